@@ -1,0 +1,83 @@
+//! Rendering freezes a source and its parameters into a zip that plans and applies use unchanged.
+//! It never runs the engine.
+
+mod archive;
+mod budget;
+mod configuration;
+mod declarations;
+mod disk;
+mod error;
+mod exclusions;
+mod pack;
+mod parameters;
+mod paths;
+mod selection;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod variables;
+
+use std::path::{Path, PathBuf};
+
+use furrow_shared::release::{Contents, VARIABLES_FILE};
+pub use furrow_shared::variables::parse_assignment as parse_var;
+
+use crate::configuration::Configuration;
+pub use crate::error::RenderError;
+use crate::error::Step;
+use crate::source::Source;
+
+/// What the command line says on top of `furrow.yaml`.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub directory: Option<String>,
+    /// From the current directory, or else from the configuration directory.
+    pub var_files: Vec<PathBuf>,
+    pub variables: Vec<(String, String)>,
+}
+
+/// Renders a directory or an archive (tar.gz, tar or zip, told by its content) into a zip at `zip`.
+///
+/// Equal sources give equal bytes. The source is only read, and a failure leaves no partial zip.
+pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Contents, RenderError> {
+    let source = &Step::Source.run(|| Source::open(source, overrides.directory.as_deref()))?;
+    let (directory, parameters) = Step::Parameters.run(|| parameters::read(source, overrides.directory.as_deref()))?;
+    let (configuration, selection) = Step::Source.run(|| {
+        let mut configuration = Configuration::read(source, &directory)?;
+        if configuration.backend.is_none() {
+            configuration.backend = configuration::local_state(source, &directory)?;
+        }
+        // An archive is packed whole, and has nothing above it.
+        let selection = if source.is_directory {
+            selection::select(source, &configuration.local_modules(source, &directory)?, &outputs(zip))?
+        } else {
+            selection::select(source, &[], &[])?
+        };
+        selection.require_configuration(source, &directory)?;
+        Ok((configuration, selection))
+    })?;
+    let generated = Step::Variables.run(|| {
+        let text = variables::generate(source, &directory, &parameters, overrides, &configuration.strings)?;
+        let mut files = variables::clean_automatic_files(source, &selection, &directory)?;
+        files.insert(paths::join(&directory, VARIABLES_FILE), text);
+        Ok(files)
+    })?;
+    Ok(Contents {
+        sha256: Step::Zip.run(|| pack::write(source, &selection, &generated, zip))?,
+        directory: paths::relative(&selection.top, &directory),
+        labels: parameters.labels,
+        import_existing: parameters.import_existing,
+        role: parameters.role,
+        runner: parameters.runner,
+        backend: configuration.backend,
+    })
+}
+
+/// The zip and the artifacts written beside it, in case they lie in the source.
+fn outputs(zip: &Path) -> Vec<String> {
+    let folder = std::path::absolute(zip).ok().and_then(|zip| disk::locate(zip.parent()?).ok());
+    let name = zip.file_name().unwrap_or_default().to_string_lossy();
+    let names = [&*name, "deployment.yaml", "results.json"];
+    folder.iter().flat_map(|folder| names.map(|name| paths::join(folder, name))).collect()
+}

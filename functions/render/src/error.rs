@@ -1,0 +1,83 @@
+//! Why a render failed.
+
+use std::fmt::{self, Display};
+
+/// Its display names the step, the cause and what to do, and never holds a variable's value.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {step}: {}", fault.message.replace(char::is_control, "?"))]
+pub struct RenderError {
+    step: Step,
+    fault: Fault,
+}
+
+impl RenderError {
+    /// The source asks for something that furrow does not know.
+    pub fn is_unsupported(&self) -> bool {
+        self.fault.kind == Kind::Unsupported
+    }
+
+    /// This machine is at fault and not the source, so another try may succeed.
+    pub fn is_local_fault(&self) -> bool {
+        self.fault.kind == Kind::Local
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Step {
+    Source,
+    Parameters,
+    Variables,
+    Zip,
+}
+
+impl Step {
+    pub(crate) fn run<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T, RenderError> {
+        tracing::debug!(step = %self, "rendering");
+        work().map_err(|fault| RenderError { step: self, fault })
+    }
+}
+
+impl Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Source => "read the source",
+            Self::Parameters => "read the parameters",
+            Self::Variables => "write the variables file",
+            Self::Zip => "pack the release",
+        })
+    }
+}
+
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
+
+/// A failure before it is put down to a step.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    kind: Kind,
+    message: String,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Kind {
+    Input,
+    Unsupported,
+    Local,
+}
+
+impl Fault {
+    pub(crate) fn input(message: impl Display) -> Self {
+        Self { kind: Kind::Input, message: message.to_string() }
+    }
+
+    pub(crate) fn in_file(file: &str, cause: impl Display) -> Self {
+        Self::input(format!("{file}: {cause}"))
+    }
+
+    pub(crate) fn local(cause: impl Display) -> Self {
+        Self { kind: Kind::Local, message: format!("{cause}; check this machine's free space and permissions") }
+    }
+
+    pub(crate) fn unsupported(self) -> Self {
+        Self { kind: Kind::Unsupported, ..self }
+    }
+}

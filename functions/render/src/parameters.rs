@@ -1,0 +1,45 @@
+//! Finds the configuration directory and the `furrow.yaml` that governs it.
+
+use furrow_shared::parameters::{Parameters, ParametersError};
+
+use crate::error::{Fault, Result};
+use crate::paths;
+use crate::source::Source;
+use crate::tree::Node;
+
+const NAMES: [&str; 2] = ["furrow.yaml", "furrow.yml"];
+
+/// The file lies in the source's root or in the configuration directory. `directory` beats the one that it names.
+pub(crate) fn read(source: &Source, directory: Option<&str>) -> Result<(String, Parameters)> {
+    let mut files = files_in(source, &source.root)?;
+    let typed = directory.or(files.first().and_then(|(_, parameters)| parameters.directory.as_deref())).unwrap_or(".");
+    let (folder, Some(Node::Folder)) = source.locate(&source.root, typed)? else {
+        return Err(Fault::input(format!(
+            "the directory `{typed}` is not in the source; give it from the source's root"
+        )));
+    };
+    if paths::below(&source.root, &folder).is_none() {
+        return Err(Fault::input(format!("the directory `{typed}` leaves the source; use a source that holds it")));
+    }
+    if folder != source.root {
+        files.extend(files_in(source, &folder)?);
+    }
+    if let [(one, _), (other, _), ..] = files.as_slice() {
+        return Err(Fault::input(format!("both {one} and {other} give parameters; keep one")));
+    }
+    Ok((folder, files.pop().map(|(_, parameters)| parameters).unwrap_or_default()))
+}
+
+fn files_in(source: &Source, folder: &str) -> Result<Vec<(String, Parameters)>> {
+    let mut files = Vec::new();
+    for name in NAMES {
+        let Some(bytes) = source.document(folder, name)? else { continue };
+        let shown = source.show(&paths::join(folder, name));
+        match Parameters::parse(&bytes) {
+            Ok(parameters) => files.push((shown, parameters)),
+            Err(error @ ParametersError::UnknownKey { .. }) => return Err(Fault::in_file(&shown, error).unsupported()),
+            Err(error) => return Err(Fault::in_file(&shown, error)),
+        }
+    }
+    Ok(files)
+}

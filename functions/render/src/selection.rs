@@ -1,0 +1,160 @@
+//! Chooses what goes into a release: the source, and from above a directory only what its modules and links need.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::budget::Budget;
+use crate::configuration::{has_configuration, is_configuration_file};
+use crate::error::{Fault, Result};
+use crate::exclusions::Verdict;
+use crate::paths;
+use crate::source::Source;
+use crate::tree::{self, Node, Resolution, Resolved};
+
+/// How many folders a refusal lists.
+const MOST_NAMED: usize = 20;
+
+pub(crate) struct Selection {
+    /// The folder that becomes the root of the zip.
+    pub top: String,
+    pub nodes: BTreeMap<String, Node>,
+}
+
+/// `outputs` are paths that the render itself makes, and that a second render must not take for source.
+pub(crate) fn select(source: &Source, modules: &[Resolved], outputs: &[String]) -> Result<Selection> {
+    let top = modules.iter().fold(source.root.as_str(), |top, module| paths::common(top, &module.top));
+    let mut walk = Walk {
+        source,
+        outputs,
+        boundary: paths::common(top, &source.boundary),
+        selection: Selection { top: top.to_owned(), nodes: BTreeMap::new() },
+        entered: BTreeSet::new(),
+        pending: modules
+            .iter()
+            .flat_map(|module| &module.links)
+            .chain(modules.iter().map(|m| &m.path))
+            .cloned()
+            .collect(),
+        budget: Budget::default(),
+    };
+    walk.enter(&source.root, false)?;
+    while let Some(path) = walk.pending.pop() {
+        // A module above the source is a whole repository, whose other configurations are not needed.
+        if paths::below(&path, &source.root).is_some() {
+            walk.enter(&path, true)?;
+        } else if paths::below(&source.root, &path).is_none() {
+            walk.visit(path, false)?;
+        }
+    }
+    Ok(walk.selection)
+}
+
+struct Walk<'a> {
+    source: &'a Source,
+    outputs: &'a [String],
+    boundary: &'a str,
+    selection: Selection,
+    entered: BTreeSet<(String, bool)>,
+    /// What modules and links lead to.
+    pending: Vec<String>,
+    budget: Budget,
+}
+
+impl Walk<'_> {
+    fn enter(&mut self, folder: &str, skip_configurations: bool) -> Result<()> {
+        if self.entered.insert((folder.to_owned(), skip_configurations)) {
+            for name in self.source.tree.names(folder)? {
+                self.visit(paths::join(folder, &name), skip_configurations)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, path: String, skip_configurations: bool) -> Result<()> {
+        let source = self.source;
+        let as_file = source.judge(&path, false);
+        let node = match source.tree.node(&path) {
+            Ok(Some(node)) if !self.outputs.contains(&path) => node,
+            Err(fault) if as_file == Verdict::Kept => return Err(fault),
+            _ => return Ok(()),
+        };
+        let is_folder = matches!(node, Node::Folder);
+        let verdict = if is_folder { source.judge(&path, true) } else { as_file };
+        if verdict == Verdict::Dropped || (is_folder && skip_configurations && has_configuration(source, &path)?) {
+            return Ok(());
+        }
+        let holds_output = self.outputs.iter().any(|output| paths::below(&path, output).is_some());
+        if verdict == Verdict::Kept && !holds_output && !self.selection.nodes.contains_key(&path) {
+            self.keep(&path, node)?;
+        }
+        if is_folder { self.enter(&path, skip_configurations) } else { Ok(()) }
+    }
+
+    fn keep(&mut self, path: &str, node: Node) -> Result<()> {
+        let shown = self.source.show(path);
+        self.budget.spend(&shown, node.size())?;
+        // Zip tools take a backslash for a separator, and a NUL for the end.
+        if shown.contains(['\\', '\0']) {
+            return Err(Fault::input(format!(
+                "a zip cannot hold the name `{shown}`; rename it or list it in .terraformignore"
+            )));
+        }
+        if let Node::Link(target) = &node {
+            let folder = paths::split(path).0;
+            match tree::resolve(&*self.source.tree, self.boundary, folder, target)? {
+                // A link to a folder above itself sends whatever walks the tree round for ever.
+                Resolution::Found(found) if paths::below(&found.path, folder).is_none() => {
+                    self.selection.top.truncate(paths::common(&self.selection.top, &found.top).len());
+                    let reached = found.links.into_iter().chain([found.path]);
+                    self.pending.extend(reached.filter(|path| paths::below(&self.source.root, path).is_none()));
+                }
+                Resolution::Leaves => {
+                    return Err(Fault::input(format!(
+                        "the link `{shown}` leaves the source (to `{target}`); make it relative, \
+                         use a source that holds both ends, or list it in .terraformignore"
+                    )));
+                }
+                _ => {
+                    return Err(Fault::input(format!(
+                        "the link `{shown}` loops; fix it or list it in .terraformignore"
+                    )));
+                }
+            }
+        }
+        self.selection.nodes.insert(path.to_owned(), node);
+        Ok(())
+    }
+}
+
+impl Selection {
+    /// With no configuration, the engine would plan to destroy everything.
+    pub(crate) fn require_configuration(&self, source: &Source, directory: &str) -> Result<()> {
+        let files =
+            self.nodes.iter().filter(|(_, node)| !matches!(node, Node::Folder)).map(|(path, _)| paths::split(path));
+        let folders: BTreeSet<_> =
+            files.filter(|(_, name)| is_configuration_file(name)).map(|(folder, _)| folder).collect();
+        if folders.contains(directory) {
+            return Ok(());
+        }
+        let mut place = if directory == source.root {
+            "the source's root".to_owned()
+        } else {
+            format!("`{}`", source.show(directory))
+        };
+        if !source.is_directory && !source.root.is_empty() {
+            place += &format!(" (in the archive's `{}/`)", source.root);
+        }
+        let mut named: Vec<_> =
+            folders.iter().take(MOST_NAMED).map(|folder| format!("`{}`", source.show(folder))).collect();
+        if folders.len() > MOST_NAMED {
+            named.push(format!("{} more", folders.len() - MOST_NAMED));
+        }
+        let advice = if has_configuration(source, directory)? {
+            ".terraformignore leaves its files out".to_owned()
+        } else if named.is_empty() {
+            "no folder has a .tf, .tofu, .tf.json or .tofu.json file".to_owned()
+        } else {
+            format!("set `directory` in furrow.yaml, or --directory, to a folder that has one: {}", named.join(", "))
+        };
+        Err(Fault::input(format!("{place} has no configuration; {advice}")))
+    }
+}

@@ -1,0 +1,109 @@
+//! An opened source: where its root is, what it leaves out, and how its files are found and read.
+
+use std::io::Read;
+use std::path::Path;
+
+use furrow_shared::limits::{DOCUMENT_BYTES, MIB};
+
+use crate::disk::{self, Disk};
+use crate::error::{Fault, Result};
+use crate::exclusions::{self, IGNORE_FILE, IgnoreRules, Verdict};
+use crate::tree::{self, File, Node, Resolution, Tree};
+use crate::{archive, paths};
+
+pub(crate) struct Source {
+    pub tree: Box<dyn Tree>,
+    /// The folder that the user named, or the archive's top.
+    pub root: String,
+    pub is_directory: bool,
+    /// How far a link may reach: `root`, or the git checkout around a directory.
+    pub boundary: String,
+    rules: IgnoreRules,
+}
+
+impl Source {
+    /// `directory` is the configuration directory, if the caller names one.
+    pub(crate) fn open(path: &Path, directory: Option<&str>) -> Result<Self> {
+        let metadata = std::fs::metadata(path)
+            .map_err(|error| Fault::input(format!("{}: {error}; name a directory or an archive", path.display())))?;
+        let is_directory = metadata.is_dir();
+        let (tree, root, boundary): (Box<dyn Tree>, _, _) = if is_directory {
+            let root = disk::locate(path)?;
+            let checkout = paths::ancestors(&root).find(|folder| Path::new(&format!("/{folder}/.git")).exists());
+            (Box::new(Disk), root.clone(), checkout.unwrap_or(&root).to_owned())
+        } else {
+            let unpacked = archive::unpack(path)?;
+            let root = archive_root(&unpacked, directory)?;
+            (Box::new(unpacked), root.clone(), root)
+        };
+        let mut source = Self { tree, root, is_directory, boundary, rules: IgnoreRules::parse(b"")? };
+        if let Some(bytes) = source.document(&source.root, IGNORE_FILE)? {
+            source.rules = IgnoreRules::parse(&bytes)?;
+        }
+        Ok(source)
+    }
+
+    /// `path` as messages give it.
+    pub(crate) fn show(&self, path: &str) -> String {
+        paths::relative(&self.root, path)
+    }
+
+    pub(crate) fn judge(&self, path: &str, is_folder: bool) -> Verdict {
+        if exclusions::is_never_packed(paths::split(path).1) {
+            return Verdict::Dropped;
+        }
+        paths::below(&self.root, path).map_or(Verdict::Kept, |path| self.rules.judge(path, is_folder))
+    }
+
+    /// Finds a path that a parameter names. It must stay in the source, though a link there may lead further.
+    pub(crate) fn locate(&self, folder: &str, typed: &str) -> Result<(String, Option<Node>)> {
+        let target = typed.replace('\\', "/");
+        let mut depth = paths::below(&self.root, folder).map_or(0, |path| paths::ancestors(path).count());
+        let rises_out = target.split('/').any(|name| {
+            let next = match name {
+                "" | "." => Some(depth),
+                ".." => depth.checked_sub(1),
+                _ => Some(depth + 1),
+            };
+            next.map(|next| depth = next).is_none()
+        });
+        match tree::resolve(&*self.tree, &self.boundary, folder, &target)? {
+            Resolution::Found(found) if !rises_out => Ok((found.path.clone(), self.tree.node(&found.path)?)),
+            Resolution::Loops => Err(Fault::input(format!("`{typed}` leads through a link that loops; fix the link"))),
+            _ => {
+                Err(Fault::input(format!("`{typed}` leaves the source; use a relative path or link that stays in it")))
+            }
+        }
+    }
+
+    /// A small file that furrow reads itself, whether or not it is packed.
+    pub(crate) fn document(&self, folder: &str, typed: &str) -> Result<Option<Vec<u8>>> {
+        match self.locate(folder, typed)? {
+            (_, Some(Node::File(file))) if file.size > DOCUMENT_BYTES => {
+                Err(Fault::in_file(typed, format!("the file is larger than the limit of {} MiB", DOCUMENT_BYTES / MIB)))
+            }
+            (path, Some(Node::File(file))) => self.read(&path, file).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The caller has checked that `file` is small enough to hold.
+    pub(crate) fn read(&self, path: &str, file: File) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(file.size as usize);
+        let mut content = self.tree.open(path, file)?.take(file.size);
+        content.read_to_end(&mut bytes).map_err(|error| self.tree.unreadable(path, error))?;
+        Ok(bytes)
+    }
+}
+
+/// A download wraps everything in one folder. Only that one is entered: going on down would deploy
+/// `modules/x` as the root of a source that had lost its own files.
+fn archive_root(tree: &dyn Tree, directory: Option<&str>) -> Result<String> {
+    let mut names = tree.names("")?;
+    names.retain(|name| !exclusions::is_never_packed(name));
+    let is_folder = |path: &str| Ok(matches!(tree.node(path)?, Some(Node::Folder)));
+    let [top] = names.as_slice() else { return Ok(String::new()) };
+    let first = directory.and_then(|typed| typed.split(['/', '\\']).find(|name| !matches!(*name, "" | ".")));
+    let is_named = first == Some(top) && !is_folder(&paths::join(top, top))?;
+    Ok(if is_folder(top)? && !is_named { top.clone() } else { String::new() })
+}

@@ -1,0 +1,98 @@
+//! Variables from files and parameters, merged into one file that sets each name once.
+//!
+//! No error here quotes a value: any of them may be a secret.
+
+mod constant;
+mod file;
+mod literal;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use file::VariableFile;
+
+use crate::document::{DocumentError, Node, Value};
+
+/// Variables given by name, not yet typed: that depends on how the configuration declares them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Given(BTreeMap<String, Value>);
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum VariableError {
+    #[error("a variable must be given as NAME=VALUE")]
+    NoEquals,
+    #[error("`{0}` is not a variable name; use letters, digits, `_` and `-`, starting with a letter or `_`")]
+    BadName(String),
+    #[error("the variable `{0}` is given twice; remove one")]
+    Twice(String),
+}
+
+impl Given {
+    pub fn from_pairs(pairs: &[(String, String)]) -> Result<Self, VariableError> {
+        let mut given = BTreeMap::new();
+        for (name, text) in pairs {
+            check_name(name)?;
+            if given.insert(name.clone(), Value::Scalar { text: text.clone(), quoted: false }).is_some() {
+                return Err(VariableError::Twice(name.clone()));
+            }
+        }
+        Ok(Self(given))
+    }
+
+    pub(crate) fn from_mapping(mapping: &Node) -> Result<Self, DocumentError> {
+        let mut given = BTreeMap::new();
+        for (name, node) in mapping.entries("`variables`")? {
+            check_name(name).map_err(|error| node.error(error.to_string()))?;
+            given.insert(name.clone(), node.value.clone());
+        }
+        Ok(Self(given))
+    }
+}
+
+/// Splits `NAME=VALUE` at its first `=`.
+pub fn parse_assignment(argument: &str) -> Result<(String, String), VariableError> {
+    let (name, value) = argument.split_once('=').ok_or(VariableError::NoEquals)?;
+    check_name(name)?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn check_name(name: &str) -> Result<(), VariableError> {
+    match hcl_edit::Ident::try_new(name) {
+        Ok(_) => Ok(()),
+        // YAML reads `{token:abc}` as one key, and its second half is a value.
+        Err(_) => Err(VariableError::BadName(name.split_inclusive([':', '=']).take(1).collect())),
+    }
+}
+
+pub enum Layer {
+    File(VariableFile),
+    Given(Given),
+}
+
+/// The text of the generated variables file. A later layer beats an earlier one, and replaces a value whole.
+///
+/// `strings` holds the names that are declared `string`, whose text is never read as an expression.
+pub fn merge(layers: &[Layer], strings: &BTreeSet<String>) -> String {
+    let mut taken = BTreeSet::new();
+    let mut sections = Vec::new();
+    let mut attributes = BTreeMap::new();
+    for layer in layers.iter().rev() {
+        match layer {
+            Layer::File(file) => {
+                sections.push(file.section_without(&taken));
+                taken.extend(file.names());
+            }
+            Layer::Given(Given(given)) => {
+                for (name, value) in given.iter().filter(|(name, _)| taken.insert(name.as_str())) {
+                    attributes.insert(name.as_str(), literal::of_given(value, strings.contains(name)));
+                }
+            }
+        }
+    }
+    sections.reverse();
+    if !attributes.is_empty() {
+        sections.push(format!("# Sourced from parameters.\n{}", literal::aligned(&attributes)));
+    }
+    sections.concat()
+}

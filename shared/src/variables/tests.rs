@@ -1,0 +1,102 @@
+use super::*;
+use crate::document;
+
+fn pairs(pairs: &[(&str, &str)]) -> Result<Given, VariableError> {
+    Given::from_pairs(&pairs.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect::<Vec<_>>())
+}
+
+fn yaml(text: &str) -> Result<Given, DocumentError> {
+    Given::from_mapping(&document::parse(text.as_bytes())?)
+}
+
+fn file(label: &str, text: &str) -> Layer {
+    Layer::File(VariableFile::parse(label, text.as_bytes()).unwrap())
+}
+
+/// The HCL written for a lone variable named `v`.
+fn written(given: Given, strings: &[&str]) -> String {
+    let merged = merge(&[Layer::Given(given)], &strings.iter().map(|name| name.to_string()).collect());
+    merged.split_once("v = ").unwrap().1.trim_end().to_owned()
+}
+
+fn of_text(text: &str) -> String {
+    written(pairs(&[("v", text)]).unwrap(), &[])
+}
+
+#[test]
+fn keywords_exact_numbers_and_constants_are_typed() {
+    let same = ["0", "42", "-8", "0.25", "true", "null", "\"9\"", "[]", "{}", "(2 * 3)", "[for n in [1] : n + 1]"];
+    for text in same.into_iter().chain(["98765432109876543210987", "[1.10, -2, 98765432109876543210987]"]) {
+        assert_eq!(of_text(text), text);
+    }
+    assert_eq!(of_text("[\"x\",\n \"$${y}\"]\n"), r#"["x", "$${y}"]"#);
+    assert_eq!(of_text(r#"{for_each=1,"b":{c=null}}"#), r#"{ "for_each" = 1, "b" = { "c" = null } }"#);
+}
+
+#[test]
+fn everything_else_is_text() {
+    let words = ["", " 4", "eu-west-2", "two words", "True", "172.16.0.0/12", "k=v", "lower(1)", "[x,y]", "[1] # z"];
+    let numbers = ["2.50", "0042", "4e2", "3-1", "2031-05-09", "-0", "1.", ".5", "+1", "7#", "(020) 7946"];
+    for text in words.into_iter().chain(numbers).chain(["[max(1)]", "{a=b}", "[1"]) {
+        assert_eq!(of_text(text), format!("\"{text}\""));
+    }
+    assert_eq!(of_text("${USER} %{if} 5% $"), r#""$${USER} %%{if} 5% $""#);
+    assert_eq!(of_text("corp\\Ops \"é\"\r\n\t\u{1}"), r#""corp\\Ops \"é\"\r\n\t\u0001""#);
+    assert_eq!(of_text("\"${x}\""), r#""\"$${x}\"""#);
+}
+
+#[test]
+fn text_for_a_declared_string_is_always_literal() {
+    for (text, expected) in [("null", r#""null""#), ("12", r#""12""#), (r#"{"a":1}"#, r#""{\"a\":1}""#)] {
+        assert_eq!(written(pairs(&[("v", text)]).unwrap(), &["v"]), expected);
+    }
+}
+
+#[test]
+fn yaml_collections_keep_their_structure_and_their_text() {
+    let given = yaml("v: {ids: [000123, 1.20, no, 7, '7', true, ~, '[1]'], '${k}': {}}").unwrap();
+    let expected = r#"{ "ids" = ["000123", "1.20", "no", 7, "7", true, null, "[1]"], "$${k}" = {} }"#;
+    assert_eq!(written(given, &[]), expected);
+}
+
+#[test]
+fn each_name_is_written_once_by_its_highest_layer() {
+    let layers = [
+        file("base.tfvars", "a = 1\nb = <<X\nold\nX\n# kept\nc = [\n  1,\n] # why\nd = 1\n"),
+        Layer::Given(yaml("b: 2\nc: 2\nlonger: 2").unwrap()),
+        file("site.json", r#"{"//": "note", "c": 3.0, "d": "3", "e": "${e}"}"#),
+        Layer::Given(pairs(&[("d", "4")]).unwrap()),
+    ];
+    let expected = "# Sourced from base.tfvars.\na = 1\n# kept\n # why\n\n\
+                    # Sourced from site.json.\nc = 3.0\ne = \"$${e}\"\n\n\
+                    # Sourced from parameters.\nb      = 2\nd      = 4\nlonger = 2\n";
+    assert_eq!(merge(&layers, &BTreeSet::new()), expected);
+    assert_eq!(merge(&[Layer::Given(Given::default())], &BTreeSet::new()), "");
+}
+
+#[test]
+fn names_are_checked() {
+    assert_eq!(parse_assignment("Query=a=b"), Ok(("Query".into(), "a=b".into())));
+    assert_eq!(parse_assignment("swordfish"), Err(VariableError::NoEquals));
+    for name in ["", "two words", "9lives", "a.b"] {
+        assert_eq!(parse_assignment(&format!("{name}=1")), Err(VariableError::BadName(name.into())));
+    }
+    assert_eq!(pairs(&[("a", "1"), ("a", "1")]), Err(VariableError::Twice("a".into())));
+    assert!(!yaml("{token:swordfish}").unwrap_err().to_string().contains("swordfish"));
+}
+
+#[test]
+fn a_bad_file_is_refused_by_line_without_its_values() {
+    for (text, cause) in [
+        ("a = 1\na = \"swordfish\"", "`a` is set twice"),
+        ("a = 1\nb = swordfish", "`b` cannot use variables"),
+        ("a = 1\nb = \"swordfish\" x", "not a valid variable file"),
+        ("a = 1\nvariable \"swordfish\" {}", "`variable` is a block"),
+        ("{\n\"a\": swordfish}", "not valid JSON"),
+        ("{\"a\": 1,\n\"a\": \"swordfish\"}", "`a` appears twice"),
+    ] {
+        let refusal = VariableFile::parse("x", text.as_bytes()).err().unwrap().to_string();
+        assert!(refusal.starts_with("line 2: ") && refusal.contains(cause), "{refusal}");
+        assert!(!refusal.contains("swordfish"), "{refusal}");
+    }
+}
