@@ -24,6 +24,7 @@ impl RenderError {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step {
+    Start,
     Source,
     Parameters,
     Variables,
@@ -40,6 +41,7 @@ impl Step {
 impl Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
+            Self::Start => "start the render",
             Self::Source => "read the source",
             Self::Parameters => "read the parameters",
             Self::Variables => "write the variables file",

@@ -25,8 +25,11 @@ pub use furrow_shared::variables::parse_assignment as parse_var;
 
 use crate::configuration::Configuration;
 pub use crate::error::RenderError;
-use crate::error::Step;
+use crate::error::{Fault, Step};
 use crate::source::Source;
+
+/// The HCL parser recurses. It stops at 64 levels, but unoptimised those overflow an ordinary thread's stack.
+const STACK_BYTES: usize = 16 << 20;
 
 /// What the command line says on top of `furrow.yaml`.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +44,16 @@ pub struct Overrides {
 ///
 /// Equal sources give equal bytes. The source is only read, and a failure leaves no partial zip.
 pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Contents, RenderError> {
+    let span = tracing::Span::current();
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let work = || span.in_scope(|| run_steps(source, overrides, zip));
+        let thread = Step::Start.run(|| thread.spawn_scoped(scope, work).map_err(Fault::local))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Contents, RenderError> {
     let source = &Step::Source.run(|| Source::open(source, overrides.directory.as_deref()))?;
     let (directory, parameters) = Step::Parameters.run(|| parameters::read(source, overrides.directory.as_deref()))?;
     let (configuration, selection) = Step::Source.run(|| {
