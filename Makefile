@@ -1,0 +1,73 @@
+# Every target installs what it lacks into .local/.
+
+PYTHON ?= python3
+VENV := .local/venv/bin
+INSTALL := $(PYTHON) -m infra.install
+STACK ?= furrow
+
+export CHECKPOINT_DISABLE := 1
+export SAM_CLI_TELEMETRY := 0
+
+.PHONY: help demo test lint test-rust test-e2e test-sam chaos bench stack stack-down \
+	package deploy build tools python lambda
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile
+
+demo: build ## Take an example from plan to outputs, with no AWS account
+	@$(PYTHON) -m infra.demo
+
+test: lint test-rust test-e2e ## Every check that needs no Docker
+
+lint: python ## Formatting, lints and types
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(VENV)/ruff format --check infra tests
+	$(VENV)/ruff check infra tests
+	$(VENV)/mypy
+	$(VENV)/shellcheck .ci/run
+	$(VENV)/sam validate --lint --region us-east-1
+
+# Compiling comes first because it may download, which the emulator's wrapper does not allow.
+test-rust: tools ## The crates' tests, beside an AWS emulator
+	cargo test --workspace --no-run
+	$(VENV)/python -m infra.emulator cargo test --workspace $(ARGS)
+
+test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
+	$(VENV)/pytest -n 2 $(ARGS)
+
+test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker
+	$(VENV)/pytest -m docker $(ARGS)
+
+chaos: tools build ## Kill 200 applies at random moments
+	FURROW_CRASH_ROUNDS=200 $(VENV)/pytest --timeout 0 tests/test_crashes.py $(ARGS)
+
+bench: tools ## Measure a release build
+	cargo build --workspace --release
+	PYTHONPATH=. $(VENV)/python tests/bench.py $(ARGS)
+
+stack: tools build ## Deploy to a local emulator and write .local/stack.env
+	@$(VENV)/python -m infra.stack up
+
+stack-down: python ## Stop that emulator, and forget all that it held
+	@$(VENV)/python -m infra.stack down
+
+package: lambda ## Put release builds of the functions, the command and the crates in dist/
+	$(PYTHON) -m infra.package command crates
+
+deploy: python lambda ## Deploy to the current AWS account; see docs/deploying.md
+	$(VENV)/python -m infra.deploy --stack $(STACK) $(ARGS)
+
+build:
+	cargo build --workspace
+
+lambda:
+	@$(INSTALL) cross
+	$(PYTHON) -m infra.package functions
+
+tools:
+	@$(INSTALL) python tofu terraform providers
+
+python:
+	@$(INSTALL) python

@@ -1,0 +1,1 @@
+"""Development and deployment scripts. The Makefile runs them as `python -m infra.<name>`."""

@@ -1,0 +1,23 @@
+"""Builds the runner image."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from infra.paths import ROOT
+
+RUNNERS = ("render", "plan", "apply")
+
+
+def build(tag: str, binaries: Path, tofu: Path, tofu_version: str, base: str | None) -> None:
+    arguments = [f"OPENTOFU_VERSION={tofu_version}", *([f"BASE_IMAGE={base}"] if base else [])]
+    files = {f"furrow-{name}": binaries / f"furrow-{name}" for name in RUNNERS}
+    files[f"tofu-{tofu_version}"] = tofu
+    with tempfile.TemporaryDirectory() as context:
+        shutil.copy(ROOT / "infra/Dockerfile", context)
+        for name, source in files.items():
+            # Lambda's user does not own the files, whatever the builder's umask was.
+            Path(shutil.copy(source, Path(context, name))).chmod(0o755)
+        options = [f"--build-arg={argument}" for argument in arguments]
+        subprocess.run(["docker", "build", *options, "--tag", tag, context], check=True)

@@ -1,0 +1,120 @@
+"""Installs whatever is missing into .local/. Needs only the standard library."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from infra import conda, releases
+from infra.paths import BIN, CROSS_VENV, MIRROR, ROOT, TOFU, VENV
+
+VERSIONS: dict[str, dict[str, str]] = json.loads((ROOT / "infra/versions.json").read_text())
+CONDA_NAMES = {"tofu": "opentofu", "terraform": "terraform"}
+OLDEST_FOR_DEMO = (1, 6)
+# Each engine looks for a provider under its own maker's name.
+TOFU_ORIGIN, TERRAFORM_ORIGIN = "registry.opentofu.org", "registry.terraform.io"
+
+
+def any_engine() -> Path:
+    """An engine that is recent enough for the demo, installed only if the machine has none."""
+    for found in filter(None, map(shutil.which, [str(TOFU), "tofu", "terraform"])):
+        if _version(found) >= OLDEST_FOR_DEMO:
+            return Path(found)
+    return pinned_engine("tofu")
+
+
+def pinned_engine(name: str) -> Path:
+    version, path = VERSIONS["engines"][name], BIN / name
+    wanted = tuple(map(int, version.split(".")))
+    if _version(str(path)) == wanted:
+        return path
+    print(f"Installing {name} {version}", file=sys.stderr)
+    if (found := shutil.which(name)) and _version(found) == wanted:
+        _link(path, Path(found))
+    elif prefix := conda.install([f"{CONDA_NAMES[name]}={version}"]):
+        _link(path, prefix / "bin" / name)
+    else:
+        releases.download(name, version, releases.host_platform(), path)
+    return path
+
+
+def providers() -> None:
+    """Fills an unpacked mirror that serves both engines."""
+    pinned = VERSIONS["providers"]
+    mirror = MIRROR / TERRAFORM_ORIGIN
+    if all((mirror / "hashicorp" / name / version).is_dir() for name, version in pinned.items()):
+        return
+    print(f"Installing providers: {', '.join(pinned)}", file=sys.stderr)
+    packages = [f"terraform-provider-{name}={version}" for name, version in pinned.items()]
+    prefix = conda.install(packages)
+    source = prefix / "plugins" / TERRAFORM_ORIGIN if prefix else _download_providers(pinned)
+    # Hard links, because the engines do not follow symbolic ones when they search a mirror.
+    shutil.rmtree(MIRROR, ignore_errors=True)
+    for origin in (TOFU_ORIGIN, TERRAFORM_ORIGIN):
+        shutil.copytree(source, MIRROR / origin, copy_function=os.link)
+
+
+def _download_providers(pinned: dict[str, str]) -> Path:
+    # `init` leaves providers unpacked. `providers mirror` leaves zips, which every run of every
+    # test would have to unpack again.
+    cache = MIRROR.with_name("providers")
+    cache.mkdir(parents=True, exist_ok=True)
+    required = {name: {"source": f"hashicorp/{name}", "version": v} for name, v in pinned.items()}
+    with tempfile.TemporaryDirectory() as directory:
+        configuration = {"terraform": {"required_providers": required}}
+        Path(directory, "main.tf.json").write_text(json.dumps(configuration))
+        subprocess.run(
+            [pinned_engine("tofu"), "init", "-input=false"],
+            cwd=directory,
+            env={**os.environ, "TF_PLUGIN_CACHE_DIR": str(cache)},
+            check=True,
+        )
+    return cache / TOFU_ORIGIN
+
+
+def python_packages(venv: Path, manifest: str) -> None:
+    requirements, installed = ROOT / "infra" / manifest, venv / "installed.txt"
+    if installed.exists() and installed.read_text() == requirements.read_text():
+        return
+    print(f"Installing infra/{manifest}", file=sys.stderr)
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "--quiet", "-r", requirements], check=True)
+    shutil.copyfile(requirements, installed)
+
+
+def _version(engine: str) -> tuple[int, ...]:
+    """Empty when there is no such engine."""
+    try:
+        environment = {**os.environ, "CHECKPOINT_DISABLE": "1"}
+        text = subprocess.check_output([engine, "version"], env=environment, text=True)
+    except (OSError, subprocess.CalledProcessError):
+        return ()
+    match = re.search(r"v(\d+)\.(\d+)\.(\d+)", text)
+    return tuple(map(int, match.groups())) if match else ()
+
+
+def _link(link: Path, target: Path) -> None:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(target)
+
+
+PARTS: dict[str, Callable[[], object]] = {
+    "tofu": lambda: pinned_engine("tofu"),
+    "terraform": lambda: pinned_engine("terraform"),
+    "providers": providers,
+    "python": lambda: python_packages(VENV, "requirements.txt"),
+    "cross": lambda: python_packages(CROSS_VENV, "requirements-cross.txt"),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    for part in parser.parse_args().parts:
+        PARTS[part]()

@@ -1,0 +1,86 @@
+"""Deploys template.yaml to an emulator, with binaries built on this machine."""
+
+import io
+import json
+import shlex
+import shutil
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import WaiterError
+
+from infra import isolation, local_template
+from infra.paths import MIRROR, TOFU
+
+
+def client(service: str, endpoint: str, keys: dict[str, str] = isolation.KEYS) -> Any:
+    session: Any = boto3.session.Session(
+        keys["AWS_ACCESS_KEY_ID"], keys["AWS_SECRET_ACCESS_KEY"], region_name=isolation.REGION
+    )
+    # A retry would invoke a slow function twice.
+    config = Config(read_timeout=900, retries={"total_max_attempts": 1}, proxies={})
+    return session.client(service, endpoint_url=endpoint, config=config)
+
+
+def local_variables(directory: Path) -> dict[str, str]:
+    """What a function needs here in place of the runner image and Lambda's private /tmp."""
+    return {
+        "FURROW_ENGINE": str(TOFU),
+        "FURROW_PROVIDER_MIRROR": str(MIRROR),
+        "FURROW_WORK_DIR": str(directory / "w"),
+    }
+
+
+def deploy(
+    endpoint: str,
+    name: str,
+    directory: Path,
+    binaries: Path,
+    parameters: dict[str, str],
+    variables: dict[str, str],
+) -> None:
+    """Creates the stack. Each function gets `variables` and logs to `<directory>/<name>.log`."""
+    s3, bucket = client("s3", endpoint), f"{name}-code"
+    s3.create_bucket(Bucket=bucket)
+    template = local_template.with_zips(f"s3://{bucket}")
+    for function in local_template.functions(template):
+        # A copy, because workers re-execute their binary and a rebuild would take it away.
+        binary = shutil.copy(binaries / f"furrow-{function}", directory)
+        package = _package(binary, variables, directory / f"{function}.log")
+        s3.put_object(Bucket=bucket, Key=f"{function}.zip", Body=package)
+
+    cloudformation = client("cloudformation", endpoint)
+    cloudformation.create_stack(
+        StackName=name,
+        TemplateBody=json.dumps(template),
+        Parameters=[
+            {"ParameterKey": key, "ParameterValue": value}
+            for key, value in {"RunnerImage": "unused", **parameters}.items()
+        ],
+        Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+    )
+    try:
+        waiter = cloudformation.get_waiter("stack_create_complete")
+        waiter.wait(StackName=name, WaiterConfig={"Delay": 0.2, "MaxAttempts": 600})
+    except WaiterError as error:
+        events = cloudformation.describe_stack_events(StackName=name)["StackEvents"]
+        failures = [
+            f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason')}"
+            for event in events
+            if event["ResourceStatus"].endswith("FAILED")
+        ]
+        raise RuntimeError("\n".join([f"{name} did not deploy", *failures])) from error
+
+
+def _package(binary: str, variables: dict[str, str], log: Path) -> bytes:
+    """A zip that only starts `binary`, which is too large to pack for every test stack."""
+    command = shlex.join(["env", *(f"{k}={v}" for k, v in variables.items()), binary])
+    bootstrap = zipfile.ZipInfo("bootstrap")
+    bootstrap.external_attr = 0o100755 << 16
+    package = io.BytesIO()
+    with zipfile.ZipFile(package, "w") as archive:
+        archive.writestr(bootstrap, f"#!/bin/sh\nexec {command} >>{shlex.quote(str(log))} 2>&1\n")
+    return package.getvalue()
