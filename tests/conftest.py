@@ -1,0 +1,123 @@
+"""Fixtures. Every server belongs to one pytest process, so the suite runs under xdist."""
+
+import functools
+import os
+import uuid
+
+import pytest
+
+import harness
+from harness import moto as moto_server
+from harness import sources
+from harness.site import Site
+from infra import isolation
+from infra.paths import TERRAFORM, TOFU
+
+LOG_TAIL = 4000
+
+
+def pytest_configure():
+    """Hides the user's AWS configuration from clients in this process too."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update({k: v for k, v in isolation.environment().items() if k.startswith("AWS_")})
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds the functions' logs to a failure, since the stack's files go when it does."""
+    report = yield
+    if report.failed:
+        sites = [v for v in getattr(item, "funcargs", {}).values() if isinstance(v, Site)]
+        for stack in (stack for site in sites for stack in site.stacks):
+            for log in sorted(stack.directory.glob("*.log")):
+                report.sections.append(
+                    (f"{stack.name} {log.name}", stack.log(log.stem)[-LOG_TAIL:])
+                )
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared_site():
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def site(shared_site):
+    # It depends on the shared site so that a failure's report finds the shared stack's logs.
+    with Site(shared_site.binaries) as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def moto(shared_site):
+    with moto_server.running(shared_site.directory()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def emulator(shared_site):
+    """The emulator's endpoint."""
+    return shared_site.emulator()
+
+
+@pytest.fixture(scope="session")
+def stack(shared_site, emulator):
+    """A stack with default parameters. Tests share it, each in its own workspace."""
+    return shared_site.stack(emulator)
+
+
+@pytest.fixture
+def new_stack(site, emulator):
+    """`new_stack(parameters=None, env=None, triggers=True)` deploys one for this test alone."""
+    return functools.partial(site.stack, emulator)
+
+
+@pytest.fixture
+def embedded(site):
+    return site.home()
+
+
+@pytest.fixture(params=["embedded", "stack"])
+def home_kind(request):
+    return request.param
+
+
+@pytest.fixture
+def home(request, site, home_kind):
+    return site.home(request.getfixturevalue("stack") if home_kind == "stack" else None)
+
+
+@pytest.fixture
+def new_home(request, site, home_kind):
+    """`new_home(env)` is a home of each kind whose workers see `env`, such as FURROW_ENGINE."""
+
+    def make(env):
+        if home_kind == "embedded":
+            return site.home(env=env)
+        return site.home(site.stack(request.getfixturevalue("emulator"), env=env))
+
+    return make
+
+
+@pytest.fixture(params=[TOFU, TERRAFORM], ids=lambda path: path.name)
+def engine(request):
+    """The path of each pinned engine, as text."""
+    return str(request.param)
+
+
+@pytest.fixture
+def workspace():
+    return f"ws-{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def source(tmp_path_factory):
+    """`source({"main.tf": ...})` writes a new directory."""
+    return lambda files: sources.write(tmp_path_factory.mktemp("source"), files)
+
+
+@pytest.fixture
+def wait_until():
+    return harness.wait_until

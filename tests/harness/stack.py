@@ -1,0 +1,167 @@
+"""One deployment of template.yaml on the emulator, as a plain AWS client sees it.
+
+Functions go by short names (`render`, `plan`, ...), and so do queues (`uploads`, `plan`, `apply`).
+"""
+
+import functools
+import http.client
+import json
+import time
+import uuid
+from urllib.parse import urlencode, urlsplit
+
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+
+from harness import events, identities
+from infra import isolation, local_stack
+
+CONSUMERS = {"uploads": "render", "plan": "plan", "apply": "apply"}
+
+
+class InvocationError(Exception):
+    """The handler failed, or its process died."""
+
+
+class Stack:
+    def __init__(self, endpoint, directory, binaries, parameters, variables):
+        self.name = f"furrow-{uuid.uuid4().hex[:8]}"
+        self.endpoint = endpoint
+        self.directory = directory
+        self.variables = {**local_stack.local_variables(directory), **variables}
+        self.env = {**isolation.environment(endpoint), "FURROW_STACK": self.name}
+        self.client = functools.cache(lambda service: local_stack.client(service, endpoint))
+        local_stack.deploy(endpoint, self.name, directory, binaries, parameters, self.variables)
+
+        cloudformation = self.client("cloudformation")
+        outputs = cloudformation.describe_stacks(StackName=self.name)["Stacks"][0]["Outputs"]
+        self.outputs = {output["OutputKey"]: output["OutputValue"] for output in outputs}
+        found = cloudformation.describe_stack_resources(StackName=self.name)["StackResources"]
+        self.resources = {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in found}
+
+    def function(self, name):
+        return self.resources[f"{name.title()}Function"]
+
+    def invoke(self, function, event):
+        response = self.client("lambda").invoke(
+            FunctionName=self.function(function), Payload=json.dumps(event)
+        )
+        payload = json.loads(response["Payload"].read() or "null")
+        if "FunctionError" in response:
+            raise InvocationError(payload)
+        return payload
+
+    def describe(self, query, **arguments):
+        return self.invoke("describe", {"query": query, **arguments})
+
+    def api(self, method, name, arguments=None, keys=isolation.KEYS):
+        """A signed call of /v1/`name`, as (status, parsed body)."""
+        query = f"?{urlencode(arguments)}" if method == "GET" and arguments else ""
+        body = json.dumps(arguments or {}) if method == "POST" else None
+        path, url = f"/v1/{name}{query}", self.outputs["ApiUrl"]
+        headers = {"Host": urlsplit(url).netloc, "Content-Type": "application/json"}
+        request = AWSRequest(method, url + path, headers, body)
+        credentials = Credentials(keys["AWS_ACCESS_KEY_ID"], keys["AWS_SECRET_ACCESS_KEY"])
+        SigV4Auth(credentials, "execute-api", isolation.REGION).add_auth(request)
+        # Not every resolver knows that *.localhost is this machine.
+        connection = http.client.HTTPConnection(urlsplit(self.endpoint).netloc, timeout=60)
+        try:
+            connection.request(method, path, body, dict(request.headers))
+            response = connection.getresponse()
+            return response.status, json.loads(response.read() or "null")
+        finally:
+            connection.close()
+
+    def upload(self, key, body):
+        return self.client("s3").put_object(
+            Bucket=self.outputs["UploadsBucket"], Key=key, Body=body
+        )
+
+    def artifact(self, key):
+        found = self.client("s3").get_object(Bucket=self.outputs["ArtifactsBucket"], Key=key)
+        return found["Body"].read()
+
+    def send(self, queue, body):
+        """Sends text, or a value as JSON, to `plan` or `apply`. SQS drops no repeat of it."""
+        self.client("sqs").send_message(
+            QueueUrl=self.resources[f"{queue.title()}Queue"],
+            MessageBody=body if isinstance(body, str) else json.dumps(body),
+            MessageGroupId=uuid.uuid4().hex,
+            MessageDeduplicationId=uuid.uuid4().hex,
+        )
+
+    def take(self, queue):
+        """Empties a queue whose trigger is off, and returns one Lambda event for each message."""
+        sqs, url, taken = self.client("sqs"), self.resources[f"{queue.title()}Queue"], []
+        while messages := sqs.receive_message(QueueUrl=url).get("Messages"):
+            sqs.delete_message(QueueUrl=url, ReceiptHandle=messages[0]["ReceiptHandle"])
+            taken.append(events.sqs(messages[0]["Body"]))
+            taken[-1]["Records"][0]["attributes"]["SentTimestamp"] = str(int(time.time() * 1000))
+        return taken
+
+    def deliver(self, queue):
+        """Plays the trigger's part: hands each waiting message to the queue's function."""
+        return [self.invoke(CONSUMERS[queue], event) for event in self.take(queue)]
+
+    def dead_letters(self):
+        """How many messages the three dead-letter queues hold."""
+        names = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
+        total = 0
+        for queue in CONSUMERS:
+            url = self.resources[f"{queue.title()}DeadLetters"]
+            counts = self.client("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=names)
+            total += sum(int(counts["Attributes"][name]) for name in names)
+        return total
+
+    def set_triggers(self, enabled, functions=("render", "plan", "apply", "sweep")):
+        """Turns the event source mappings, and the schedule of `sweep`, on or off."""
+        for function in functions:
+            if function == "sweep":
+                rules = self.client("events")
+                switch = rules.enable_rule if enabled else rules.disable_rule
+                switch(Name=self.resources["SweepFunctionSchedule"])
+            else:
+                mapping = self.resources[f"{function.title()}FunctionQueue"]
+                self.client("lambda").update_event_source_mapping(UUID=mapping, Enabled=enabled)
+
+    def user(self, policy):
+        """Keys, as variables, of a new user with one of the stack's policies, such as `reader`."""
+        return identities.user(self.client("iam"), [self.outputs[f"{policy.title()}PolicyArn"]])
+
+    def role_keys(self, name):
+        """Keys, as variables, that may do just what a function's role, or `build`'s, may."""
+        return identities.like_role(self.client("iam"), self.resources[f"{name.title()}Role"])
+
+    def declared_variables(self, function):
+        """The variables that the template gives a function."""
+        lambdas = self.client("lambda")
+        configuration = lambdas.get_function_configuration(FunctionName=self.function(function))
+        return configuration["Environment"]["Variables"]
+
+    def binary(self, function):
+        return self.directory / f"furrow-{function}"
+
+    def function_env(self, function):
+        """The whole environment for running a function's binary by hand, with its role's rights."""
+        return self._worker_env(function, self.declared_variables(function))
+
+    def builds(self):
+        """For each StartBuild so far, oldest first, the whole environment of that build."""
+        codebuild = self.client("codebuild")
+        ids = codebuild.list_builds_for_project(projectName=self.resources["BuildProject"])["ids"]
+        builds = codebuild.batch_get_builds(ids=ids)["builds"] if ids else []
+        return [
+            self._worker_env(
+                "build", {v["name"]: v["value"] for v in b["environment"]["environmentVariables"]}
+            )
+            for b in sorted(builds, key=lambda build: build["buildNumber"])
+        ]
+
+    def log(self, function):
+        path = self.directory / f"{function}.log"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def _worker_env(self, role, declared):
+        base = {**isolation.environment(self.endpoint), "HOME": str(self.directory)}
+        return {**base, **self.role_keys(role), **declared, **self.variables}
