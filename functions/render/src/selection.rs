@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::budget::Budget;
 use crate::configuration::{has_configuration, is_configuration_file};
 use crate::error::{Fault, Result};
-use crate::exclusions::Verdict;
+use crate::exclusions::{self, Verdict};
 use crate::paths;
 use crate::source::Source;
 use crate::tree::{self, Node, Resolution, Resolved};
@@ -38,6 +38,10 @@ pub(crate) fn select(source: &Source, modules: &[Resolved], outputs: &[String]) 
     };
     walk.enter(&source.root, false)?;
     while let Some(path) = walk.pending.pop() {
+        // A link into `.git` must not bring what a walk would leave out.
+        if source.show(&path).split('/').any(exclusions::is_never_packed) {
+            continue;
+        }
         // A module above the source is a whole repository, whose other configurations are not needed.
         if paths::below(&path, &source.root).is_some() {
             walk.enter(&path, true)?;

@@ -136,8 +136,10 @@ fn a_link_may_leave_a_directory_for_its_checkout() {
     let dev = repo.path().join("dev");
     assert_refused(render_path(&dev, &Overrides::default()), "the link `backend.tf` leaves");
     fs::create_dir(repo.path().join(".git")).unwrap();
+    fs::write(repo.path().join(".git/config"), "").unwrap();
+    symlink("../.git/config", dev.join("git")).unwrap();
     let release = render_path(&dev, &Overrides::default()).unwrap();
-    assert_eq!(release.names(), ["common/backend.tf", "dev/backend.tf", "dev/furrow.auto.tfvars"]);
+    assert_eq!(release.names(), ["common/backend.tf", "dev/backend.tf", "dev/furrow.auto.tfvars", "dev/git"]);
     assert_eq!(release.contents.backend.unwrap().kind, "cloud");
 }
 
