@@ -4,5 +4,27 @@
 //! Their Rust items are not an interface for other programs; the commands, jobs and routes are.
 
 pub mod digest;
+pub mod document;
 pub mod limits;
+pub mod parameters;
 pub mod release;
+pub mod text;
+pub mod variables;
+pub mod api;
+pub mod edit;
+pub mod job;
+pub mod log;
+pub mod manifest;
+pub mod name;
+pub mod passing;
+pub mod plan;
+pub mod refusal;
+pub mod run;
+pub mod settings;
+pub mod slow;
+pub mod status;
+pub mod tfstate;
+pub mod unrecorded;
+pub mod workspace;
+
+pub use jiff::Timestamp;

@@ -4,8 +4,24 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::digest::sha256;
+use crate::name::{ReleaseName, WorkspaceName};
+
 /// The variables file that rendering writes into the configuration directory.
 pub const VARIABLES_FILE: &str = "furrow.auto.tfvars";
+
+pub const ARCHIVE_FILE: &str = "terraform-archive.zip";
+pub const MANIFEST_FILE: &str = "deployment.yaml";
+pub const RESULT_FILE: &str = "results.json";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub workspace: WorkspaceName,
+    pub name: ReleaseName,
+    pub contents: Contents,
+    /// The name is claimed first. This is set once all three artifacts are stored.
+    pub published: bool,
+}
 
 /// What rendering produced: the zip's identity, and the parameters that the zip does not hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +37,13 @@ pub struct Contents {
     pub runner: Option<Runner>,
     /// Evidence that the source keeps its state somewhere else.
     pub backend: Option<DeclaredBackend>,
+}
+
+impl Contents {
+    /// Covers the zip and every parameter.
+    pub fn digest(&self) -> String {
+        sha256(serde_json::json!(self).to_string().as_bytes())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

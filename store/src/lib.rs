@@ -1,0 +1,49 @@
+//! The narrow ports that all of furrow's logic stands on, each with an AWS and an embedded implementation.
+
+pub mod aws;
+#[cfg(test)]
+mod contract;
+pub mod embedded;
+mod objects;
+mod queues;
+mod records;
+
+use std::sync::Arc;
+
+use furrow_shared::Timestamp;
+
+pub use crate::objects::{Bucket, Download, Objects, Transfer};
+pub use crate::queues::{Queue, Queues, Received};
+pub use crate::records::{Expect, Key, Range, Record, Records, Write};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// A condition did not hold, or another transaction was in the way. Nothing was written.
+    #[error("another writer changed the record first")]
+    Conflict,
+    /// A write that ends this way may or may not have happened.
+    #[error("cannot {action}: {cause}")]
+    Unavailable { action: String, cause: String },
+    #[error("{0}")]
+    Misconfigured(String),
+}
+
+impl StoreError {
+    pub fn unavailable(action: impl Into<String>, cause: impl std::error::Error) -> Self {
+        let mut causes = vec![cause.to_string()];
+        causes.extend(std::iter::successors(cause.source(), |error| error.source()).map(ToString::to_string));
+        causes.dedup();
+        Self::Unavailable { action: action.into(), cause: causes.join(": ") }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+/// One home's ports.
+#[derive(Clone)]
+pub struct Store {
+    pub records: Arc<dyn Records>,
+    pub objects: Arc<dyn Objects>,
+    pub queues: Arc<dyn Queues>,
+    pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+}

@@ -1,0 +1,167 @@
+//! The queries and commands of the API, and their answers. The command line uses the same ones in both homes.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::edit::Edit;
+use crate::job::JobRecord;
+use crate::log::Entry;
+use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use crate::plan::PlannedChange;
+use crate::release::Contents;
+use crate::run::{Mode, Run};
+use crate::tfstate::{Outputs, Resource};
+use crate::unrecorded::Unrecorded;
+use crate::workspace::{StateVersion, Workspace};
+
+/// `GET /v1/<query>?<fields>`, or a direct invocation of `describe`. `after` takes an answer's `next`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "query", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Query {
+    Workspaces { after: Option<String> },
+    Workspace { workspace: WorkspaceName },
+    Runs { workspace: Option<WorkspaceName>, after: Option<String> },
+    Run { run: RunId, workspace: Option<WorkspaceName> },
+    Plan { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
+    Changes { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
+    Logs { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
+    Job { workspace: WorkspaceName, id: JobId },
+    Rejections { after: Option<String> },
+    Outputs { workspace: WorkspaceName },
+    Resources(ResourceFilter),
+    StateVersions { workspace: WorkspaceName, after: Option<String> },
+    Hold { workspace: WorkspaceName },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ResourceFilter {
+    pub workspace: Option<WorkspaceName>,
+    pub r#type: Option<String>,
+    /// `KEY=VALUE`.
+    pub tag: Option<String>,
+    /// A cloud id or an ARN.
+    pub id: Option<String>,
+    pub after: Option<String>,
+}
+
+/// `POST /v1/<action>` with the fields as its body. IAM sees only the path, so each right has its own action.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Command {
+    StageRelease { workspace: WorkspaceName, contents: Contents },
+    PublishRelease { workspace: WorkspaceName, release: ReleaseName },
+    Preview(Submission),
+    Submit(Submission),
+    Approve { run: RunId, id: Option<JobId> },
+    Abort { run: RunId, id: Option<JobId> },
+    Cancel { run: RunId, id: Option<JobId> },
+    Retry { run: RunId, id: Option<JobId> },
+    SetSettings { workspace: WorkspaceName, settings: BTreeMap<String, String> },
+    DeleteWorkspace { workspace: WorkspaceName },
+    ReadState { workspace: WorkspaceName, version: Option<u64> },
+    StageState { workspace: WorkspaceName, sha256: String },
+    EditState { workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, id: Option<JobId> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Submission {
+    pub workspace: WorkspaceName,
+    /// Makes the call idempotent.
+    pub id: Option<JobId>,
+    pub release: Option<ReleaseName>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// No workspace setting may approve the run.
+    #[serde(default)]
+    pub manual: bool,
+}
+
+/// Where to send or fetch a body that is too large for the API.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub url: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StagedRelease {
+    pub release: ReleaseName,
+    /// Absent when the release is already published.
+    pub upload: Option<Link>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunView {
+    #[serde(flatten)]
+    pub run: Run,
+    pub unrecorded: Vec<Unrecorded>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ResourceView {
+    pub workspace: WorkspaceName,
+    #[serde(flatten)]
+    pub resource: Resource,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OutputsAnswer {
+    /// Absent when they are too large for an answer; `download` has them then.
+    pub outputs: Option<Outputs>,
+    pub download: Option<Link>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HoldAnswer {
+    pub held: bool,
+    pub run: Option<RunId>,
+    pub reason: Option<String>,
+    /// What is still to be imported or dismissed.
+    pub unrecorded: Vec<Unrecorded>,
+    /// The backend refused a state, and `recover --accept-state` can publish it.
+    pub errored_state: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LogsAnswer {
+    pub logs: Vec<Entry>,
+    /// Where to go on from, now if `more` is set and otherwise once the run has said more.
+    pub next: Option<String>,
+    pub more: bool,
+}
+
+/// An answer that comes in pages.
+pub trait Paged: serde::de::DeserializeOwned {
+    type Items;
+    fn into_parts(self) -> (Self::Items, Option<String>);
+}
+
+macro_rules! paged {
+    ($($answer:ident { $field:ident: $items:ty })*) => {$(
+        #[derive(Debug, Serialize, Deserialize)]
+        pub struct $answer {
+            pub $field: $items,
+            pub next: Option<String>,
+        }
+
+        impl Paged for $answer {
+            type Items = $items;
+
+            fn into_parts(self) -> ($items, Option<String>) {
+                (self.$field, self.next)
+            }
+        }
+    )*};
+}
+
+paged! {
+    WorkspacesAnswer { workspaces: Vec<Workspace> }
+    RunsAnswer { runs: Vec<RunView> }
+    PlanAnswer { text: String }
+    ChangesAnswer { changes: Vec<PlannedChange> }
+    RejectionsAnswer { rejections: Vec<JobRecord> }
+    ResourcesAnswer { resources: Vec<ResourceView> }
+    StateVersionsAnswer { versions: Vec<StateVersion> }
+}

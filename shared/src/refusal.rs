@@ -1,0 +1,43 @@
+//! A request that furrow will not carry out. Sending it again unchanged cannot help.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub code: Code,
+    /// Names the cause and the next step.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    Invalid,
+    NotFound,
+    /// Well formed, but the run or workspace is in no state for it.
+    Conflict,
+}
+
+impl Refusal {
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self { code: Code::Invalid, message: message.into() }
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self { code: Code::NotFound, message: message.into() }
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self { code: Code::Conflict, message: message.into() }
+    }
+}
+
+/// Cuts text to about `limit` bytes and marks the cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let kept = text.floor_char_boundary(limit);
+    format!("{} [{} bytes cut]", &text[..kept], text.len() - kept)
+}

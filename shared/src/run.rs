@@ -1,0 +1,170 @@
+//! A run: one plan of one release, and at most one apply of that plan.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use crate::plan::Changes;
+use crate::release::Runner;
+use crate::settings::StateHome;
+use crate::status::Status;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub workspace: WorkspaceName,
+    pub release: Option<ReleaseName>,
+    pub mode: Mode,
+    pub status: Status,
+    pub changes: Option<Changes>,
+    /// Why the run ended without success.
+    pub error: Option<String>,
+    /// Something that went wrong without changing the result.
+    pub warning: Option<String>,
+    pub job: JobId,
+    pub order: Order,
+    /// Each status that the run has had, first to last.
+    pub trail: Vec<Step>,
+    /// No workspace setting may approve this run.
+    pub manual: bool,
+    pub plan: Option<SavedPlan>,
+    /// The version of the state when the run ended.
+    pub state_version: Option<u64>,
+    /// Where the apply goes.
+    pub runner: Runner,
+    /// The plan proved too slow for Lambda.
+    pub plans_in_codebuild: bool,
+    /// How many workers died holding this run before it began to apply.
+    pub workers_lost: u32,
+    pub cancelled_by: Option<String>,
+    pub parent: Option<RunId>,
+    /// The run that furrow queued by itself to go on from this one.
+    pub follow_up: Option<RunId>,
+    /// How many automatic runs came before this one.
+    pub retries: u32,
+    pub not_before: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Deploy,
+    Destroy,
+    /// A plan that can never be applied.
+    Preview,
+    /// An administrator's edit of the state. It has no plan, and is born approved.
+    State,
+}
+
+impl Mode {
+    /// Whether runs of this mode supersede each other.
+    pub fn is_ordered(self) -> bool {
+        matches!(self, Self::Deploy | Self::Destroy)
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// The two halves of a run, each with a queue and a worker of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Plan,
+    Apply,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// A deploy's place in line: when it was uploaded or submitted, never when its event arrived.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Order {
+    pub at: Timestamp,
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub status: Status,
+    pub at: Timestamp,
+    /// The person or rule that caused it.
+    pub by: Option<String>,
+}
+
+/// What a plan is bound to. It is stale once any of it differs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedPlan {
+    /// The fence of the worker that made it, which is part of the key of each of its objects.
+    pub fence: u64,
+    /// 0 when there was no state.
+    pub state_version: u64,
+    pub state_home: StateHome,
+    pub engine: EngineIdentity,
+    /// Of the directory as the plan left it. That holds the plan file, and the providers' digests in the lock file.
+    pub snapshot_sha256: Option<String>,
+    /// The absolute path where the plan ran.
+    pub directory: String,
+    /// Why the apply may not fit in Lambda.
+    pub slow: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EngineIdentity {
+    /// `opentofu` or `terraform`.
+    pub name: String,
+    pub version: String,
+    pub sha256: String,
+}
+
+impl Run {
+    pub fn new(id: RunId, job: JobId, mode: Mode, order: Order, first: Step) -> Self {
+        Self {
+            workspace: id.workspace(),
+            id,
+            release: None,
+            mode,
+            status: first.status,
+            changes: None,
+            error: None,
+            warning: None,
+            job,
+            order,
+            trail: vec![first],
+            manual: false,
+            plan: None,
+            state_version: None,
+            runner: Runner::Auto,
+            plans_in_codebuild: false,
+            workers_lost: 0,
+            cancelled_by: None,
+            parent: None,
+            follow_up: None,
+            retries: 0,
+            not_before: None,
+        }
+    }
+
+    /// The step at which the run last took `status`.
+    pub fn step(&self, status: Status) -> Option<&Step> {
+        self.trail.iter().rfind(|step| step.status == status)
+    }
+
+    /// The worker that the run is waiting for.
+    pub fn awaited_phase(&self) -> Option<Phase> {
+        match self.status {
+            Status::Queued => Some(Phase::Plan),
+            Status::Approved => Some(Phase::Apply),
+            _ => None,
+        }
+    }
+}

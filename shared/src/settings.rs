@@ -1,0 +1,204 @@
+//! What administrators decide for a workspace. A source never grants itself any of it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::document::nearest;
+use crate::refusal::Refusal;
+use crate::release::Runner;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub auto_approve: bool,
+    pub auto_approve_destroy: bool,
+    pub role: Option<String>,
+    /// Unset until it is chosen, or fixed by the first state.
+    pub state: Option<StateHome>,
+    pub backend_config: BTreeMap<String, String>,
+    pub engine_workspace: Option<String>,
+    pub publish_state: Option<String>,
+    pub runner: Runner,
+    pub retries: u32,
+    /// Seconds before the first automatic retry. Each further one waits twice as long.
+    pub retry_wait: u64,
+    /// Seconds for which a plan can be applied.
+    pub plan_expiry: u64,
+    pub paused: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StateHome {
+    #[default]
+    Managed,
+    /// The backend that the source declares.
+    Own,
+}
+
+const DAY: u64 = 24 * 60 * 60;
+const MAX_VALUE_BYTES: usize = 2048;
+const MAX_ENTRIES: usize = 32;
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            auto_approve: false,
+            auto_approve_destroy: false,
+            role: None,
+            state: None,
+            backend_config: BTreeMap::new(),
+            engine_workspace: None,
+            publish_state: None,
+            runner: Runner::Auto,
+            retries: 2,
+            retry_wait: 15,
+            plan_expiry: 7 * DAY,
+            paused: false,
+        }
+    }
+}
+
+impl Settings {
+    pub const KEYS: &[&str] = &[
+        "auto_approve",
+        "auto_approve_destroy",
+        "role",
+        "state",
+        "backend_config",
+        "engine_workspace",
+        "publish_state",
+        "runner",
+        "retries",
+        "retry_wait",
+        "plan_expiry",
+        "paused",
+    ];
+
+    pub fn state_home(&self) -> StateHome {
+        self.state.unwrap_or_default()
+    }
+
+    /// Sets one key from its text. Empty text restores the default.
+    pub fn set(&mut self, key: &str, text: &str) -> Result<(), Refusal> {
+        let (key, text) = (key.trim(), text.trim());
+        self.assign(key, Some(text).filter(|text| !text.is_empty()))
+            .map_err(|problem| Refusal::invalid(format!("cannot set `{key}`: {problem}")))
+    }
+
+    fn assign(&mut self, key: &str, text: Option<&str>) -> Result<(), String> {
+        if text.is_some_and(|text| text.len() > MAX_VALUE_BYTES || text.contains(char::is_control)) {
+            return Err(format!("a value is one line of at most {MAX_VALUE_BYTES} bytes"));
+        }
+        let default = Self::default();
+        match key {
+            "auto_approve" => self.auto_approve = text.map_or(Ok(false), switch)?,
+            "auto_approve_destroy" => self.auto_approve_destroy = text.map_or(Ok(false), switch)?,
+            "paused" => self.paused = text.map_or(Ok(false), switch)?,
+            "role" => self.role = text.map(role).transpose()?,
+            "state" => self.state = text.map(|text| word(text, "`managed` or `own`")).transpose()?,
+            "runner" => self.runner = text.map_or(Ok(default.runner), |t| word(t, "`auto`, `lambda` or `codebuild`"))?,
+            "engine_workspace" => self.engine_workspace = text.map(str::to_owned),
+            "publish_state" => self.publish_state = text.map(s3_address).transpose()?,
+            "retries" => self.retries = text.map_or(Ok(default.retries), retries)?,
+            "retry_wait" => self.retry_wait = text.map_or(Ok(default.retry_wait), |text| seconds(text, 0))?,
+            "plan_expiry" => self.plan_expiry = text.map_or(Ok(default.plan_expiry), |text| seconds(text, 1))?,
+            "backend_config" if text.is_none() => self.backend_config.clear(),
+            "backend_config" => return Err("give each entry as `backend_config.NAME=VALUE`".to_owned()),
+            _ => match (key.strip_prefix("backend_config."), text) {
+                (Some(name), _) if name.is_empty() || name.len() > 64 || name.contains('=') => {
+                    return Err("name an argument of the backend after the dot".to_owned());
+                }
+                (Some(name), None) => drop(self.backend_config.remove(name)),
+                (Some(name), Some(text)) => {
+                    self.backend_config.insert(name.to_owned(), text.to_owned());
+                    if self.backend_config.len() > MAX_ENTRIES {
+                        return Err(format!("a backend takes at most {MAX_ENTRIES} entries"));
+                    }
+                }
+                (None, _) => {
+                    return Err(match nearest(key, Self::KEYS) {
+                        Some(known) => format!("there is no such setting; did you mean `{known}`?"),
+                        None => format!("there is no such setting; the settings are {}", Self::KEYS.join(", ")),
+                    });
+                }
+            },
+        }
+        Ok(())
+    }
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "t" | "1" => Ok(true),
+        "false" | "f" | "0" => Ok(false),
+        _ => Err(format!("expected `true` or `false`, not {text:?}")),
+    }
+}
+
+fn word<T: serde::de::DeserializeOwned>(text: &str, expected: &str) -> Result<T, String> {
+    serde_json::from_value(text.to_ascii_lowercase().into()).map_err(|_| format!("expected {expected}, not {text:?}"))
+}
+
+fn role(text: &str) -> Result<String, String> {
+    match text.splitn(6, ':').collect::<Vec<_>>()[..] {
+        ["arn", _, "iam", "", account, name] if account.len() == 12 && name.starts_with("role/") => Ok(text.to_owned()),
+        _ => Err(format!("expected a role such as arn:aws:iam::123456789012:role/deploy, not {text:?}")),
+    }
+}
+
+/// Splits `s3://bucket/key`.
+pub fn split_s3_address(text: &str) -> Option<(&str, &str)> {
+    let (bucket, key) = text.strip_prefix("s3://")?.split_once('/')?;
+    let key = key.trim_start_matches('/');
+    (!bucket.is_empty() && !key.is_empty()).then_some((bucket, key))
+}
+
+fn s3_address(text: &str) -> Result<String, String> {
+    split_s3_address(text).map(|_| text.to_owned()).ok_or_else(|| format!("expected s3://BUCKET/KEY, not {text:?}"))
+}
+
+fn retries(text: &str) -> Result<u32, String> {
+    text.parse().ok().filter(|count| *count <= 10).ok_or_else(|| format!("expected 0 to 10, not {text:?}"))
+}
+
+fn seconds(text: &str, least: u64) -> Result<u64, String> {
+    let duration = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    (duration.ok().map(|duration| duration.as_secs()))
+        .filter(|seconds| (least..=365 * DAY).contains(seconds))
+        .ok_or_else(|| format!("expected a time from {least}s to 365d, such as 90s, 15m or 7d, not {text:?}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_becomes_typed_settings_and_empty_text_resets_them() {
+        let mut settings = Settings::default();
+        let pairs =
+            [("auto_approve", " True"), ("plan_expiry", "1h 30m"), ("state", "own"), ("backend_config.key", "a=b")];
+        for (key, text) in pairs {
+            settings.set(key, text).unwrap();
+        }
+        assert!(settings.auto_approve && !settings.auto_approve_destroy);
+        assert_eq!((settings.plan_expiry, settings.state), (5400, Some(StateHome::Own)));
+        assert_eq!(settings.backend_config["key"], "a=b");
+        for key in Settings::KEYS {
+            settings.set(key, "").unwrap();
+        }
+        assert_eq!(settings, Settings::default());
+    }
+
+    #[test]
+    fn a_wrong_key_or_value_says_what_would_be_right() {
+        let refusal = |key, text| Settings::default().set(key, text).unwrap_err().message;
+        assert!(refusal("auto_aprove", "true").contains("did you mean `auto_approve`"));
+        assert!(refusal("auto_approve", "maybe").contains("`true` or `false`"));
+        assert!(refusal("role", "deploy").contains("arn:aws:iam"));
+        assert!(refusal("plan_expiry", "0").contains("from 1s"));
+        assert!(refusal("publish_state", "s3://bucket/").contains("s3://BUCKET/KEY"));
+    }
+}

@@ -1,0 +1,109 @@
+//! What a killed apply may have created without the state knowing.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::log::{Entry, Kind};
+use crate::plan::PlannedChange;
+use crate::tfstate::Resource;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unrecorded {
+    pub address: String,
+    pub id: Option<String>,
+    pub progress: Progress,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Finished,
+    Begun,
+    /// The journal lags the engine by a moment, so this does not prove that nothing exists.
+    NotSeen,
+}
+
+/// Every planned creation that `after` does not confirm. `before` is the state that the plan read.
+pub fn find(planned: &[PlannedChange], journal: &[Entry], before: &[Resource], after: &[Resource]) -> Vec<Unrecorded> {
+    let mut seen = HashMap::new();
+    for line in journal.iter().map(|entry| &entry.line) {
+        let Some(subject) = line.resource.as_ref().filter(|subject| subject.action != "delete") else { continue };
+        match line.kind {
+            Kind::ApplyStart => seen.insert(subject.address.as_str(), (Progress::Begun, None)),
+            Kind::ApplyComplete => seen.insert(subject.address.as_str(), (Progress::Finished, subject.id.clone())),
+            _ => None,
+        };
+    }
+    let (before, after) = (ids_by_address(before), ids_by_address(after));
+    let is_confirmed = |change: &PlannedChange| {
+        let Some(id) = after.get(change.address.as_str()) else { return false };
+        // Only a different id shows that the object is not the one that was to be replaced.
+        let addresses = [Some(&change.address), change.previous_address.as_ref()];
+        let mut old_ids = addresses.into_iter().flatten().filter_map(|address| before.get(address.as_str()));
+        old_ids.all(|old| old.is_some() && id.is_some() && old != id)
+    };
+    let mut listed = HashSet::new();
+    (planned.iter())
+        .filter(|change| change.does("create") && !is_confirmed(change) && listed.insert(&change.address))
+        .map(|change| {
+            let (progress, id) = seen.remove(change.address.as_str()).unwrap_or((Progress::NotSeen, None));
+            Unrecorded { address: change.address.clone(), id, progress }
+        })
+        .collect()
+}
+
+fn ids_by_address(resources: &[Resource]) -> HashMap<&str, Option<&str>> {
+    let current = resources.iter().filter(|resource| resource.deposed.is_none());
+    current.map(|resource| (resource.address.as_str(), resource.id.as_deref())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Timestamp;
+    use crate::log::{Line, Subject};
+    use crate::run::Phase;
+
+    fn create(address: &str) -> PlannedChange {
+        PlannedChange { address: address.into(), actions: vec!["create".into()], ..Default::default() }
+    }
+
+    fn object(address: &str, id: &str) -> Resource {
+        Resource { address: address.into(), id: Some(id.into()), ..Default::default() }
+    }
+
+    fn event(kind: Kind, address: &str, action: &str, id: Option<&str>) -> Entry {
+        let subject =
+            Subject { address: address.into(), action: action.into(), id: id.map(Into::into), ..Default::default() };
+        let line = Line { kind, message: String::new(), resource: Some(subject) };
+        Entry { at: Timestamp::UNIX_EPOCH, phase: Phase::Apply, line }
+    }
+
+    #[test]
+    fn each_unconfirmed_creation_is_listed_with_what_the_journal_saw() {
+        let planned = ["saved", "done", "begun", "later"].map(create);
+        let journal = [
+            event(Kind::ApplyStart, "done", "create", None),
+            event(Kind::ApplyComplete, "done", "create", Some("i-2")),
+            event(Kind::ApplyComplete, "done", "delete", None),
+            event(Kind::ApplyStart, "begun", "create", None),
+        ];
+        let found = find(&planned, &journal, &[], &[object("saved", "i-1")]);
+        let found: Vec<_> = found.iter().map(|u| (u.address.as_str(), u.id.as_deref(), u.progress)).collect();
+        let expected =
+            [("done", Some("i-2"), Progress::Finished), ("begun", None, Progress::Begun), ("later", None, Progress::NotSeen)];
+        assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn an_old_object_confirms_no_replacement() {
+        let missing = |change: &PlannedChange, before, after| find(&[change.clone()][..], &[], &[before], &[after]).len();
+        let moved = PlannedChange { previous_address: Some("a".into()), ..create("b") };
+        let deposed = Resource { deposed: Some("00ff".into()), ..object("a", "other") };
+        assert_eq!(missing(&create("a"), object("a", "old"), object("a", "old")), 1);
+        assert_eq!(missing(&create("a"), object("a", "old"), deposed), 1);
+        assert_eq!(missing(&moved, object("a", "old"), object("b", "old")), 1);
+        assert_eq!(missing(&create("a"), object("a", "old"), object("a", "new")), 0);
+    }
+}

@@ -1,0 +1,135 @@
+//! Objects in S3.
+
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::RequestChecksumCalculation;
+use aws_sdk_s3::error::ProvideErrorMetadata;
+use aws_sdk_s3::presigning::PresigningConfig;
+use aws_sdk_s3::primitives::ByteStream;
+use tokio::io::AsyncReadExt;
+
+use super::Resources;
+use crate::{Bucket, Download, Objects, Result, StoreError, Transfer};
+
+const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
+
+pub struct Buckets {
+    client: Client,
+    resources: Resources,
+}
+
+pub fn client(config: &SdkConfig) -> Client {
+    let mut builder = aws_sdk_s3::config::Builder::from(config);
+    if config.endpoint_url().is_some() {
+        // Emulators have no host for each bucket, and not all of them read trailing checksums.
+        builder = builder.force_path_style(true).request_checksum_calculation(RequestChecksumCalculation::WhenRequired);
+    }
+    Client::from_conf(builder.build())
+}
+
+impl Buckets {
+    pub fn new(config: &SdkConfig, resources: &Resources) -> Self {
+        Self { client: client(config), resources: resources.clone() }
+    }
+
+    fn name(&self, bucket: Bucket) -> &str {
+        match bucket {
+            Bucket::Uploads => &self.resources.uploads_bucket,
+            Bucket::Artifacts => &self.resources.artifacts_bucket,
+            Bucket::State => &self.resources.state_bucket,
+        }
+    }
+
+    fn failed<E: std::error::Error>(&self, verb: &str, bucket: Bucket, key: &str) -> impl Fn(E) -> StoreError + use<E> {
+        let action = format!("{verb} {}", self.address(bucket, key));
+        move |error| StoreError::unavailable(&action, error)
+    }
+
+    async fn open(&self, bucket: Bucket, key: &str, version: Option<&str>) -> Result<Option<ByteStream>> {
+        let request = self.client.get_object().bucket(self.name(bucket)).key(key);
+        match request.set_version_id(version.map(str::to_owned)).send().await {
+            Ok(object) => Ok(Some(object.body)),
+            // Not any 404, and never a 403: a missing bucket or right must not read as "no state".
+            Err(error) if matches!(error.code(), Some("NoSuchKey" | "NoSuchVersion")) => Ok(None),
+            Err(error) => Err(self.failed("read", bucket, key)(error)),
+        }
+    }
+
+    async fn write(&self, bucket: Bucket, key: &str, body: ByteStream) -> Result<()> {
+        let request = self.client.put_object().bucket(self.name(bucket)).key(key).body(body);
+        request.send().await.map(drop).map_err(self.failed("write", bucket, key))
+    }
+}
+
+#[async_trait]
+impl Objects for Buckets {
+    async fn get(&self, bucket: Bucket, key: &str) -> Result<Option<Vec<u8>>> {
+        let Some(body) = self.open(bucket, key, None).await? else { return Ok(None) };
+        Ok(Some(body.collect().await.map_err(self.failed("read", bucket, key))?.to_vec()))
+    }
+
+    async fn put(&self, bucket: Bucket, key: &str, body: Vec<u8>) -> Result<()> {
+        self.write(bucket, key, body.into()).await
+    }
+
+    async fn download(&self, what: Download<'_>, to: &Path) -> Result<bool> {
+        let Some(body) = self.open(what.bucket, what.key, what.version).await? else { return Ok(false) };
+        let copy = async {
+            let mut file = tokio::fs::File::create(to).await?;
+            tokio::io::copy_buf(&mut body.into_async_read().take(what.at_most), &mut file).await
+        };
+        copy.await.map(|_| true).map_err(self.failed("download", what.bucket, what.key))
+    }
+
+    async fn upload(&self, bucket: Bucket, key: &str, from: &Path) -> Result<()> {
+        let body = ByteStream::from_path(from).await.map_err(self.failed("upload", bucket, key))?;
+        self.write(bucket, key, body).await
+    }
+
+    async fn size(&self, bucket: Bucket, key: &str) -> Result<Option<u64>> {
+        match self.client.head_object().bucket(self.name(bucket)).key(key).send().await {
+            Ok(object) => Ok(Some(object.content_length.unwrap_or_default().unsigned_abs())),
+            Err(error) if error.as_service_error().is_some_and(|error| error.is_not_found()) => Ok(None),
+            Err(error) => Err(self.failed("look for", bucket, key)(error)),
+        }
+    }
+
+    async fn list(&self, bucket: Bucket, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        let request = self.client.list_objects_v2().bucket(self.name(bucket)).prefix(prefix);
+        let request = request.set_start_after(after.map(str::to_owned)).max_keys(limit.min(1000) as i32);
+        let mut pages = request.into_paginator().send();
+        let mut keys = Vec::new();
+        while keys.len() < limit
+            && let Some(page) = pages.try_next().await.map_err(self.failed("list", bucket, prefix))?
+        {
+            keys.extend(page.contents.into_iter().flatten().filter_map(|object| object.key));
+        }
+        keys.truncate(limit);
+        Ok(keys)
+    }
+
+    async fn delete(&self, bucket: Bucket, key: &str) -> Result<()> {
+        let request = self.client.delete_object().bucket(self.name(bucket)).key(key);
+        request.send().await.map(drop).map_err(self.failed("delete", bucket, key))
+    }
+
+    async fn link(&self, bucket: Bucket, key: &str, transfer: Transfer) -> Result<String> {
+        let lifetime = PresigningConfig::expires_in(LINK_LIFETIME).map_err(self.failed("sign", bucket, key))?;
+        let name = self.name(bucket);
+        let request = match transfer {
+            Transfer::Get => (self.client.get_object().bucket(name).key(key).presigned(lifetime).await)
+                .map_err(self.failed("sign", bucket, key))?,
+            Transfer::Put => (self.client.put_object().bucket(name).key(key).presigned(lifetime).await)
+                .map_err(self.failed("sign", bucket, key))?,
+        };
+        Ok(request.uri().to_owned())
+    }
+
+    fn address(&self, bucket: Bucket, key: &str) -> String {
+        format!("s3://{}/{key}", self.name(bucket))
+    }
+}

@@ -1,0 +1,69 @@
+//! Single calls to other AWS services. Whole SDK crates for them would double the build.
+
+use std::collections::BTreeMap;
+
+use aws_config::sts::AssumeRoleProvider;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use furrow_shared::name::RunId;
+use furrow_shared::run::Phase;
+use serde_json::json;
+
+use super::{Aws, s3};
+use crate::{Result, StoreError};
+
+impl Aws {
+    fn service_url(&self, service: &str) -> String {
+        let domain = if self.region().starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        match self.endpoint() {
+            Some(endpoint) => format!("{}/", endpoint.trim_end_matches('/')),
+            None => format!("https://{service}.{}.{domain}/", self.region()),
+        }
+    }
+
+    pub async fn stack_outputs(&self, stack: &str) -> Result<BTreeMap<String, String>> {
+        let action = format!("find the stack `{stack}` in {}", self.region());
+        let fields = [("Action", "DescribeStacks"), ("Version", "2010-05-15"), ("StackName", stack)];
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let headers = [("content-type", "application/x-www-form-urlencoded")];
+        let url = self.service_url("cloudformation");
+        let answer = self.call("cloudformation", &url, &headers, Some(body.as_bytes())).await?.success(&action)?;
+        let text = String::from_utf8_lossy(&answer);
+        let xml = roxmltree::Document::parse(&text).map_err(|error| StoreError::unavailable(action, error))?;
+        let output = |node: roxmltree::Node| {
+            let field = |name| Some(node.children().find(|child| child.has_tag_name(name))?.text()?.to_owned());
+            Some((field("OutputKey")?, field("OutputValue")?))
+        };
+        Ok(xml.descendants().filter_map(output).collect())
+    }
+
+    /// Starts the build that will claim a handed-over run by its token.
+    pub async fn start_build(&self, project: &str, phase: Phase, run: &RunId, token: &str) -> Result<()> {
+        let variable = |name, value: &str| json!({"name": name, "value": value, "type": "PLAINTEXT"});
+        let request = json!({
+            "projectName": project,
+            "idempotencyToken": token,
+            "environmentVariablesOverride": [
+                variable("FURROW_PHASE", &phase.to_string()),
+                variable("FURROW_RUN", run.as_str()),
+                variable("FURROW_TOKEN", token),
+            ],
+        });
+        let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "CodeBuild_20161006.StartBuild")];
+        let answer = self.call("codebuild", &self.service_url("codebuild"), &headers, Some(request.to_string().as_bytes())).await?;
+        answer.success("start a build").map(drop)
+    }
+
+    /// Keys that last an hour, the most that one role may ask of another.
+    pub async fn assume_role(&self, role: &str, run: &RunId) -> Result<Credentials> {
+        let session = &run.as_str()[run.as_str().len().saturating_sub(64)..];
+        let provider = AssumeRoleProvider::builder(role).session_name(session).configure(&self.config).build().await;
+        provider.provide_credentials().await.map_err(|error| StoreError::unavailable(format!("assume {role}"), error))
+    }
+
+    /// Writes to a bucket that is not furrow's.
+    pub async fn put_object(&self, bucket: &str, key: &str, body: Vec<u8>) -> Result<()> {
+        let request = s3::client(&self.config).put_object().bucket(bucket).key(key).body(body.into());
+        request.send().await.map(drop).map_err(|error| StoreError::unavailable(format!("write s3://{bucket}/{key}"), error))
+    }
+}
