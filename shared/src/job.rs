@@ -113,7 +113,7 @@ impl Message {
         }
         read_job(&fields, phase).map(Self::Job).unwrap_or_else(|reason| {
             Self::Malformed(Malformed {
-                id: required(&fields, "id").ok().filter(|id: &JobId| !id.is_internal()),
+                id: required(&fields, "id").ok().filter(|id: &JobId| id.refuse_reserved().is_ok()),
                 workspace: required(&fields, "workspace").ok(),
                 reason: shorten(&reason, 1024),
             })
@@ -139,9 +139,7 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
         });
     }
     let id: JobId = required(fields, "id")?;
-    if id.is_internal() {
-        return Err("job ids that start with `furrow:` are reserved; choose another".to_owned());
-    }
+    id.refuse_reserved().map_err(|refusal| refusal.message)?;
     let action = match name.as_str() {
         "plan" => Action::Plan { release: optional(fields, "release")?, mode: mode(fields)? },
         "apply" => Action::Apply { run: required(fields, "run")? },

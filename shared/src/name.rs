@@ -118,8 +118,11 @@ impl JobId {
         Self(format!("furrow:{purpose}:{}", &sha256(subject.as_bytes())[..32]))
     }
 
-    pub fn is_internal(&self) -> bool {
-        self.0.starts_with("furrow:")
+    pub fn refuse_reserved(&self) -> Result<(), Refusal> {
+        if self.0.starts_with("furrow:") {
+            return Err(Refusal::invalid("job ids that start with `furrow:` are reserved; choose another"));
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,96 @@
+//! Messages from the two queues. A bad one is recorded and acknowledged, so it never comes round again.
+
+use furrow_shared::digest::sha256;
+use furrow_shared::job::{Action, Delivery, Job, JobRecord, JobStatus, Malformed, Message};
+use furrow_shared::name::RunId;
+use furrow_shared::refusal::Refusal;
+use furrow_shared::run::{Order, Phase};
+use furrow_store::Expect;
+
+use crate::transaction::put;
+use crate::{Caller, Error, Intent, Ledger, Result, Verdict, layout};
+
+impl Ledger {
+    /// Carries out a job, or returns the run that a ring is for. An error means that the message should come again.
+    pub async fn receive(&self, phase: Phase, delivery: &Delivery) -> Result<Option<RunId>> {
+        match Message::parse(&delivery.body, phase) {
+            Message::Ring(run) => return Ok(Some(run)),
+            Message::Malformed(malformed) => self.reject(delivery, malformed, sha256(delivery.body.as_bytes())).await?,
+            Message::Job(job) => match self.carry_out(&job, delivery).await {
+                Err(Error::Refused(refusal)) => self.reject_job(delivery, &job, refusal.message).await?,
+                other => drop(other?),
+            },
+        }
+        Ok(None)
+    }
+
+    /// Gives a message that no worker could handle a visible end.
+    pub async fn receive_dead_letter(&self, phase: Phase, delivery: &Delivery) -> Result<()> {
+        match Message::parse(&delivery.body, phase) {
+            Message::Ring(run) => {
+                self.change(&run.workspace(), |change| {
+                    change.give_up_on(&run, phase);
+                    Ok(())
+                })
+                .await
+            }
+            Message::Job(job) if self.job(&job.workspace, &job.id).await?.is_none() => {
+                let reason = format!("the {phase} function kept failing on this job; see its logs, then send it with a new id");
+                self.reject_job(delivery, &job, reason).await
+            }
+            _ => self.receive(phase, delivery).await.map(drop),
+        }
+    }
+
+    async fn carry_out(&self, job: &Job, delivery: &Delivery) -> Result<RunId> {
+        let order = Order { at: delivery.sent_at, key: job.id.to_string() };
+        let caller = Caller { name: delivery.sender.clone(), job: job.id.clone(), digest: job.digest(), order: Some(order) };
+        let (run, verdict) = match &job.action {
+            Action::Plan { release, mode } => {
+                let intent = Intent { mode: *mode, release: release.clone(), ..Intent::default() };
+                return self.submit(&job.workspace, &intent, &caller).await;
+            }
+            Action::Apply { run } => (run, Verdict::Approve),
+            Action::Abort { run } => (run, Verdict::Abort),
+        };
+        if run.workspace() != job.workspace {
+            return Err(Refusal::invalid(format!("run {run} is not in the workspace `{}`", job.workspace)).into());
+        }
+        self.decide(run, verdict, &caller).await
+    }
+
+    async fn reject_job(&self, delivery: &Delivery, job: &Job, reason: String) -> Result<()> {
+        let rejected = Malformed { id: Some(job.id.clone()), workspace: Some(job.workspace.clone()), reason };
+        self.reject(delivery, rejected, job.digest()).await
+    }
+
+    /// Lists the message among the rejections, and under its own id too unless another job has that.
+    pub async fn reject(&self, delivery: &Delivery, rejected: Malformed, body_sha256: String) -> Result<()> {
+        tracing::warn!(message = delivery.message_id, reason = rejected.reason, "rejected");
+        let record = JobRecord {
+            id: rejected.id,
+            workspace: rejected.workspace,
+            status: JobStatus::Rejected,
+            reason: Some(rejected.reason),
+            run: None,
+            sender: delivery.sender.clone(),
+            sent_at: delivery.sent_at,
+            body_sha256,
+        };
+        let listing = layout::key(layout::REJECTIONS, format!("{:015}-{}", delivery.sent_at.as_millisecond(), delivery.message_id));
+        let listed = put(listing, &record, Expect::Anything)?;
+        let (Some(workspace), Some(id)) = (&record.workspace, &record.id) else {
+            return Ok(self.store.records.transact(&[listed]).await?);
+        };
+        self.change_for_job(workspace, Some(id), |change, earlier| {
+            match earlier {
+                Some(earlier) if earlier.body_sha256 == record.body_sha256 => return Ok(()),
+                Some(_) => {}
+                None => change.writes.push(put(layout::job(workspace, id), &record, Expect::Absent)?),
+            }
+            change.writes.push(listed.clone());
+            Ok(())
+        })
+        .await
+    }
+}

@@ -1,0 +1,151 @@
+//! Where everything is stored, and in what wrapping. Changing any of it needs a migration.
+//!
+//! In the state bucket only `views/` is free of secrets, and it is all that `describe` may read.
+
+use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_store::Key;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const FORMAT: u64 = 1;
+
+pub(crate) const WORKSPACES: &str = "workspaces";
+pub(crate) const REJECTIONS: &str = "rejections";
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: u64,
+    value: T,
+}
+
+pub(crate) fn encode<T: Serialize>(value: &T) -> Result<String> {
+    let stored = Stored { format: FORMAT, value };
+    serde_json::to_string(&stored).map_err(|error| Error::Damaged(format!("cannot write a record: {error}")))
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(what: &str, body: &[u8]) -> Result<T> {
+    let newer = |format| Error::Damaged(format!("{what} has format {format}, from a newer furrow; upgrade this one"));
+    match serde_json::from_slice::<Stored<T>>(body) {
+        Ok(Stored { format: FORMAT, value }) => Ok(value),
+        Ok(Stored { format, .. }) => Err(newer(format)),
+        Err(error) => Err(match serde_json::from_slice::<Stored<serde::de::IgnoredAny>>(body) {
+            Ok(Stored { format, .. }) if format != FORMAT => newer(format),
+            _ => Error::Damaged(format!("{what} is damaged ({error}); restore it from a backup")),
+        }),
+    }
+}
+
+pub(crate) fn key(partition: impl Into<String>, sort: impl Into<String>) -> Key {
+    Key { partition: partition.into(), sort: sort.into() }
+}
+
+pub(crate) fn workspace(name: &WorkspaceName) -> Key {
+    key(format!("workspace#{name}"), "workspace")
+}
+
+pub(crate) fn runs(workspace: &WorkspaceName) -> String {
+    format!("runs#{workspace}")
+}
+
+pub(crate) fn run(id: &RunId) -> Key {
+    key(runs(&id.workspace()), id.serial())
+}
+
+pub(crate) fn job(workspace: &WorkspaceName, id: &JobId) -> Key {
+    key(format!("jobs#{workspace}"), id.as_str())
+}
+
+pub(crate) fn release(workspace: &WorkspaceName, name: &ReleaseName) -> Key {
+    key(format!("releases#{workspace}"), name.as_str())
+}
+
+pub(crate) fn state_versions(workspace: &WorkspaceName) -> String {
+    format!("states#{workspace}")
+}
+
+pub(crate) fn state_version(workspace: &WorkspaceName, version: u64) -> Key {
+    key(state_versions(workspace), format!("{version:020}"))
+}
+
+pub fn artifact(workspace: &WorkspaceName, release: &ReleaseName, file: &str) -> String {
+    format!("{workspace}/{release}/{file}")
+}
+
+/// Named by content, so that a write can be repeated and can never replace another state.
+pub fn state(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("states/{workspace}/versions/{sha256}.tfstate")
+}
+
+pub fn errored_state(run: &RunId) -> String {
+    format!("states/{}/errored/{}.tfstate", run.workspace(), run.serial())
+}
+
+pub fn staged_state(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("staged/{workspace}/{sha256}.tfstate")
+}
+
+pub(crate) fn resources(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("views/{workspace}/states/{sha256}/resources.json")
+}
+
+pub fn outputs(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("views/{workspace}/states/{sha256}/outputs.json")
+}
+
+pub(crate) fn snapshots(workspace: &WorkspaceName) -> String {
+    format!("plans/{workspace}/")
+}
+
+// A worker's objects carry its fence, so one that has lost its lease cannot overwrite its successor's.
+
+pub fn snapshot(run: &RunId, fence: u64) -> String {
+    format!("{}{run}/{fence}.tar.gz", snapshots(&run.workspace()))
+}
+
+fn run_view(run: &RunId, file: &str) -> String {
+    format!("views/{}/runs/{}/{file}", run.workspace(), run.serial())
+}
+
+pub fn plan_text(run: &RunId, fence: u64) -> String {
+    run_view(run, &format!("plan-{fence}.txt"))
+}
+
+pub(crate) fn changes(run: &RunId, fence: u64) -> String {
+    run_view(run, &format!("changes-{fence}.json"))
+}
+
+pub(crate) fn log(run: &RunId) -> String {
+    run_view(run, "log/")
+}
+
+pub(crate) fn log_chunk(run: &RunId, fence: u64, number: u64) -> String {
+    format!("{}{fence:012}-{number:08}", log(run))
+}
+
+/// Tells `describe`, which cannot see the state itself, that one was kept.
+pub(crate) fn errored_mark(run: &RunId) -> String {
+    run_view(run, "errored")
+}
+
+pub(crate) fn settled(run: &RunId) -> String {
+    run_view(run, "settled.json")
+}
+
+pub(crate) fn edit(workspace: &WorkspaceName, job: &JobId) -> String {
+    format!("views/{workspace}/edits/{}.json", furrow_shared::digest::sha256(job.as_str().as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_format_is_refused_rather_than_misread() {
+        for body in [r#"{"format":2,"value":1}"#, r#"{"format":2,"value":"other shape"}"#] {
+            assert!(decode::<u8>("x", body.as_bytes()).unwrap_err().to_string().contains("newer furrow"));
+        }
+        assert_eq!(decode::<u8>("x", encode(&7).unwrap().as_bytes()).unwrap(), 7);
+    }
+}

@@ -1,0 +1,86 @@
+//! A worker's hold on a workspace. Each of its writes is conditional on its fence.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use furrow_shared::name::RunId;
+use furrow_shared::run::Run;
+use furrow_shared::workspace::Workspace;
+
+use crate::rules::{Granted, Grip};
+use crate::{Claimant, Ledger, Outcome, Result, Signal};
+
+pub enum Claim {
+    /// The run needs no worker now. Whoever frees the workspace rings again.
+    Nothing,
+    /// The workspace is reserved for a build that is started with this token.
+    HandOver { token: String },
+    Held(Box<Tenure>),
+}
+
+#[derive(Clone)]
+pub struct Tenure {
+    /// As they were when the lease was taken.
+    pub workspace: Workspace,
+    pub run: Run,
+    pub(crate) ledger: Ledger,
+    pub(crate) grip: Grip,
+    lease_time: Duration,
+}
+
+impl Ledger {
+    pub async fn claim(&self, id: &RunId, claimant: &Claimant) -> Result<Claim> {
+        let token = uuid::Uuid::new_v4().simple().to_string();
+        Ok(match self.change(&id.workspace(), |change| change.claim(id, claimant, &token)).await? {
+            Granted::Nothing => Claim::Nothing,
+            Granted::HandOver => Claim::HandOver { token },
+            Granted::Lease(granted) => {
+                let (workspace, run) = *granted;
+                let grip = Grip { run: run.id.clone(), fence: workspace.fence };
+                Claim::Held(Box::new(Tenure { workspace, run, ledger: self.clone(), grip, lease_time: claimant.lease_time }))
+            }
+        })
+    }
+
+    pub async fn refuse_handover(&self, id: &RunId, token: &str, why: &str) -> Result<()> {
+        self.change(&id.workspace(), |change| {
+            change.refuse_handover(token, why);
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl Tenure {
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn fence(&self) -> u64 {
+        self.grip.fence
+    }
+
+    pub async fn renew(&self) -> Result<Signal> {
+        self.ledger.change(&self.workspace.name, |change| change.renew(&self.grip, self.lease_time)).await
+    }
+
+    /// Asks whether to stop, at the price of a read.
+    pub async fn signal(&self) -> Result<Signal> {
+        Ok(Signal::of(&self.ledger.workspace(&self.workspace.name).await?, &self.run.id))
+    }
+
+    /// Commits `approved → applying`. The engine may start only if this says to go on.
+    pub async fn begin_apply(&self) -> Result<Signal> {
+        self.ledger.change(&self.workspace.name, |change| change.begin_apply(&self.grip)).await
+    }
+
+    /// Records the outcome, releases the lease and rings for the next run.
+    pub async fn finish(&self, outcome: &Outcome, warning: Option<&str>, seconds_by_type: &BTreeMap<String, u64>) -> Result<()> {
+        self.ledger
+            .change(&self.workspace.name, |change| {
+                change.remember_durations(seconds_by_type);
+                change.finish(&self.grip, outcome, warning)
+            })
+            .await
+    }
+}

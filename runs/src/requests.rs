@@ -1,0 +1,159 @@
+//! What people and jobs ask for. Each request has an id, and is carried out at most once however often it arrives.
+
+use std::collections::BTreeMap;
+
+use furrow_shared::digest::sha256;
+use furrow_shared::edit::Edit;
+use furrow_shared::job::{JobRecord, JobStatus};
+use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_shared::refusal::Refusal;
+use furrow_shared::release::Runner;
+use furrow_shared::run::{Mode, Order, Run};
+use furrow_shared::status::Status;
+use furrow_shared::workspace::Workspace;
+use furrow_store::Expect;
+use serde_json::json;
+
+use crate::rules::Change;
+use crate::transaction::put;
+use crate::{Intent, Ledger, Result, layout};
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub name: String,
+    pub job: JobId,
+    /// Of the request, to tell a repeat from a reuse of the id.
+    pub digest: String,
+    /// When the request was sent, if it may have been on its way for a while.
+    pub order: Option<Order>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Approve,
+    Abort,
+    Cancel,
+}
+
+impl Caller {
+    /// Someone who waits for the answer.
+    pub fn direct(name: &str, job: Option<JobId>, request: &impl serde::Serialize) -> std::result::Result<Self, Refusal> {
+        job.as_ref().map(JobId::refuse_reserved).transpose()?;
+        let job = job.unwrap_or_else(|| JobId::internal("call", &uuid::Uuid::new_v4().to_string()));
+        Ok(Self { name: name.to_owned(), job, digest: sha256(json!(request).to_string().as_bytes()), order: None })
+    }
+}
+
+impl Ledger {
+    pub async fn submit(&self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller) -> Result<RunId> {
+        let runner = match &intent.release {
+            Some(name) => self.release(workspace, name).await?.contents.runner,
+            None => None,
+        };
+        self.once(workspace, caller, |change| {
+            match intent.release {
+                Some(_) => change.create_if_new(),
+                None => change.require_workspace()?,
+            }
+            change.submit(intent, caller, runner.unwrap_or_default())
+        })
+        .await
+    }
+
+    pub async fn submit_failed(&self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller, error: &str) -> Result<RunId> {
+        self.once(workspace, caller, |change| {
+            change.create_if_new();
+            change.submit_failed(intent, caller, error)
+        })
+        .await
+    }
+
+    pub async fn decide(&self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
+        let known = self.run(id).await?;
+        self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.name).map(|()| id.clone())).await
+    }
+
+    /// Plans an ended run's release again, as a new run that needs its own approval.
+    pub async fn retry(&self, id: &RunId, caller: &Caller) -> Result<RunId> {
+        let run = self.run(id).await?;
+        if !run.status.has_ended() {
+            return Err(Refusal::conflict(format!("run {id} is {}; only a run that has ended is retried", run.status)).into());
+        }
+        if run.mode == Mode::State {
+            return Err(Refusal::invalid(format!("run {id} edited the state; give that command again instead")).into());
+        }
+        if run.trail.first().is_some_and(|first| first.status == Status::Failed) {
+            return Err(Refusal::invalid(format!("run {id} was never rendered; correct its source and upload it again")).into());
+        }
+        let intent = Intent { mode: run.mode, release: run.release, manual: run.manual, parent: Some(run.id) };
+        self.submit(&run.workspace, &intent, caller).await
+    }
+
+    /// `release` stands in for the base release where the edit needs a configuration.
+    pub async fn submit_edit(&self, workspace: &WorkspaceName, edit: &Edit, release: Option<ReleaseName>, caller: &Caller) -> Result<RunId> {
+        if let Some(name) = &release {
+            self.release(workspace, name).await?;
+        }
+        // A reused id must not replace the edit that an accepted run is about to read.
+        if self.job(workspace, &caller.job).await?.is_none() {
+            self.write_view(&layout::edit(workspace, &caller.job), edit).await?;
+        }
+        let creates_workspace = matches!(edit, Edit::Push { .. }) || release.is_some();
+        let intent = Intent { mode: Mode::State, release, ..Intent::default() };
+        self.once(workspace, caller, |change| {
+            if creates_workspace {
+                change.create_if_new();
+            }
+            change.require_workspace()?;
+            change.submit(&intent, caller, Runner::Auto)
+        })
+        .await
+    }
+
+    pub async fn edit_of(&self, run: &Run) -> Result<Edit> {
+        self.read_view(&layout::edit(&run.workspace, &run.job)).await
+    }
+
+    pub async fn configure(&self, workspace: &WorkspaceName, pairs: &BTreeMap<String, String>) -> Result<Workspace> {
+        self.change(workspace, |change| Ok(change.configure(pairs).map(|()| change.workspace.clone())?)).await
+    }
+
+    pub async fn delete_workspace(&self, workspace: &WorkspaceName) -> Result<()> {
+        self.change(workspace, |change| Ok(change.delete()?)).await
+    }
+
+    /// Stores the job's record in the same transaction as its effect.
+    async fn once(
+        &self,
+        workspace: &WorkspaceName,
+        caller: &Caller,
+        decide: impl Fn(&mut Change) -> std::result::Result<RunId, Refusal>,
+    ) -> Result<RunId> {
+        self.change_for_job(workspace, Some(&caller.job), |change, earlier| {
+            if let Some(earlier) = earlier {
+                return Ok(replay(earlier, caller)?);
+            }
+            let run = decide(change)?;
+            let record = JobRecord {
+                id: Some(caller.job.clone()),
+                workspace: Some(workspace.clone()),
+                status: JobStatus::Accepted,
+                reason: None,
+                run: Some(run.clone()),
+                sender: caller.name.clone(),
+                sent_at: caller.order.as_ref().map_or(change.now, |order| order.at),
+                body_sha256: caller.digest.clone(),
+            };
+            change.writes.push(put(layout::job(workspace, &caller.job), &record, Expect::Absent)?);
+            Ok(run)
+        })
+        .await
+    }
+}
+
+fn replay(earlier: JobRecord, caller: &Caller) -> std::result::Result<RunId, Refusal> {
+    if earlier.body_sha256 != caller.digest {
+        return Err(Refusal::conflict(format!("the id `{}` was used for another job; choose a new one", caller.job)));
+    }
+    earlier.run.ok_or_else(|| Refusal::conflict(earlier.reason.unwrap_or_default()))
+}

@@ -1,0 +1,66 @@
+//! Creating, configuring and deleting a workspace.
+
+use std::collections::BTreeMap;
+
+use furrow_shared::refusal::Refusal;
+use furrow_shared::status::Status;
+use furrow_shared::workspace::Workspace;
+
+use super::Change;
+use crate::ledger::no_workspace;
+
+impl Change {
+    pub fn create_if_new(&mut self) {
+        self.workspace.deleted = false;
+    }
+
+    pub fn require_workspace(&self) -> Result<(), Refusal> {
+        if self.workspace.deleted { Err(no_workspace(&self.workspace.name)) } else { Ok(()) }
+    }
+
+    pub fn configure(&mut self, pairs: &BTreeMap<String, String>) -> Result<(), Refusal> {
+        self.create_if_new();
+        let old = self.workspace.settings.clone();
+        for (key, text) in pairs {
+            self.workspace.settings.set(key, text)?;
+        }
+        let Workspace { name, settings: new, state, base_release, lease, .. } = &self.workspace;
+        let is_fixed = state.is_some() || base_release.is_some();
+        if is_fixed && new.state_home() != old.state_home() {
+            let message = format!("`state` is fixed once there is one; move it with `furrow state migrate -w {name}`");
+            return Err(Refusal::conflict(message));
+        }
+        if (new.state, &new.backend_config, &new.engine_workspace) != (old.state, &old.backend_config, &old.engine_workspace) {
+            if let Some(lease) = lease {
+                return Err(Refusal::conflict(format!("run {} is using the backend; wait until it ends", lease.run)));
+            }
+            self.make_waiting_plans_stale("the backend's settings changed");
+        }
+        Ok(())
+    }
+
+    pub fn delete(&mut self) -> Result<(), Refusal> {
+        self.require_workspace()?;
+        let Workspace { name, state, lease, hold, .. } = &self.workspace;
+        let refuse = |why: String| Err(Refusal::conflict(format!("cannot delete `{name}`: {why}")));
+        if let Some(lease) = lease {
+            return refuse(format!("run {} is working; wait for it or cancel it", lease.run));
+        }
+        if hold.is_some() {
+            return refuse(format!("it is held; run `furrow recover -w {name}` first"));
+        }
+        let is_destroyed = self.workspace.base_release.is_none();
+        match state.as_ref().map(|state| state.resources) {
+            Some(Some(count @ 1..)) => {
+                return refuse(format!("it has {count} resources; destroy them, or forget them with `furrow state rm`"));
+            }
+            Some(None) if !is_destroyed => return refuse("its encrypted state may have resources; destroy it".into()),
+            _ => {}
+        }
+        self.end_all(|_| true, Status::Aborted, "the workspace was deleted");
+        // What only ever grows is kept, so that nothing from before is mistaken for something new.
+        let Workspace { name, fence, last_state_version, newest_deploy, .. } = self.workspace.clone();
+        self.workspace = Workspace { fence, last_state_version, newest_deploy, deleted: true, ..Workspace::new(name) };
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! What people decide about a run.
+
+use furrow_shared::name::RunId;
+use furrow_shared::refusal::Refusal;
+use furrow_shared::run::{Mode, Run};
+use furrow_shared::status::Status;
+
+use super::Change;
+use crate::Verdict;
+
+impl Change {
+    /// `known` is the run as last read. It matters only when the run has left the workspace's item.
+    pub fn decide(&mut self, known: &Run, verdict: Verdict, by: &str) -> Result<(), Refusal> {
+        let id = &known.id;
+        let run = self.run(id).map_or_else(|| known.clone(), |run| run.clone());
+        let refuse = |advice: &str| Err(Refusal::conflict(format!("run {id} is {}: {advice}", run.status)));
+        match (verdict, run.status) {
+            (_, status) if status.has_ended() => match (&run.error, status) {
+                (Some(why), Status::Stale | Status::Superseded | Status::Expired) => refuse(why),
+                (_, Status::Previewed) => refuse("a preview can never be applied; plan again without --preview"),
+                _ => refuse(&format!("it has ended, and `furrow run retry {id}` plans its release again")),
+            },
+            (Verdict::Approve, Status::Planned) => self.approve(id, by),
+            (Verdict::Approve, Status::Queued | Status::Planning) => refuse("wait for its plan, then approve it"),
+            (Verdict::Approve, _) => refuse("it is approved already, and an approval is used once"),
+            (Verdict::Abort, Status::Applying) => refuse(&format!("stop it with `furrow run cancel {id}`")),
+            (Verdict::Abort, _) => self.advance(id, Status::Aborted, Some(by)).map(drop),
+            // Only the worker knows when the engine has stopped and saved its state.
+            (Verdict::Cancel, Status::Applying) => {
+                self.run(id).into_iter().for_each(|run| run.cancelled_by = Some(by.to_owned()));
+                Ok(())
+            }
+            (Verdict::Cancel, _) => {
+                self.advance(id, Status::Cancelled, Some(by))?.cancelled_by = Some(by.to_owned());
+                Ok(())
+            }
+        }
+    }
+
+    fn approve(&mut self, id: &RunId, by: &str) -> Result<(), Refusal> {
+        if let Some(hold) = &self.workspace.hold {
+            let name = &self.workspace.name;
+            let message = format!("`{name}` is held, because {}; run `furrow recover -w {name}` first", hold.reason);
+            return Err(Refusal::conflict(message));
+        }
+        self.advance(id, Status::Approved, Some(by)).map(drop)
+    }
+
+    /// Approves a new plan if the workspace's rule for its mode says so.
+    pub(super) fn approve_by_rule(&mut self, id: &RunId) {
+        let settings = &self.workspace.settings;
+        let rule = match self.workspace.open_run(id).filter(|run| !run.manual).map(|run| run.mode) {
+            Some(Mode::Deploy) if settings.auto_approve => "setting:auto_approve",
+            Some(Mode::Destroy) if settings.auto_approve_destroy => "setting:auto_approve_destroy",
+            _ => return,
+        };
+        // Under a hold the plan just waits.
+        let _ = self.approve(id, rule);
+    }
+}

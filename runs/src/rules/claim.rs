@@ -1,0 +1,165 @@
+//! Taking the lease, and what its holder may do under its fence.
+
+use std::time::Duration;
+
+use furrow_shared::digest::sha256;
+use furrow_shared::name::RunId;
+use furrow_shared::release::Runner;
+use furrow_shared::run::{Mode, Phase, Run};
+use furrow_shared::status::Status;
+use furrow_shared::tfstate::State;
+use furrow_shared::workspace::{Handover, Lease, StateVersion, Workspace};
+
+use super::Change;
+use crate::{Error, Result};
+
+/// A little longer than CodeBuild lets a build wait in its queue.
+const HANDOVER_TIME: Duration = Duration::from_secs(35 * 60);
+
+/// A worker that asks for the lease.
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    pub phase: Phase,
+    pub holder: String,
+    pub lease_time: Duration,
+    pub can_hand_over: bool,
+    /// Set in a build: what it was started with.
+    pub token: Option<String>,
+}
+
+pub(crate) enum Granted {
+    Nothing,
+    HandOver,
+    Lease(Box<(Workspace, Run)>),
+}
+
+/// What a worker shows with each write.
+#[derive(Clone, Debug)]
+pub(crate) struct Grip {
+    pub run: RunId,
+    pub fence: u64,
+}
+
+/// What the table says to a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    GoOn,
+    /// The run was cancelled, aborted or superseded.
+    Stop,
+}
+
+impl Signal {
+    pub(crate) fn of(workspace: &Workspace, run: &RunId) -> Self {
+        if workspace.open_run(run).is_some_and(|run| run.cancelled_by.is_none()) { Self::GoOn } else { Self::Stop }
+    }
+}
+
+impl Change {
+    /// `token` is used if the run is handed over instead.
+    pub fn claim(&mut self, id: &RunId, claimant: &Claimant, token: &str) -> Result<Granted> {
+        let Some(run) = self.workspace.open_run(id) else { return Ok(Granted::Nothing) };
+        let is_entitled = match (&self.workspace.handover, &claimant.token) {
+            (Some(handover), Some(token)) => handover.run == *id && handover.token_sha256 == sha256(token.as_bytes()),
+            (handover, token) => handover.is_none() && token.is_none(),
+        };
+        if !is_entitled || self.workspace.lease.is_some() {
+            return Ok(Granted::Nothing);
+        }
+        if self.ready_phase(run) != Some(claimant.phase) {
+            // A build that finds the workspace paused gives it back, and the run is handed over again later.
+            if run.awaited_phase() == Some(claimant.phase) {
+                self.workspace.handover = None;
+            }
+            return Ok(Granted::Nothing);
+        }
+        if claimant.can_hand_over && self.needs_codebuild(run, claimant.phase) {
+            let token_sha256 = sha256(token.as_bytes());
+            self.workspace.handover = Some(Handover { run: id.clone(), token_sha256, expires_at: self.after(HANDOVER_TIME) });
+            self.run(id).into_iter().for_each(|run| run.runner = Runner::Codebuild);
+            return Ok(Granted::HandOver);
+        }
+        let run = match claimant.phase {
+            Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),
+            // It stays approved while the worker gets ready, so that dying there needs no hold.
+            Phase::Apply => run.clone(),
+        };
+        self.workspace.handover = None;
+        self.workspace.fence += 1;
+        let expires_at = self.after(claimant.lease_time);
+        self.workspace.lease = Some(Lease { holder: claimant.holder.clone(), run: id.clone(), expires_at });
+        Ok(Granted::Lease(Box::new((self.workspace.clone(), run))))
+    }
+
+    fn needs_codebuild(&self, run: &Run, phase: Phase) -> bool {
+        match (phase, self.workspace.settings.runner, run.runner) {
+            _ if run.mode == Mode::State => false,
+            (Phase::Plan, ..) => run.plans_in_codebuild,
+            (_, Runner::Codebuild, _) | (_, _, Runner::Codebuild) => true,
+            (_, Runner::Auto, Runner::Auto) => run.plan.as_ref().is_some_and(|plan| plan.slow.is_some()),
+            _ => false,
+        }
+    }
+
+    /// Fails a run whose build could not be started. Nothing has run, so there is no hold.
+    pub fn refuse_handover(&mut self, token: &str, why: &str) {
+        let digest = sha256(token.as_bytes());
+        if let Some(handover) = self.workspace.handover.take_if(|handover| handover.token_sha256 == digest) {
+            self.end_all(|run| run.id == handover.run, Status::Failed, why);
+        }
+    }
+
+    /// An expired lease is already gone here, so holding on past it is no better than having been replaced.
+    pub(super) fn check_fence(&self, grip: &Grip) -> Result<()> {
+        #[cfg(test)]
+        if crate::simulation::FENCE_REMOVED.get() {
+            return Ok(());
+        }
+        let is_held = self.workspace.lease.is_some() && self.workspace.fence == grip.fence;
+        if is_held { Ok(()) } else { Err(Error::LeaseLost) }
+    }
+
+    pub fn renew(&mut self, grip: &Grip, lease_time: Duration) -> Result<Signal> {
+        self.check_fence(grip)?;
+        let expires_at = self.after(lease_time);
+        self.workspace.lease.iter_mut().for_each(|lease| lease.expires_at = expires_at.max(lease.expires_at));
+        Ok(Signal::of(&self.workspace, &grip.run))
+    }
+
+    /// Uses up the approval. The engine may start only after this says to go on.
+    pub fn begin_apply(&mut self, grip: &Grip) -> Result<Signal> {
+        self.check_fence(grip)?;
+        let Ok(run) = self.advance(&grip.run, Status::Applying, None) else { return Ok(Signal::Stop) };
+        if run.mode.is_ordered() {
+            self.workspace.base_release = run.release.clone();
+            self.fix_state_home();
+        }
+        Ok(Signal::GoOn)
+    }
+
+    /// Moves the state pointer to an object that is already stored.
+    pub fn commit_state(&mut self, grip: &Grip, sha256: &str, state: &State) -> Result<()> {
+        self.check_fence(grip)?;
+        if self.workspace.state.as_ref().is_some_and(|current| current.sha256 == sha256) {
+            return Ok(());
+        }
+        self.workspace.last_state_version += 1;
+        let version = StateVersion {
+            version: self.workspace.last_state_version,
+            sha256: sha256.to_owned(),
+            serial: state.serial,
+            lineage: state.lineage.clone(),
+            resources: state.resource_count(),
+            run: grip.run.clone(),
+            created_at: self.now,
+        };
+        self.workspace.state = Some(version.clone());
+        self.versions.push(version);
+        self.fix_state_home();
+        self.make_waiting_plans_stale("the state changed");
+        Ok(())
+    }
+
+    pub(super) fn fix_state_home(&mut self) {
+        self.workspace.settings.state.get_or_insert_default();
+    }
+}

@@ -1,0 +1,159 @@
+//! How a worker's result ends or advances its run. The lease is released in the same change.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use furrow_shared::name::RunId;
+use furrow_shared::plan::Changes;
+use furrow_shared::refusal::{Refusal, shorten};
+use furrow_shared::release::Runner;
+use furrow_shared::run::{Mode, Run, SavedPlan};
+use furrow_shared::settings::StateHome;
+use furrow_shared::status::Status;
+use furrow_shared::workspace::Hold;
+
+use super::{Change, ERROR_BYTES, Grip};
+use crate::Result;
+
+const LONGEST_RETRY_WAIT: u64 = 24 * 60 * 60;
+const REMEMBERED_SLOW_TYPES: usize = 100;
+/// Types that are quicker than this are not worth remembering.
+const SLOW_SECONDS: u64 = 5;
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Planned { plan: SavedPlan, changes: Changes, has_changes: bool },
+    Applied,
+    Edited(Edited),
+    Failed { error: String, may_pass: bool },
+    Stale(String),
+    /// The worker obeyed [`super::Signal::Stop`].
+    Stopped,
+    /// The worker stopped the engine ahead of its own deadline, and the state is saved.
+    OutOfTime { in_codebuild: bool },
+    /// The engine died without saving its state.
+    Lost(String),
+    /// The engine's last write was refused, and the state that it left instead has been kept.
+    StateRefused(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Edited {
+    State,
+    MigratedTo(StateHome),
+    Recovered { completely: bool },
+}
+
+impl Change {
+    pub fn finish(&mut self, grip: &Grip, outcome: &Outcome, warning: Option<&str>) -> Result<()> {
+        self.check_fence(grip)?;
+        self.workspace.lease = None;
+        // Someone else may have ended the run meanwhile, but never once it was applying.
+        let Some(run) = self.workspace.open_run(&grip.run).cloned() else { return Ok(()) };
+        self.conclude(&run, outcome)?;
+        self.run(&run.id).into_iter().for_each(|run| run.warning = warning.map(|text| shorten(text, 1024)));
+        Ok(())
+    }
+
+    fn conclude(&mut self, run: &Run, outcome: &Outcome) -> std::result::Result<(), Refusal> {
+        let id = &run.id;
+        match outcome {
+            Outcome::Planned { plan, changes, has_changes } => self.planned(run, plan, *changes, *has_changes)?,
+            Outcome::Applied => {
+                self.advance(id, Status::Applied, None)?;
+                self.workspace.base_release.take_if(|_| run.mode == Mode::Destroy);
+            }
+            Outcome::Edited(edited) => {
+                self.advance(id, Status::Applied, None)?;
+                self.edited(id, edited);
+            }
+            Outcome::Failed { error, may_pass } => {
+                self.end(id, Status::Failed, error)?;
+                let settings = &self.workspace.settings;
+                if *may_pass && run.retries < settings.retries {
+                    let wait = settings.retry_wait.saturating_mul(1 << run.retries).min(LONGEST_RETRY_WAIT);
+                    self.follow_up(id, Some(Duration::from_secs(wait)), run.runner);
+                }
+            }
+            Outcome::Stale(why) => self.end(id, Status::Stale, why)?,
+            Outcome::Stopped => drop(self.advance(id, Status::Cancelled, run.cancelled_by.as_deref())?),
+            Outcome::OutOfTime { in_codebuild } => self.out_of_time(run, *in_codebuild)?,
+            Outcome::Lost(why) => self.lose(run, Status::Lost, why)?,
+            Outcome::StateRefused(why) => self.lose(run, Status::Failed, why)?,
+        }
+        Ok(())
+    }
+
+    fn planned(&mut self, run: &Run, plan: &SavedPlan, changes: Changes, has_changes: bool) -> std::result::Result<(), Refusal> {
+        let status = match (run.mode, has_changes) {
+            (Mode::Preview, _) => Status::Previewed,
+            (_, true) => Status::Planned,
+            (_, false) => Status::NoChanges,
+        };
+        let planned = self.advance(&run.id, status, None)?;
+        (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
+        if status == Status::NoChanges {
+            self.workspace.base_release = run.release.clone().filter(|_| run.mode != Mode::Destroy);
+        }
+        self.approve_by_rule(&run.id);
+        Ok(())
+    }
+
+    fn out_of_time(&mut self, run: &Run, in_codebuild: bool) -> std::result::Result<(), Refusal> {
+        match run.status {
+            Status::Planning if !in_codebuild => self.advance(&run.id, Status::Queued, None)?.plans_in_codebuild = true,
+            // Getting ready took all the time. Nothing has been applied, so the approval stands.
+            Status::Approved if !in_codebuild && run.mode != Mode::State => {
+                self.run(&run.id).into_iter().for_each(|run| run.runner = Runner::Codebuild);
+            }
+            Status::Applying if run.mode != Mode::State => {
+                let why = "the apply was stopped ahead of its runner's deadline, with its state saved";
+                self.end(&run.id, Status::Interrupted, why)?;
+                if !in_codebuild {
+                    self.follow_up(&run.id, None, Runner::Codebuild);
+                }
+            }
+            _ => self.end(&run.id, Status::Failed, "the run did not finish before its runner's deadline")?,
+        }
+        Ok(())
+    }
+
+    /// Ends a run after which the state may be incomplete.
+    pub(super) fn lose(&mut self, run: &Run, status: Status, why: &str) -> std::result::Result<(), Refusal> {
+        if run.mode == Mode::State || run.status != Status::Applying {
+            // Only an apply creates anything.
+            return self.end(&run.id, Status::Failed, &format!("{why}; try again"));
+        }
+        let name = &self.workspace.name;
+        self.end(&run.id, status, &format!("{why}. Nothing applies until `furrow recover -w {name}` has been run"))?;
+        let reason = shorten(&format!("in run {} {why}", run.id), ERROR_BYTES);
+        self.workspace.hold = Some(Hold { run: run.id.clone(), reason, since: self.now, settled_by: None });
+        Ok(())
+    }
+
+    fn edited(&mut self, id: &RunId, edited: &Edited) {
+        match edited {
+            Edited::State => {}
+            Edited::MigratedTo(home) => {
+                self.workspace.settings.state = Some(*home);
+                self.make_waiting_plans_stale("the state was migrated");
+            }
+            Edited::Recovered { completely: true } => {
+                self.workspace.hold = None;
+                self.make_waiting_plans_stale("the workspace was recovered");
+            }
+            Edited::Recovered { .. } => self.workspace.hold.iter_mut().for_each(|hold| hold.settled_by = Some(id.clone())),
+        }
+    }
+
+    /// The latest apply of a type replaces what was known of it, so that one slow day is forgotten.
+    pub fn remember_durations(&mut self, seconds_by_type: &BTreeMap<String, u64>) {
+        let slow = &mut self.workspace.slow_types;
+        for (kind, seconds) in seconds_by_type {
+            slow.remove(kind);
+            if *seconds >= SLOW_SECONDS && slow.len() < REMEMBERED_SLOW_TYPES {
+                slow.insert(kind.clone(), *seconds);
+            }
+        }
+    }
+}

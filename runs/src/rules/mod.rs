@@ -1,0 +1,116 @@
+//! Every rule about runs and workspaces, as pure changes to one workspace at one moment.
+
+mod administer;
+mod approve;
+mod claim;
+mod expire;
+mod finish;
+mod submit;
+
+use std::time::Duration;
+
+use furrow_shared::Timestamp;
+use furrow_shared::name::RunId;
+use furrow_shared::refusal::{Refusal, shorten};
+use furrow_shared::run::{Mode, Phase, Run, Step};
+use furrow_shared::status::Status;
+use furrow_shared::workspace::{StateVersion, Workspace};
+use furrow_store::Write;
+
+pub(crate) use self::claim::{Granted, Grip};
+pub use self::claim::{Claimant, Signal};
+pub use self::finish::{Edited, Outcome};
+pub use self::submit::Intent;
+use crate::Result;
+
+/// Keeps a workspace's item small. The log has the whole text.
+const ERROR_BYTES: usize = 4096;
+
+#[derive(Clone)]
+pub(crate) struct Change {
+    pub workspace: Workspace,
+    pub now: Timestamp,
+    /// Runs that this change has taken out of the workspace's item.
+    pub ended: Vec<Run>,
+    pub versions: Vec<StateVersion>,
+    /// Other records that stand or fall with it.
+    pub writes: Vec<Write>,
+}
+
+impl Change {
+    pub fn new(workspace: Workspace, now: Timestamp) -> Self {
+        Self { workspace, now, ended: Vec::new(), versions: Vec::new(), writes: Vec::new() }
+    }
+
+    pub fn all_or_nothing<T>(&mut self, decide: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let before = self.clone();
+        decide(self).inspect_err(|_| *self = before)
+    }
+
+    /// An open run, or one that this change has ended.
+    pub fn run(&mut self, id: &RunId) -> Option<&mut Run> {
+        self.workspace.open_runs.iter_mut().chain(&mut self.ended).find(|run| run.id == *id)
+    }
+
+    /// The run that a free workspace should be rung for: an approved one, else the oldest.
+    pub fn next_to_start(&self) -> Option<(Phase, RunId)> {
+        if self.workspace.lease.is_some() || self.workspace.handover.is_some() {
+            return None;
+        }
+        let ready = self.workspace.open_runs.iter().filter_map(|run| Some((self.ready_phase(run)?, run.id.clone())));
+        ready.min_by_key(|(phase, _)| *phase != Phase::Apply)
+    }
+
+    fn ready_phase(&self, run: &Run) -> Option<Phase> {
+        let phase = run.awaited_phase()?;
+        // Edits of the state are how a paused or held workspace gets repaired.
+        let is_stopped = self.workspace.settings.paused || (phase == Phase::Apply && self.workspace.hold.is_some());
+        (run.not_before.is_none() && (run.mode == Mode::State || !is_stopped)).then_some(phase)
+    }
+
+    /// The only way that a stored run changes its status.
+    fn advance(&mut self, id: &RunId, status: Status, by: Option<&str>) -> std::result::Result<&mut Run, Refusal> {
+        let position = self.workspace.open_runs.iter().position(|run| run.id == *id);
+        let position = position.ok_or_else(|| Refusal::conflict(format!("run {id} has ended")))?;
+        let state_version = self.workspace.state_version();
+        let run = &mut self.workspace.open_runs[position];
+        if !run.status.may_become(status) {
+            return Err(Refusal::conflict(format!("run {id} is {}, so it cannot become {status}", run.status)));
+        }
+        run.status = status;
+        run.trail.push(Step { status, at: self.now, by: by.map(str::to_owned) });
+        if !status.has_ended() {
+            return Ok(&mut self.workspace.open_runs[position]);
+        }
+        run.state_version = Some(state_version);
+        self.workspace.handover.take_if(|handover| handover.run == *id);
+        self.ended.push(self.workspace.open_runs.remove(position));
+        let last = self.ended.len() - 1;
+        Ok(&mut self.ended[last])
+    }
+
+    fn end(&mut self, id: &RunId, status: Status, why: &str) -> std::result::Result<(), Refusal> {
+        self.advance(id, status, None)?.error = Some(shorten(why, ERROR_BYTES));
+        Ok(())
+    }
+
+    /// Ends each chosen run that may still end that way.
+    fn end_all(&mut self, chosen: impl Fn(&Run) -> bool, status: Status, why: &str) {
+        let ids: Vec<_> = self.workspace.open_runs.iter().filter(|run| chosen(run)).map(|run| run.id.clone()).collect();
+        for id in ids {
+            let _ = self.end(&id, status, why);
+        }
+    }
+
+    fn make_waiting_plans_stale(&mut self, cause: &str) {
+        self.end_all(is_waiting_plan, Status::Stale, &format!("{cause} after this plan was made; plan again"));
+    }
+
+    fn after(&self, duration: Duration) -> Timestamp {
+        self.now.checked_add(duration).unwrap_or(Timestamp::MAX)
+    }
+}
+
+fn is_waiting_plan(run: &Run) -> bool {
+    run.plan.is_some() && matches!(run.status, Status::Planned | Status::Approved)
+}

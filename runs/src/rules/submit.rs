@@ -1,0 +1,135 @@
+//! How a run joins a workspace's line.
+
+use std::time::Duration;
+
+use furrow_shared::name::{JobId, ReleaseName, RunId};
+use furrow_shared::plan::Changes;
+use furrow_shared::refusal::{Refusal, shorten};
+use furrow_shared::release::Runner;
+use furrow_shared::run::{Mode, Order, Run, Step};
+use furrow_shared::status::Status;
+
+use super::{Change, ERROR_BYTES};
+use crate::Caller;
+
+/// Keeps every change within one transaction's 100 items, and the workspace within one item's size.
+const MAX_OPEN_RUNS: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub struct Intent {
+    pub mode: Mode,
+    /// A destroy takes the base release when it names none.
+    pub release: Option<ReleaseName>,
+    pub manual: bool,
+    pub parent: Option<RunId>,
+}
+
+impl Change {
+    /// `runner` is what the release asks for.
+    pub fn submit(&mut self, intent: &Intent, caller: &Caller, runner: Runner) -> Result<RunId, Refusal> {
+        let first = if intent.mode == Mode::State { Status::Approved } else { Status::Queued };
+        let mut run = self.new_run(intent, caller, first);
+        if self.workspace.settings.runner == Runner::Auto {
+            run.runner = runner;
+        }
+        let id = run.id.clone();
+        if intent.mode == Mode::Destroy && run.release.is_none() {
+            run.release = self.workspace.base_release.clone();
+        }
+        let is_empty = self.workspace.state.as_ref().is_none_or(|state| state.resources == Some(0));
+        match (&run.release, intent.mode) {
+            (Some(_), _) | (None, Mode::State) => {}
+            (None, Mode::Destroy) if is_empty => {
+                run.changes = Some(Changes::default());
+                born(&mut run, Status::NoChanges);
+            }
+            (None, Mode::Destroy) => {
+                return Err(Refusal::conflict(
+                    "no release has been deployed to this state, so its providers are unknown; deploy its source first",
+                ));
+            }
+            (None, mode) => return Err(Refusal::invalid(format!("a {mode} needs a `release`"))),
+        }
+        if intent.mode.is_ordered() {
+            self.take_place(&mut run);
+        }
+        self.add(run)?;
+        Ok(id)
+    }
+
+    /// Records a submission that could not become a release. It supersedes nothing.
+    pub fn submit_failed(&mut self, intent: &Intent, caller: &Caller, error: &str) -> Result<RunId, Refusal> {
+        let mut run = self.new_run(intent, caller, Status::Failed);
+        run.error = Some(shorten(error, ERROR_BYTES));
+        let id = run.id.clone();
+        self.add(run).map(|()| id)
+    }
+
+    fn new_run(&self, intent: &Intent, caller: &Caller, status: Status) -> Run {
+        // A direct call is later than everything accepted so far, whatever the clocks say.
+        let newest = self.workspace.newest_deploy.as_ref();
+        let after_newest = newest.and_then(|newest| newest.at.checked_add(Duration::from_millis(1)).ok());
+        let order = (caller.order.clone())
+            .unwrap_or_else(|| Order { at: self.now.max(after_newest.unwrap_or(self.now)), key: caller.job.to_string() });
+        let id = RunId::new(&self.workspace.name, order.at, caller.job.as_str());
+        let first = Step { status, at: self.now, by: Some(caller.name.clone()) };
+        Run {
+            release: intent.release.clone(),
+            manual: intent.manual,
+            parent: intent.parent.clone(),
+            ..Run::new(id, caller.job.clone(), intent.mode, order, first)
+        }
+    }
+
+    fn take_place(&mut self, run: &mut Run) {
+        if self.workspace.newest_deploy.as_ref().is_some_and(|newest| *newest > run.order) {
+            run.error = Some("a later deploy was accepted first; submit this release again to go back to it".into());
+            return born(run, Status::Superseded);
+        }
+        self.workspace.newest_deploy = Some(run.order.clone());
+        self.end_all(|earlier| earlier.mode.is_ordered(), Status::Superseded, &format!("superseded by run {}", run.id));
+    }
+
+    fn add(&mut self, mut run: Run) -> Result<(), Refusal> {
+        if run.status.has_ended() {
+            run.state_version = Some(self.workspace.state_version());
+            self.ended.push(run);
+        } else if run.mode.is_ordered() || self.workspace.open_runs.len() < MAX_OPEN_RUNS {
+            self.workspace.open_runs.push(run);
+        } else {
+            return Err(Refusal::conflict(format!("{MAX_OPEN_RUNS} runs are waiting already; let some finish first")));
+        }
+        Ok(())
+    }
+
+    /// Queues a new run to go on from one that has just ended, unless a later deploy has made that pointless.
+    pub(super) fn follow_up(&mut self, id: &RunId, wait: Option<Duration>, runner: Runner) {
+        let Some(parent) = self.run(id).cloned() else { return };
+        let is_outdated = parent.mode.is_ordered() && self.workspace.newest_deploy.as_ref() != Some(&parent.order);
+        if is_outdated || parent.mode == Mode::State || parent.cancelled_by.is_some() {
+            return;
+        }
+        let job = JobId::internal("follow-up", id.as_str());
+        let child = RunId::new(&self.workspace.name, self.now, job.as_str());
+        let first = Step { status: Status::Queued, at: self.now, by: parent.trail.first().and_then(|step| step.by.clone()) };
+        // It keeps its parent's place in line, so that it cannot overtake a deploy whose event is late.
+        self.workspace.open_runs.push(Run {
+            release: parent.release,
+            manual: parent.manual,
+            parent: Some(parent.id),
+            retries: parent.retries + 1,
+            not_before: wait.map(|wait| self.after(wait)),
+            runner,
+            ..Run::new(child.clone(), job, parent.mode, parent.order, first)
+        });
+        if let Some(parent) = self.run(id) {
+            parent.follow_up = Some(child);
+        }
+    }
+}
+
+/// Gives a run that is not stored yet another first status.
+fn born(run: &mut Run, status: Status) {
+    run.status = status;
+    run.trail.iter_mut().for_each(|step| step.status = status);
+}

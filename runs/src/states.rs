@@ -1,0 +1,71 @@
+//! State versions. Each is an immutable object with a redacted view, stored before the pointer moves to it.
+
+use furrow_shared::digest::sha256;
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::refusal::Refusal;
+use furrow_shared::tfstate::{self, Resource, State};
+use furrow_shared::workspace::StateVersion;
+use furrow_store::{Bucket, Range};
+
+use crate::{Error, Ledger, Result, Tenure, layout};
+
+impl Ledger {
+    pub async fn state_version(&self, workspace: &WorkspaceName, version: u64) -> Result<StateVersion> {
+        let missing = || Refusal::not_found(format!("there is no state version {version}; see `furrow state history -w {workspace}`"));
+        Ok(self.read(&layout::state_version(workspace, version)).await?.ok_or_else(missing)?)
+    }
+
+    /// Newest first, each with the key to go on from.
+    pub async fn state_versions(&self, workspace: &WorkspaceName, after: Option<String>, limit: usize) -> Result<Vec<(String, StateVersion)>> {
+        self.read_range(&Range { partition: layout::state_versions(workspace), after, descending: true, limit }).await
+    }
+
+    pub async fn state_bytes(&self, workspace: &WorkspaceName, state: &StateVersion) -> Result<Vec<u8>> {
+        let bytes = self.required_object(&layout::state(workspace, &state.sha256)).await?;
+        if sha256(&bytes) != state.sha256 {
+            let message = format!("state version {} does not match its digest; restore it or roll back", state.version);
+            return Err(Error::Damaged(message));
+        }
+        Ok(bytes)
+    }
+
+    /// Empty for an encrypted state, which callers tell by `state.resources`.
+    pub async fn resources(&self, workspace: &WorkspaceName, state: Option<&StateVersion>) -> Result<Vec<Resource>> {
+        match state.filter(|state| state.resources.is_some()) {
+            Some(state) => self.read_view(&layout::resources(workspace, &state.sha256)).await,
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+impl Tenure {
+    /// Makes `bytes` the current state. What does not parse is refused.
+    pub async fn publish_state(&self, bytes: Vec<u8>) -> Result<()> {
+        let (ledger, name) = (&self.ledger, &self.workspace.name);
+        let state = State::parse(&bytes).map_err(|error| Refusal::invalid(error.to_string()))?;
+        let digest = sha256(&bytes);
+        let object = async { Ok(ledger.objects().put(Bucket::State, &layout::state(name, &digest), bytes).await?) };
+        let views = async {
+            let Some(contents) = &state.contents else { return Ok(()) };
+            ledger.write_view(&layout::resources(name, &digest), &contents.resources).await?;
+            // Callers download this one as it is, so it has the engine's shape and no wrapping.
+            let outputs = serde_json::json!(tfstate::redact(contents.outputs.clone())).to_string();
+            Result::Ok(ledger.objects().put(Bucket::State, &layout::outputs(name, &digest), outputs.into_bytes()).await?)
+        };
+        futures::future::try_join(object, views).await?;
+        ledger.change(name, |change| change.commit_state(&self.grip, &digest, &state)).await
+    }
+
+    /// The pointer as it is now. Nobody else moves it while the lease holds.
+    pub async fn state_version(&self) -> Result<Option<StateVersion>> {
+        Ok(self.ledger.workspace(&self.workspace.name).await?.state)
+    }
+
+    /// Absent only when the workspace certainly has no state.
+    pub async fn state(&self) -> Result<Option<Vec<u8>>> {
+        match self.state_version().await? {
+            Some(state) => self.ledger.state_bytes(&self.workspace.name, &state).await.map(Some),
+            None => Ok(None),
+        }
+    }
+}

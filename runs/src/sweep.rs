@@ -1,0 +1,37 @@
+//! Repairs one workspace after whatever was lost: a worker, a ring or a build.
+
+use furrow_shared::name::WorkspaceName;
+use furrow_store::Bucket;
+
+use crate::{Ledger, Result, layout};
+
+impl Ledger {
+    /// Lets what has expired expire, and rings for a run that could be working but is not.
+    pub async fn repair(&self, name: &WorkspaceName) -> Result<()> {
+        // A ring too many costs one read, so there is no need to know whether the first is still on its way.
+        if let Some((phase, run)) = self.change(name, |change| Ok(change.next_to_start())).await? {
+            self.ring(phase, &run).await;
+        }
+        Ok(())
+    }
+
+    /// Lets what has expired expire.
+    pub async fn expire(&self, name: &WorkspaceName) -> Result<()> {
+        self.change(name, |_| Ok(())).await
+    }
+
+    /// Deletes the saved plans, secrets and all, of runs that have ended.
+    pub async fn clear_snapshots(&self, name: &WorkspaceName) -> Result<()> {
+        let prefix = layout::snapshots(name);
+        // Listed first: a run is open before its snapshot exists, so one that is not open afterwards has ended.
+        let keys = self.objects().list(Bucket::State, &prefix, None, 1000).await?;
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let open = self.find_workspace(name).await?.map(|workspace| workspace.open_runs).unwrap_or_default();
+        for key in keys.iter().filter(|key| !open.iter().any(|run| key.starts_with(&format!("{prefix}{}/", run.id)))) {
+            self.objects().delete(Bucket::State, key).await?;
+        }
+        Ok(())
+    }
+}

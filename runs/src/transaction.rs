@@ -1,0 +1,146 @@
+//! Turns a decision about one workspace into one conditional write, then rings for whatever can start.
+//!
+//! A change is conditional on the revision of the workspace item that it was decided on. The item holds the fence,
+//! so a worker's write that checked the fence cannot land once another worker has taken the lease.
+
+use std::time::Duration;
+
+use furrow_shared::job::{self, JobRecord};
+use furrow_shared::name::{JobId, RunId, WorkspaceName};
+use furrow_shared::run::Phase;
+use furrow_shared::workspace::Workspace;
+use furrow_store::{Expect, Key, Record, StoreError, Write};
+use serde::{Deserialize, Serialize};
+
+use crate::rules::Change;
+use crate::{Error, Ledger, Result, layout};
+
+const MAX_CONFLICTS: u32 = 60;
+const MAX_OUTAGES: u32 = 4;
+const REMEMBERED_REVISIONS: usize = 16;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Item {
+    pub workspace: Workspace,
+    /// The latest writes, by which a writer knows its own after an answer was lost.
+    revisions: Vec<String>,
+}
+
+pub(crate) fn put<T: Serialize>(key: Key, value: &T, expect: Expect) -> Result<Write> {
+    Ok(Write::Put(Record { key, revision: new_revision(), body: layout::encode(value)? }, expect))
+}
+
+fn new_revision() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// One attempt's writes, and what follows if they land.
+struct Attempt<T> {
+    revision: String,
+    result: Result<T>,
+    ring: Option<(Phase, RunId)>,
+}
+
+impl Ledger {
+    /// Runs `decide` on the workspace as it is now and stores what it changed, again and again until no other writer
+    /// is in between. When `decide` fails, only what had expired is stored.
+    pub(crate) async fn change<T>(&self, name: &WorkspaceName, decide: impl Fn(&mut Change) -> Result<T>) -> Result<T> {
+        self.change_for_job(name, None, |change, _| decide(change)).await
+    }
+
+    /// As [`Self::change`], and `decide` also sees the job's record if there is one.
+    pub(crate) async fn change_for_job<T>(
+        &self,
+        name: &WorkspaceName,
+        job: Option<&JobId>,
+        decide: impl Fn(&mut Change, Option<JobRecord>) -> Result<T>,
+    ) -> Result<T> {
+        let mut sent = Vec::new();
+        let (mut conflicts, mut outages) = (0, 0);
+        let landed = loop {
+            match self.attempt(name, job, &decide, &mut sent).await {
+                Ok(landed) => break landed,
+                Err(Error::Store(StoreError::Conflict)) if conflicts < MAX_CONFLICTS => conflicts += 1,
+                Err(Error::Store(StoreError::Unavailable { .. })) if outages < MAX_OUTAGES => outages += 1,
+                Err(error) => return Err(error),
+            }
+            let longest = 4 << (conflicts + 2 * outages).min(6);
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(1..longest))).await;
+        };
+        if let Some((phase, run)) = &landed.ring {
+            self.ring(*phase, run).await;
+        }
+        landed.result
+    }
+
+    async fn attempt<T>(
+        &self,
+        name: &WorkspaceName,
+        job: Option<&JobId>,
+        decide: &impl Fn(&mut Change, Option<JobRecord>) -> Result<T>,
+        sent: &mut Vec<Attempt<T>>,
+    ) -> Result<Attempt<T>> {
+        let item: Option<Item> = self.read(&layout::workspace(name)).await?;
+        let is_in_item = |attempt: &Attempt<T>| item.as_ref().is_some_and(|item| item.revisions.contains(&attempt.revision));
+        if let Some(position) = sent.iter().position(is_in_item) {
+            return Ok(sent.swap_remove(position));
+        }
+        let earlier_job = match job {
+            Some(id) => self.job(name, id).await?,
+            None => None,
+        };
+        let (before, revisions) = match item {
+            Some(item) => (item.workspace, item.revisions),
+            None => (Workspace { deleted: true, ..Workspace::new(name.clone()) }, Vec::new()),
+        };
+
+        let mut change = Change::new(before.clone(), self.now());
+        let was_next = change.next_to_start();
+        change.expire();
+        let result = change.all_or_nothing(|change| decide(change, earlier_job));
+        let ring = change.next_to_start().filter(|next| Some(next) != was_next.as_ref());
+        let attempt = Attempt { revision: new_revision(), result, ring };
+
+        let writes = writes(&before, change, revisions, &attempt.revision)?;
+        if !writes.is_empty()
+            && let Err(error) = self.store.records.transact(&writes).await
+        {
+            sent.push(attempt);
+            return Err(error.into());
+        }
+        Ok(attempt)
+    }
+
+    /// The run is its own group, so that a dead worker's message holds up nobody. The sweep replaces a lost ring.
+    pub(crate) async fn ring(&self, phase: Phase, run: &RunId) {
+        if let Err(error) = self.store.queues.send(phase, run.as_str(), &job::ring(run)).await {
+            tracing::warn!(%run, %error, "could not ring; the sweep will");
+        }
+    }
+}
+
+fn writes(before: &Workspace, change: Change, mut revisions: Vec<String>, revision: &str) -> Result<Vec<Write>> {
+    let Change { workspace, ended, versions, mut writes, .. } = change;
+    if workspace == *before && ended.is_empty() {
+        return Ok(writes);
+    }
+    for run in workspace.open_runs.iter().filter(|run| before.open_run(&run.id) != Some(run)).chain(&ended) {
+        writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
+    }
+    for state in &versions {
+        writes.push(put(layout::state_version(&workspace.name, state.version), state, Expect::Absent)?);
+    }
+    let listing = layout::key(layout::WORKSPACES, workspace.name.as_str());
+    match (before.deleted, workspace.deleted) {
+        (true, false) => writes.push(put(listing, &workspace.name, Expect::Anything)?),
+        (false, true) => writes.push(Write::Delete(listing)),
+        _ => {}
+    }
+    let expect = revisions.first().cloned().map_or(Expect::Absent, Expect::Revision);
+    revisions.insert(0, revision.to_owned());
+    revisions.truncate(REMEMBERED_REVISIONS);
+    let key = layout::workspace(&workspace.name);
+    let body = layout::encode(&Item { workspace, revisions })?;
+    writes.push(Write::Put(Record { key, revision: revision.to_owned(), body }, expect));
+    Ok(writes)
+}
