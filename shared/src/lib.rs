@@ -3,6 +3,7 @@
 //! The crates of this workspace are the insides of the `furrow` command and its Lambda functions.
 //! Their Rust items are not an interface for other programs; the commands, jobs and routes are.
 
+pub mod declarations;
 pub mod digest;
 pub mod document;
 pub mod limits;
@@ -15,6 +16,7 @@ pub mod edit;
 pub mod job;
 pub mod log;
 pub mod manifest;
+pub mod mask;
 pub mod name;
 pub mod passing;
 pub mod plan;

@@ -4,13 +4,16 @@
 
 mod constant;
 mod file;
+pub(crate) mod leaves;
 mod literal;
+mod sensitive;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use file::VariableFile;
+pub use sensitive::{bears_on_variables, declares_ephemeral, is_automatic_file, sensitive_texts};
 
 use crate::document::{DocumentError, Node, Value};
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::io::BufReader;
 
+use furrow_shared::declarations::{self, Declaration, Variable, is_configuration_file, stem};
 use furrow_shared::limits::MIB;
 use furrow_shared::release::DeclaredBackend;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::declarations::{self, Declaration};
 use crate::error::Result;
 use crate::exclusions::{STATE_FILE, Verdict};
 use crate::paths;
@@ -23,16 +23,6 @@ pub(crate) struct Configuration {
     pub strings: BTreeSet<String>,
     pub backend: Option<DeclaredBackend>,
     module_sources: BTreeSet<String>,
-}
-
-/// The name less its extension, if the engine would load the file.
-fn stem(name: &str) -> Option<&str> {
-    let hcl = name.strip_suffix(".json").unwrap_or(name);
-    hcl.strip_suffix(".tf").or(hcl.strip_suffix(".tofu")).filter(|_| !name.starts_with('.'))
-}
-
-pub(crate) fn is_configuration_file(name: &str) -> bool {
-    stem(name).is_some()
 }
 
 impl Configuration {
@@ -61,8 +51,9 @@ impl Configuration {
     fn add(&mut self, declaration: Declaration, file: &str) {
         match declaration {
             Declaration::Backend(kind) => self.backend = Some(DeclaredBackend { kind, file: file.to_owned() }),
-            Declaration::Variable { name, is_string: true } => _ = self.strings.insert(name),
-            Declaration::Variable { name, is_string: false } => _ = self.strings.remove(&name),
+            Declaration::Variable(Variable { name, is_string: Some(true), .. }) => _ = self.strings.insert(name),
+            Declaration::Variable(Variable { name, is_string: Some(false), .. }) => _ = self.strings.remove(&name),
+            Declaration::Variable(_) => {}
             Declaration::ModuleSource(address) => _ = self.module_sources.insert(address.replace('\\', "/")),
         }
     }

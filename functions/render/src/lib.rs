@@ -4,7 +4,6 @@
 mod archive;
 mod budget;
 mod configuration;
-mod declarations;
 mod disk;
 mod error;
 mod exclusions;
@@ -20,6 +19,7 @@ mod variables;
 
 use std::path::{Path, PathBuf};
 
+use furrow_shared::declarations::STACK_BYTES;
 use furrow_shared::release::{Contents, VARIABLES_FILE};
 pub use furrow_shared::variables::parse_assignment as parse_var;
 
@@ -27,9 +27,6 @@ use crate::configuration::Configuration;
 pub use crate::error::RenderError;
 use crate::error::{Fault, Step};
 use crate::source::Source;
-
-/// The HCL parser recurses. It stops at 64 levels, but unoptimised those overflow an ordinary thread's stack.
-const STACK_BYTES: usize = 16 << 20;
 
 /// What the command line says on top of `furrow.yaml`.
 #[derive(Clone, Debug, Default)]

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use furrow_shared::declarations::is_configuration_file;
+
 use crate::budget::Budget;
-use crate::configuration::{has_configuration, is_configuration_file};
+use crate::configuration::has_configuration;
 use crate::error::{Fault, Result};
 use crate::exclusions::{self, Verdict};
 use crate::paths;

@@ -81,10 +81,9 @@ pub(crate) fn clean_automatic_files(
 ) -> Result<BTreeMap<String, String>> {
     let mut cleaned = BTreeMap::new();
     for name in source.tree.names(directory)? {
-        let hcl = name.strip_suffix(".json").unwrap_or(&name);
         let path = paths::join(directory, &name);
         if let Some(Node::File(file)) = selection.nodes.get(&path)
-            && (hcl == "terraform.tfvars" || hcl.ends_with(".auto.tfvars"))
+            && variables::is_automatic_file(&name)
             && file.size <= DOCUMENT_BYTES
         {
             let bytes = source.read(&path, *file)?;

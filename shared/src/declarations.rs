@@ -1,27 +1,55 @@
-//! The little that rendering needs from a configuration file. A file that does not parse is the engine's to report.
+//! The little that furrow needs from a configuration file. A file that does not parse is the engine's to report.
 
-use furrow_shared::limits::MIB;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
+
+use crate::limits::MIB;
+use crate::variables::leaves;
 
 /// A syntax tree takes up to a hundred times the memory of its text.
 const PARSED_AT_ONCE: usize = MIB as usize;
+/// The HCL parser recurses. It stops at 64 levels, but unoptimised those overflow an ordinary thread's stack.
+pub const STACK_BYTES: usize = 16 << 20;
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Declaration {
+pub enum Declaration {
     /// A backend's type, or `cloud`.
     Backend(String),
-    /// Only one that states its type.
-    Variable {
-        name: String,
-        is_string: bool,
-    },
+    Variable(Variable),
     ModuleSource(String),
 }
 
-pub(crate) fn read(name: &str, bytes: &[u8]) -> Vec<Declaration> {
+pub struct Variable {
+    pub name: String,
+    /// Absent when the block states no type.
+    pub is_string: Option<bool>,
+    pub(crate) sensitive: bool,
+    pub(crate) ephemeral: bool,
+    pub(crate) default_texts: Vec<String>,
+}
+
+/// The name less its extension, if the engine would load the file.
+pub fn stem(name: &str) -> Option<&str> {
+    let hcl = name.strip_suffix(".json").unwrap_or(name);
+    hcl.strip_suffix(".tf").or(hcl.strip_suffix(".tofu")).filter(|_| !name.starts_with('.'))
+}
+
+pub fn is_configuration_file(name: &str) -> bool {
+    stem(name).is_some()
+}
+
+/// Runs `work` on a thread with [`STACK_BYTES`] of stack, or on this one if no other can be had.
+pub(crate) fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
+    std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &work) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => work(),
+    })
+}
+
+/// Needs [`STACK_BYTES`] of stack.
+pub fn read(name: &str, bytes: &[u8]) -> Vec<Declaration> {
     // The engine lets a comment hold any bytes.
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_start_matches('\u{feff}');
@@ -49,16 +77,25 @@ fn of_block(block: &Block) -> Vec<Declaration> {
             });
             kinds.map(Declaration::Backend).collect()
         }
-        "variable" => Vec::from_iter(
-            label(block)
-                .zip(attribute("type").map(is_string_type))
-                .map(|(name, is_string)| Declaration::Variable { name, is_string }),
-        ),
+        "variable" => Vec::from_iter(label(block).map(|name| {
+            Declaration::Variable(Variable {
+                name,
+                is_string: attribute("type").map(is_string_type),
+                sensitive: attribute("sensitive").is_some_and(may_be_true),
+                ephemeral: attribute("ephemeral").is_some_and(may_be_true),
+                default_texts: attribute("default").map(leaves::of_hcl).unwrap_or_default(),
+            })
+        })),
         "module" => Vec::from_iter(
             attribute("source").and_then(Expression::as_str).map(|source| Declaration::ModuleSource(source.to_owned())),
         ),
         _ => Vec::new(),
     }
+}
+
+/// The engine converts `"true"` and evaluates `!false`, so only a plain no is taken for one.
+fn may_be_true(expression: &Expression) -> bool {
+    expression.as_bool() != Some(false) && expression.as_str() != Some("false")
 }
 
 fn is_string_type(expression: &Expression) -> bool {
@@ -70,10 +107,12 @@ fn is_string_type(expression: &Expression) -> bool {
 }
 
 fn of_json(text: &str) -> Vec<Declaration> {
-    let text_of = |body: &RawValue, key: &str| {
+    let value_of = |body: &RawValue, key: &str| {
         let (_, value) = properties(body.get()).into_iter().find(|(name, _)| name == key)?;
-        serde_json::from_str::<String>(value.get()).ok()
+        serde_json::from_str::<Value>(value.get()).ok()
     };
+    let text_of = |body, key| Some(value_of(body, key)?.as_str()?.to_owned());
+    let is_true = |body, key| value_of(body, key).is_some_and(|value| value == true || value == "true");
     let mut found = Vec::new();
     for (kind, blocks) in properties(text) {
         if !matches!(kind.as_str(), "terraform" | "variable" | "module") {
@@ -85,9 +124,13 @@ fn of_json(text: &str) -> Vec<Declaration> {
                     properties(body.get()).into_iter().next().map(|(kind, _)| Declaration::Backend(kind))
                 }
                 ("terraform", "cloud") if body.get() != "null" => Some(Declaration::Backend(name)),
-                ("variable", _) => {
-                    text_of(body, "type").map(|kind| Declaration::Variable { name, is_string: kind.trim() == "string" })
-                }
+                ("variable", _) => Some(Declaration::Variable(Variable {
+                    name,
+                    is_string: text_of(body, "type").map(|kind| kind.trim() == "string"),
+                    sensitive: is_true(body, "sensitive"),
+                    ephemeral: is_true(body, "ephemeral"),
+                    default_texts: value_of(body, "default").as_ref().map(leaves::of_json).unwrap_or_default(),
+                })),
                 ("module", _) => text_of(body, "source").map(Declaration::ModuleSource),
                 _ => None,
             });

@@ -1,0 +1,77 @@
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use serde_json::json;
+
+use super::*;
+
+fn masker(secrets: &[&str]) -> Masker {
+    Masker::new(secrets.iter().map(|secret| secret.to_string()))
+}
+
+#[test]
+fn escaped_and_url_spellings_are_masked() {
+    let masker = masker(&[r#"a<b "é"\${x}&/@"#]);
+    for spelling in [
+        r#"a<b "é"\${x}&/@"#,
+        r#"a<b \"é\"\\${x}&/@"#,
+        r#"a\u003cb \"é\"\\${x}\u0026/@"#,
+        r#"a<b \"\u00e9\"\\${x}&/@"#,
+        r#"a\u003cb \\\"é\\\"\\\\${x}\u0026/@"#,
+        r#"a<b \"é\"\\$${x}&/@"#,
+        "a%3Cb+%22%C3%A9%22%5C%24%7Bx%7D%26%2F%40",
+        "a%3cb%20%22%c3%a9%22%5c%24%7bx%7d%26%2f%40",
+        "a%3Cb%20%22%C3%A9%22%5C$%7Bx%7D&%2F%40",
+        "a%3Cb%20%22%C3%A9%22%5C$%7Bx%7D&%2F@",
+        "a%3Cb%20%22%C3%A9%22%5C$%7Bx%7D&/@",
+    ] {
+        assert_eq!(masker.mask(&format!("é  [{spelling}]")), "é  [(sensitive)]", "{spelling}");
+    }
+}
+
+#[test]
+fn base64_keeps_no_bit_of_a_secret_at_any_alignment() {
+    for (before, after) in ["", "u", "u:", "me:", "user:"].into_iter().flat_map(|text| [(text, ""), (text, "!!!!")]) {
+        for alphabet in [STANDARD, URL_SAFE_NO_PAD] {
+            let [one, other] = ["~~~???>>>>", "AbcdEfghIj"]
+                .map(|secret| masker(&[secret]).mask(&alphabet.encode(format!("{before}{secret}{after}"))));
+            assert!(one.contains(MASK) && one == other, "{one} {other}");
+        }
+    }
+}
+
+#[test]
+fn each_line_of_a_long_secret_is_masked_alone() {
+    let masker = masker(&["first line\r\n  \"second\"\r\n}\r\n"]);
+    assert_eq!(masker.mask("      first \t line\n"), "      (sensitive)\n");
+    assert_eq!(masker.mask(r#"{"line":"  \"second\""}"#), r#"{"line":"  (sensitive)"}"#);
+    assert_eq!(masker.mask("<<EOT\n  first line\n    \"second\"\n  }\nEOT"), "<<EOT\n  (sensitive)\nEOT");
+}
+
+#[test]
+fn a_secret_wrapped_at_its_spaces_is_masked_line_by_line() {
+    let masker = masker(&["purple walrus sings under the seventh bridge"]);
+    assert_eq!(masker.mask("│ The value \"purple"), "│ The value \"(sensitive)");
+    assert_eq!(masker.mask("│ walrus sings under the\n"), "│ (sensitive)\n");
+    assert_eq!(masker.mask("  seventh bridge\" is too long."), "  (sensitive)\" is too long.");
+    assert_eq!(masker.mask("bridges are purple here"), "bridges are purple here");
+}
+
+#[test]
+fn overlapping_secrets_leave_nothing() {
+    assert_eq!(masker(&["abcdef", "defghi", "bcde"]).mask("<abcdefghi>"), "<(sensitive)>");
+    assert_eq!(masker(&["abab"]).mask("ababab abab"), "(sensitive) (sensitive)");
+}
+
+#[test]
+fn short_secrets_are_ignored() {
+    let masker = masker(&["", "abc", " a \n", "     "]);
+    assert!(masker.is_empty());
+    assert_eq!(masker.mask("abc"), "abc");
+}
+
+#[test]
+fn json_keeps_its_shape() {
+    let mut value = json!({"key-one": ["is key-two", 1], "key-two": null});
+    masker(&["key-one", "key-two"]).mask_json(&mut value);
+    assert_eq!(value, json!({"(sensitive)": ["is (sensitive)", 1], "(sensitive) 2": null}));
+}

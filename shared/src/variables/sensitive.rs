@@ -1,0 +1,92 @@
+//! The values that a configuration directory gives to its sensitive and ephemeral variables.
+//!
+//! `files` are names and contents. One that is broken gives nothing; the engine will report it.
+
+use std::collections::BTreeSet;
+
+use super::leaves;
+use crate::declarations::{self, Declaration, Variable, is_configuration_file};
+use crate::text;
+
+/// Whether the engine loads a variable file of this name without being told to.
+pub fn is_automatic_file(name: &str) -> bool {
+    let hcl = name.strip_suffix(".json").unwrap_or(name);
+    hcl == "terraform.tfvars" || hcl.ends_with(".auto.tfvars")
+}
+
+/// Whether [`sensitive_texts`] and [`declares_ephemeral`] need the file.
+pub fn bears_on_variables(name: &str) -> bool {
+    is_configuration_file(name) || is_automatic_file(name)
+}
+
+/// Every string in those values, the ones that another layer beats included.
+pub fn sensitive_texts(files: &[(String, Vec<u8>)]) -> Vec<String> {
+    let read = || {
+        let variables = declared(files);
+        // An override file may mark a variable whose default is elsewhere.
+        let hidden = variables.iter().filter(|variable| variable.sensitive || variable.ephemeral);
+        let hidden: BTreeSet<_> = hidden.map(|variable| variable.name.clone()).collect();
+        let defaults = variables.into_iter().map(|variable| (variable.name, variable.default_texts));
+        let given = files.iter().filter(|(name, _)| !hidden.is_empty() && is_automatic_file(name));
+        let values = defaults.chain(given.flat_map(|(name, bytes)| assigned(name, bytes)));
+        values.filter(|(name, _)| hidden.contains(name)).flat_map(|(_, texts)| texts).collect::<BTreeSet<_>>()
+    };
+    Vec::from_iter(declarations::with_deep_stack(read))
+}
+
+/// An ephemeral variable is not saved in the plan, so the apply must be given it again.
+pub fn declares_ephemeral(files: &[(String, Vec<u8>)]) -> bool {
+    declarations::with_deep_stack(|| declared(files).iter().any(|variable| variable.ephemeral))
+}
+
+fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
+    let mentions = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains("variable");
+    let files = files.iter().filter(|(name, bytes)| is_configuration_file(name) && mentions(bytes));
+    let variables = files.flat_map(|(name, bytes)| declarations::read(name, bytes)).filter_map(|found| match found {
+        Declaration::Variable(variable) => Some(variable),
+        _ => None,
+    });
+    variables.collect()
+}
+
+fn assigned(name: &str, bytes: &[u8]) -> Vec<(String, Vec<String>)> {
+    let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    if name.ends_with(".json") {
+        let values: serde_json::Map<_, _> = serde_json::from_str(&text).unwrap_or_default();
+        return values.into_iter().map(|(name, value)| (name, leaves::of_json(&value))).collect();
+    }
+    let body = hcl_edit::parser::parse_body(&text.replace("\r\n", "\n")).unwrap_or_default();
+    body.attributes().map(|attribute| (attribute.key.as_str().to_owned(), leaves::of_hcl(&attribute.value))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files(files: &[(&str, &str)]) -> Vec<(String, Vec<u8>)> {
+        files.iter().map(|(name, text)| (name.to_string(), text.as_bytes().to_vec())).collect()
+    }
+
+    #[test]
+    fn every_layer_of_a_hidden_variable_is_found() {
+        let files = files(&[
+            ("a.tf", "variable \"db\" {\n  default = { user = \"one\", port = 1 }\n}\nvariable \"open\" {}\n"),
+            ("a_override.tf", "variable \"db\" {\n  sensitive = true\n}\n"),
+            ("b.tf.json", r#"{"variable": {"token": {"ephemeral": true, "default": ["two"]}}}"#),
+            ("terraform.tfvars", "open = \"no\"\ntoken = <<-END\n  three\n    more\n  END\n"),
+            ("x.auto.tfvars.json", r#"{"db": {"user": "four"}, "open": "no"}"#),
+            ("furrow.auto.tfvars", r#"db = { "user" = ["five\"$${x}\\"] }"#),
+            ("unused.tfvars", "token = \"no\""),
+            ("broken.auto.tfvars", "token = \"no"),
+        ]);
+        assert_eq!(sensitive_texts(&files), ["five\"${x}\\", "four", "one", "three\n  more\n", "two"]);
+        assert!(declares_ephemeral(&files) && !declares_ephemeral(&files[..2]));
+    }
+
+    #[test]
+    fn the_deepest_value_is_read_from_any_thread() {
+        let deep = format!("{}\"deep\"{}", "[".repeat(60), "]".repeat(60));
+        let text = format!("variable \"a\" {{\n  sensitive = true\n  default = {deep}\n}}\n");
+        assert_eq!(sensitive_texts(&files(&[("main.tf", &text)])), ["deep"]);
+    }
+}
