@@ -1,0 +1,33 @@
+//! The only code that spawns OpenTofu or Terraform.
+
+mod backend;
+mod commands;
+mod directory;
+pub mod environment;
+mod events;
+pub mod guardian;
+mod locate;
+mod process;
+mod snapshot;
+
+pub use crate::backend::{Backend, StateStore, WriteError};
+pub use crate::commands::{Engine, PlanOptions, Report};
+pub use crate::directory::{Directory, Scratch};
+pub use crate::locate::{Binary, locate};
+pub use crate::process::{Exit, Leash, Stop};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error("neither `tofu` nor `terraform` is on PATH; install OpenTofu, or set FURROW_ENGINE to an engine's path")]
+    NotFound,
+    #[error("cannot use `{path}` as the engine: {cause}; set FURROW_ENGINE to the path of tofu or terraform")]
+    Unusable { path: String, cause: String },
+    #[error("cannot start `{program}`: {cause}")]
+    Start { program: String, cause: String },
+    #[error("cannot unpack the release: {0}")]
+    Unpack(#[from] zip::result::ZipError),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub type Result<T> = std::result::Result<T, EngineError>;

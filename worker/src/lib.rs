@@ -1,0 +1,16 @@
+//! What the plan and apply workers do alike while they hold a lease: keep it, log, and set the engine up.
+
+mod entry;
+mod halt;
+mod heartbeat;
+mod log;
+mod managed_state;
+mod session;
+mod workbench;
+mod worker;
+
+pub use crate::entry::main;
+pub use crate::halt::{Halt, Result};
+pub use crate::session::Session;
+pub use crate::workbench::{Files, Workbench};
+pub use crate::worker::{Job, Shift, Worker};

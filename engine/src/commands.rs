@@ -1,0 +1,184 @@
+//! The engine's commands, as furrow gives them: never asking, never coloured.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use furrow_shared::log::{Kind, Line};
+use furrow_shared::release::VARIABLES_FILE;
+use tokio::sync::watch;
+
+use crate::environment::Environment;
+use crate::process::{Pipe, Process};
+use crate::{Binary, Directory, Exit, Leash, Result, events};
+
+const KEPT_ERRORS: usize = 50;
+const KEPT_STDERR_BYTES: usize = 1 << 16;
+
+/// An engine, set up in one directory.
+pub struct Engine {
+    pub binary: Binary,
+    pub directory: Directory,
+    pub environment: Environment,
+    /// Providers come only from here when it is set.
+    pub mirror: Option<PathBuf>,
+    pub leash: watch::Receiver<Leash>,
+    pub on_line: Arc<dyn Fn(Line) + Send + Sync>,
+}
+
+#[derive(Default)]
+pub struct PlanOptions {
+    pub destroy: bool,
+}
+
+/// How one command went. Its text is not masked.
+#[derive(Debug)]
+pub struct Report {
+    pub exit: Exit,
+    pub errors: Vec<String>,
+    /// Only of commands that print data.
+    pub stdout: Vec<u8>,
+    /// Whether the engine began to work on any resource.
+    pub touched_resources: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    Events,
+    Text,
+    Data,
+}
+
+#[derive(Default)]
+struct Heard {
+    errors: Vec<String>,
+    stderr: String,
+    touched_resources: bool,
+}
+
+fn words<const N: usize>(words: [&str; N]) -> Vec<OsString> {
+    words.map(OsString::from).to_vec()
+}
+
+fn flag(name: &str, value: impl AsRef<std::ffi::OsStr>) -> OsString {
+    let mut flag = OsString::from(format!("-{name}="));
+    flag.push(value);
+    flag
+}
+
+impl Engine {
+    pub async fn init(&self, backend_config: &BTreeMap<String, String>) -> Result<Report> {
+        self.initialise(
+            backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))).collect(),
+        )
+        .await
+    }
+
+    /// Puts back the providers that a snapshot leaves out. The engine refuses any that the plan's lock file does not name.
+    pub async fn reinstall_providers(&self) -> Result<Report> {
+        self.initialise(words(["-backend=false", "-get=false", "-lockfile=readonly"])).await
+    }
+
+    async fn initialise(&self, options: Vec<OsString>) -> Result<Report> {
+        let mut arguments = [words(["init", "-input=false", "-no-color"]), options].concat();
+        arguments.extend(self.mirror.iter().map(|mirror| flag("plugin-dir", mirror)));
+        if !self.binary.has_json_init() {
+            return self.run(arguments, Output::Text).await;
+        }
+        self.run([arguments, words(["-json"])].concat(), Output::Events).await
+    }
+
+    /// Exits 0 with no changes and 2 with some. A plan file alone proves nothing: a failed plan may leave one.
+    pub async fn plan(&self, options: &PlanOptions) -> Result<Report> {
+        let mut arguments = words(["plan", "-json", "-input=false", "-no-color", "-detailed-exitcode"]);
+        arguments.push(flag("out", self.directory.plan_file()));
+        arguments.extend(options.destroy.then(|| "-destroy".into()));
+        arguments.extend(self.variable_files());
+        self.run(arguments, Output::Events).await
+    }
+
+    /// Named again so that it outranks the files that the engine loads by itself.
+    fn variable_files(&self) -> Vec<OsString> {
+        let generated = self.directory.configuration().join(VARIABLES_FILE).exists();
+        generated.then(|| flag("var-file", VARIABLES_FILE)).into_iter().collect()
+    }
+
+    pub async fn show_text(&self) -> Result<Report> {
+        self.on_saved_plan(["show", "-no-color"], Output::Data).await
+    }
+
+    /// Holds every secret in clear.
+    pub async fn show_json(&self) -> Result<Report> {
+        self.on_saved_plan(["show", "-no-color", "-json"], Output::Data).await
+    }
+
+    pub async fn apply(&self) -> Result<Report> {
+        self.on_saved_plan(["apply", "-json", "-input=false", "-no-color"], Output::Events).await
+    }
+
+    async fn on_saved_plan<const N: usize>(&self, command: [&str; N], output: Output) -> Result<Report> {
+        self.run([words(command), vec![self.directory.plan_file().into()]].concat(), output).await
+    }
+
+    pub async fn import(&self, address: &str, id: &str) -> Result<Report> {
+        let arguments =
+            [words(["import", "-input=false", "-no-color"]), self.variable_files(), words(["--", address, id])];
+        self.run(arguments.concat(), Output::Text).await
+    }
+
+    pub async fn pull_state(&self) -> Result<Report> {
+        self.run(words(["state", "pull", "-no-color"]), Output::Data).await
+    }
+
+    pub async fn push_state(&self, file: &Path, force: bool) -> Result<Report> {
+        let arguments = [words(["state", "push", "-no-color"]), vec![flag("force", force.to_string()), file.into()]];
+        self.run(arguments.concat(), Output::Text).await
+    }
+
+    /// A command such as `state mv`, whose operands can never be taken for flags.
+    pub async fn edit_state(&self, command: &[&str], operands: &[&str]) -> Result<Report> {
+        self.run(command.iter().chain(&["-no-color", "--"]).chain(operands).map(OsString::from).collect(), Output::Text)
+            .await
+    }
+
+    async fn run(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+        self.run_program(&self.binary.path, arguments, output).await
+    }
+
+    async fn run_program(&self, program: &Path, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+        let heard = Mutex::new(Heard::default());
+        let on_line = |pipe, text: &str| {
+            let line = match (pipe, output) {
+                (Pipe::Out, Output::Events) => events::read(text),
+                _ => Line::new(Kind::Info, text),
+            };
+            heard.lock().unwrap_or_else(PoisonError::into_inner).note(pipe, &line);
+            if !line.message.trim().is_empty() {
+                (self.on_line)(line);
+            }
+        };
+        let directory = &self.directory.configuration();
+        let process =
+            Process { program, arguments, directory, environment: &self.environment, capture: output == Output::Data };
+        let (exit, stdout) = process.run(&self.leash, &on_line).await?;
+        let Heard { mut errors, stderr, touched_resources } =
+            heard.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if errors.is_empty() && !stderr.trim().is_empty() {
+            errors.push(stderr.trim().to_owned());
+        }
+        Ok(Report { exit, errors, stdout, touched_resources })
+    }
+}
+
+impl Heard {
+    fn note(&mut self, pipe: Pipe, line: &Line) {
+        self.touched_resources |= line.kind == Kind::ApplyStart;
+        if line.kind == Kind::Error && self.errors.len() < KEPT_ERRORS {
+            self.errors.push(line.message.clone());
+        }
+        if pipe == Pipe::Err && self.stderr.len() < KEPT_STDERR_BYTES {
+            self.stderr.extend([&line.message, "\n"]);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads the engine's `-json` stream. Unknown types and lines that are not JSON are normal.
+
+use std::fmt::Write;
+
+use furrow_shared::log::{Kind, Line, Subject};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "@message")]
+    message: String,
+    #[serde(rename = "@level", default)]
+    level: String,
+    #[serde(default)]
+    r#type: String,
+    hook: Option<Hook>,
+    diagnostic: Option<Diagnostic>,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    resource: Option<Address>,
+    action: Option<String>,
+    id_key: Option<String>,
+    id_value: Option<String>,
+    elapsed_seconds: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    addr: String,
+    resource_type: String,
+}
+
+#[derive(Deserialize)]
+struct Diagnostic {
+    severity: String,
+    summary: String,
+    #[serde(default)]
+    detail: String,
+    address: Option<String>,
+    range: Option<Range>,
+    snippet: Option<Snippet>,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    line: u64,
+}
+
+#[derive(Deserialize)]
+struct Snippet {
+    context: Option<String>,
+    code: String,
+}
+
+pub fn read(text: &str) -> Line {
+    let Ok(event) = serde_json::from_str::<Event>(text) else {
+        // An event in a shape that is new to furrow may still hold values that only its message leaves out.
+        let message = serde_json::from_str::<serde_json::Value>(text).ok();
+        return Line::new(Kind::Info, message.as_ref().and_then(|event| event["@message"].as_str()).unwrap_or(text));
+    };
+    if let Some(diagnostic) = event.diagnostic {
+        let kind = if diagnostic.severity == "error" { Kind::Error } else { Kind::Warning };
+        return Line::new(kind, diagnostic.to_text());
+    }
+    let kind = match event.r#type.as_str() {
+        "apply_start" => Kind::ApplyStart,
+        "apply_progress" => Kind::ApplyProgress,
+        "apply_complete" => Kind::ApplyComplete,
+        "apply_errored" => Kind::ApplyErrored,
+        "provision_progress" | "provision_errored" | "refresh_start" => Kind::Info,
+        _ if event.level == "error" => Kind::Info,
+        _ => Kind::Detail,
+    };
+    let resource = event.hook.filter(|_| event.r#type.starts_with("apply_")).and_then(|hook| {
+        let Address { addr, resource_type } = hook.resource?;
+        Some(Subject {
+            address: addr,
+            r#type: resource_type,
+            action: hook.action.unwrap_or_default(),
+            id: hook.id_value.filter(|id| !id.is_empty() && hook.id_key.is_some()),
+            seconds: hook.elapsed_seconds,
+        })
+    });
+    Line { kind, message: event.message.trim().trim_start_matches("[reset]").to_owned(), resource }
+}
+
+impl Diagnostic {
+    fn to_text(&self) -> String {
+        let mut text = format!("{}: {}", if self.severity == "error" { "Error" } else { "Warning" }, self.summary);
+        if let Some(address) = &self.address {
+            let _ = write!(text, "\n  with {address}");
+        }
+        if let Some(Range { filename, start }) = &self.range {
+            let _ = write!(text, "\n  on {filename} line {}", start.line);
+            // The engine quotes variable files whether or not their values are sensitive.
+            let is_configuration = [".tf", ".tofu"].iter().any(|ending| filename.ends_with(ending));
+            if let Some(Snippet { context, code }) = self.snippet.as_ref().filter(|_| is_configuration) {
+                text.extend(context.iter().map(|context| format!(", in {context}")));
+                text.extend(code.lines().next().map(|line| format!(":\n    {}", line.trim())));
+            }
+        }
+        if !self.detail.is_empty() {
+            let _ = write!(text, "\n{}", self.detail.trim_end());
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn diagnostic(filename: &str) -> String {
+        let diagnostic = json!({
+            "severity": "error", "summary": "Bad", "detail": "Why.",
+            "range": {"filename": filename, "start": {"line": 3}},
+            "snippet": {"context": "locals", "code": "  x = 1"},
+        });
+        read(&json!({"@message": "Error: Bad", "type": "diagnostic", "diagnostic": diagnostic}).to_string()).message
+    }
+
+    #[test]
+    fn a_diagnostic_quotes_configuration_but_never_a_variable_file() {
+        assert_eq!(diagnostic("main.tf"), "Error: Bad\n  on main.tf line 3, in locals:\n    x = 1\nWhy.");
+        assert_eq!(diagnostic("a.tfvars.json"), "Error: Bad\n  on a.tfvars.json line 3\nWhy.");
+    }
+
+    #[test]
+    fn an_event_of_an_unknown_shape_shows_only_its_message() {
+        assert_eq!(read(r#"{"@message": "hello", "hook": {"action": {"token": "s3cret"}}}"#).message, "hello");
+        assert_eq!(read("panic: oh no").message, "panic: oh no");
+    }
+}

@@ -1,0 +1,106 @@
+//! Stores a run's log as it is spoken. A line is durable within a fraction of a second, which makes it the journal.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use furrow_runs::Tenure;
+use furrow_shared::Timestamp;
+use furrow_shared::log::{Entry, Kind, Line};
+use furrow_shared::refusal::shorten;
+use furrow_shared::run::Phase;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+const PAUSE: Duration = Duration::from_millis(200);
+const LINE_BYTES: usize = 16 << 10;
+const CHUNK_BYTES: usize = 192 << 10;
+/// How long a worker that is done waits for a store that does not take its log.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
+pub struct Log {
+    phase: Phase,
+    /// `None` closes the log.
+    entries: mpsc::UnboundedSender<Option<Entry>>,
+    closing: std::sync::Arc<tokio::sync::Notify>,
+}
+
+pub struct Writer {
+    log: Log,
+    task: JoinHandle<BTreeMap<String, u64>>,
+}
+
+impl Log {
+    pub fn write(&self, mut line: Line) {
+        line.message = shorten(&line.message, LINE_BYTES);
+        let _ = self.entries.send(Some(Entry { at: Timestamp::now(), phase: self.phase, line }));
+    }
+
+    pub fn say(&self, kind: Kind, message: impl Into<String>) {
+        self.write(Line::new(kind, message));
+    }
+}
+
+impl Writer {
+    pub fn start(tenure: Tenure, phase: Phase) -> Self {
+        let (entries, inbox) = mpsc::unbounded_channel();
+        let log = Log { phase, entries, closing: Default::default() };
+        Self { task: tokio::spawn(store(tenure, inbox, log.closing.clone())), log }
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// Returns the longest that each type of resource took, or nothing if part of the log could not be stored.
+    pub async fn close(mut self) -> Option<BTreeMap<String, u64>> {
+        let _ = self.log.entries.send(None);
+        self.log.closing.notify_one();
+        let stored = tokio::time::timeout(PATIENCE, &mut self.task).await;
+        self.task.abort();
+        stored.ok()?.ok()
+    }
+}
+
+async fn store(
+    tenure: Tenure,
+    mut inbox: mpsc::UnboundedReceiver<Option<Entry>>,
+    closing: std::sync::Arc<tokio::sync::Notify>,
+) -> BTreeMap<String, u64> {
+    let mut seconds_by_type = BTreeMap::<String, u64>::new();
+    let (mut number, mut is_open) = (0, true);
+    while is_open && let Some(Some(first)) = inbox.recv().await {
+        let (mut bytes, mut chunk) = (stored_size(&first), vec![first]);
+        while is_open
+            && bytes < CHUNK_BYTES
+            && let Ok(next) = inbox.try_recv()
+        {
+            is_open = next.is_some();
+            bytes += next.as_ref().map_or(0, stored_size);
+            chunk.extend(next);
+        }
+        for subject in chunk.iter().filter_map(|entry| entry.line.resource.as_ref()) {
+            if let (Some(seconds), true) = (subject.seconds, subject.action != "read") {
+                let longest = seconds_by_type.entry(subject.r#type.clone()).or_default();
+                *longest = seconds.max(*longest);
+            }
+        }
+        while let Err(error) = tenure.store_log_chunk(number, &chunk).await {
+            tracing::warn!(%error, "could not store the log");
+            tokio::time::sleep(PAUSE).await;
+        }
+        number += 1;
+        if is_open && bytes < CHUNK_BYTES {
+            let _ = tokio::time::timeout(PAUSE, closing.notified()).await;
+        }
+    }
+    seconds_by_type
+}
+
+/// Near enough for ordinary text. Control characters take six bytes each in JSON.
+fn stored_size(entry: &Entry) -> usize {
+    let escapes = entry.line.message.bytes().filter(|byte| *byte < b' ' || b"\"\\".contains(byte)).count();
+    200 + entry.line.message.len()
+        + 5 * escapes
+        + entry.line.resource.as_ref().map_or(0, |subject| subject.address.len())
+}

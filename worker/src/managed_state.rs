@@ -1,0 +1,37 @@
+//! What stands behind the loopback backend: the workspace's state, under the worker's fence.
+
+use async_trait::async_trait;
+use furrow_engine::{StateStore, WriteError};
+use furrow_runs::{Error, Tenure};
+use furrow_shared::log::Kind;
+use furrow_shared::run::Phase;
+
+use crate::log::Log;
+
+pub struct ManagedState {
+    pub tenure: Tenure,
+    pub phase: Phase,
+    /// The engine shows only a status code, so the cause is said here.
+    pub log: Log,
+}
+
+#[async_trait]
+impl StateStore for ManagedState {
+    async fn read(&self) -> Result<Option<Vec<u8>>, ()> {
+        self.tenure
+            .state()
+            .await
+            .map_err(|error| self.log.say(Kind::Error, format!("The state cannot be read: {error}")))
+    }
+
+    async fn write(&self, state: Vec<u8>) -> Result<(), WriteError> {
+        if self.phase == Phase::Plan {
+            self.log.say(Kind::Error, "A plan may not write the state.");
+            return Err(WriteError::Refused);
+        }
+        self.tenure.publish_state(state).await.map_err(|error| {
+            self.log.say(Kind::Warning, format!("The state was not saved: {error}"));
+            if matches!(error, Error::Store(_)) { WriteError::Unavailable } else { WriteError::Refused }
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! One worker's time with the lease.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use furrow_engine::{Exit, Report};
+use furrow_runs::{Error, Ledger, Outcome, Tenure};
+use furrow_shared::log::Kind;
+use furrow_shared::name::ReleaseName;
+use furrow_shared::passing::may_pass;
+use furrow_shared::release::Release;
+use furrow_shared::run::Phase;
+
+use crate::heartbeat::{self, Heartbeat, Reason};
+use crate::log::{Log, Writer};
+use crate::{Halt, Result, Shift, Worker};
+
+pub struct Session<'a> {
+    pub worker: &'a Worker,
+    pub tenure: Tenure,
+    /// How long an engine may work in an invocation like this one.
+    pub budget: Option<Duration>,
+    pub in_codebuild: bool,
+    pub(crate) phase: Phase,
+    pub(crate) heartbeat: Heartbeat,
+    writer: Writer,
+    warning: Mutex<Option<String>>,
+}
+
+impl<'a> Session<'a> {
+    pub(crate) fn start(worker: &'a Worker, tenure: Tenure, phase: Phase, shift: &Shift, asked_at: SystemTime) -> Self {
+        let time_left = shift.deadline.map(|deadline| deadline.duration_since(asked_at).unwrap_or_default());
+        Self {
+            worker,
+            budget: time_left.map(|left| left - heartbeat::margin(left)),
+            in_codebuild: shift.token.is_some(),
+            phase,
+            heartbeat: Heartbeat::start(tenure.clone(), worker.lease_time, asked_at, shift.deadline),
+            writer: Writer::start(tenure.clone(), phase),
+            warning: Mutex::default(),
+            tenure,
+        }
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.worker.ledger
+    }
+
+    pub(crate) fn log(&self) -> &Log {
+        self.writer.log()
+    }
+
+    pub fn say(&self, message: impl Into<String>) {
+        self.log().say(Kind::Info, message);
+    }
+
+    /// Notes something that went wrong without changing the run's result.
+    pub fn warn(&self, message: String) {
+        self.log().say(Kind::Warning, format!("Warning: {message}"));
+        self.warning.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message);
+    }
+
+    pub async fn release(&self, name: Option<&ReleaseName>) -> Result<Release> {
+        let name =
+            name.ok_or_else(|| Halt::failed("this needs a release, and the workspace has none; name a source"))?;
+        Ok(self.ledger().release(&self.tenure.workspace.name, name).await?)
+    }
+
+    /// The report of a command that exited 0. Anything else ends the job.
+    pub fn check(&self, step: &str, report: Report) -> Result<Report> {
+        if report.exit == Exit::Code(0) { Ok(report) } else { Err(self.failure(step, &report).into()) }
+    }
+
+    /// Why the worker has stopped its engine, if it has.
+    pub fn stopped(&self) -> Option<Outcome> {
+        self.heartbeat.reason().map(|reason| match reason {
+            Reason::Asked => Outcome::Stopped,
+            Reason::Deadline => Outcome::OutOfTime { in_codebuild: self.in_codebuild },
+            Reason::Lease => Outcome::Failed {
+                error: "the worker could not renew its lease in time, so it stopped".into(),
+                may_pass: true,
+            },
+        })
+    }
+
+    /// What the end of a command that did not succeed means for the run.
+    pub fn failure(&self, step: &str, report: &Report) -> Outcome {
+        self.stopped().unwrap_or_else(|| {
+            let cause = match report.exit {
+                _ if !report.errors.is_empty() => report.errors.join("\n\n"),
+                Exit::Code(code) => format!("it exited with status {code}; `furrow run logs` shows what it said"),
+                Exit::Killed => "it was killed; check the worker's memory".to_owned(),
+            };
+            Outcome::Failed { error: format!("{step} failed: {cause}"), may_pass: may_pass(&report.errors) }
+        })
+    }
+
+    /// Stores the rest of the log before the outcome, so that whoever sees the run rest has all of it.
+    pub(crate) async fn finish(self, outcome: Outcome) -> furrow_runs::Result<()> {
+        let mut warning = self.warning.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let durations = self.writer.close().await.unwrap_or_else(|| {
+            warning.get_or_insert("the end of the log could not be stored".into());
+            Default::default()
+        });
+        loop {
+            match self.tenure.finish(&outcome, warning.as_deref(), &durations).await {
+                // Giving up would turn a good apply into a lost one.
+                Err(Error::Store(_)) if self.heartbeat.lease_may_hold() => {
+                    tokio::time::sleep(Duration::from_secs(1)).await
+                }
+                result => return result,
+            }
+        }
+    }
+}

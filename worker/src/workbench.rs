@@ -1,0 +1,216 @@
+//! Sets the engine up for a job: its files, its credentials and its backend.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use furrow_engine::environment::{self, Environment};
+use furrow_engine::{Backend, Directory, Engine, Scratch};
+use furrow_runs::layout;
+use furrow_shared::digest::sha256_of_reader;
+use furrow_shared::release::{ARCHIVE_FILE, Release};
+use furrow_shared::settings::StateHome;
+use furrow_shared::tfstate::{State, StateError};
+use furrow_store::{Bucket, Download};
+use tokio::task::block_in_place;
+
+use crate::managed_state::ManagedState;
+use crate::{Halt, Result, Session};
+
+#[derive(Clone, Copy)]
+pub enum Files<'a> {
+    Release(&'a Release),
+    /// The release's directory as a plan left it.
+    Snapshot {
+        release: &'a Release,
+        fence: u64,
+        sha256: &'a str,
+    },
+    /// No configuration, for edits of a state that no release has been deployed to.
+    None,
+}
+
+pub struct Workbench<'a> {
+    pub engine: Engine,
+    pub home: StateHome,
+    session: &'a Session<'a>,
+    scratch: Scratch,
+    _backend: Option<Backend>,
+}
+
+impl<'a> Session<'a> {
+    /// The path at which this worker would put the workspace's directory.
+    pub fn directory_path(&self) -> PathBuf {
+        self.worker.work_root.join(self.tenure.workspace.name.as_str())
+    }
+
+    pub async fn workbench(&'a self, files: Files<'_>, home: StateHome) -> Result<Workbench<'a>> {
+        let worker = self.worker;
+        let binary = block_in_place(|| worker.engine())?;
+        let scratch = Scratch::new(&worker.work_root)?;
+        let mut directory = self.unpack(files, scratch.path()).await?;
+        // A worker that froze while unpacking must not displace its successor's directory.
+        if !self.heartbeat.lease_may_hold() {
+            return Err(furrow_runs::Error::LeaseLost.into());
+        }
+        block_in_place(|| directory.settle_at(self.directory_path()))?;
+
+        let mut environment =
+            if worker.is_isolated { environment::isolated(scratch.path()) } else { environment::inherited() };
+        self.assume_role(files.release(), &mut environment).await?;
+        let settings = &self.tenure.workspace.settings;
+        let backend = match home {
+            StateHome::Own => {
+                environment.extend(settings.engine_workspace.iter().map(|name| ("TF_WORKSPACE".into(), name.into())));
+                None
+            }
+            StateHome::Managed => {
+                let state = ManagedState { tenure: self.tenure.clone(), phase: self.phase, log: self.log().clone() };
+                let backend = Backend::serve(Arc::new(state)).await?;
+                backend.configure(&mut environment);
+                Some(backend)
+            }
+        };
+        let log = self.log().clone();
+        let on_line = Arc::new(move |line| log.write(line));
+        let engine = Engine {
+            binary,
+            directory,
+            environment,
+            mirror: worker.mirror.clone(),
+            leash: self.heartbeat.leash(),
+            on_line,
+        };
+        Ok(Workbench { engine, home, session: self, scratch, _backend: backend })
+    }
+
+    async fn unpack(&self, files: Files<'_>, scratch: &Path) -> Result<Directory> {
+        let configuration = files.release().map_or(".", |release| &release.contents.directory);
+        let directory = Directory::new(&self.worker.work_root, configuration)?;
+        let archive = scratch.join("archive");
+        match files {
+            Files::None => return Ok(directory),
+            Files::Release(release) => {
+                let key = layout::artifact(&release.workspace, &release.name, ARCHIVE_FILE);
+                self.fetch(Bucket::Artifacts, &key, &release.contents.sha256, &archive).await?;
+                block_in_place(|| directory.unpack_release(&archive))?;
+            }
+            Files::Snapshot { fence, sha256, .. } => {
+                self.fetch(Bucket::State, &layout::snapshot(&self.tenure.run.id, fence), sha256, &archive).await?;
+                block_in_place(|| directory.restore(&archive))?;
+            }
+        }
+        fs_err::remove_file(archive)?;
+        Ok(directory)
+    }
+
+    async fn fetch(&self, bucket: Bucket, key: &str, sha256: &str, to: &Path) -> Result<()> {
+        let objects = self.ledger().objects();
+        let is_intact = objects.download(Download { bucket, key, version: None, at_most: u64::MAX }, to).await?
+            && block_in_place(|| sha256_of_reader(fs_err::File::open(to)?))? == sha256;
+        if !is_intact {
+            let address = objects.address(bucket, key);
+            return Err(Halt::failed(format!(
+                "{address} is missing or has been changed; restore it, or deploy a new release"
+            )));
+        }
+        Ok(())
+    }
+
+    async fn assume_role(&self, release: Option<&Release>, environment: &mut Environment) -> Result<()> {
+        let workspace = &self.tenure.workspace;
+        let asked = release.and_then(|release| release.contents.role.as_ref());
+        if let Some(asked) = asked.filter(|asked| workspace.settings.role.as_ref() != Some(asked)) {
+            let name = &workspace.name;
+            return Err(Halt::failed(format!("the source asks for the role {asked}, which `{name}` does not allow")));
+        }
+        let Some(role) = &workspace.settings.role else { return Ok(()) };
+        let aws = self.worker.aws().await?;
+        let keys = aws.assume_role(role, &self.tenure.run.id).await?;
+        for rival in ["AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE"] {
+            environment.remove(std::ffi::OsStr::new(rival));
+        }
+        let token = keys.session_token().unwrap_or_default();
+        let variables = [
+            ("AWS_ACCESS_KEY_ID", keys.access_key_id()),
+            ("AWS_SECRET_ACCESS_KEY", keys.secret_access_key()),
+            ("AWS_SESSION_TOKEN", token),
+            ("AWS_SECURITY_TOKEN", token),
+        ];
+        let endpoint = aws.endpoint().map(|endpoint| ("AWS_ENDPOINT_URL", endpoint));
+        environment.extend(variables.into_iter().chain(endpoint).map(|(name, value)| (name.into(), value.into())));
+        Ok(())
+    }
+}
+
+impl<'a> Files<'a> {
+    fn release(self) -> Option<&'a Release> {
+        match self {
+            Self::Release(release) | Self::Snapshot { release, .. } => Some(release),
+            Self::None => None,
+        }
+    }
+}
+
+impl Workbench<'_> {
+    /// A private file that is not part of the snapshot.
+    pub fn scratch_file(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    /// Runs `init`, then makes sure that the state will go where the workspace keeps it.
+    pub async fn init(&self) -> Result<()> {
+        let (session, directory) = (self.session, &self.engine.directory);
+        let (name, settings) = (&session.tenure.workspace.name, &session.tenure.workspace.settings);
+        let report = match self.home {
+            StateHome::Own => self.engine.init(&settings.backend_config).await?,
+            StateHome::Managed => {
+                directory.declare_managed_backend(settings.state.is_some())?;
+                self.engine.init(&Default::default()).await?
+            }
+        };
+        session.check("init", report)?;
+        match (self.home, directory.foreign_backend()) {
+            (StateHome::Managed, Some(kind)) => Err(Halt::failed(format!(
+                "an override file makes the engine use a `{kind}` backend; choose with `furrow workspace set -w {name} state=managed` or `state=own`"
+            ))),
+            (StateHome::Own, Some(kind)) if kind == "local" => Err(Halt::failed(format!(
+                "`{name}` has state=own, but the source declares no remote backend, and a local state would be lost with the worker's disk; declare one, or use state=managed"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The state in the engine's backend. An empty backend answers with nothing, or with a state that has no lineage.
+    pub async fn pull_state(&self) -> Result<Option<(State, Vec<u8>)>> {
+        let bytes = self.session.check("state pull", self.engine.pull_state().await?)?.stdout;
+        match State::parse(&bytes) {
+            Err(StateError::Empty) => Ok(None),
+            Ok(state) if state.lineage.is_empty() && state.resource_count() == Some(0) => Ok(None),
+            parsed => Ok(Some((parsed?, bytes))),
+        }
+    }
+
+    /// Unless forced, the engine refuses another lineage or an older serial.
+    pub async fn push_state(&self, state: &[u8], force: bool) -> Result<()> {
+        let file = self.scratch_file("pushed.tfstate");
+        fs_err::write(&file, state)?;
+        self.session.check("state push", self.engine.push_state(&file, force).await?).map(drop)
+    }
+
+    /// Under `state=own`, keeps a copy of the backend's state, which is what queries answer from.
+    pub async fn copy_own_state(&self) -> Result<()> {
+        if self.home == StateHome::Managed {
+            return Ok(());
+        }
+        let tenure = &self.session.tenure;
+        match (self.pull_state().await?, tenure.state_version().await?) {
+            (Some((state, _)), Some(copy)) if (state.serial, &state.lineage) == (copy.serial, &copy.lineage) => Ok(()),
+            (Some((_, bytes)), _) => Ok(tenure.publish_state(bytes).await?),
+            (None, Some(copy)) if copy.resources != Some(0) => Err(Halt::failed(format!(
+                "the source's backend has no state, but had resources at state version {}; check `backend_config` and `engine_workspace`, or put back what `furrow state pull` gives",
+                copy.version
+            ))),
+            (None, _) => Ok(()),
+        }
+    }
+}
