@@ -3,6 +3,7 @@
 //! Nothing is resolved to a number or a boolean here, so `007`, `1.10` and `no` reach their reader as typed.
 
 mod builder;
+mod comments;
 #[cfg(test)]
 mod tests;
 
@@ -71,15 +72,16 @@ impl Node {
     }
 }
 
-/// Reads one document. An empty file is null.
+/// Reads one document. An empty file is null, and JSON may have comments and trailing commas.
 pub fn parse(bytes: &[u8]) -> Result<Node, DocumentError> {
     if bytes.len() as u64 > DOCUMENT_BYTES {
         return Err(DocumentError::TooLarge);
     }
     let text = text::decode(bytes)?;
-    match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
-        Ok(_) => builder::build(&json_as_yaml(&text)),
-        Err(_) => builder::build(&text),
+    let json = comments::strip(&text);
+    match serde_json::from_str::<serde::de::IgnoredAny>(&json) {
+        Ok(_) if json.trim_start().starts_with(['{', '[', '"']) => builder::build(&json_as_yaml(&json)),
+        _ => builder::build(&text),
     }
 }
 

@@ -3,30 +3,32 @@
 //! The crates of this workspace are the insides of the `furrow` command and its Lambda functions.
 //! Their Rust items are not an interface for other programs; the commands, jobs and routes are.
 
+pub mod api;
 pub mod declarations;
 pub mod digest;
 pub mod document;
-pub mod limits;
-pub mod parameters;
-pub mod release;
-pub mod text;
-pub mod variables;
-pub mod api;
 pub mod edit;
 pub mod job;
+pub mod limits;
 pub mod log;
 pub mod manifest;
 pub mod mask;
 pub mod name;
+pub mod parameters;
 pub mod passing;
 pub mod plan;
 pub mod refusal;
+pub mod release;
+pub mod request;
 pub mod run;
 pub mod settings;
 pub mod slow;
 pub mod status;
+pub mod text;
 pub mod tfstate;
 pub mod unrecorded;
+pub mod upload;
+pub mod variables;
 pub mod workspace;
 
 pub use jiff::Timestamp;

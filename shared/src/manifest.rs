@@ -97,7 +97,8 @@ mod tests {
     #[test]
     fn keys_are_sorted_and_labels_stay_strings() {
         let labels = BTreeMap::from([("on".into(), "a: b".into()), ("workspace".into(), "forged".into())]);
-        let contents = Contents { sha256: "0e1".into(), directory: ".".into(), labels: Some(labels), ..Default::default() };
+        let contents =
+            Contents { sha256: "0e1".into(), directory: ".".into(), labels: Some(labels), ..Default::default() };
         let release =
             Release { workspace: "prod".parse().unwrap(), name: "1.10".parse().unwrap(), contents, published: true };
         let site = Site { account: "012345678901".into(), region: "eu-west-1".into() };

@@ -106,6 +106,11 @@ impl RunId {
         WorkspaceName(self.0[..self.0.len() - SERIAL_LENGTH - 1].to_owned())
     }
 
+    /// The part of the serial that tells the time.
+    pub fn time(&self) -> &str {
+        &self.serial()[..TIME_DIGITS]
+    }
+
     /// The part after the workspace.
     pub fn serial(&self) -> &str {
         &self.0[self.0.len() - SERIAL_LENGTH..]

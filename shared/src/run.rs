@@ -126,6 +126,20 @@ pub struct EngineIdentity {
     pub sha256: String,
 }
 
+impl EngineIdentity {
+    /// Major, minor and patch.
+    pub fn numbers(&self) -> [u64; 3] {
+        let mut parts = self.version.split(['.', '-', '+']).map(|part| part.parse().unwrap_or_default());
+        [(); 3].map(|()| parts.next().unwrap_or_default())
+    }
+}
+
+impl fmt::Display for EngineIdentity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}@{}", self.name, self.version)
+    }
+}
+
 impl Run {
     pub fn new(id: RunId, job: JobId, mode: Mode, order: Order, first: Step) -> Self {
         Self {

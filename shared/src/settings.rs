@@ -99,7 +99,9 @@ impl Settings {
             "paused" => self.paused = text.map_or(Ok(false), switch)?,
             "role" => self.role = text.map(role).transpose()?,
             "state" => self.state = text.map(|text| word(text, "`managed` or `own`")).transpose()?,
-            "runner" => self.runner = text.map_or(Ok(default.runner), |t| word(t, "`auto`, `lambda` or `codebuild`"))?,
+            "runner" => {
+                self.runner = text.map_or(Ok(default.runner), |t| word(t, "`auto`, `lambda` or `codebuild`"))?
+            }
             "engine_workspace" => self.engine_workspace = text.map(str::to_owned),
             "publish_state" => self.publish_state = text.map(s3_address).transpose()?,
             "retries" => self.retries = text.map_or(Ok(default.retries), retries)?,

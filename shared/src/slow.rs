@@ -8,7 +8,8 @@ use std::time::Duration;
 use crate::plan::PlannedChange;
 
 /// AWS types that commonly take many minutes, or for which the provider waits half an hour or more.
-const SLOW_AWS_TYPES: &str = "acm_certificate_validation ami_copy cloudformation_stack cloudformation_stack_set_instance
+const SLOW_AWS_TYPES: &str =
+    "acm_certificate_validation ami_copy cloudformation_stack cloudformation_stack_set_instance
     cloudfront_distribution controltower_control controltower_landing_zone db_instance db_proxy db_snapshot
     directory_service_directory dms_replication_instance docdb_cluster docdb_cluster_instance dx_gateway_association
     ec2_client_vpn_network_association eks_addon eks_cluster eks_fargate_profile eks_node_group

@@ -71,8 +71,22 @@ mod tests {
     use super::Status::{self, *};
 
     const ALL: [Status; 16] = [
-        Queued, Planning, Planned, Approved, Applying, Applied, NoChanges, Previewed, Failed, Aborted, Cancelled,
-        Expired, Superseded, Stale, Interrupted, Lost,
+        Queued,
+        Planning,
+        Planned,
+        Approved,
+        Applying,
+        Applied,
+        NoChanges,
+        Previewed,
+        Failed,
+        Aborted,
+        Cancelled,
+        Expired,
+        Superseded,
+        Stale,
+        Interrupted,
+        Lost,
     ];
 
     fn sources_of(next: Status) -> Vec<Status> {

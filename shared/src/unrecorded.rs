@@ -91,14 +91,18 @@ mod tests {
         ];
         let found = find(&planned, &journal, &[], &[object("saved", "i-1")]);
         let found: Vec<_> = found.iter().map(|u| (u.address.as_str(), u.id.as_deref(), u.progress)).collect();
-        let expected =
-            [("done", Some("i-2"), Progress::Finished), ("begun", None, Progress::Begun), ("later", None, Progress::NotSeen)];
+        let expected = [
+            ("done", Some("i-2"), Progress::Finished),
+            ("begun", None, Progress::Begun),
+            ("later", None, Progress::NotSeen),
+        ];
         assert_eq!(found, expected);
     }
 
     #[test]
     fn an_old_object_confirms_no_replacement() {
-        let missing = |change: &PlannedChange, before, after| find(&[change.clone()][..], &[], &[before], &[after]).len();
+        let missing =
+            |change: &PlannedChange, before, after| find(&[change.clone()][..], &[], &[before], &[after]).len();
         let moved = PlannedChange { previous_address: Some("a".into()), ..create("b") };
         let deposed = Resource { deposed: Some("00ff".into()), ..object("a", "other") };
         assert_eq!(missing(&create("a"), object("a", "old"), object("a", "old")), 1);

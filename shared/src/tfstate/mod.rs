@@ -43,6 +43,16 @@ pub struct Resource {
     pub deposed: Option<String>,
 }
 
+impl Resource {
+    /// `KEY=VALUE`, or a bare `KEY` for any value.
+    pub fn has_tag(&self, tag: &str) -> bool {
+        match tag.split_once('=') {
+            Some((key, value)) => self.tags.get(key).is_some_and(|found| found == value),
+            None => self.tags.contains_key(tag),
+        }
+    }
+}
+
 pub type Outputs = BTreeMap<String, Output>;
 
 /// The shape of the engine's `output -json`.

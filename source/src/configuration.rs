@@ -9,11 +9,11 @@ use furrow_shared::release::DeclaredBackend;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::exclusions::{STATE_FILE, Verdict};
 use crate::paths;
 use crate::source::Source;
-use crate::tree::{self, Node, Resolution, Resolved};
+use crate::tree::{self, Node, Resolved};
 
 /// A larger file is packed without being read.
 const LARGEST_READ: u64 = 16 * MIB;
@@ -36,7 +36,7 @@ impl Configuration {
         let mut configuration = Self::default();
         for name in names {
             // A bad link is refused when the files are selected.
-            let Some(found) = follow(source, folder, &name)? else { continue };
+            let Some(found) = source.follow(folder, &name)? else { continue };
             let Some(Node::File(file @ tree::File { size: ..=LARGEST_READ, .. })) = source.tree.node(&found.path)?
             else {
                 continue;
@@ -65,7 +65,14 @@ impl Configuration {
         let mut pending = vec![(folder.to_owned(), self.module_sources.clone())];
         while let Some((caller, addresses)) = pending.pop() {
             for address in addresses.iter().filter(|address| matches!(address.split('/').next(), Some("." | ".."))) {
-                let Some(module) = follow(source, &caller, address)? else { continue };
+                let Some(module) = source.follow(&caller, address)? else {
+                    if source.is_checkout {
+                        return Err(Fault::input(format!(
+                            "the module `{address}` leaves the repository or loops; move it in, or fetch it by its URL"
+                        )));
+                    }
+                    continue;
+                };
                 if !has_configuration(source, &module.path)? {
                     continue;
                 }
@@ -82,13 +89,6 @@ impl Configuration {
 pub(crate) fn has_configuration(source: &Source, folder: &str) -> Result<bool> {
     Ok(matches!(source.tree.node(folder)?, Some(Node::Folder))
         && source.tree.names(folder)?.iter().any(|name| is_configuration_file(name)))
-}
-
-fn follow(source: &Source, folder: &str, target: &str) -> Result<Option<Resolved>> {
-    match tree::resolve(&*source.tree, "", folder, target)? {
-        Resolution::Found(found) => Ok(Some(found)),
-        Resolution::Leaves | Resolution::Loops => Ok(None),
-    }
 }
 
 /// A state file beside the configuration, unless it is known to hold nothing.
@@ -109,7 +109,7 @@ pub(crate) fn local_state(source: &Source, folder: &str) -> Result<Option<Declar
         resources: std::collections::BTreeMap<String, IgnoredAny>,
     }
 
-    let Some(found) = follow(source, folder, STATE_FILE)? else { return Ok(None) };
+    let Some(found) = source.follow(folder, STATE_FILE)? else { return Ok(None) };
     let Some(Node::File(file @ tree::File { size: 1.., .. })) = source.tree.node(&found.path)? else { return Ok(None) };
     let state = serde_json::from_reader::<_, State>(BufReader::new(source.tree.open(&found.path, file)?));
     let is_empty = state.is_ok_and(|state| {

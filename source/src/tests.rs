@@ -4,6 +4,7 @@ mod archives;
 mod declared;
 mod layout;
 mod reproducible;
+mod requested;
 mod variables;
 
 use std::collections::BTreeMap;

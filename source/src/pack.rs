@@ -27,7 +27,7 @@ type Writer = ZipWriter<BufWriter<fs_err::File>>;
 
 enum Content<'a> {
     Node(&'a Node),
-    Generated(&'a str),
+    Generated { bytes: &'a [u8], executable: bool },
 }
 
 struct Entry<'a> {
@@ -40,7 +40,7 @@ struct Entry<'a> {
 pub(crate) fn write(
     source: &Source,
     selection: &Selection,
-    generated: &BTreeMap<String, String>,
+    generated: &BTreeMap<String, Vec<u8>>,
     zip: &Path,
 ) -> Result<String> {
     let entries = entries(selection, generated);
@@ -63,10 +63,13 @@ pub(crate) fn write(
 }
 
 /// Sorted by name. Archives differ in whether they list a folder that has content, so only empty ones are entries.
-fn entries<'a>(selection: &'a Selection, generated: &'a BTreeMap<String, String>) -> Vec<Entry<'a>> {
+fn entries<'a>(selection: &'a Selection, generated: &'a BTreeMap<String, Vec<u8>>) -> Vec<Entry<'a>> {
     let nodes = selection.nodes.iter().map(|(path, node)| (path.as_str(), Content::Node(node)));
     let mut contents: BTreeMap<_, _> = nodes.collect();
-    contents.extend(generated.iter().map(|(path, text)| (path.as_str(), Content::Generated(text))));
+    contents.extend(generated.iter().map(|(path, bytes)| {
+        let executable = matches!(selection.nodes.get(path), Some(Node::File(File { executable: true, .. })));
+        (path.as_str(), Content::Generated { bytes, executable })
+    }));
     for path in selection.nodes.keys().chain(generated.keys()) {
         for folder in paths::ancestors(path).skip(1) {
             contents.remove(folder);
@@ -122,7 +125,7 @@ fn compress(source: &Source, entry: &Entry) -> Result<Option<PreparedZipFile>> {
         PreparedZipFile::from_data(entry.name, file_options(executable), bytes).map(Some).map_err(Fault::local)
     };
     match entry.content {
-        Content::Generated(text) => prepare(text.as_bytes(), false),
+        Content::Generated { bytes, executable } => prepare(bytes, executable),
         Content::Node(Node::File(file)) if file.size <= BATCH_BYTES => {
             prepare(&source.read(entry.path, *file)?, file.executable)
         }

@@ -28,15 +28,7 @@ pub(crate) struct Unpacked {
 pub(crate) fn unpack(path: &Path) -> Result<Unpacked> {
     let file = fs_err::File::open(path).map_err(Fault::input)?;
     budget::check_archive_size(file.metadata().map_err(Fault::input)?.len())?;
-    let scratch = tempfile::tempfile().map_err(scratch_fault)?;
-    let mut unpacker = Unpacker {
-        nodes: Nodes::new(),
-        scratch: BufWriter::with_capacity(BUFFER_BYTES, scratch),
-        written: 0,
-        buffer: vec![0; BUFFER_BYTES],
-        read: Budget::default(),
-        kept: Budget::default(),
-    };
+    let mut unpacker = Unpacker::new()?;
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
     match reader.fill_buf().map_err(Fault::input)? {
         [0x1f, 0x8b, ..] => {
@@ -45,8 +37,18 @@ pub(crate) fn unpack(path: &Path) -> Result<Unpacked> {
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => zipped::read(reader.into_inner(), &mut unpacker)?,
         _ => tarball::read(reader, &mut unpacker)?,
     }
-    let scratch = unpacker.scratch.into_inner().map_err(|error| scratch_fault(error.into_error()))?;
-    Ok(Unpacked { nodes: unpacker.nodes, scratch })
+    unpacker.finish()
+}
+
+/// The tree of an archive that holds these texts by path.
+pub(crate) fn of_texts(texts: &BTreeMap<String, String>) -> Result<Unpacked> {
+    let mut unpacker = Unpacker::new()?;
+    for (name, text) in texts {
+        if let Some(path) = unpacker.admit(&name.replace('\\', "/"), text.len() as u64)? {
+            unpacker.file(&path, text.len() as u64, 0, text.as_bytes())?;
+        }
+    }
+    unpacker.finish()
 }
 
 fn scratch_fault(cause: io::Error) -> Fault {
@@ -82,6 +84,22 @@ struct Unpacker {
 }
 
 impl Unpacker {
+    fn new() -> Result<Self> {
+        Ok(Self {
+            nodes: Nodes::new(),
+            scratch: BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile().map_err(scratch_fault)?),
+            written: 0,
+            buffer: vec![0; BUFFER_BYTES],
+            read: Budget::default(),
+            kept: Budget::default(),
+        })
+    }
+
+    fn finish(self) -> Result<Unpacked> {
+        let scratch = self.scratch.into_inner().map_err(|error| scratch_fault(error.into_error()))?;
+        Ok(Unpacked { nodes: self.nodes, scratch })
+    }
+
     /// Checks an entry, and gives its path unless it is to be dropped.
     fn admit(&mut self, name: &str, size: u64) -> Result<Option<String>> {
         self.read.spend(name, size)?;

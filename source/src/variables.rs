@@ -28,6 +28,17 @@ pub(crate) fn generate(
         let shown = source.show(&path);
         return Err(Fault::input(format!("`{shown}` is in the source already, but furrow generates it; rename it")));
     }
+    let mut layers = layers_of(source, directory, parameters)?;
+    layers.extend(layers_of(source, directory, &overrides.parameters)?);
+    for path in &overrides.var_files {
+        layers.push(Layer::File(users_file(source, directory, path)?));
+    }
+    layers.push(Layer::Given(Given::from_pairs(&overrides.variables).map_err(Fault::input)?));
+    Ok(variables::merge(&layers, strings))
+}
+
+/// Parameters come with an upload, so they name only files in the source.
+fn layers_of(source: &Source, directory: &str, parameters: &Parameters) -> Result<Vec<Layer>> {
     let mut layers = Vec::new();
     let mut listed = BTreeSet::new();
     for typed in &parameters.var_files {
@@ -40,11 +51,7 @@ pub(crate) fn generate(
         layers.push(Layer::File(VariableFile::parse(typed, &bytes).map_err(|error| Fault::in_file(typed, error))?));
     }
     layers.push(Layer::Given(parameters.variables.clone()));
-    for path in &overrides.var_files {
-        layers.push(Layer::File(users_file(source, directory, path)?));
-    }
-    layers.push(Layer::Given(Given::from_pairs(&overrides.variables).map_err(Fault::input)?));
-    Ok(variables::merge(&layers, strings))
+    Ok(layers)
 }
 
 /// A `--var-file`: from the current directory, or else from the configuration directory.
@@ -58,9 +65,12 @@ fn users_file(source: &Source, directory: &str, path: &Path) -> Result<VariableF
             Err(error) => Err(Fault::in_file(&typed, error)),
         }
     };
+    let is_overlaid = source.follow(directory, &typed)?.is_some_and(|found| source.overlaid.contains(&found.path));
     let bytes = match read(path)? {
         None if path.is_absolute() => None,
-        None if source.is_directory => read(&Path::new("/").join(directory).join(path))?,
+        None if source.is_directory && !source.is_checkout && !is_overlaid => {
+            read(&Path::new("/").join(directory).join(path))?
+        }
         None => source.document(directory, &typed)?,
         found => found,
     };

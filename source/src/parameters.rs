@@ -1,6 +1,6 @@
 //! Finds the configuration directory and the `furrow.yaml` that governs it.
 
-use furrow_shared::parameters::{Parameters, ParametersError};
+use furrow_shared::parameters::Parameters;
 
 use crate::error::{Fault, Result};
 use crate::paths;
@@ -9,10 +9,10 @@ use crate::tree::Node;
 
 const NAMES: [&str; 2] = ["furrow.yaml", "furrow.yml"];
 
-/// The file lies in the source's root or in the configuration directory. `directory` beats the one that it names.
-pub(crate) fn read(source: &Source, directory: Option<&str>) -> Result<(String, Parameters)> {
-    let mut files = files_in(source, &source.root)?;
-    let typed = directory.or(files.first().and_then(|(_, parameters)| parameters.directory.as_deref())).unwrap_or(".");
+/// `typed` beats the directory that a file in the source's root names.
+pub(crate) fn directory(source: &Source, typed: Option<&str>) -> Result<String> {
+    let files = if typed.is_some() { Vec::new() } else { files_in(source, &source.root)? };
+    let typed = typed.or(files.first().and_then(|(_, parameters)| parameters.directory.as_deref())).unwrap_or(".");
     let (folder, Some(Node::Folder)) = source.locate(&source.root, typed)? else {
         return Err(Fault::input(format!(
             "the directory `{typed}` is not in the source; give it from the source's root"
@@ -21,13 +21,19 @@ pub(crate) fn read(source: &Source, directory: Option<&str>) -> Result<(String, 
     if paths::below(&source.root, &folder).is_none() {
         return Err(Fault::input(format!("the directory `{typed}` leaves the source; use a source that holds it")));
     }
-    if folder != source.root {
-        files.extend(files_in(source, &folder)?);
+    Ok(folder)
+}
+
+/// The file lies in the source's root or in the configuration directory.
+pub(crate) fn read(source: &Source, directory: &str) -> Result<Parameters> {
+    let mut files = files_in(source, &source.root)?;
+    if directory != source.root {
+        files.extend(files_in(source, directory)?);
     }
     if let [(one, _), (other, _), ..] = files.as_slice() {
         return Err(Fault::input(format!("both {one} and {other} give parameters; keep one")));
     }
-    Ok((folder, files.pop().map(|(_, parameters)| parameters).unwrap_or_default()))
+    Ok(files.pop().map(|(_, parameters)| parameters).unwrap_or_default())
 }
 
 fn files_in(source: &Source, folder: &str) -> Result<Vec<(String, Parameters)>> {
@@ -37,7 +43,7 @@ fn files_in(source: &Source, folder: &str) -> Result<Vec<(String, Parameters)>> 
         let shown = source.show(&paths::join(folder, name));
         match Parameters::parse(&bytes) {
             Ok(parameters) => files.push((shown, parameters)),
-            Err(error @ ParametersError::UnknownKey { .. }) => return Err(Fault::in_file(&shown, error).unsupported()),
+            Err(error) if error.is_unsupported() => return Err(Fault::in_file(&shown, error).unsupported()),
             Err(error) => return Err(Fault::in_file(&shown, error)),
         }
     }

@@ -1,5 +1,6 @@
 //! An opened source: where its root is, what it leaves out, and how its files are found and read.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use furrow_shared::limits::{DOCUMENT_BYTES, MIB};
 use crate::disk::{self, Disk};
 use crate::error::{Fault, Result};
 use crate::exclusions::{self, IGNORE_FILE, IgnoreRules, Verdict};
-use crate::tree::{self, File, Node, Resolution, Tree};
+use crate::tree::{self, File, Node, Resolution, Resolved, Tree};
 use crate::{archive, paths};
 
 pub(crate) struct Source {
@@ -16,27 +17,32 @@ pub(crate) struct Source {
     /// The folder that the user named, or the archive's top.
     pub root: String,
     pub is_directory: bool,
-    /// How far a link may reach: `root`, or the git checkout around a directory.
+    /// A directory that furrow fetched, and not one of the user's.
+    pub is_checkout: bool,
+    /// What overlays supply, which no ignore rule leaves out.
+    pub overlaid: BTreeSet<String>,
+    /// How far a link may reach: `root`, or the git checkout around the user's directory.
     pub boundary: String,
     rules: IgnoreRules,
 }
 
 impl Source {
     /// `directory` is the configuration directory, if the caller names one.
-    pub(crate) fn open(path: &Path, directory: Option<&str>) -> Result<Self> {
+    pub(crate) fn open(path: &Path, directory: Option<&str>, is_checkout: bool) -> Result<Self> {
         let metadata = std::fs::metadata(path)
             .map_err(|error| Fault::input(format!("{}: {error}; name a directory or an archive", path.display())))?;
         let is_directory = metadata.is_dir();
         let (tree, root, boundary): (Box<dyn Tree>, _, _) = if is_directory {
             let root = disk::locate(path)?;
             let checkout = paths::ancestors(&root).find(|folder| Path::new(&format!("/{folder}/.git")).exists());
-            (Box::new(Disk), root.clone(), checkout.unwrap_or(&root).to_owned())
+            (Box::new(Disk), root.clone(), checkout.filter(|_| !is_checkout).unwrap_or(&root).to_owned())
         } else {
             let unpacked = archive::unpack(path)?;
             let root = archive_root(&unpacked, directory)?;
             (Box::new(unpacked), root.clone(), root)
         };
-        let mut source = Self { tree, root, is_directory, boundary, rules: IgnoreRules::parse(b"")? };
+        let (overlaid, rules) = (BTreeSet::new(), IgnoreRules::parse(b"")?);
+        let mut source = Self { tree, root, is_directory, is_checkout, overlaid, boundary, rules };
         if let Some(bytes) = source.document(&source.root, IGNORE_FILE)? {
             source.rules = IgnoreRules::parse(&bytes)?;
         }
@@ -52,7 +58,25 @@ impl Source {
         if exclusions::is_never_packed(paths::split(path).1) {
             return Verdict::Dropped;
         }
-        paths::below(&self.root, path).map_or(Verdict::Kept, |path| self.rules.judge(path, is_folder))
+        let judged = paths::below(&self.root, path).filter(|_| !self.overlaid.contains(path));
+        match judged.map_or(Verdict::Kept, |path| self.rules.judge(path, is_folder)) {
+            Verdict::Dropped if is_folder && self.holds_overlay(path) => Verdict::Searched,
+            verdict => verdict,
+        }
+    }
+
+    fn holds_overlay(&self, folder: &str) -> bool {
+        let prefix = paths::join(folder, "");
+        self.overlaid.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))
+    }
+
+    /// Follows a path that the configuration names. Only from the user's own directory may it rise out.
+    pub(crate) fn follow(&self, folder: &str, target: &str) -> Result<Option<Resolved>> {
+        let boundary = if self.is_checkout { &self.root } else { "" };
+        match tree::resolve(&*self.tree, boundary, folder, target)? {
+            Resolution::Found(found) => Ok(Some(found)),
+            Resolution::Leaves | Resolution::Loops => Ok(None),
+        }
     }
 
     /// Finds a path that a parameter names. It must stay in the source, though a link there may lead further.

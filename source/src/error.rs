@@ -26,6 +26,7 @@ impl RenderError {
 pub(crate) enum Step {
     Start,
     Source,
+    Overlay,
     Parameters,
     Variables,
     Zip,
@@ -43,6 +44,7 @@ impl Display for Step {
         formatter.write_str(match self {
             Self::Start => "start the render",
             Self::Source => "read the source",
+            Self::Overlay => "add the overlay",
             Self::Parameters => "read the parameters",
             Self::Variables => "write the variables file",
             Self::Zip => "pack the release",

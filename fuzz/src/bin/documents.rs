@@ -1,0 +1,24 @@
+//! The readers of what people type: requests, parameters, settings and variable files. And the masker.
+
+#![no_main]
+
+use furrow_shared::mask::Masker;
+use furrow_shared::parameters::Parameters;
+use furrow_shared::request::Request;
+use furrow_shared::settings::Settings;
+use furrow_shared::variables::{self, Layer, VariableFile};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let parameters = Request::parse(bytes).map(|request| request.parameters).or_else(|_| Parameters::parse(bytes));
+    let given = parameters.map(|parameters| Layer::Given(parameters.variables)).ok();
+    if let Some(layer) = given.or_else(|| VariableFile::parse("a.tfvars", bytes).map(Layer::File).ok()) {
+        variables::merge(&[layer], &Default::default());
+    }
+    for (key, text) in furrow_shared::document::flat_pairs(bytes).unwrap_or_default() {
+        let _ = Settings::default().set(&key, &text);
+    }
+    let text = String::from_utf8_lossy(bytes);
+    let secret: String = text.chars().take(12).collect();
+    let masker = Masker::new([secret]);
+    assert!(masker.is_empty() || masker.mask(&text).contains("(sensitive)"));
+});

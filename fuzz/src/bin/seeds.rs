@@ -1,0 +1,113 @@
+//! Writes a few valid inputs for each target into the folder that is named.
+
+use std::fs;
+use std::io::{self, Cursor, Write};
+use std::path::PathBuf;
+
+use serde_json::json;
+
+// The instrumented crates call into its runtime.
+extern crate libfuzzer_sys;
+
+const FILES: [(&str, &str); 6] = [
+    ("top/furrow.yaml", "directory: app\nvar_files: [a.tfvars]\nvariables: {b: [1, two]}\n"),
+    ("top/.terraformignore", "*.md\n!app/\n"),
+    ("top/app/main.tf", "variable \"a\" {\n  type = string\n}\nterraform {\n  backend \"s3\" {}\n}\n"),
+    ("top/app/a.tfvars", "a = { b = \"c\" }\n"),
+    ("top/app/prerun.sh", "#!/bin/sh\r\n"),
+    ("top/m/main.tf.json", r#"{"module": {"m": {"source": "../app"}}}"#),
+];
+
+fn main() -> io::Result<()> {
+    let corpus = PathBuf::from(std::env::args_os().nth(1).ok_or(io::ErrorKind::InvalidInput)?);
+    let all = [("archive", archives()?), ("state", states()), ("job", jobs()), ("documents", documents())];
+    for (target, seeds) in all {
+        fs::create_dir_all(corpus.join(target))?;
+        for (number, seed) in seeds.iter().enumerate() {
+            fs::write(corpus.join(target).join(format!("seed-{number}")), seed)?;
+        }
+    }
+    Ok(())
+}
+
+fn archives() -> io::Result<Vec<Vec<u8>>> {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&tar(tar::Header::new_gnu)?)?;
+    Ok(vec![
+        tar(tar::Header::new_gnu)?,
+        tar(tar::Header::new_ustar)?,
+        gzip.finish()?,
+        zip(zip::CompressionMethod::Stored, false)?,
+        zip(zip::CompressionMethod::Deflated, true)?,
+    ])
+}
+
+fn tar(new_header: fn() -> tar::Header) -> io::Result<Vec<u8>> {
+    let mut tar = tar::Builder::new(Vec::new());
+    let header = |kind, size: usize| {
+        let mut header = new_header();
+        header.set_entry_type(kind);
+        header.set_size(size as u64);
+        header
+    };
+    tar.append_pax_extensions([("comment", &b"seed"[..])])?;
+    for (path, text) in FILES {
+        tar.append_data(&mut header(tar::EntryType::Regular, text.len()), path, text.as_bytes())?;
+    }
+    tar.append_data(&mut header(tar::EntryType::Directory, 0), format!("top/{}", "long/".repeat(24)), io::empty())?;
+    tar.append_link(&mut header(tar::EntryType::Symlink, 0), "top/app/soft", "../m")?;
+    tar.append_link(&mut header(tar::EntryType::Link, 0), "top/hard", "top/app/main.tf")?;
+    tar.into_inner()
+}
+
+fn zip(method: zip::CompressionMethod, is_zip64: bool) -> io::Result<Vec<u8>> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let options = zip::write::SimpleFileOptions::default().compression_method(method).large_file(is_zip64);
+    for (path, text) in FILES {
+        zip.start_file(path, options)?;
+        zip.write_all(text.as_bytes())?;
+    }
+    zip.add_symlink("top/app/soft", "../m", options)?;
+    Ok(zip.finish()?.into_inner())
+}
+
+fn states() -> Vec<Vec<u8>> {
+    let flat = json!({"id": "i", "tags.#": "1", "tags.0": "a:b"});
+    let instances = json!([
+        {"index_key": "a.\"${b}é", "status": "tainted", "attributes": {"id": 1, "tags": {"a": "b"}, "labels": ["c"]},
+         "sensitive_attributes": [[{"value": "tags"}, {"value": {"value": "a"}}]]},
+        {"index_key": 0, "deposed": "00000001", "attributes_flat": flat},
+    ]);
+    let outputs = json!({"o": {"sensitive": true, "type": "string", "value": "x"}});
+    let block = json!({"module": "module.m", "mode": "managed", "type": "t", "name": "n", "instances": instances});
+    let old = json!({"t.n.0": {"primary": {"id": "i", "attributes": flat}, "deposed": [{}]}, "data.t.n": {}});
+    let states = [
+        json!({"version": 4, "serial": 1, "lineage": "l", "outputs": outputs, "resources": [block]}),
+        json!({"version": 3, "serial": 1, "modules": [{"path": ["root"], "outputs": outputs, "resources": old}]}),
+        json!({"serial": 1, "encryption_version": "v0", "encrypted_data": "AA=="}),
+    ];
+    states.map(|state| state.to_string().into_bytes()).into()
+}
+
+fn jobs() -> Vec<Vec<u8>> {
+    let run = "w-00000000000000";
+    let jobs = [
+        json!({"id": "a", "action": "plan", "workspace": "w", "release": "v1", "mode": "preview", "version": 1}),
+        json!({"id": "a", "action": "plan", "workspace": "w", "target": ["module.m"], "replace": ["t.n[0]"]}),
+        json!({"id": "a", "action": "apply", "workspace": "w", "run": run}),
+        json!({"id": "a", "action": "abort", "workspace": "w", "run": run}),
+        json!({"ring": run}),
+    ];
+    jobs.map(|job| job.to_string().into_bytes()).into()
+}
+
+fn documents() -> Vec<Vec<u8>> {
+    let documents = [
+        r#"{"source": {"git": "u", "ref": "r"}, /* c */ "overlay": {"a": "\ud83d\ude00"}, "target": ["t.n"],} // d"#,
+        r#"{"source": {"archive": "_sources/a"}, "mode": "destroy", "variables": {"a": "[1, {b = \"${2}\"}]"}}"#,
+        "labels: &l {a: b}\nvariables:\n  <<: *l\n  c: |\n    text\n  d: [1.10, !!str 2]\nrunner: auto\n",
+        "auto_approve: true\nplan_expiry: 1h 30m\nbackend_config: {key: a}\n",
+        "a = [for x in [1] : x + 1]\nb = <<-END\n  %{if true}c%{endif}\n  END\n",
+    ];
+    documents.map(|document| document.as_bytes().to_vec()).into()
+}

@@ -1,0 +1,44 @@
+//! JSON as editors let people write it.
+
+/// Blanks out comments (`//`, `/* */`, `#`) and trailing commas, and keeps the lines where they are.
+pub(super) fn strip(text: &str) -> String {
+    let mut json = String::with_capacity(text.len());
+    let mut last_comma = None;
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        let comment = match rest.as_bytes() {
+            [b'#', ..] | [b'/', b'/', ..] => Some(rest.find(['\n', '\r']).unwrap_or(rest.len())),
+            [b'/', b'*', ..] => match rest[2..].find("*/") {
+                Some(length) => Some(length + 4),
+                None => break,
+            },
+            _ => None,
+        };
+        let token;
+        (token, rest) = rest.split_at(comment.unwrap_or(if first == '"' { quoted(rest) } else { first.len_utf8() }));
+        if comment.is_some() {
+            json.push(' ');
+            json.extend(token.matches('\n'));
+            continue;
+        }
+        if !first.is_whitespace() {
+            if let (Some(comma), ']' | '}') = (last_comma, first) {
+                json.replace_range(comma..=comma, " ");
+            }
+            last_comma = (first == ',').then_some(json.len());
+        }
+        json.push_str(token);
+    }
+    json + rest
+}
+
+/// The length of the string that `text` starts with, quotes included.
+fn quoted(text: &str) -> usize {
+    let mut is_escaped = true;
+    let end = text.bytes().position(|byte| {
+        let is_end = byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        is_end
+    });
+    end.map_or(text.len(), |end| end + 1)
+}

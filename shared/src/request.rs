@@ -1,0 +1,152 @@
+//! `<workspace>/<release>.request.json`: an upload that names its source instead of holding it.
+//!
+//! No error here quotes a value: a URL or an overlay file may hold a secret.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use crate::document::{self, DocumentError, Node, Value};
+use crate::parameters::{self, Parameters, ParametersError, optional_text, texts};
+use crate::run::Mode;
+
+/// Archives under this prefix of the uploads bucket start nothing, and requests may name no others.
+pub const SOURCES_PREFIX: &str = "_sources/";
+
+/// A request also takes the keys of `furrow.yaml`.
+pub(crate) const KEYS: [&str; 8] =
+    ["$schema", "version", "source", "mode", "overlay", "overlay_archive", "target", "replace"];
+pub(crate) const SOURCE_KEYS: [&str; 4] = ["archive", "git", "ref", "directory"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub source: Source,
+    pub mode: Mode,
+    /// Its `directory` is set whether the request gave that here or under `source`.
+    pub parameters: Parameters,
+    /// Texts by their path from the configuration directory. They beat the files of `overlay_archive`.
+    pub overlay: BTreeMap<String, String>,
+    /// A key in the uploads bucket.
+    pub overlay_archive: Option<String>,
+    pub target: Vec<String>,
+    pub replace: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A key in the uploads bucket.
+    Archive(String),
+    /// The URL is unchecked, and may hold a password until a checkout has accepted it.
+    Git { url: String, reference: Option<String> },
+}
+
+impl Request {
+    pub fn parse(bytes: &[u8]) -> Result<Self, ParametersError> {
+        let root = document::parse(bytes)?;
+        let mut parameters = Parameters::default();
+        let mut own = BTreeMap::new();
+        for (key, node) in root.entries("a request")? {
+            if KEYS.contains(&key.as_str()) {
+                own.insert(key.as_str(), node);
+            } else if !parameters.set(key, node)? {
+                return Err(ParametersError::unknown_key(key, node, &[&KEYS[1..], &parameters::KEYS].concat()));
+            }
+        }
+        let absent = Node { line: root.line, value: Value::Null };
+        let field = |key: &str| own.get(key).copied().unwrap_or(&absent);
+        if optional_text("version", field("version"))?.is_some_and(|version| version != "1") {
+            return Err(unsupported(field("version"), "this furrow reads only version 1 of a request"));
+        }
+        let request = Self {
+            source: source(field("source"), &mut parameters)?,
+            mode: mode(field("mode"))?,
+            parameters,
+            overlay: overlay(field("overlay"))?,
+            overlay_archive: archive("overlay_archive", field("overlay_archive"))?,
+            target: addresses("target", field("target"))?,
+            replace: addresses("replace", field("replace"))?,
+        };
+        if request.mode == Mode::Destroy && !request.replace.is_empty() {
+            return Err(field("replace").error("a destroy replaces nothing; remove `replace`").into());
+        }
+        Ok(request)
+    }
+}
+
+fn unsupported(node: &Node, cause: &str) -> ParametersError {
+    ParametersError::Unsupported { line: node.line, cause: cause.to_owned() }
+}
+
+fn source(node: &Node, parameters: &mut Parameters) -> Result<Source, ParametersError> {
+    let refusal = || node.error(r#"`source` must be {"archive": "_sources/KEY"} or {"git": "URL", "ref": "REF"}"#);
+    let (mut key, mut url, mut reference) = (None, None, None);
+    for (name, item) in node.entries("`source`").map_err(|_| refusal())? {
+        match name.as_str() {
+            "archive" => key = archive(name, item)?,
+            "git" => url = optional_text(name, item)?,
+            // An unset shell variable leaves it empty, which must not deploy the default branch.
+            "ref" if item.text().is_some_and(|text| text.trim().is_empty()) => {
+                return Err(item.error("`ref` is empty; leave it out for the default branch").into());
+            }
+            "ref" => reference = optional_text(name, item)?,
+            "directory" => match (optional_text(name, item)?, &parameters.directory) {
+                (Some(one), Some(other)) if one != *other => {
+                    return Err(item.error("`directory` is given twice; remove one").into());
+                }
+                (directory, _) => parameters.directory = directory.or(parameters.directory.take()),
+            },
+            _ => return Err(ParametersError::unknown_key(name, item, &SOURCE_KEYS)),
+        }
+    }
+    match (key, url, reference) {
+        (Some(key), None, None) => Ok(Source::Archive(key)),
+        (None, Some(url), reference) => Ok(Source::Git { url, reference }),
+        _ => Err(refusal().into()),
+    }
+}
+
+fn archive(name: &str, node: &Node) -> Result<Option<String>, DocumentError> {
+    // Some HTTP clients and the embedded home would resolve dots, and so reach other objects.
+    let is_confined = |key: &str| {
+        key.strip_prefix(SOURCES_PREFIX)
+            .is_some_and(|rest| rest.split('/').all(|part| !matches!(part, "" | "." | "..")))
+            && !key.contains(|character: char| character.is_control() || character == '\\')
+    };
+    match optional_text(name, node)? {
+        Some(key) if !is_confined(&key) => {
+            Err(node.error(format!("`{name}` must be the key of an upload under `{SOURCES_PREFIX}`")))
+        }
+        key => Ok(key),
+    }
+}
+
+fn mode(node: &Node) -> Result<Mode, ParametersError> {
+    match node.text().map(|text| text.trim().to_lowercase()).as_deref() {
+        None if node.value == Value::Null => Ok(Mode::Deploy),
+        Some("deploy") => Ok(Mode::Deploy),
+        Some("destroy") => Ok(Mode::Destroy),
+        Some("preview") => Ok(Mode::Preview),
+        _ => Err(unsupported(node, "`mode` must be deploy, destroy or preview")),
+    }
+}
+
+fn overlay(node: &Node) -> Result<BTreeMap<String, String>, DocumentError> {
+    let file = |(path, item): &(String, Node)| match item.text() {
+        Some(text) => Ok((path.trim().to_owned(), text.to_owned())),
+        None => Err(item.error("each value in `overlay` must be the text of a file")),
+    };
+    let refusal = |_| node.error("`overlay` must map paths to texts; name an archive in `overlay_archive`");
+    node.entries("`overlay`").map_err(refusal)?.iter().map(file).collect()
+}
+
+fn addresses(key: &str, node: &Node) -> Result<Vec<String>, DocumentError> {
+    let refusal = format!("`{key}` must be a list of addresses, such as `aws_instance.web` or `module.db`");
+    let addresses = texts(node, &refusal)?;
+    let is_address = |text: &String| {
+        text.starts_with(|first: char| first.is_alphabetic() || first == '_')
+            && text.contains('.')
+            && !text.contains(char::is_control)
+    };
+    if addresses.iter().all(is_address) { Ok(addresses) } else { Err(node.error(refusal)) }
+}

@@ -1,0 +1,112 @@
+//! Rendering freezes a source and its parameters into a zip that plans and applies use unchanged.
+//! It never runs the engine.
+
+mod archive;
+mod budget;
+mod configuration;
+mod disk;
+mod error;
+mod exclusions;
+mod hooks;
+mod overlay;
+mod pack;
+mod parameters;
+mod paths;
+mod selection;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod variables;
+
+use std::path::{Path, PathBuf};
+
+use furrow_shared::declarations::STACK_BYTES;
+use furrow_shared::parameters::Parameters;
+use furrow_shared::release::{Contents, VARIABLES_FILE};
+pub use furrow_shared::variables::parse_assignment as parse_var;
+
+use crate::configuration::Configuration;
+pub use crate::error::RenderError;
+use crate::error::{Fault, Step};
+pub use crate::overlay::Overlay;
+use crate::source::Source;
+
+/// What a request or the command line says on top of `furrow.yaml`.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub directory: Option<String>,
+    /// From the current directory, or else from the configuration directory.
+    pub var_files: Vec<PathBuf>,
+    pub variables: Vec<(String, String)>,
+    /// A request's. They beat `furrow.yaml`, yield to the fields above, and name only files in the source.
+    pub parameters: Parameters,
+    /// Laid over the configuration directory in turn.
+    pub overlays: Vec<Overlay>,
+    /// The directory is a whole repository that furrow fetched, so nothing around it may be read.
+    pub is_checkout: bool,
+}
+
+/// Renders a directory or an archive (tar.gz, tar or zip, told by its content) into a zip at `zip`.
+///
+/// Equal sources give equal bytes. The source is only read, and a failure leaves no partial zip.
+pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Contents, RenderError> {
+    let span = tracing::Span::current();
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let work = || span.in_scope(|| run_steps(source, overrides, zip));
+        let thread = Step::Start.run(|| thread.spawn_scoped(scope, work).map_err(Fault::local))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Contents, RenderError> {
+    let requested = &overrides.parameters;
+    let typed = overrides.directory.as_deref().or(requested.directory.as_deref());
+    let mut source = Step::Source.run(|| Source::open(source, typed, overrides.is_checkout))?;
+    let directory = Step::Parameters.run(|| parameters::directory(&source, typed))?;
+    for overlay in &overrides.overlays {
+        source = Step::Overlay.run(|| overlay::lay(source, &directory, overlay))?;
+    }
+    let source = &source;
+    let parameters = Step::Parameters.run(|| parameters::read(source, &directory))?;
+    let (configuration, mut selection) = Step::Source.run(|| {
+        let mut configuration = Configuration::read(source, &directory)?;
+        if configuration.backend.is_none() {
+            configuration.backend = configuration::local_state(source, &directory)?;
+        }
+        // An archive is packed whole, and has nothing above it.
+        let selection = if source.is_directory {
+            selection::select(source, &configuration.local_modules(source, &directory)?, &outputs(zip))?
+        } else {
+            selection::select(source, &[], &[])?
+        };
+        selection.require_configuration(source, &directory)?;
+        Ok((configuration, selection))
+    })?;
+    let mut generated = Step::Source.run(|| hooks::prepare(source, &mut selection, &directory))?;
+    Step::Variables.run(|| {
+        let text = variables::generate(source, &directory, &parameters, overrides, &configuration.strings)?;
+        let mut files = variables::clean_automatic_files(source, &selection, &directory)?;
+        files.insert(paths::join(&directory, VARIABLES_FILE), text);
+        generated.extend(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
+        Ok(())
+    })?;
+    Ok(Contents {
+        sha256: Step::Zip.run(|| pack::write(source, &selection, &generated, zip))?,
+        directory: paths::relative(&selection.top, &directory),
+        labels: parameters.labels_under(requested),
+        import_existing: requested.import_existing.or(parameters.import_existing).unwrap_or(false),
+        role: requested.role.clone().or(parameters.role),
+        runner: requested.runner.or(parameters.runner),
+        backend: configuration.backend,
+    })
+}
+
+/// The zip and the artifacts written beside it, in case they lie in the source.
+fn outputs(zip: &Path) -> Vec<String> {
+    let folder = std::path::absolute(zip).ok().and_then(|zip| disk::locate(zip.parent()?).ok());
+    let name = zip.file_name().unwrap_or_default().to_string_lossy();
+    let names = [&*name, "deployment.yaml", "results.json"];
+    folder.iter().flat_map(|folder| names.map(|name| paths::join(folder, name))).collect()
+}
