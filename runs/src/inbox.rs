@@ -35,7 +35,8 @@ impl Ledger {
                 .await
             }
             Message::Job(job) if self.job(&job.workspace, &job.id).await?.is_none() => {
-                let reason = format!("the {phase} function kept failing on this job; see its logs, then send it with a new id");
+                let reason =
+                    format!("the {phase} function kept failing on this job; see its logs, then send it with a new id");
                 self.reject_job(delivery, &job, reason).await
             }
             _ => self.receive(phase, delivery).await.map(drop),
@@ -44,7 +45,8 @@ impl Ledger {
 
     async fn carry_out(&self, job: &Job, delivery: &Delivery) -> Result<RunId> {
         let order = Order { at: delivery.sent_at, key: job.id.to_string() };
-        let caller = Caller { name: delivery.sender.clone(), job: job.id.clone(), digest: job.digest(), order: Some(order) };
+        let caller =
+            Caller { name: delivery.sender.clone(), job: job.id.clone(), digest: job.digest(), order: Some(order) };
         let (run, verdict) = match &job.action {
             Action::Plan { release, mode } => {
                 let intent = Intent { mode: *mode, release: release.clone(), ..Intent::default() };
@@ -77,7 +79,10 @@ impl Ledger {
             sent_at: delivery.sent_at,
             body_sha256,
         };
-        let listing = layout::key(layout::REJECTIONS, format!("{:015}-{}", delivery.sent_at.as_millisecond(), delivery.message_id));
+        let listing = layout::key(
+            layout::REJECTIONS,
+            format!("{:015}-{}", delivery.sent_at.as_millisecond(), delivery.message_id),
+        );
         let listed = put(listing, &record, Expect::Anything)?;
         let (Some(workspace), Some(id)) = (&record.workspace, &record.id) else {
             return Ok(self.store.records.transact(&[listed]).await?);

@@ -14,7 +14,9 @@ pub enum Claim {
     /// The run needs no worker now. Whoever frees the workspace rings again.
     Nothing,
     /// The workspace is reserved for a build that is started with this token.
-    HandOver { token: String },
+    HandOver {
+        token: String,
+    },
     Held(Box<Tenure>),
 }
 
@@ -37,7 +39,13 @@ impl Ledger {
             Granted::Lease(granted) => {
                 let (workspace, run) = *granted;
                 let grip = Grip { run: run.id.clone(), fence: workspace.fence };
-                Claim::Held(Box::new(Tenure { workspace, run, ledger: self.clone(), grip, lease_time: claimant.lease_time }))
+                Claim::Held(Box::new(Tenure {
+                    workspace,
+                    run,
+                    ledger: self.clone(),
+                    grip,
+                    lease_time: claimant.lease_time,
+                }))
             }
         })
     }
@@ -75,7 +83,12 @@ impl Tenure {
     }
 
     /// Records the outcome, releases the lease and rings for the next run.
-    pub async fn finish(&self, outcome: &Outcome, warning: Option<&str>, seconds_by_type: &BTreeMap<String, u64>) -> Result<()> {
+    pub async fn finish(
+        &self,
+        outcome: &Outcome,
+        warning: Option<&str>,
+        seconds_by_type: &BTreeMap<String, u64>,
+    ) -> Result<()> {
         self.ledger
             .change(&self.workspace.name, |change| {
                 change.remember_durations(seconds_by_type);

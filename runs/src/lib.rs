@@ -16,6 +16,7 @@ mod simulation;
 mod states;
 mod sweep;
 mod transaction;
+mod uploads;
 
 use furrow_shared::refusal::Refusal;
 use furrow_store::StoreError;

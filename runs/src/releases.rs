@@ -21,8 +21,14 @@ impl Ledger {
     }
 
     /// Claims the name, or finds it claimed for the same contents.
-    pub async fn claim_release(&self, workspace: &WorkspaceName, name: &ReleaseName, contents: &Contents) -> Result<Release> {
-        let new = Release { workspace: workspace.clone(), name: name.clone(), contents: contents.clone(), published: false };
+    pub async fn claim_release(
+        &self,
+        workspace: &WorkspaceName,
+        name: &ReleaseName,
+        contents: &Contents,
+    ) -> Result<Release> {
+        let new =
+            Release { workspace: workspace.clone(), name: name.clone(), contents: contents.clone(), published: false };
         match self.store.records.transact(&[put(layout::release(workspace, name), &new, Expect::Absent)?]).await {
             Err(StoreError::Conflict) => {}
             other => return Ok(other.map(|()| new)?),
@@ -30,7 +36,9 @@ impl Ledger {
         let existing = self.find_release(workspace, name).await?.ok_or(StoreError::Conflict)?;
         if existing.contents != *contents {
             let (old, new) = (existing.contents.digest(), contents.digest());
-            let message = format!("release `{name}` is {old}, and this upload is {new}; a release never changes, so give it a new name");
+            let message = format!(
+                "release `{name}` is {old}, and this upload is {new}; a release never changes, so give it a new name"
+            );
             return Err(Refusal::conflict(message).into());
         }
         Ok(existing)
@@ -41,11 +49,15 @@ impl Ledger {
         let objects = self.objects();
         let key = |file| layout::artifact(&release.workspace, &release.name, file);
         if objects.size(Bucket::Artifacts, &key(ARCHIVE_FILE)).await?.is_none() {
-            return Err(Refusal::conflict(format!("the zip of release `{}` has not been uploaded", release.name)).into());
+            return Err(
+                Refusal::conflict(format!("the zip of release `{}` has not been uploaded", release.name)).into()
+            );
         }
-        let manifest = manifest::deployment_yaml(release, site, &objects.address(Bucket::Artifacts, &key(ARCHIVE_FILE)));
+        let manifest =
+            manifest::deployment_yaml(release, site, &objects.address(Bucket::Artifacts, &key(ARCHIVE_FILE)));
         objects.put(Bucket::Artifacts, &key(MANIFEST_FILE), manifest.into_bytes()).await?;
-        let result = RenderResult::Succeeded { manifest_address: &objects.address(Bucket::Artifacts, &key(MANIFEST_FILE)) };
+        let result =
+            RenderResult::Succeeded { manifest_address: &objects.address(Bucket::Artifacts, &key(MANIFEST_FILE)) };
         objects.put(Bucket::Artifacts, &key(RESULT_FILE), result.to_json().into_bytes()).await?;
 
         let published = Release { published: true, ..release.clone() };
@@ -54,8 +66,15 @@ impl Ledger {
     }
 
     /// Writes a failed render's result, unless a good render has the name.
-    pub async fn report_failed_render(&self, workspace: &WorkspaceName, name: &ReleaseName, result: &RenderResult<'_>, site: &Site) -> Result<()> {
-        let published = async || Result::Ok(self.find_release(workspace, name).await?.filter(|release| release.published));
+    pub async fn report_failed_render(
+        &self,
+        workspace: &WorkspaceName,
+        name: &ReleaseName,
+        result: &RenderResult<'_>,
+        site: &Site,
+    ) -> Result<()> {
+        let published =
+            async || Result::Ok(self.find_release(workspace, name).await?.filter(|release| release.published));
         if published().await?.is_some() {
             return Ok(());
         }

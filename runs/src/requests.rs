@@ -37,7 +37,11 @@ pub enum Verdict {
 
 impl Caller {
     /// Someone who waits for the answer.
-    pub fn direct(name: &str, job: Option<JobId>, request: &impl serde::Serialize) -> std::result::Result<Self, Refusal> {
+    pub fn direct(
+        name: &str,
+        job: Option<JobId>,
+        request: &impl serde::Serialize,
+    ) -> std::result::Result<Self, Refusal> {
         job.as_ref().map(JobId::refuse_reserved).transpose()?;
         let job = job.unwrap_or_else(|| JobId::internal("call", &uuid::Uuid::new_v4().to_string()));
         Ok(Self { name: name.to_owned(), job, digest: sha256(json!(request).to_string().as_bytes()), order: None })
@@ -60,7 +64,13 @@ impl Ledger {
         .await
     }
 
-    pub async fn submit_failed(&self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller, error: &str) -> Result<RunId> {
+    pub async fn submit_failed(
+        &self,
+        workspace: &WorkspaceName,
+        intent: &Intent,
+        caller: &Caller,
+        error: &str,
+    ) -> Result<RunId> {
         self.once(workspace, caller, |change| {
             change.create_if_new();
             change.submit_failed(intent, caller, error)
@@ -70,27 +80,39 @@ impl Ledger {
 
     pub async fn decide(&self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.run(id).await?;
-        self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.name).map(|()| id.clone())).await
+        self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.name).map(|()| id.clone()))
+            .await
     }
 
     /// Plans an ended run's release again, as a new run that needs its own approval.
     pub async fn retry(&self, id: &RunId, caller: &Caller) -> Result<RunId> {
         let run = self.run(id).await?;
         if !run.status.has_ended() {
-            return Err(Refusal::conflict(format!("run {id} is {}; only a run that has ended is retried", run.status)).into());
+            return Err(
+                Refusal::conflict(format!("run {id} is {}; only a run that has ended is retried", run.status)).into()
+            );
         }
         if run.mode == Mode::State {
             return Err(Refusal::invalid(format!("run {id} edited the state; give that command again instead")).into());
         }
         if run.trail.first().is_some_and(|first| first.status == Status::Failed) {
-            return Err(Refusal::invalid(format!("run {id} was never rendered; correct its source and upload it again")).into());
+            return Err(Refusal::invalid(format!(
+                "run {id} was never rendered; correct its source and upload it again"
+            ))
+            .into());
         }
         let intent = Intent { mode: run.mode, release: run.release, manual: run.manual, parent: Some(run.id) };
         self.submit(&run.workspace, &intent, caller).await
     }
 
     /// `release` stands in for the base release where the edit needs a configuration.
-    pub async fn submit_edit(&self, workspace: &WorkspaceName, edit: &Edit, release: Option<ReleaseName>, caller: &Caller) -> Result<RunId> {
+    pub async fn submit_edit(
+        &self,
+        workspace: &WorkspaceName,
+        edit: &Edit,
+        release: Option<ReleaseName>,
+        caller: &Caller,
+    ) -> Result<RunId> {
         if let Some(name) = &release {
             self.release(workspace, name).await?;
         }

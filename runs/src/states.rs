@@ -11,12 +11,21 @@ use crate::{Error, Ledger, Result, Tenure, layout};
 
 impl Ledger {
     pub async fn state_version(&self, workspace: &WorkspaceName, version: u64) -> Result<StateVersion> {
-        let missing = || Refusal::not_found(format!("there is no state version {version}; see `furrow state history -w {workspace}`"));
+        let missing = || {
+            Refusal::not_found(format!(
+                "there is no state version {version}; see `furrow state history -w {workspace}`"
+            ))
+        };
         Ok(self.read(&layout::state_version(workspace, version)).await?.ok_or_else(missing)?)
     }
 
     /// Newest first, each with the key to go on from.
-    pub async fn state_versions(&self, workspace: &WorkspaceName, after: Option<String>, limit: usize) -> Result<Vec<(String, StateVersion)>> {
+    pub async fn state_versions(
+        &self,
+        workspace: &WorkspaceName,
+        after: Option<String>,
+        limit: usize,
+    ) -> Result<Vec<(String, StateVersion)>> {
         self.read_range(&Range { partition: layout::state_versions(workspace), after, descending: true, limit }).await
     }
 
@@ -50,7 +59,9 @@ impl Tenure {
             ledger.write_view(&layout::resources(name, &digest), &contents.resources).await?;
             // Callers download this one as it is, so it has the engine's shape and no wrapping.
             let outputs = serde_json::json!(tfstate::redact(contents.outputs.clone())).to_string();
-            Result::Ok(ledger.objects().put(Bucket::State, &layout::outputs(name, &digest), outputs.into_bytes()).await?)
+            Result::Ok(
+                ledger.objects().put(Bucket::State, &layout::outputs(name, &digest), outputs.into_bytes()).await?,
+            )
         };
         futures::future::try_join(object, views).await?;
         ledger.change(name, |change| change.commit_state(&self.grip, &digest, &state)).await

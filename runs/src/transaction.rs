@@ -81,7 +81,8 @@ impl Ledger {
         sent: &mut Vec<Attempt<T>>,
     ) -> Result<Attempt<T>> {
         let item: Option<Item> = self.read(&layout::workspace(name)).await?;
-        let is_in_item = |attempt: &Attempt<T>| item.as_ref().is_some_and(|item| item.revisions.contains(&attempt.revision));
+        let is_in_item =
+            |attempt: &Attempt<T>| item.as_ref().is_some_and(|item| item.revisions.contains(&attempt.revision));
         if let Some(position) = sent.iter().position(is_in_item) {
             return Ok(sent.swap_remove(position));
         }

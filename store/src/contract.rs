@@ -37,7 +37,8 @@ contract!(
 );
 
 async fn emulated() -> (Aws, Resources) {
-    let endpoint = std::env::var("FURROW_TEST_AWS_ENDPOINT").expect("run through `make test`, which starts an emulator");
+    let endpoint =
+        std::env::var("FURROW_TEST_AWS_ENDPOINT").expect("run through `make test`, which starts an emulator");
     let keys = crate::aws::Credentials::new("test", "test", None, None, "test");
     let loader = aws_config::defaults(aws_config::BehaviorVersion::latest());
     let aws = Aws::load(loader.endpoint_url(endpoint).region("us-east-1").credentials_provider(keys)).await.unwrap();
@@ -90,7 +91,9 @@ fn put(sort: &str, revision: &str, expect: Expect) -> Write {
 
 async fn a_failed_condition_writes_nothing(Store { records, .. }: Store) {
     records.transact(&[put("a", "1", Expect::Absent), put("c", "1", Expect::Anything)]).await.unwrap();
-    for (sort, expect) in [("a", Expect::Absent), ("a", Expect::Revision("0".into())), ("z", Expect::Revision("1".into()))] {
+    for (sort, expect) in
+        [("a", Expect::Absent), ("a", Expect::Revision("0".into())), ("z", Expect::Revision("1".into()))]
+    {
         let writes = [put("b", "2", Expect::Anything), Write::Delete(key("c")), put(sort, "2", expect)];
         assert!(matches!(records.transact(&writes).await, Err(StoreError::Conflict)));
     }
@@ -106,7 +109,8 @@ async fn one_of_many_racing_writers_wins(Store { records, .. }: Store) {
     for round in 0..5 {
         let writes: Vec<_> = (0..8).map(|writer| [put("a", &format!("{round}-{writer}"), current.clone())]).collect();
         let results = join_all(writes.iter().map(|writes| records.transact(writes))).await;
-        let winners: Vec<_> = (0..8).filter(|writer| results[*writer].is_ok()).map(|w| format!("{round}-{w}")).collect();
+        let winners: Vec<_> =
+            (0..8).filter(|writer| results[*writer].is_ok()).map(|w| format!("{round}-{w}")).collect();
         let revision = records.get(&key("a")).await.unwrap().unwrap().revision;
         assert_eq!(winners, std::slice::from_ref(&revision));
         current = Expect::Revision(revision);
@@ -114,7 +118,8 @@ async fn one_of_many_racing_writers_wins(Store { records, .. }: Store) {
 }
 
 async fn queries_page_in_byte_order_within_one_partition(Store { records, .. }: Store) {
-    let stranger = Record { key: Key { partition: "pp".into(), sort: "a".into() }, revision: "1".into(), body: "x".into() };
+    let stranger =
+        Record { key: Key { partition: "pp".into(), sort: "a".into() }, revision: "1".into(), body: "x".into() };
     let mut writes = ["b", "a-1", "B", "a_1"].map(|sort| put(sort, "1", Expect::Absent)).to_vec();
     writes.push(Write::Put(stranger, Expect::Absent));
     records.transact(&writes).await.unwrap();

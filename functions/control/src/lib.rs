@@ -1,0 +1,108 @@
+//! Carries out commands: every write that does not come through a queue, and every read of something sensitive.
+
+use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
+use furrow_shared::api::{Command, Link, RunView, StagedRelease, Submission};
+use furrow_shared::edit::Edit;
+use furrow_shared::manifest::Site;
+use furrow_shared::name::{JobId, ReleaseName, WorkspaceName};
+use furrow_shared::refusal::Refusal;
+use furrow_shared::release::{ARCHIVE_FILE, Contents};
+use furrow_shared::run::Mode;
+use furrow_store::{Bucket, Transfer};
+use serde_json::{Value, json};
+
+/// `who` has been authorised for the command's action already.
+pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) -> Result<Value> {
+    let caller = |id: &Option<JobId>| Caller::direct(who, id.clone(), &command);
+    let run = match &command {
+        Command::Submit(submission) => submit(ledger, submission, submission.mode, &caller(&submission.id)?).await?,
+        Command::Preview(submission) if submission.mode == Mode::Destroy => {
+            return Err(Refusal::invalid("a preview has no other mode; use `submit` for a destroy").into());
+        }
+        Command::Preview(submission) => submit(ledger, submission, Mode::Preview, &caller(&submission.id)?).await?,
+        Command::Approve { run, id } => ledger.decide(run, Verdict::Approve, &caller(id)?).await?,
+        Command::Abort { run, id } => ledger.decide(run, Verdict::Abort, &caller(id)?).await?,
+        Command::Cancel { run, id } => ledger.decide(run, Verdict::Cancel, &caller(id)?).await?,
+        Command::Retry { run, id } => ledger.retry(run, &caller(id)?).await?,
+        Command::EditState { workspace, edit, release, id } => {
+            if let Edit::Push { sha256, .. } = edit {
+                require_digest(sha256)?;
+            }
+            ledger.submit_edit(workspace, edit, release.clone(), &caller(id)?).await?
+        }
+        Command::StageRelease { workspace, contents } => {
+            return Ok(json!(stage_release(ledger, workspace, contents).await?));
+        }
+        Command::PublishRelease { workspace, release } => {
+            return publish_release(ledger, site, workspace, release).await;
+        }
+        Command::SetSettings { workspace, settings } => return Ok(json!(ledger.configure(workspace, settings).await?)),
+        Command::DeleteWorkspace { workspace } => {
+            return ledger.delete_workspace(workspace).await.map(|()| json!({ "deleted": workspace }));
+        }
+        Command::ReadState { workspace, version } => return Ok(json!(read_state(ledger, workspace, *version).await?)),
+        Command::StageState { workspace, sha256 } => {
+            require_digest(sha256)?;
+            return Ok(json!(
+                link(ledger, Bucket::State, &layout::staged_state(workspace, sha256), Transfer::Put).await?
+            ));
+        }
+    };
+    Ok(json!(RunView { run: ledger.run(&run).await?, unrecorded: Vec::new() }))
+}
+
+async fn submit(
+    ledger: &Ledger,
+    submission: &Submission,
+    mode: Mode,
+    caller: &Caller,
+) -> Result<furrow_shared::name::RunId> {
+    if mode == Mode::State {
+        return Err(Refusal::invalid("`mode` is `deploy`, `destroy` or `preview`").into());
+    }
+    let intent = Intent { mode, release: submission.release.clone(), manual: submission.manual, parent: None };
+    ledger.submit(&submission.workspace, &intent, caller).await
+}
+
+async fn link(ledger: &Ledger, bucket: Bucket, key: &str, transfer: Transfer) -> Result<Link> {
+    Ok(Link { url: ledger.objects().link(bucket, key, transfer).await? })
+}
+
+/// It becomes part of a key.
+fn require_digest(text: &str) -> std::result::Result<(), Refusal> {
+    let is_digest = text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    if is_digest { Ok(()) } else { Err(Refusal::invalid("`sha256` takes 64 lower-case hexadecimal digits")) }
+}
+
+/// The name comes from the contents, and workers check the zip against them, so a caller can pass off nothing.
+async fn stage_release(ledger: &Ledger, workspace: &WorkspaceName, contents: &Contents) -> Result<StagedRelease> {
+    require_digest(&contents.sha256)?;
+    let name = ReleaseName::from_digest(&contents.digest());
+    let upload = match ledger.claim_release(workspace, &name, contents).await?.published {
+        true => None,
+        false => Some(
+            link(ledger, Bucket::Artifacts, &layout::artifact(workspace, &name, ARCHIVE_FILE), Transfer::Put).await?,
+        ),
+    };
+    Ok(StagedRelease { release: name, upload })
+}
+
+async fn publish_release(ledger: &Ledger, site: &Site, workspace: &WorkspaceName, name: &ReleaseName) -> Result<Value> {
+    let missing = || Refusal::not_found(format!("release `{name}` has not been staged; call `stage-release` first"));
+    let release = ledger.find_release(workspace, name).await?.ok_or_else(missing)?;
+    if !release.published {
+        ledger.publish_release(&release, site).await?;
+    }
+    Ok(json!({ "release": name }))
+}
+
+async fn read_state(ledger: &Ledger, name: &WorkspaceName, version: Option<u64>) -> Result<Link> {
+    let workspace = ledger.workspace(name).await?;
+    let state = match version {
+        Some(version) => ledger.state_version(name, version).await?,
+        None => workspace
+            .state
+            .ok_or_else(|| Refusal::not_found(format!("`{name}` has no state yet; apply something first")))?,
+    };
+    link(ledger, Bucket::State, &layout::state(name, &state.sha256), Transfer::Get).await
+}

@@ -1,1 +1,15 @@
-fn main() {}
+use furrow_lambda::http::{self, Request};
+
+fn main() -> std::process::ExitCode {
+    furrow_lambda::main(async {
+        let (ledger, _) = furrow_lambda::connect().await?;
+        furrow_lambda::serve(async |invocation| {
+            let request = Request::of(&invocation.event);
+            let query =
+                request.as_ref().map_or_else(|| http::parse(&invocation.event), |request| request.query("query"));
+            let result = async { furrow_describe::answer(&ledger, query?).await }.await;
+            Ok(if request.is_some() { http::respond(result) } else { http::outcome(result).1 })
+        })
+        .await
+    })
+}

@@ -1,0 +1,83 @@
+//! Plans a release, and saves everything that another worker needs to apply exactly that plan.
+
+use furrow_engine::{Exit, PlanOptions};
+use furrow_runs::{Outcome, layout};
+use furrow_shared::digest::sha256_of_reader;
+use furrow_shared::plan::{Changes, PlannedChange};
+use furrow_shared::release::{DeclaredBackend, Release};
+use furrow_shared::run::{Mode, SavedPlan};
+use furrow_shared::slow;
+use furrow_shared::workspace::Workspace;
+use furrow_store::Bucket;
+use furrow_worker::{Files, Halt, Result, Session, Workbench};
+
+pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
+    let (workspace, run) = (&session.tenure.workspace, &session.tenure.run);
+    let release = session.release(run.release.as_ref()).await?;
+    require_chosen_state(workspace, &release)?;
+
+    let bench = session.workbench(Files::Release(&release), workspace.settings.state_home()).await?;
+    session.say(format!("Planning release {} with {}", release.name, bench.engine.binary.identity));
+    bench.init().await?;
+    bench.copy_own_state().await?;
+    let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
+
+    let report = bench.engine.plan(&PlanOptions { destroy: run.mode == Mode::Destroy }).await?;
+    let (text, planned) = match report.exit {
+        Exit::Code(0) => ("No changes.\n".to_owned(), Vec::new()),
+        Exit::Code(2) => read_plan(session, &bench).await?,
+        _ => return Ok(session.failure("plan", &report)),
+    };
+    session.tenure.store_plan(text, &planned).await?;
+
+    let has_changes = report.exit == Exit::Code(2);
+    let can_be_applied = has_changes && run.mode != Mode::Preview;
+    let plan = SavedPlan {
+        fence: session.tenure.fence(),
+        state_version,
+        state_home: bench.home,
+        engine: bench.engine.binary.identity.clone(),
+        snapshot_sha256: if can_be_applied { Some(save_snapshot(session, &bench).await?) } else { None },
+        directory: session.directory_path().display().to_string(),
+        slow: session.budget.and_then(|budget| slow::reason(&planned, &workspace.slow_types, budget)),
+    };
+    Ok(Outcome::Planned { plan, changes: Changes::count(&planned), has_changes })
+}
+
+/// Planning such a source against an empty state would propose a second copy of everything.
+fn require_chosen_state(workspace: &Workspace, release: &Release) -> Result<()> {
+    let (None, Some(DeclaredBackend { kind, file })) = (workspace.settings.state, &release.contents.backend) else {
+        return Ok(());
+    };
+    let name = &workspace.name;
+    Err(Halt::failed(match kind.as_str() {
+        "local" => format!(
+            "the source keeps a local state (see {file}). Bring it in with `furrow state push -w {name} FILE`, \
+             or start from nothing with `furrow workspace set -w {name} state=managed`"
+        ),
+        _ => format!(
+            "the source declares a `{kind}` backend in {file}. Keep it with `furrow workspace set -w {name} state=own`, \
+             move its state here with `furrow state migrate -w {name} --to managed SOURCE`, \
+             or start from nothing with `furrow workspace set -w {name} state=managed`"
+        ),
+    }))
+}
+
+async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>) -> Result<(String, Vec<PlannedChange>)> {
+    let json = session.check("show", bench.engine.show_json().await?)?.stdout;
+    let planned = PlannedChange::read_all(&json)
+        .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
+    let text = session.check("show", bench.engine.show_text().await?)?.stdout;
+    Ok((String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned(), planned))
+}
+
+async fn save_snapshot(session: &Session<'_>, bench: &Workbench<'_>) -> Result<String> {
+    let file = bench.scratch_file("snapshot");
+    let digest = tokio::task::block_in_place(|| -> Result<String> {
+        bench.engine.directory.save(&file)?;
+        Ok(sha256_of_reader(fs_err::File::open(&file)?)?)
+    })?;
+    let key = layout::snapshot(&session.tenure.run.id, session.tenure.fence());
+    session.ledger().objects().upload(Bucket::State, &key, &file).await?;
+    Ok(digest)
+}

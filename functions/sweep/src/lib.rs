@@ -1,0 +1,73 @@
+//! Repairs what crashes and lost messages leave behind. It is safe to run at any time, and several times at once.
+
+use furrow_runs::{Ledger, Result};
+use furrow_shared::digest::sha256;
+use furrow_shared::job::{Delivery, Malformed};
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::run::Phase;
+use furrow_store::{Queue, Received};
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+/// Bounds one sweep's work on each dead-letter queue. The next sweep goes on.
+const MAX_BATCHES: usize = 50;
+
+#[derive(Debug, Serialize)]
+pub struct Swept {
+    pub workspaces: usize,
+    pub dead_letters: usize,
+}
+
+/// One workspace's or one queue's fault keeps none of the others from being repaired.
+pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
+    let mut dead_letters = Vec::new();
+    for queue in [Queue::DeadLetters(Phase::Plan), Queue::DeadLetters(Phase::Apply), Queue::DeadUploads] {
+        dead_letters.push(drain(ledger, queue).await);
+    }
+    let names = ledger.all_workspace_names().await?;
+    let results: Vec<_> =
+        stream::iter(&names).map(|name| sweep_workspace(ledger, name)).buffer_unordered(16).collect().await;
+    results.into_iter().collect::<Result<()>>()?;
+    Ok(Swept { workspaces: names.len(), dead_letters: dead_letters.into_iter().sum::<Result<_>>()? })
+}
+
+async fn sweep_workspace(ledger: &Ledger, name: &WorkspaceName) -> Result<()> {
+    let result = async { ledger.repair(name).await.and(ledger.clear_snapshots(name).await) }.await;
+    result.inspect_err(|error| tracing::error!(workspace = %name, %error, "could not sweep"))
+}
+
+async fn drain(ledger: &Ledger, queue: Queue) -> Result<usize> {
+    let mut count = 0;
+    for _ in 0..MAX_BATCHES {
+        let batch = ledger.queues().receive(queue).await?;
+        if batch.is_empty() {
+            break;
+        }
+        for Received { delivery, receipt } in batch {
+            match queue {
+                Queue::DeadLetters(phase) => ledger.receive_dead_letter(phase, &delivery).await?,
+                _ => give_up_on_uploads(ledger, &delivery).await?,
+            }
+            ledger.queues().acknowledge(queue, &receipt).await?;
+            count += 1;
+        }
+    }
+    Ok(count)
+}
+
+async fn give_up_on_uploads(ledger: &Ledger, delivery: &Delivery) -> Result<()> {
+    const WHY: &str = "the render function kept failing on this upload; see its logs, then upload it again";
+    let Ok(notices) = furrow_lambda::s3::notices_in(delivery) else {
+        let rejected = Malformed { id: None, workspace: None, reason: "the uploads queue takes only S3 events".into() };
+        return ledger.reject(delivery, rejected, sha256(delivery.body.as_bytes())).await;
+    };
+    for notice in notices {
+        match notice.upload() {
+            Ok(Some(upload)) if ledger.find_workspace(&upload.workspace).await?.is_some() => {
+                ledger.fail_upload(&notice, &upload, WHY).await?;
+            }
+            _ => ledger.reject_upload(&notice, WHY).await?,
+        }
+    }
+    Ok(())
+}

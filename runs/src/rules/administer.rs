@@ -30,7 +30,9 @@ impl Change {
             let message = format!("`state` is fixed once there is one; move it with `furrow state migrate -w {name}`");
             return Err(Refusal::conflict(message));
         }
-        if (new.state, &new.backend_config, &new.engine_workspace) != (old.state, &old.backend_config, &old.engine_workspace) {
+        if (new.state, &new.backend_config, &new.engine_workspace)
+            != (old.state, &old.backend_config, &old.engine_workspace)
+        {
             if let Some(lease) = lease {
                 return Err(Refusal::conflict(format!("run {} is using the backend; wait until it ends", lease.run)));
             }
@@ -52,7 +54,9 @@ impl Change {
         let is_destroyed = self.workspace.base_release.is_none();
         match state.as_ref().map(|state| state.resources) {
             Some(Some(count @ 1..)) => {
-                return refuse(format!("it has {count} resources; destroy them, or forget them with `furrow state rm`"));
+                return refuse(format!(
+                    "it has {count} resources; destroy them, or forget them with `furrow state rm`"
+                ));
             }
             Some(None) if !is_destroyed => return refuse("its encrypted state may have resources; destroy it".into()),
             _ => {}

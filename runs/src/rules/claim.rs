@@ -74,7 +74,8 @@ impl Change {
         }
         if claimant.can_hand_over && self.needs_codebuild(run, claimant.phase) {
             let token_sha256 = sha256(token.as_bytes());
-            self.workspace.handover = Some(Handover { run: id.clone(), token_sha256, expires_at: self.after(HANDOVER_TIME) });
+            self.workspace.handover =
+                Some(Handover { run: id.clone(), token_sha256, expires_at: self.after(HANDOVER_TIME) });
             self.run(id).into_iter().for_each(|run| run.runner = Runner::Codebuild);
             return Ok(Granted::HandOver);
         }

@@ -39,7 +39,8 @@ impl Change {
         let _ = match run.status {
             Status::Applying => self.lose(&run, Status::Lost, "the worker died while applying"),
             _ if run.workers_lost >= MAX_WORKERS_LOST => {
-                let why = format!("{MAX_WORKERS_LOST} workers died on this run; check their memory and disk, then retry");
+                let why =
+                    format!("{MAX_WORKERS_LOST} workers died on this run; check their memory and disk, then retry");
                 self.end(id, Status::Failed, &why)
             }
             Status::Planning => self.advance(id, Status::Queued, None).map(drop),
@@ -52,6 +53,10 @@ impl Change {
         let is_being_worked = self.workspace.lease.as_ref().is_some_and(|lease| lease.run == *id)
             || self.workspace.handover.as_ref().is_some_and(|handover| handover.run == *id);
         let why = format!("the {phase} function kept failing before it could start this run; see its logs, then retry");
-        self.end_all(|run| run.id == *id && run.awaited_phase() == Some(phase) && !is_being_worked, Status::Failed, &why);
+        self.end_all(
+            |run| run.id == *id && run.awaited_phase() == Some(phase) && !is_being_worked,
+            Status::Failed,
+            &why,
+        );
     }
 }

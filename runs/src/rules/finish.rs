@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_shared::name::RunId;
 use furrow_shared::plan::Changes;
 use furrow_shared::refusal::{Refusal, shorten};
 use furrow_shared::release::Runner;
@@ -22,15 +21,24 @@ const SLOW_SECONDS: u64 = 5;
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
-    Planned { plan: SavedPlan, changes: Changes, has_changes: bool },
+    Planned {
+        plan: SavedPlan,
+        changes: Changes,
+        has_changes: bool,
+    },
     Applied,
     Edited(Edited),
-    Failed { error: String, may_pass: bool },
+    Failed {
+        error: String,
+        may_pass: bool,
+    },
     Stale(String),
     /// The worker obeyed [`super::Signal::Stop`].
     Stopped,
     /// The worker stopped the engine ahead of its own deadline, and the state is saved.
-    OutOfTime { in_codebuild: bool },
+    OutOfTime {
+        in_codebuild: bool,
+    },
     /// The engine died without saving its state.
     Lost(String),
     /// The engine's last write was refused, and the state that it left instead has been kept.
@@ -65,7 +73,7 @@ impl Change {
             }
             Outcome::Edited(edited) => {
                 self.advance(id, Status::Applied, None)?;
-                self.edited(id, edited);
+                self.edited(run, edited);
             }
             Outcome::Failed { error, may_pass } => {
                 self.end(id, Status::Failed, error)?;
@@ -84,7 +92,13 @@ impl Change {
         Ok(())
     }
 
-    fn planned(&mut self, run: &Run, plan: &SavedPlan, changes: Changes, has_changes: bool) -> std::result::Result<(), Refusal> {
+    fn planned(
+        &mut self,
+        run: &Run,
+        plan: &SavedPlan,
+        changes: Changes,
+        has_changes: bool,
+    ) -> std::result::Result<(), Refusal> {
         let status = match (run.mode, has_changes) {
             (Mode::Preview, _) => Status::Previewed,
             (_, true) => Status::Planned,
@@ -131,18 +145,21 @@ impl Change {
         Ok(())
     }
 
-    fn edited(&mut self, id: &RunId, edited: &Edited) {
+    fn edited(&mut self, run: &Run, edited: &Edited) {
         match edited {
             Edited::State => {}
             Edited::MigratedTo(home) => {
                 self.workspace.settings.state = Some(*home);
+                self.workspace.base_release = run.release.clone().or(self.workspace.base_release.take());
                 self.make_waiting_plans_stale("the state was migrated");
             }
             Edited::Recovered { completely: true } => {
                 self.workspace.hold = None;
                 self.make_waiting_plans_stale("the workspace was recovered");
             }
-            Edited::Recovered { .. } => self.workspace.hold.iter_mut().for_each(|hold| hold.settled_by = Some(id.clone())),
+            Edited::Recovered { .. } => {
+                self.workspace.hold.iter_mut().for_each(|hold| hold.settled_by = Some(run.id.clone()))
+            }
         }
     }
 

@@ -17,8 +17,8 @@ use furrow_shared::status::Status;
 use furrow_shared::workspace::{StateVersion, Workspace};
 use furrow_store::Write;
 
-pub(crate) use self::claim::{Granted, Grip};
 pub use self::claim::{Claimant, Signal};
+pub(crate) use self::claim::{Granted, Grip};
 pub use self::finish::{Edited, Outcome};
 pub use self::submit::Intent;
 use crate::Result;

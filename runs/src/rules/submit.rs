@@ -69,8 +69,10 @@ impl Change {
         // A direct call is later than everything accepted so far, whatever the clocks say.
         let newest = self.workspace.newest_deploy.as_ref();
         let after_newest = newest.and_then(|newest| newest.at.checked_add(Duration::from_millis(1)).ok());
-        let order = (caller.order.clone())
-            .unwrap_or_else(|| Order { at: self.now.max(after_newest.unwrap_or(self.now)), key: caller.job.to_string() });
+        let order = (caller.order.clone()).unwrap_or_else(|| Order {
+            at: self.now.max(after_newest.unwrap_or(self.now)),
+            key: caller.job.to_string(),
+        });
         let id = RunId::new(&self.workspace.name, order.at, caller.job.as_str());
         let first = Step { status, at: self.now, by: Some(caller.name.clone()) };
         Run {
@@ -111,7 +113,8 @@ impl Change {
         }
         let job = JobId::internal("follow-up", id.as_str());
         let child = RunId::new(&self.workspace.name, self.now, job.as_str());
-        let first = Step { status: Status::Queued, at: self.now, by: parent.trail.first().and_then(|step| step.by.clone()) };
+        let first =
+            Step { status: Status::Queued, at: self.now, by: parent.trail.first().and_then(|step| step.by.clone()) };
         // It keeps its parent's place in line, so that it cannot overtake a deploy whose event is late.
         self.workspace.open_runs.push(Run {
             release: parent.release,

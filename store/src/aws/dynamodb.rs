@@ -63,7 +63,11 @@ fn record(mut item: Item) -> Result<Record> {
         Some(AttributeValue::S(value)) => Ok(value),
         _ => Err(StoreError::Misconfigured(format!("an item of the table has no `{name}`; furrow did not write it"))),
     };
-    Ok(Record { key: Key { partition: field("pk")?, sort: field("sk")? }, revision: field("revision")?, body: field("body")? })
+    Ok(Record {
+        key: Key { partition: field("pk")?, sort: field("sk")? },
+        revision: field("revision")?,
+        body: field("body")?,
+    })
 }
 
 #[async_trait]

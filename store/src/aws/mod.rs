@@ -69,12 +69,13 @@ impl Aws {
 
     pub(crate) async fn load(loader: aws_config::ConfigLoader) -> Result<Self> {
         let provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
-        let connections = aws_smithy_http_client::Builder::new().build_with_connector_fn(move |settings, components| {
-            let mut builder = aws_smithy_http_client::Connector::builder().tls_provider(provider.clone());
-            builder.set_connector_settings(settings.cloned());
-            builder.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
-            builder.proxy_config(aws_smithy_http_client::proxy::ProxyConfig::from_env()).build()
-        });
+        let connections =
+            aws_smithy_http_client::Builder::new().build_with_connector_fn(move |settings, components| {
+                let mut builder = aws_smithy_http_client::Connector::builder().tls_provider(provider.clone());
+                builder.set_connector_settings(settings.cloned());
+                builder.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
+                builder.proxy_config(aws_smithy_http_client::proxy::ProxyConfig::from_env()).build()
+            });
         let retries = RetryConfig::standard().with_max_attempts(4).with_initial_backoff(Duration::from_millis(200));
         let config = loader.http_client(connections).retry_config(retries).load().await;
         if config.region().is_none() {

@@ -49,8 +49,11 @@ impl Aws {
                 variable("FURROW_TOKEN", token),
             ],
         });
-        let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "CodeBuild_20161006.StartBuild")];
-        let answer = self.call("codebuild", &self.service_url("codebuild"), &headers, Some(request.to_string().as_bytes())).await?;
+        let headers =
+            [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "CodeBuild_20161006.StartBuild")];
+        let answer = self
+            .call("codebuild", &self.service_url("codebuild"), &headers, Some(request.to_string().as_bytes()))
+            .await?;
         answer.success("start a build").map(drop)
     }
 
@@ -64,6 +67,10 @@ impl Aws {
     /// Writes to a bucket that is not furrow's.
     pub async fn put_object(&self, bucket: &str, key: &str, body: Vec<u8>) -> Result<()> {
         let request = s3::client(&self.config).put_object().bucket(bucket).key(key).body(body.into());
-        request.send().await.map(drop).map_err(|error| StoreError::unavailable(format!("write s3://{bucket}/{key}"), error))
+        request
+            .send()
+            .await
+            .map(drop)
+            .map_err(|error| StoreError::unavailable(format!("write s3://{bucket}/{key}"), error))
     }
 }

@@ -52,7 +52,9 @@ impl Response {
         }
         let text = String::from_utf8_lossy(&self.body);
         let message = match roxmltree::Document::parse(&text) {
-            Ok(xml) => xml.descendants().find(|node| node.has_tag_name("Message")).and_then(|node| node.text()).map(Into::into),
+            Ok(xml) => {
+                xml.descendants().find(|node| node.has_tag_name("Message")).and_then(|node| node.text()).map(Into::into)
+            }
             Err(_) => None,
         };
         let message = message.unwrap_or_else(|| furrow_shared::refusal::shorten(&text, 500));
@@ -62,7 +64,13 @@ impl Response {
 
 impl Aws {
     /// A GET, or with a body a POST. It is tried again after a throttle or an outage, so it must be idempotent.
-    pub async fn call(&self, service: &str, url: &str, headers: &[(&str, &str)], body: Option<&[u8]>) -> Result<Response> {
+    pub async fn call(
+        &self,
+        service: &str,
+        url: &str,
+        headers: &[(&str, &str)],
+        body: Option<&[u8]>,
+    ) -> Result<Response> {
         let mut attempt = 1;
         loop {
             let request = self.sign(service, url, headers, body).await?.timeout(Duration::from_secs(35));
@@ -75,7 +83,13 @@ impl Aws {
         }
     }
 
-    async fn sign(&self, service: &str, url: &str, headers: &[(&str, &str)], body: Option<&[u8]>) -> Result<RequestBuilder> {
+    async fn sign(
+        &self,
+        service: &str,
+        url: &str,
+        headers: &[(&str, &str)],
+        body: Option<&[u8]>,
+    ) -> Result<RequestBuilder> {
         let identity = self.credentials().await?.into();
         let parameters = (SigningParams::builder().identity(&identity).region(self.region()).name(service))
             .time(SystemTime::now())
@@ -86,9 +100,10 @@ impl Aws {
             Some(body) => ("POST", self.http.post(url).body(body.to_vec())),
             None => ("GET", self.http.get(url)),
         };
-        let signature = SignableRequest::new(method, url, headers.iter().copied(), SignableBody::Bytes(body.unwrap_or_default()))
-            .and_then(|signable| sign(signable, &parameters.into()))
-            .map_err(|error| StoreError::unavailable("sign a request", error))?;
+        let signature =
+            SignableRequest::new(method, url, headers.iter().copied(), SignableBody::Bytes(body.unwrap_or_default()))
+                .and_then(|signable| sign(signable, &parameters.into()))
+                .map_err(|error| StoreError::unavailable("sign a request", error))?;
         let headers = headers.iter().copied().chain(signature.output().headers());
         Ok(headers.fold(request, |request, (name, value)| request.header(name, value)))
     }

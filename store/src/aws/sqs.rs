@@ -39,7 +39,11 @@ impl Queues for SqsQueues {
         let request = (self.client.send_message().queue_url(self.url(Queue::Work(phase))?).message_body(body))
             .message_group_id(group)
             .message_deduplication_id(uuid::Uuid::new_v4().to_string());
-        request.send().await.map(drop).map_err(|error| StoreError::unavailable(format!("send to the {phase} queue"), error))
+        request
+            .send()
+            .await
+            .map(drop)
+            .map_err(|error| StoreError::unavailable(format!("send to the {phase} queue"), error))
     }
 
     async fn receive(&self, queue: Queue) -> Result<Vec<Received>> {

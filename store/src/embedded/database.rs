@@ -67,7 +67,9 @@ fn find(connection: &Connection, key: &Key) -> rusqlite::Result<Option<Record>> 
 /// False when the write's condition does not hold.
 fn write(connection: &Connection, write: &Write) -> rusqlite::Result<bool> {
     match write {
-        Write::Delete(key) => connection.execute("DELETE FROM records WHERE pk = ? AND sk = ?", [&key.partition, &key.sort]),
+        Write::Delete(key) => {
+            connection.execute("DELETE FROM records WHERE pk = ? AND sk = ?", [&key.partition, &key.sort])
+        }
         Write::Put(Record { key, revision, body }, expect) => {
             let holds = match expect {
                 Expect::Anything => true,
@@ -136,16 +138,20 @@ impl Queues for Database {
         let received = |row: &Row| {
             let receipt = row.get::<_, i64>(0)?.to_string();
             let sent_at = Timestamp::from_millisecond(row.get(2)?).unwrap_or_default();
-            let delivery = Delivery { message_id: receipt.clone(), body: row.get(1)?, sender: "furrow".into(), sent_at };
+            let delivery =
+                Delivery { message_id: receipt.clone(), body: row.get(1)?, sender: "furrow".into(), sent_at };
             Ok(Received { delivery, receipt })
         };
-        self.call("receive a message", move |connection| connection.prepare(sql)?.query_map(arguments, received)?.collect())
-            .await
+        self.call("receive a message", move |connection| {
+            connection.prepare(sql)?.query_map(arguments, received)?.collect()
+        })
+        .await
     }
 
     async fn acknowledge(&self, _queue: Queue, receipt: &str) -> Result<()> {
         let receipt = receipt.to_owned();
-        let delete = move |connection: &mut Connection| connection.execute("DELETE FROM messages WHERE id = ?", [receipt]);
+        let delete =
+            move |connection: &mut Connection| connection.execute("DELETE FROM messages WHERE id = ?", [receipt]);
         self.call("acknowledge a message", delete).await.map(drop)
     }
 }

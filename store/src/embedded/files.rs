@@ -38,7 +38,8 @@ pub fn path_of_link(url: &str) -> Option<&Path> {
 /// After a crash or a power cut, `to` is either as it was or complete.
 pub fn copy_atomically(mut from: impl Read, to: &Path) -> io::Result<()> {
     let folder = to.parent().ok_or(ErrorKind::InvalidInput)?;
-    let changed_folders: Vec<_> = folder.ancestors().take(1 + folder.ancestors().take_while(|f| !f.exists()).count()).collect();
+    let changed_folders: Vec<_> =
+        folder.ancestors().take(1 + folder.ancestors().take_while(|f| !f.exists()).count()).collect();
     fs_err::create_dir_all(folder)?;
     let mut file = tempfile::Builder::new().prefix(PARTIAL).tempfile_in(folder)?;
     io::copy(&mut from, file.as_file_mut())?;

@@ -1,0 +1,132 @@
+//! Edits of the state. Each appends a version, so each can be undone.
+
+use furrow_runs::{Edited, Outcome, layout};
+use furrow_shared::digest::sha256;
+use furrow_shared::edit::Edit;
+use furrow_shared::settings::StateHome;
+use furrow_shared::tfstate::State;
+use furrow_shared::workspace::StateVersion;
+use furrow_store::Bucket;
+use furrow_worker::{Files, Halt, Result, Session, Workbench};
+
+use crate::recovery;
+
+pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
+    let edit = session.ledger().edit_of(&session.tenure.run).await?;
+    crate::begin(session).await?;
+    match &edit {
+        Edit::Push { sha256, force } => push(session, sha256, *force).await?,
+        Edit::Rollback { version, force } => roll_back(session, *version, *force).await?,
+        Edit::Move { from, to } => by_engine(session, &["state", "mv"], &[from, to]).await?,
+        Edit::Remove { addresses } => by_engine(session, &["state", "rm"], &Vec::from_iter(addresses)).await?,
+        Edit::Untaint { address } => by_engine(session, &["untaint"], &[address]).await?,
+        Edit::Unlock { lock_id } => unlock(session, lock_id).await?,
+        Edit::Migrate { to, force } => return migrate(session, *to, *force).await,
+        Edit::Recover(recovery) => return recovery::recover(session, recovery).await,
+    }
+    Ok(Outcome::Edited(Edited::State))
+}
+
+fn require_managed(session: &Session<'_>) -> Result<()> {
+    match session.tenure.workspace.settings.state_home() {
+        StateHome::Managed => Ok(()),
+        StateHome::Own => {
+            Err(Halt::failed("under state=own the versions of the state belong to your backend; use its tools"))
+        }
+    }
+}
+
+async fn push(session: &Session<'_>, digest: &str, force: bool) -> Result<()> {
+    require_managed(session)?;
+    let (objects, key) = (session.ledger().objects(), layout::staged_state(&session.tenure.workspace.name, digest));
+    let bytes = objects.get(Bucket::State, &key).await?.filter(|bytes| sha256(bytes) == digest);
+    let bytes = bytes.ok_or_else(|| Halt::failed("the state was not uploaded whole; push it again"))?;
+    // It holds secrets. The bucket's lifecycle removes it too if this cannot.
+    let _ = objects.delete(Bucket::State, &key).await;
+    let new = State::parse(&bytes)?;
+    if let Some(current) = session.tenure.workspace.state.as_ref().filter(|current| !force && current.sha256 != digest)
+    {
+        require_same_lineage(current, &new.lineage)?;
+        if new.serial <= current.serial {
+            return Err(unless_forced(format!(
+                "its serial {} is not above the current {}",
+                new.serial, current.serial
+            )));
+        }
+        if let (Some(0), Some(count @ 1..)) = (new.resource_count(), current.resources) {
+            return Err(unless_forced(format!("it has no resources, and the current state has {count}")));
+        }
+    }
+    Ok(session.tenure.publish_state(bytes).await?)
+}
+
+async fn roll_back(session: &Session<'_>, version: u64, force: bool) -> Result<()> {
+    require_managed(session)?;
+    let workspace = &session.tenure.workspace;
+    let old = session.ledger().state_version(&workspace.name, version).await?;
+    if let Some(current) = workspace.state.as_ref().filter(|_| !force) {
+        require_same_lineage(current, &old.lineage)?;
+    }
+    Ok(session.tenure.publish_state(session.ledger().state_bytes(&workspace.name, &old).await?).await?)
+}
+
+fn require_same_lineage(current: &StateVersion, lineage: &str) -> Result<()> {
+    if current.lineage == lineage {
+        return Ok(());
+    }
+    Err(unless_forced(format!("its lineage is {lineage:?}, and this workspace's is {:?}", current.lineage)))
+}
+
+fn unless_forced(why: String) -> Halt {
+    Halt::failed(format!("that state would not follow from the current one: {why}. Add --force if you mean it"))
+}
+
+/// The engine, initialised on the release that the run names, else on the base release, else on nothing.
+async fn open<'a>(session: &'a Session<'a>, home: StateHome) -> Result<Workbench<'a>> {
+    let name = session.tenure.run.release.as_ref().or(session.tenure.workspace.base_release.as_ref());
+    let bench = match (name, home) {
+        (None, StateHome::Managed) => session.workbench(Files::None, home).await?,
+        _ => session.workbench(Files::Release(&session.release(name).await?), home).await?,
+    };
+    bench.init().await?;
+    Ok(bench)
+}
+
+async fn by_engine(session: &Session<'_>, command: &[&str], operands: &[&String]) -> Result<()> {
+    let bench = open(session, session.tenure.workspace.settings.state_home()).await?;
+    let operands: Vec<_> = operands.iter().map(|operand| operand.as_str()).collect();
+    session.check(&command.join(" "), bench.engine.edit_state(command, &operands).await?)?;
+    bench.copy_own_state().await
+}
+
+async fn unlock(session: &Session<'_>, lock_id: &String) -> Result<()> {
+    if session.tenure.workspace.settings.state_home() == StateHome::Managed {
+        return Err(Halt::failed("a managed state has no lock to free: the lease of a dead worker runs out by itself"));
+    }
+    by_engine(session, &["force-unlock", "-force"], &[lock_id]).await
+}
+
+/// Copies the state and only then switches, so that a migration that stops halfway can just be run again.
+async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Outcome> {
+    let workspace = &session.tenure.workspace;
+    if workspace.settings.state_home() == to && workspace.state.is_some() {
+        return Err(Halt::failed("the workspace keeps its state there already"));
+    }
+    if workspace.hold.is_some() {
+        return Err(Halt::failed(format!(
+            "the state may be incomplete; run `furrow recover -w {}` first",
+            workspace.name
+        )));
+    }
+    let bench = open(session, StateHome::Own).await?;
+    match (to, session.tenure.state().await?) {
+        (StateHome::Managed, _) => {
+            let no_state =
+                || Halt::failed("the source's backend has no state; check `backend_config` and `engine_workspace`");
+            session.tenure.publish_state(bench.pull_state().await?.ok_or_else(no_state)?.1).await?;
+        }
+        (StateHome::Own, Some(state)) => bench.push_state(&state, force).await?,
+        (StateHome::Own, None) => {}
+    }
+    Ok(Outcome::Edited(Edited::MigratedTo(to)))
+}

@@ -1,0 +1,112 @@
+//! Settles what a lost apply left unrecorded, and lifts the hold once nothing is left.
+
+use furrow_runs::{Edited, Outcome, layout};
+use furrow_shared::edit::Recovery;
+use furrow_shared::plan::PlannedChange;
+use furrow_shared::run::Run;
+use furrow_shared::settings::StateHome;
+use furrow_shared::tfstate::{self, OldObject};
+use furrow_store::Bucket;
+use furrow_worker::{Files, Halt, Result, Session, Workbench};
+
+pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outcome> {
+    let (ledger, tenure) = (session.ledger(), &session.tenure);
+    let hold = tenure
+        .workspace
+        .hold
+        .as_ref()
+        .ok_or_else(|| Halt::failed("the workspace is not held; there is nothing to recover"))?;
+    let lost = ledger.run(&hold.run).await?;
+    let mut creations = ledger.planned_changes(&lost).await?;
+    creations.retain(|change| change.does("create"));
+    require_known_addresses(recovery, &creations, &lost)?;
+
+    let home = tenure.workspace.settings.state_home();
+    let bench = match home == StateHome::Own || !recovery.import.is_empty() {
+        true => Some(session.workbench(Files::Release(&session.release(lost.release.as_ref()).await?), home).await?),
+        false => None,
+    };
+    if let Some(bench) = &bench {
+        bench.init().await?;
+    }
+    if recovery.accept_state {
+        accept_errored_state(session, &lost, bench.as_ref()).await?;
+    }
+    let mut settled = ledger.settled(hold).await?;
+    let outstanding = async || Result::Ok(ledger.outstanding(hold, tenure.state_version().await?.as_ref()).await?);
+    if let Some(bench) = &bench {
+        bench.copy_own_state().await?;
+        let missing = outstanding().await?;
+        for (change, id) in creations.iter().filter_map(|change| Some((change, recovery.import.get(&change.address)?)))
+        {
+            // One that was dismissed by mistake can still be imported.
+            if missing.iter().any(|unrecorded| unrecorded.address == change.address)
+                || settled.contains(&change.address)
+            {
+                import(session, bench, change, id).await?;
+            } else {
+                session.say(format!("{} is in the state already", change.address));
+            }
+        }
+        bench.copy_own_state().await?;
+    }
+
+    settled.extend(recovery.ignore.iter().chain(recovery.import.keys()).cloned());
+    tenure.store_settled(&settled).await?;
+    let completely = outstanding().await?.iter().all(|unrecorded| settled.contains(&unrecorded.address));
+    Ok(Outcome::Edited(Edited::Recovered { completely }))
+}
+
+fn require_known_addresses(recovery: &Recovery, creations: &[PlannedChange], lost: &Run) -> Result<()> {
+    let known: std::collections::HashSet<_> = creations.iter().map(|change| &change.address).collect();
+    if let Some(unknown) = recovery.import.keys().chain(&recovery.ignore).find(|address| !known.contains(address)) {
+        let message = format!(
+            "run {} was not to create {unknown}; `furrow recover -w {}` lists the addresses",
+            lost.id, lost.workspace
+        );
+        return Err(Halt::failed(message));
+    }
+    match recovery.ignore.iter().find(|address| recovery.import.contains_key(*address)) {
+        Some(both) => Err(Halt::failed(format!("{both} cannot be both imported and ignored; choose one"))),
+        None => Ok(()),
+    }
+}
+
+async fn accept_errored_state(session: &Session<'_>, lost: &Run, bench: Option<&Workbench<'_>>) -> Result<()> {
+    let bytes = session.ledger().objects().get(Bucket::State, &layout::errored_state(&lost.id)).await?;
+    let bytes = bytes.ok_or_else(|| Halt::failed(format!("run {} left no refused state to accept", lost.id)))?;
+    if let Some(bench) = bench.filter(|bench| bench.home == StateHome::Own) {
+        return bench.push_state(&bytes, false).await;
+    }
+    let workspace = &session.tenure.workspace;
+    let is_accepted =
+        workspace.state.as_ref().is_some_and(|state| state.sha256 == furrow_shared::digest::sha256(&bytes));
+    if !is_accepted && lost.state_version != Some(workspace.state_version()) {
+        return Err(Halt::failed(
+            "the state has been edited since, and the refused one would undo that; use --import instead",
+        ));
+    }
+    Ok(session.tenure.publish_state(bytes).await?)
+}
+
+/// Imports an object, first moving aside the one that it was made to replace.
+async fn import(session: &Session<'_>, bench: &Workbench<'_>, change: &PlannedChange, id: &str) -> Result<()> {
+    let before = bench.pull_state().await?;
+    let mut displaced = None;
+    if let Some((state, bytes)) = &before {
+        let mut objects = state.contents.iter().flat_map(|contents| &contents.resources);
+        let is_same_object = objects.any(|old| old.address == change.address && old.id.as_deref() == Some(id));
+        let creates_first = change.actions == ["create", "delete"];
+        let old = if creates_first && !is_same_object { OldObject::Deposed } else { OldObject::Gone };
+        if let Some(vacated) = tfstate::vacate(bytes, &change.address, old)? {
+            bench.push_state(&vacated, false).await?;
+            displaced = Some(bytes);
+        }
+    }
+    let result =
+        session.check(&format!("import of {}", change.address), bench.engine.import(&change.address, id).await?);
+    if let (Err(_), Some(original)) = (&result, displaced) {
+        bench.push_state(original, true).await?;
+    }
+    result.map(drop)
+}

@@ -1,0 +1,100 @@
+//! Applies exactly the plan that was approved, or nothing.
+
+use furrow_engine::{Exit, Report};
+use furrow_runs::Outcome;
+use furrow_shared::run::SavedPlan;
+use furrow_worker::{Files, Halt, Result, Session, Workbench};
+
+/// What the engine says when a provider died, or when it could save its state nowhere.
+const SIGNS_OF_LOSS: &[&str] = &["Plugin did not respond", "Failed to persist state", "Failed to serialize state"];
+
+pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
+    let run = &session.tenure.run;
+    let Some(plan @ SavedPlan { snapshot_sha256: Some(sha256), .. }) = &run.plan else {
+        return Err(Halt::failed("the run has no saved plan; plan again"));
+    };
+    require_same_ground(session, plan)?;
+    let release = session.release(run.release.as_ref()).await?;
+    let bench =
+        session.workbench(Files::Snapshot { release: &release, fence: plan.fence, sha256 }, plan.state_home).await?;
+    require_same_tools(session, &bench, plan).await?;
+
+    crate::begin(session).await?;
+    session.say(format!("Applying the plan with {}", plan.engine));
+    let report = bench.engine.apply().await?;
+    if let Some(outcome) = keep_errored_state(session, &bench).await {
+        return Ok(outcome);
+    }
+    if let Some(why) = loss(&report) {
+        return Ok(Outcome::Lost(why.to_owned()));
+    }
+    if bench.copy_own_state().await.is_err() {
+        session
+            .warn("the backend's state could not be read back, so outputs and resources are as before this run".into());
+    }
+    Ok(match report.exit {
+        Exit::Code(0) => Outcome::Applied,
+        _ if report.errors.iter().any(|error| error.contains("Saved plan is stale")) => {
+            return Err(Halt::stale("the backend's state changed after this plan was made"));
+        }
+        _ => session.failure("apply", &report),
+    })
+}
+
+/// The engine itself compares only lineage and serial, which an edited state can keep.
+fn require_same_ground(session: &Session<'_>, plan: &SavedPlan) -> Result<()> {
+    let workspace = &session.tenure.workspace;
+    if (workspace.state_version(), workspace.settings.state_home()) != (plan.state_version, plan.state_home) {
+        return Err(Halt::stale("the state changed after this plan was made"));
+    }
+    if session.directory_path().display().to_string() != plan.directory {
+        return Err(Halt::stale(&format!("the plan was made in {}, and this worker works elsewhere", plan.directory)));
+    }
+    Ok(())
+}
+
+async fn require_same_tools(session: &Session<'_>, bench: &Workbench<'_>, plan: &SavedPlan) -> Result<()> {
+    let found = &bench.engine.binary.identity;
+    if *found != plan.engine {
+        return Err(Halt::stale(&format!(
+            "the plan was made with {}, and this worker's {found} is another binary",
+            plan.engine
+        )));
+    }
+    if !bench.engine.directory.lock_file().exists() {
+        return Ok(());
+    }
+    let report = bench.engine.reinstall_providers().await?;
+    if report.errors.iter().any(|error| error.contains("checksum")) {
+        return Err(Halt::stale("a provider is no longer the binary that the plan was made with"));
+    }
+    session.check("init", report).map(drop)
+}
+
+/// The only complete record of what the apply did, when the backend refused its last write.
+async fn keep_errored_state(session: &Session<'_>, bench: &Workbench<'_>) -> Option<Outcome> {
+    let path = bench.engine.directory.errored_state();
+    let bytes = fs_err::read(&path).ok()?;
+    let Err(error) = session.tenure.keep_errored_state(bytes).await else {
+        let why = "the last write of the state was refused; that state was kept, and `--accept-state` publishes it";
+        return Some(Outcome::StateRefused(why.to_owned()));
+    };
+    let rescue = session.directory_path().with_file_name(format!("{}.errored.tfstate", session.tenure.run.id));
+    let place = fs_err::rename(path, &rescue)
+        .map_or_else(|error| error.to_string(), |()| format!("it is at {}", rescue.display()));
+    Some(Outcome::Lost(format!("the last state could be neither saved nor kept ({error}); on the worker, {place}")))
+}
+
+/// An engine that ends in good order exits 0 or 1, and has saved whatever it made.
+fn loss(report: &Report) -> Option<&'static str> {
+    let says = |sign: &&str| report.errors.iter().any(|error| error.contains(sign));
+    match report.exit {
+        _ if !report.touched_resources => None,
+        Exit::Code(0) => None,
+        Exit::Code(1) => {
+            SIGNS_OF_LOSS.iter().any(says).then_some("a provider crashed, or the state could not be saved")
+        }
+        Exit::Code(_) => Some("the engine crashed while applying"),
+        Exit::Killed => Some("the engine was killed while applying"),
+    }
+}

@@ -1,0 +1,94 @@
+//! What the workspaces' states hold.
+
+use furrow_runs::{Error, Ledger, Result, layout};
+use furrow_shared::api::{Link, OutputsAnswer, ResourceFilter, ResourceView, ResourcesAnswer};
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::refusal::Refusal;
+use furrow_shared::tfstate::{Outputs, Resource};
+use furrow_shared::workspace::Workspace;
+use furrow_store::{Bucket, Transfer};
+
+use crate::{ANSWER_BYTES, bad_cursor};
+
+const RESOURCES_PER_PAGE: usize = 1000;
+const WORKSPACES_PER_PAGE: usize = 50;
+
+fn require_readable(workspace: &Workspace) -> std::result::Result<(), Refusal> {
+    match &workspace.state {
+        Some(state) if state.resources.is_none() => Err(Refusal::conflict(format!(
+            "the state of `{0}` is encrypted, so furrow cannot read it; give `furrow state pull -w {0}` to the engine",
+            workspace.name
+        ))),
+        _ => Ok(()),
+    }
+}
+
+pub async fn outputs(ledger: &Ledger, name: &WorkspaceName) -> Result<OutputsAnswer> {
+    let workspace = ledger.workspace(name).await?;
+    require_readable(&workspace)?;
+    let Some(state) = workspace.state else {
+        return Ok(OutputsAnswer { outputs: Some(Outputs::new()), download: None });
+    };
+    let key = layout::outputs(name, &state.sha256);
+    let bytes = ledger.required_object(&key).await?;
+    if bytes.len() > ANSWER_BYTES {
+        let url = ledger.objects().link(Bucket::State, &key, Transfer::Get).await?;
+        return Ok(OutputsAnswer { outputs: None, download: Some(Link { url }) });
+    }
+    let outputs =
+        serde_json::from_slice(&bytes).map_err(|error| Error::Damaged(format!("{key} is damaged: {error}")))?;
+    Ok(OutputsAnswer { outputs: Some(outputs), download: None })
+}
+
+/// A place in one version of one workspace's state, so that pages never mix two versions.
+struct Cursor {
+    workspace: WorkspaceName,
+    version: u64,
+    offset: usize,
+}
+
+impl Cursor {
+    fn parse(text: &str) -> Option<Self> {
+        let [workspace, version, offset] = text.split('.').collect::<Vec<_>>()[..] else { return None };
+        Some(Self { workspace: workspace.parse().ok()?, version: version.parse().ok()?, offset: offset.parse().ok()? })
+    }
+}
+
+pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<ResourcesAnswer> {
+    let mut cursor = filter.after.as_deref().map(|text| Cursor::parse(text).ok_or_else(bad_cursor)).transpose()?;
+    let mut names = match &filter.workspace {
+        Some(name) => {
+            require_readable(&ledger.workspace(name).await?)?;
+            vec![name.clone()]
+        }
+        None => ledger.all_workspace_names().await?,
+    };
+    names.retain(|name| cursor.as_ref().is_none_or(|cursor| *name >= cursor.workspace));
+
+    let mut resources = Vec::new();
+    for (position, name) in names.into_iter().enumerate() {
+        let (state, offset) = match cursor.take().filter(|cursor| cursor.workspace == name) {
+            Some(cursor) => (Some(ledger.state_version(&name, cursor.version).await?), cursor.offset),
+            None => (ledger.find_workspace(&name).await?.and_then(|workspace| workspace.state), 0),
+        };
+        let Some(state) = state else { continue };
+        let next = |offset| Some(format!("{name}.{}.{offset}", state.version));
+        if position >= WORKSPACES_PER_PAGE {
+            return Ok(ResourcesAnswer { resources, next: next(0) });
+        }
+        let all = ledger.resources(&name, Some(&state)).await?.into_iter().enumerate().skip(offset);
+        for (offset, resource) in all.filter(|(_, resource)| matches(filter, resource)) {
+            if resources.len() == RESOURCES_PER_PAGE {
+                return Ok(ResourcesAnswer { resources, next: next(offset) });
+            }
+            resources.push(ResourceView { workspace: name.clone(), resource });
+        }
+    }
+    Ok(ResourcesAnswer { resources, next: None })
+}
+
+fn matches(filter: &ResourceFilter, resource: &Resource) -> bool {
+    filter.r#type.as_ref().is_none_or(|kind| *kind == resource.r#type)
+        && (filter.id.is_none() || filter.id == resource.id || filter.id == resource.arn)
+        && filter.tag.as_ref().is_none_or(|tag| resource.has_tag(tag))
+}

@@ -1,0 +1,45 @@
+//! What an upload leaves in the ledger: a run, a failed run, or a rejection.
+
+use furrow_shared::job::{Delivery, Malformed};
+use furrow_shared::name::{JobId, RunId};
+use furrow_shared::run::Order;
+use furrow_shared::upload::{Notice, Upload};
+
+use crate::{Caller, Intent, Ledger, Result};
+
+fn caller(notice: &Notice, job: JobId) -> Caller {
+    let order = Order { at: notice.at, key: notice.key.clone() };
+    Caller { name: notice.uploader.clone(), digest: job.to_string(), job, order: Some(order) }
+}
+
+impl Ledger {
+    /// The job is named after the release, so that the same content again, by any event, changes nothing.
+    pub async fn submit_upload(&self, notice: &Notice, upload: &Upload) -> Result<RunId> {
+        let intent = Intent { release: Some(upload.release.clone()), ..Intent::default() };
+        self.submit(&upload.workspace, &intent, &caller(notice, JobId::internal("upload", upload.release.as_str())))
+            .await
+    }
+
+    pub async fn fail_upload(&self, notice: &Notice, upload: &Upload, error: &str) -> Result<RunId> {
+        let intent = Intent { release: Some(upload.release.clone()), ..Intent::default() };
+        let caller = caller(notice, JobId::internal("failed-upload", &notice.identity()));
+        self.submit_failed(&upload.workspace, &intent, &caller, error).await
+    }
+
+    /// For an upload that belongs to no workspace.
+    pub async fn reject_upload(&self, notice: &Notice, why: &str) -> Result<()> {
+        let id = JobId::internal("upload", &notice.identity()).to_string();
+        let delivery = Delivery {
+            message_id: id.clone(),
+            body: String::new(),
+            sender: notice.uploader.clone(),
+            sent_at: notice.at,
+        };
+        self.reject(
+            &delivery,
+            Malformed { id: None, workspace: None, reason: format!("upload {:?}: {why}", notice.key) },
+            id,
+        )
+        .await
+    }
+}
