@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from infra import image, releases
 from infra.install import VERSIONS
 from infra.package import RUNNER_BINARIES
-from infra.paths import LOCAL, SAM, TEMPLATE
+from infra.paths import LOCAL, ROOT, SAM
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -60,7 +60,7 @@ def push(ecr: Any, tag: str) -> None:
 
 def sam_deploy(stack: str, region: str, runner: str, parameters: list[str], ask: bool) -> list[str]:
     return [
-        *(str(SAM), "deploy", "--template-file", str(TEMPLATE)),
+        *(str(SAM), "deploy"),
         *("--stack-name", stack, "--region", region, "--resolve-s3"),
         # SAM insists on a repository for image functions, even when it has nothing to push.
         *("--image-repository", runner.split("@")[0].split(":")[0]),
@@ -86,7 +86,7 @@ def main() -> None:
         build_runner(runner, options.opentofu, options.base_image)
         push(ecr, runner)
     command = sam_deploy(options.stack, region, runner, options.parameters, not options.yes)
-    subprocess.run(command, check=True)
+    subprocess.run(command, cwd=ROOT, check=True)
 
 
 if __name__ == "__main__":

@@ -92,7 +92,9 @@ def _version(engine: str) -> tuple[int, ...]:
     """Empty when there is no such engine."""
     try:
         environment = {**os.environ, "CHECKPOINT_DISABLE": "1"}
-        text = subprocess.check_output([engine, "version"], env=environment, text=True)
+        text = subprocess.check_output(
+            [engine, "version"], env=environment, stderr=subprocess.DEVNULL, text=True
+        )
     except (OSError, subprocess.CalledProcessError):
         return ()
     match = re.search(r"v(\d+)\.(\d+)\.(\d+)", text)

@@ -1,0 +1,166 @@
+"""template.yaml, as deployed to the emulator with IAM enforced."""
+
+import shutil
+import subprocess
+
+import pytest
+from botocore.exceptions import ClientError
+
+from infra import deploy, isolation, local_stack, local_template
+from infra.package import ZIPPED
+from infra.paths import TEMPLATE
+
+PREVIEW = {"stage-release", "publish-release", "preview"}
+DEPLOY = {"submit", "cancel", "retry"}
+APPROVE = {"approve", "abort", "cancel"}
+ADMINISTER = {
+    *("set-settings", "read-outputs", "read-state", "stage-state", "push-state"),
+    *("rollback-state", "edit-state", "recover", "delete-workspace"),
+}
+ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
+WORKERS = {"plan", "apply", "build"}
+ROLES = WORKERS | {"render", "describe", "control", "sweep"}
+
+
+@pytest.fixture(scope="module")
+def idle(shared_site, emulator):
+    """Its triggers are off, so that what these tests upload and send starts nothing."""
+    targets = {"PublishStateTargets": "arn:aws:s3:::published/states/*"}
+    stack = shared_site.stack(emulator, targets, triggers=False)
+    stack.client("s3").create_bucket(Bucket="published")
+    return stack
+
+
+@pytest.fixture(scope="module")
+def roles(idle):
+    return {role: idle.role_keys(role) for role in ROLES}
+
+
+def allowed(stack, keys, service, operation, **arguments):
+    try:
+        getattr(local_stack.client(service, stack.endpoint, keys), operation)(**arguments)
+    except ClientError as error:
+        code = error.response["Error"]["Code"]
+        if "AccessDenied" in code:
+            return False
+        if code != "NoSuchKey":
+            raise
+    return True
+
+
+def queues_open_to(stack, keys):
+    message = {"MessageBody": "{}", "MessageGroupId": "test"}
+    urls = {name: stack.outputs[f"{name.title()}QueueUrl"] for name in ("plan", "apply")}
+    return {
+        name
+        for name, url in urls.items()
+        if allowed(stack, keys, "sqs", "send_message", QueueUrl=url, **message)
+    }
+
+
+@pytest.mark.parametrize(
+    ("policy", "actions", "queues", "uploads"),
+    [
+        ("reader", set(), set(), False),
+        ("previewer", PREVIEW, set(), False),
+        ("deployer", PREVIEW | DEPLOY, {"plan"}, True),
+        ("approver", APPROVE, {"apply"}, False),
+        ("administrator", ACTIONS, {"plan", "apply"}, True),
+    ],
+)
+def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues, uploads):
+    keys = idle.user(policy)
+    upload = {"Bucket": idle.outputs["UploadsBucket"], "Key": "prod/v1.zip"}
+    state = {"Bucket": idle.resources["StateBucket"], "Key": "states/prod"}
+    invoke = {"service": "lambda", "operation": "invoke", "Payload": '{"query": "workspaces"}'}
+
+    assert allowed(idle, keys, "cloudformation", "describe_stacks", StackName=idle.name)
+    assert allowed(idle, keys, FunctionName=idle.function("describe"), **invoke)
+    assert idle.api("GET", "workspaces", keys=keys)[0] == 200
+    # An action that gets through is refused for its empty body, with another status.
+    assert {a for a in ACTIONS if idle.api("POST", a, keys=keys)[0] != 403} == actions
+    assert queues_open_to(idle, keys) == queues
+    assert allowed(idle, keys, "s3", "put_object", **upload) == uploads
+    assert not allowed(idle, keys, "s3", "get_object", **state)
+    # A direct invocation could claim to come from any caller.
+    assert not allowed(idle, keys, FunctionName=idle.function("control"), **invoke)
+
+
+@pytest.mark.parametrize(
+    ("operation", "bucket", "key", "expected"),
+    [
+        ("get_object", "UploadsBucket", "prod/v1.zip", {"render"}),
+        ("put_object", "UploadsBucket", "prod/v1.zip", set()),
+        ("get_object", "ArtifactsBucket", "prod/v1/a", WORKERS | {"render", "control"}),
+        ("put_object", "ArtifactsBucket", "prod/v1/a", {"render", "control"}),
+        ("put_object", "ArtifactsBucket", "_published/a", WORKERS | {"render", "control"}),
+        ("get_object", "StateBucket", "states/a", WORKERS | {"control"}),
+        ("put_object", "StateBucket", "states/a", WORKERS | {"control"}),
+        ("delete_object", "StateBucket", "states/a", set()),
+        ("get_object", "StateBucket", "plans/a", WORKERS | {"control", "sweep"}),
+        ("delete_object", "StateBucket", "plans/a", WORKERS | {"sweep"}),
+        ("get_object", "StateBucket", "views/a", ROLES - {"render"}),
+        ("put_object", "published", "states/a", WORKERS),
+        ("put_object", "published", "other/a", set()),
+    ],
+)
+def test_objects_are_open_only_to_the_roles_that_need_them(
+    idle, roles, operation, bucket, key, expected
+):
+    target = {"Bucket": idle.resources.get(bucket, bucket), "Key": key}
+    able = {role for role, keys in roles.items() if allowed(idle, keys, "s3", operation, **target)}
+    assert able == expected
+
+
+def test_describe_cannot_write_a_record(idle, roles):
+    item = {"pk": {"S": "test"}, "sk": {"S": "test"}}
+    write = {"TransactItems": [{"Put": {"TableName": idle.resources["Table"], "Item": item}}]}
+    writers = {
+        role
+        for role, keys in roles.items()
+        if allowed(idle, keys, "dynamodb", "transact_write_items", **write)
+    }
+    assert writers == ROLES - {"describe"}
+
+
+def test_an_upload_cannot_become_an_approval(idle, roles):
+    assert queues_open_to(idle, roles["render"]) == {"plan"}
+
+
+def test_storage_is_kept_versioned_and_closed_to_plain_http():
+    resources = local_template.load()["Resources"]
+    for name in ("UploadsBucket", "ArtifactsBucket", "StateBucket"):
+        assert resources[name]["DeletionPolicy"] == "RetainExceptOnCreate"
+        assert resources[name]["Properties"]["VersioningConfiguration"] == {"Status": "Enabled"}
+        (rule,) = resources[f"{name}Policy"]["Properties"]["PolicyDocument"]["Statement"]
+        assert rule["Effect"] == "Deny"
+        assert rule["Condition"] == {"Bool": {"aws:SecureTransport": "false"}}
+    table = resources["Table"]
+    assert table["DeletionPolicy"] == "RetainExceptOnCreate"
+    assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+
+
+def test_the_build_knows_what_the_functions_know_and_its_own_timeout():
+    template = local_template.load()
+    project = template["Resources"]["BuildProject"]["Properties"]
+    variables = {v["Name"]: v["Value"] for v in project["Environment"]["EnvironmentVariables"]}
+    assert variables == {
+        **template["Globals"]["Function"]["Environment"]["Variables"],
+        "FURROW_BUILD_MINUTES": str(project["TimeoutInMinutes"]),
+    }
+
+
+def test_sam_deploys_the_unchanged_template_into_a_vpc(site, source):
+    endpoint = site.emulator()
+    project = source({f"dist/functions/{name}/bootstrap": "" for name in ZIPPED})
+    shutil.copy(TEMPLATE, project)
+    runner = f"{deploy.repository(local_stack.client('ecr', endpoint), 'furrow')}:1"
+    network = ["VpcId=vpc-1", "SubnetIds=subnet-1,subnet-2", "SecurityGroupIds=sg-1"]
+
+    command = deploy.sam_deploy("furrow", isolation.REGION, runner, network, ask=False)
+    subprocess.run(command, cwd=project, env=isolation.environment(endpoint), check=True)
+
+    lambdas = local_stack.client("lambda", endpoint)
+    (plan,) = (f for f in lambdas.list_functions()["Functions"] if "Plan" in f["FunctionName"])
+    assert lambdas.get_function(FunctionName=plan["FunctionName"])["Code"]["ImageUri"] == runner
+    assert plan["VpcConfig"]["SubnetIds"] == ["subnet-1", "subnet-2"]
