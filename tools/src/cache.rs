@@ -1,0 +1,106 @@
+//! Moves packages between the bucket and the worker's disk.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use furrow_shared::Timestamp;
+use furrow_store::{Bucket, Download, Objects};
+use tokio::task::block_in_place;
+
+use crate::catalog::archive_key;
+use crate::disk::Disk;
+use crate::{CachedTool, Catalog, Origin, Package, Result, Tool, archive};
+
+/// In bytes. What a run is using is never evicted, so either can be passed for a while.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub disk: u64,
+    /// Of what workers fetched. Pushed tools do not count.
+    pub bucket: u64,
+}
+
+impl Default for Limits {
+    /// Lambda's disk holds 10 GiB.
+    fn default() -> Self {
+        Self { disk: 5 << 30, bucket: 20 << 30 }
+    }
+}
+
+pub struct Cache<'a> {
+    pub(crate) catalog: Catalog<'a>,
+    pub(crate) disk: Disk,
+    bucket_limit: u64,
+}
+
+impl<'a> Cache<'a> {
+    /// `folder` must be absolute, and outside the root of the workers' scratch folders.
+    pub fn new(objects: &'a dyn Objects, folder: &Path, limits: Limits) -> Self {
+        Self { catalog: Catalog(objects), disk: Disk::new(folder, limits.disk), bucket_limit: limits.bucket }
+    }
+
+    /// A copy whose files have been changed since it was hashed is thrown away.
+    pub(crate) async fn on_disk(&self, digest: &str) -> Result<Option<Package>> {
+        let Some(package) = self.disk.find(digest)? else { return Ok(None) };
+        if self.disk.digest(&package.folder).await? == digest {
+            return Ok(Some(package));
+        }
+        tracing::warn!(folder = %package.folder.display(), "a cached tool was changed on disk, so it is discarded");
+        self.disk.discard(&package.folder)?;
+        Ok(None)
+    }
+
+    /// The files with that digest, unless neither the disk nor the bucket has them intact.
+    pub(crate) async fn package(&self, digest: &str) -> Result<Option<Package>> {
+        let key = archive_key(digest)?;
+        if let Some(package) = self.on_disk(digest).await? {
+            return Ok(Some(package));
+        }
+        let workshop = self.disk.workshop(digest).await?;
+        if let Some(package) = self.on_disk(digest).await? {
+            return Ok(Some(package));
+        }
+        let (packed, files) = (workshop.path("archive"), workshop.path("files"));
+        let download = Download { bucket: Bucket::State, key: &key, version: None, at_most: u64::MAX };
+        if !self.catalog.0.download(download, &packed).await? {
+            return Ok(None);
+        }
+        match block_in_place(|| archive::unpack(&packed, &files)) {
+            Ok(()) if self.disk.digest(&files).await? == digest => Ok(Some(self.disk.keep(&files, digest)?)),
+            Err(error) if error.kind() == ErrorKind::StorageFull => Err(error.into()),
+            _ => {
+                tracing::warn!(key, "a cached tool does not match its digest, so it is not used");
+                Ok(None)
+            }
+        }
+    }
+
+    /// Moves in a folder of the cache's own file system.
+    pub(crate) async fn take(&self, files: &Path) -> Result<Package> {
+        let digest = self.disk.digest(files).await?;
+        match self.on_disk(&digest).await? {
+            Some(package) => Ok(package),
+            None => Ok(self.disk.keep(files, &digest)?),
+        }
+    }
+
+    /// Stores a package for other workers, and returns its size there.
+    pub(crate) async fn upload(&self, package: &Package) -> Result<u64> {
+        let workshop = self.disk.workshop(&package.digest).await?;
+        let packed = workshop.path("archive");
+        let bytes = block_in_place(|| archive::pack(&package.folder, &packed))?;
+        self.catalog.0.upload(Bucket::State, &archive_key(&package.digest)?, &packed).await?;
+        Ok(bytes)
+    }
+
+    /// Stores a package for other workers, under its name.
+    pub(crate) async fn share(&self, tool: &Tool, package: &Package, zip_hashes: BTreeSet<String>) -> Result<()> {
+        let (bytes, digest) = (self.upload(package).await?, package.digest.clone());
+        let (tool, origin, added_at) = (tool.clone(), Origin::Fetched, Timestamp::now());
+        self.catalog.publish(&CachedTool { tool, origin, digest, zip_hashes, bytes, added_at }).await?;
+        if let Err(error) = self.catalog.trim(self.bucket_limit).await {
+            tracing::warn!(%error, "old tools could not be removed from the bucket");
+        }
+        Ok(())
+    }
+}

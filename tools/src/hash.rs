@@ -1,0 +1,44 @@
+//! The digest of a package's files, as lock files define it.
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use furrow_shared::digest::{sha256, sha256_of_reader};
+
+/// Each file's name in the package, and its path, in byte order of the names.
+pub(crate) fn files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_links(true) {
+        let entry = entry?;
+        if let (true, Ok(name)) = (entry.file_type().is_file(), entry.path().strip_prefix(folder)) {
+            files.push((name.to_string_lossy().into_owned(), entry.path().to_owned()));
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// The `h1:` hash in hexadecimal: the SHA-256 of a listing in the style of `sha256sum`.
+pub(crate) fn digest(folder: &Path) -> io::Result<String> {
+    let mut listing = String::new();
+    for (name, path) in files(folder)? {
+        listing.extend([&sha256_of_reader(fs_err::File::open(path)?)?, "  ", &name, "\n"]);
+    }
+    Ok(sha256(listing.as_bytes()))
+}
+
+/// Changes whenever a file at or below `path` does, and reads none of them. A change time cannot be set back.
+pub(crate) fn stamp(path: &Path) -> io::Result<String> {
+    let mut listing = String::new();
+    for (name, path) in files(path)? {
+        let file = fs_err::metadata(path)?;
+        let (device, inode, length) = (file.dev(), file.ino(), file.len());
+        listing += &format!("{name:?} {device} {inode} {length} {}.{}\n", file.ctime(), file.ctime_nsec());
+    }
+    Ok(sha256(listing.as_bytes()))
+}
+
+pub(crate) fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}

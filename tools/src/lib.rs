@@ -1,0 +1,43 @@
+//! The tool cache: engines and providers by digest, in the state bucket and unpacked on the worker's disk.
+//!
+//! It needs a multi-threaded runtime, because it hashes, unpacks and waits for file locks in place.
+
+mod archive;
+mod cache;
+mod catalog;
+mod disk;
+mod engines;
+mod hash;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+use furrow_store::StoreError;
+
+pub use crate::cache::{Cache, Limits};
+pub use crate::catalog::Catalog;
+pub use crate::disk::Package;
+pub use crate::engines::{EngineProgram, Releases};
+pub use crate::tool::{CachedTool, Origin, Tool, host_platform};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ToolError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error(
+        "cannot download {url}: {cause}. Check the version; with no internet, use `furrow cache push --engine` or set FURROW_ENGINE_MIRROR"
+    )]
+    Download { url: String, cause: String },
+    #[error(
+        "{url} does not match its published checksum, so it was not used; check FURROW_ENGINE_MIRROR and any proxy"
+    )]
+    BadChecksum { url: String },
+    #[error("cannot unpack {path}: {cause}; replace that file")]
+    Unzip { path: String, cause: zip::result::ZipError },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the tool cache failed: {0}")]
+    Io(#[from] std::io::Error),
+}
+
+pub type Result<T> = std::result::Result<T, ToolError>;
