@@ -1,0 +1,144 @@
+//! What a worker does with the lease, with an engine that only takes time and tells the witness what it does.
+//!
+//! The real apply also compares its plan with the state. This one does not, so the ledger alone has to be right.
+
+use furrow_shared::plan::Changes;
+use furrow_shared::run::{EngineIdentity, Mode, Phase, SavedPlan};
+use furrow_shared::settings::StateHome;
+use furrow_store::Bucket;
+
+use super::process::Process;
+use super::worker::Session;
+use super::world::{chance, count, elapsed, number, pause, witness};
+use crate::{Edited, Error, Outcome, Result, Signal, layout};
+
+/// It dies with its worker, whose crash drops it.
+struct Engine(Process);
+
+impl Engine {
+    fn start(session: &Session) -> Option<Self> {
+        let now = elapsed();
+        session.lease_may_hold().then(|| {
+            witness(|witness| witness.engine_started(session.process, now));
+            Self(session.process)
+        })
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        witness(|witness| witness.engine_ended(self.0));
+    }
+}
+
+pub async fn run(session: &Session, phase: Phase) -> Outcome {
+    let result = match (phase, session.tenure.run.mode) {
+        (Phase::Plan, _) => plan(session).await,
+        (Phase::Apply, Mode::State) => edit(session).await,
+        (Phase::Apply, _) => apply(session).await,
+    };
+    result.unwrap_or_else(|error| failed(matches!(error, Error::Store(_))))
+}
+
+fn failed(may_pass: bool) -> Outcome {
+    Outcome::Failed { error: "it failed".into(), may_pass }
+}
+
+/// Why an engine stops early and in good order, if it does.
+fn early_end(session: &Session) -> Option<Outcome> {
+    match fastrand::u32(..100) {
+        _ if session.is_asked_to_stop.get() => Some(Outcome::Stopped),
+        0..4 => Some(Outcome::OutOfTime { in_codebuild: session.in_codebuild }),
+        4..8 => Some(failed(fastrand::bool())),
+        _ => None,
+    }
+}
+
+async fn plan(session: &Session) -> Result<Outcome> {
+    let (tenure, run) = (&session.tenure, &session.tenure.run);
+    let state_version = tenure.state_version().await?.map_or(0, |state| state.version);
+    let Some(engine) = Engine::start(session) else { return Ok(failed(true)) };
+    witness(|witness| witness.planned(&run.id, tenure.fence()));
+    pause(1..12_000).await;
+    drop(engine);
+    if let Some(outcome) = early_end(session) {
+        return Ok(outcome);
+    }
+    tenure.ledger().objects().put(Bucket::State, &layout::snapshot(&run.id, tenure.fence()), Vec::new()).await?;
+    let plan = SavedPlan {
+        fence: tenure.fence(),
+        state_version,
+        state_home: StateHome::Managed,
+        engine: EngineIdentity { name: String::new(), version: String::new(), sha256: String::new() },
+        snapshot_sha256: None,
+        directory: String::new(),
+        slow: chance(15).then(String::new),
+    };
+    Ok(Outcome::Planned { plan, changes: Changes::default(), has_changes: chance(90) })
+}
+
+async fn apply(session: &Session) -> Result<Outcome> {
+    let (tenure, run) = (&session.tenure, &session.tenure.run);
+    let fence = run.plan.as_ref().unwrap().fence;
+    let snapshot = tenure.ledger().objects().get(Bucket::State, &layout::snapshot(&run.id, fence)).await?;
+    pause(1..4000).await;
+    if let Some(outcome) = early_end(session) {
+        return Ok(outcome);
+    }
+    let is_outdated = witness(|witness| witness.is_outdated(run));
+    if tenure.begin_apply().await? == Signal::Stop {
+        count("approval withdrawn at the last moment");
+        return Ok(Outcome::Stopped);
+    }
+    assert!(snapshot.is_some(), "the saved plan of {} was swept away before its apply", run.id);
+    assert!(!is_outdated, "an older deploy won: {} began after a later one was accepted", run.id);
+    let Some(_engine) = Engine::start(session) else { return Ok(failed(true)) };
+    witness(|witness| witness.applying(run, fence));
+    for _ in 0..fastrand::u32(1..3) {
+        witness(|witness| witness.has_unsaved_objects = true);
+        pause(1..12_000).await;
+        if !session.lease_may_hold() || chance(2) {
+            return Ok(Outcome::Lost("the engine was killed".into()));
+        }
+        if save_state(session).await.is_err() {
+            return Ok(Outcome::StateRefused("the state was refused".into()));
+        }
+        if !session.lease_may_hold() {
+            return Ok(Outcome::Lost("the engine was killed".into()));
+        }
+        if let Some(outcome) = early_end(session) {
+            return Ok(outcome);
+        }
+    }
+    witness(|witness| witness.applied(&run.id));
+    Ok(Outcome::Applied)
+}
+
+/// A recovery if the workspace is held, and otherwise any other edit of the state.
+async fn edit(session: &Session) -> Result<Outcome> {
+    if session.tenure.begin_apply().await? == Signal::Stop {
+        return Ok(Outcome::Stopped);
+    }
+    let Some(_engine) = Engine::start(session) else { return Ok(failed(true)) };
+    pause(1..4000).await;
+    let is_recovery = session.tenure.workspace.hold.is_some();
+    if !is_recovery || fastrand::bool() {
+        save_state(session).await?;
+    }
+    let completely = is_recovery && chance(80);
+    if completely && session.lease_may_hold() {
+        count("recovery");
+        witness(|witness| witness.has_unsaved_objects = false);
+        return Ok(Outcome::Edited(Edited::Recovered { completely }));
+    }
+    Ok(Outcome::Edited(if is_recovery { Edited::Recovered { completely: false } } else { Edited::State }))
+}
+
+async fn save_state(session: &Session) -> Result<()> {
+    let state = format!(r#"{{"version":4,"serial":{},"lineage":"one","resources":[]}}"#, number());
+    let result = session.tenure.publish_state(state.into_bytes()).await;
+    if matches!(result, Err(Error::LeaseLost)) {
+        count("state refused by the fence");
+    }
+    result
+}

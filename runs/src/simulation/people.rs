@@ -1,0 +1,97 @@
+//! What people and their pipelines ask for.
+
+use std::collections::BTreeMap;
+
+use furrow_shared::edit::{Edit, Recovery};
+use furrow_shared::name::{ReleaseName, RunId};
+use furrow_shared::run::{Mode, Phase};
+use furrow_shared::status::Status;
+use furrow_shared::upload::Notice;
+use serde_json::json;
+
+use super::post::{self, Letter};
+use super::witness::Submission;
+use super::world::{chance, count, elapsed, number, timestamp, witness, workspace};
+use crate::{Caller, Intent, Ledger, Result, Verdict};
+
+fn caller() -> Caller {
+    Caller::direct("someone", Some(format!("call-{}", number()).parse().unwrap()), &()).unwrap()
+}
+
+fn send_job(phase: Phase, mut job: serde_json::Value) {
+    let id = format!("job-{}", number());
+    witness(|witness| witness.jobs.push(id.parse().unwrap()));
+    (job["id"], job["workspace"]) = (json!(id), json!(workspace()));
+    post::send(post::message(phase, job.to_string()));
+}
+
+pub async fn configure(ledger: &Ledger, pairs: &[(&str, &dyn ToString)]) -> Result<()> {
+    let pairs: BTreeMap<_, _> = pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    ledger.configure(&workspace(), &pairs).await.map(drop)
+}
+
+/// Submits a new release by upload, job or direct call. The witness knows each submission by its release.
+pub async fn submit(ledger: Ledger) -> Result<()> {
+    let release: ReleaseName = format!("v{}", number()).parse()?;
+    let tell = |submission| witness(|witness| witness.submissions.insert(release.clone(), submission));
+    if chance(40) {
+        let key = format!("{}/{release}.zip", workspace());
+        tell(Submission::sent(Mode::Deploy, elapsed()));
+        post::send(Letter::Upload(Notice { key, version: None, at: timestamp(elapsed()), uploader: "ci".into() }));
+        return Ok(());
+    }
+    post::publish(&ledger, &release).await?;
+    let mode = [Mode::Deploy, Mode::Deploy, Mode::Deploy, Mode::Destroy, Mode::Preview][fastrand::usize(..5)];
+    if fastrand::bool() {
+        tell(Submission::sent(mode, elapsed()));
+        send_job(Phase::Plan, json!({"action": "plan", "release": release, "mode": mode}));
+        return Ok(());
+    }
+    let intent = Intent { mode, release: Some(release.clone()), manual: chance(30), ..Intent::default() };
+    tell(Submission::called(mode, intent.manual, elapsed()));
+    ledger.submit(&workspace(), &intent, &caller()).await?;
+    let now = elapsed();
+    witness(|witness| witness.answered(&release, now));
+    Ok(())
+}
+
+/// Looks at the workspace once. Only a person who `meddles` ends runs, so that doing so hides no stuck run.
+pub async fn attend(ledger: Ledger, meddles: bool, is_diligent: bool) -> Result<()> {
+    let found = ledger.workspace(&workspace()).await?;
+    for run in &found.open_runs {
+        match fastrand::u32(..100) {
+            0..3 if meddles => decide(&ledger, &run.id, Verdict::Abort).await?,
+            3..7 if meddles => decide(&ledger, &run.id, Verdict::Cancel).await?,
+            7..9 if meddles => decide(&ledger, &run.id, Verdict::Approve).await?,
+            20.. if run.status == Status::Planned && is_diligent && found.hold.is_none() => {
+                decide(&ledger, &run.id, Verdict::Approve).await?;
+            }
+            _ => {}
+        }
+    }
+    let is_being_edited = found.open_runs.iter().any(|run| run.mode == Mode::State);
+    if !is_being_edited && (found.hold.is_some() && chance(60) || meddles && chance(3)) {
+        ledger.submit_edit(&workspace(), &Edit::Recover(Recovery::default()), None, &caller()).await?;
+    }
+    if found.settings.paused || meddles && chance(3) {
+        count("pause");
+        configure(&ledger, &[("paused", &!found.settings.paused)]).await?;
+    }
+    Ok(())
+}
+
+async fn decide(ledger: &Ledger, run: &RunId, verdict: Verdict) -> Result<()> {
+    if verdict == Verdict::Approve {
+        witness(|witness| witness.approvals.insert(run.clone()));
+    }
+    if verdict != Verdict::Cancel && fastrand::bool() {
+        let action = if verdict == Verdict::Approve { "apply" } else { "abort" };
+        send_job(Phase::Apply, json!({"action": action, "run": run}));
+        return Ok(());
+    }
+    ledger.decide(run, verdict, &caller()).await?;
+    if verdict == Verdict::Abort {
+        witness(|witness| witness.aborts.insert(run.clone()));
+    }
+    Ok(())
+}

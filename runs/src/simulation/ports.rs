@@ -1,0 +1,171 @@
+//! The store's ports in memory, as one process sees them.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use furrow_shared::run::Phase;
+use furrow_shared::status::Status;
+use furrow_store::{
+    Bucket, Download, Expect, Key, Objects, Queue, Queues, Range, Received, Record, Records, Result, Secrets,
+    StoreError, Transfer, Write,
+};
+use serde::Deserialize;
+
+use super::post;
+use super::process::{Fault, Process, unavailable};
+use super::world::{World, pause, spawn, trace, world};
+use crate::layout;
+
+#[async_trait]
+impl Records for Process {
+    async fn get(&self, key: &Key) -> Result<Option<Record>> {
+        self.call("read a record", || world(|world| world.records.get(key).cloned())).await
+    }
+
+    async fn query(&self, range: &Range) -> Result<Vec<Record>> {
+        let is_past = |sort: &String, after: &String| if range.descending { sort < after } else { sort > after };
+        let is_wanted = |record: &&Record| {
+            record.key.partition == range.partition
+                && range.after.as_ref().is_none_or(|after| is_past(&record.key.sort, after))
+        };
+        let all = || world(|world| Vec::from_iter(world.records.values().filter(is_wanted).cloned()));
+        let mut found = self.call("query records", all).await?;
+        if range.descending {
+            found.reverse();
+        }
+        found.truncate(range.limit);
+        Ok(found)
+    }
+
+    async fn transact(&self, writes: &[Write]) -> Result<()> {
+        let process = *self;
+        match self.draw_fault(true) {
+            Some(Fault::Conflict) => Err(StoreError::Conflict),
+            Some(Fault::LateWrite) => {
+                let writes = writes.to_vec();
+                spawn(async move {
+                    pause(1..120).await;
+                    if fastrand::bool() {
+                        pause(1..90_000).await;
+                    }
+                    trace(process, "the late write arrives");
+                    world(|world| commit(world, process, &writes))
+                });
+                Err(unavailable("write records"))
+            }
+            fault => self.call_with(fault, "write records", || world(|world| commit(world, process, writes))).await?,
+        }
+    }
+}
+
+fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
+    #[derive(Deserialize)]
+    struct StoredRun {
+        status: Status,
+    }
+
+    let holds = |write: &Write| match write {
+        Write::Put(record, Expect::Absent) => !world.records.contains_key(&record.key),
+        Write::Put(record, Expect::Revision(revision)) => {
+            world.records.get(&record.key).is_some_and(|stored| stored.revision == *revision)
+        }
+        Write::Put(_, Expect::Anything) | Write::Delete(_) => true,
+    };
+    if !writes.iter().all(holds) {
+        *world.tally.entry("race between writers").or_default() += 1;
+        return Err(StoreError::Conflict);
+    }
+    for write in writes {
+        match write {
+            Write::Delete(key) => drop(world.records.remove(key)),
+            Write::Put(record, _) => {
+                if record.key.partition.starts_with("states#") {
+                    world.witness.state_stored(process);
+                } else if record.key.partition.starts_with("runs#") {
+                    let run: StoredRun = layout::decode("a run", record.body.as_bytes()).unwrap();
+                    world.witness.run_stored(&record.key.sort, run.status);
+                }
+                world.records.insert(record.key.clone(), record.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn place(bucket: Bucket, key: &str) -> (u8, String) {
+    (bucket as u8, key.to_owned())
+}
+
+#[async_trait]
+impl Objects for Process {
+    async fn get(&self, bucket: Bucket, key: &str) -> Result<Option<Vec<u8>>> {
+        self.call("read an object", || world(|world| world.objects.get(&place(bucket, key)).cloned())).await
+    }
+
+    async fn put(&self, bucket: Bucket, key: &str, body: Vec<u8>) -> Result<()> {
+        self.call("write an object", || world(|world| drop(world.objects.insert(place(bucket, key), body)))).await
+    }
+
+    async fn size(&self, bucket: Bucket, key: &str) -> Result<Option<u64>> {
+        Ok(Objects::get(self, bucket, key).await?.map(|body| body.len() as u64))
+    }
+
+    async fn list(&self, bucket: Bucket, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        let list = |world: &mut World| {
+            let keys = world.objects.range(place(bucket, prefix)..).map(|(place, _)| place);
+            let below = keys.take_while(|(of, key)| *of == bucket as u8 && key.starts_with(prefix));
+            below.map(|(_, key)| key.clone()).filter(|key| Some(key.as_str()) > after).take(limit).collect()
+        };
+        self.call("list objects", || world(list)).await
+    }
+
+    async fn delete(&self, bucket: Bucket, key: &str) -> Result<()> {
+        self.call("delete an object", || world(|world| drop(world.objects.remove(&place(bucket, key))))).await
+    }
+
+    async fn download(&self, _: Download<'_>, _: &Path) -> Result<bool> {
+        unreachable!("the ledger touches no files")
+    }
+
+    async fn upload(&self, _: Bucket, _: &str, _: &Path) -> Result<()> {
+        unreachable!("the ledger touches no files")
+    }
+
+    async fn link(&self, _: Bucket, _: &str, _: Transfer) -> Result<String> {
+        unreachable!("the ledger makes no links")
+    }
+
+    fn address(&self, bucket: Bucket, key: &str) -> String {
+        format!("{bucket:?}/{key}")
+    }
+}
+
+#[async_trait]
+impl Queues for Process {
+    async fn send(&self, phase: Phase, _group: &str, body: &str) -> Result<()> {
+        self.call("ring", || post::ring(phase, body)).await
+    }
+
+    async fn receive(&self, _: Queue) -> Result<Vec<Received>> {
+        unreachable!("the post brings each message to a process of its own")
+    }
+
+    async fn acknowledge(&self, _: Queue, _: &str) -> Result<()> {
+        unreachable!("the post brings each message to a process of its own")
+    }
+}
+
+#[async_trait]
+impl Secrets for Process {
+    async fn get(&self, _: &str) -> Result<Option<String>> {
+        unreachable!("no schedule has secrets")
+    }
+
+    async fn put(&self, _: &str, _: &str) -> Result<()> {
+        unreachable!("no schedule has secrets")
+    }
+
+    async fn delete(&self, _: &str) -> Result<()> {
+        unreachable!("no schedule has secrets")
+    }
+}

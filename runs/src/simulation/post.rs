@@ -1,0 +1,106 @@
+//! Queues that delay, repeat and lose messages, and the functions that they start.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use furrow_shared::job::Delivery;
+use furrow_shared::manifest::Site;
+use furrow_shared::name::ReleaseName;
+use furrow_shared::release::{ARCHIVE_FILE, Contents};
+use furrow_shared::run::Phase;
+use furrow_shared::upload::Notice;
+use furrow_store::Bucket;
+
+use super::process::Process;
+use super::worker;
+use super::world::{count, elapsed, mishap, number, pause, spawn, timestamp, witness, workspace, world};
+use crate::{Intent, Ledger, Result, layout};
+
+const RECEIVES: u32 = 5;
+const HIDDEN: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Post {
+    newest_delivered: u64,
+    pub dead_letters: BTreeMap<u64, Letter>,
+}
+
+#[derive(Clone)]
+pub enum Letter {
+    Message(Phase, Delivery),
+    Upload(Notice),
+}
+
+pub fn message(phase: Phase, body: String) -> Letter {
+    let sent_at = timestamp(elapsed());
+    Letter::Message(phase, Delivery { message_id: number().to_string(), body, sender: "someone".into(), sent_at })
+}
+
+/// Only rings are dropped: nobody could know of a job that never arrived.
+pub fn ring(phase: Phase, body: &str) {
+    if !mishap("dropped message", 8) {
+        send(message(phase, body.to_owned()));
+    }
+}
+
+pub fn send(letter: Letter) {
+    let serial = number();
+    if mishap("duplicated message", 15) {
+        spawn(deliver(serial, letter.clone()));
+    }
+    spawn(deliver(serial, letter));
+}
+
+async fn deliver(serial: u64, letter: Letter) {
+    pause(if mishap("delayed message", 15) { 1..90_000 } else { 1..200 }).await;
+    if world(|world| std::mem::replace(&mut world.post.newest_delivered, serial) > serial) {
+        count("reordered message");
+    }
+    for _ in 0..RECEIVES {
+        let handled = match &letter {
+            Letter::Message(phase, delivery) => worker::handle(*phase, delivery).await,
+            Letter::Upload(notice) => {
+                let process = Process::new("render");
+                process.live(render(&process.ledger(Duration::ZERO), notice)).await
+            }
+        };
+        if matches!(handled, Some(Ok(()))) {
+            return;
+        }
+        tokio::time::sleep(HIDDEN).await;
+    }
+    count("dead letter");
+    world(|world| world.post.dead_letters.insert(serial, letter));
+}
+
+pub async fn publish(ledger: &Ledger, name: &ReleaseName) -> Result<()> {
+    let release = ledger.claim_release(&workspace(), name, &Contents::default()).await?;
+    if !release.published {
+        let key = layout::artifact(&release.workspace, name, ARCHIVE_FILE);
+        ledger.objects().put(Bucket::Artifacts, &key, Vec::new()).await?;
+        ledger.publish_release(&release, &Site { account: "1".into(), region: "here".into() }).await?;
+    }
+    Ok(())
+}
+
+async fn render(ledger: &Ledger, notice: &Notice) -> Result<()> {
+    let upload = notice.upload()?.unwrap();
+    publish(ledger, &upload.release).await?;
+    ledger.submit_upload(notice, &upload, Intent::default()).await?;
+    witness(|witness| witness.accepted(&upload.release));
+    Ok(())
+}
+
+pub async fn sweep(ledger: Ledger) -> Result<()> {
+    for (serial, letter) in world(|world| world.post.dead_letters.clone()) {
+        match letter {
+            Letter::Message(phase, delivery) => ledger.receive_dead_letter(phase, &delivery).await?,
+            Letter::Upload(notice) => drop(ledger.fail_upload(&notice, &notice.upload()?.unwrap(), "gave up").await?),
+        }
+        world(|world| world.post.dead_letters.remove(&serial));
+    }
+    for name in ledger.all_workspace_names().await? {
+        ledger.repair(&name).await.and(ledger.clear_snapshots(&name).await)?;
+    }
+    Ok(())
+}

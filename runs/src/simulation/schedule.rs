@@ -1,0 +1,122 @@
+//! One schedule: a few minutes of work under faults, then calm until everything has ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hasher;
+use std::time::Duration;
+
+use furrow_shared::run::Mode;
+use furrow_shared::status::Status;
+use tokio::runtime::Builder;
+use tokio::task::LocalSet;
+use tokio::time::Instant;
+
+use super::process::Process;
+use super::world::{World, chance, elapsed, pause, spawn, watch, witness, workspace, world};
+use super::{people, post};
+use crate::transaction::Item;
+use crate::{Ledger, Result, layout};
+
+const TROUBLED_TIME: Duration = Duration::from_secs(200);
+/// Several times the longest that anything should wait, which is a hand-over to a build that never starts.
+const PATIENCE: Duration = Duration::from_secs(3 * 60 * 60);
+
+#[derive(Debug, PartialEq)]
+pub struct Report {
+    pub tally: BTreeMap<String, u64>,
+    pub fingerprint: u64,
+    pub violation: Option<String>,
+}
+
+/// The seed decides everything.
+pub fn run(seed: u64, is_narrated: bool) -> Report {
+    fastrand::seed(seed);
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let endings = LocalSet::new().block_on(&runtime, async {
+        world(|world| *world = World { started: Some(Instant::now()), is_narrated, ..World::default() });
+        watch(play()).await
+    });
+    let world = world(std::mem::take);
+    let mut tally: BTreeMap<_, _> = world.tally.into_iter().map(|(what, count)| (what.to_owned(), count)).collect();
+    endings.into_iter().flatten().for_each(|ending| *tally.entry(ending).or_default() += 1);
+    Report { tally, fingerprint: world.fingerprint.finish(), violation: world.violation }
+}
+
+/// Starts a process at some moment `within` so many milliseconds. Whoever gets an error gives up.
+fn start(role: &'static str, within: u64, act: impl AsyncFnOnce(Ledger) -> Result<()> + 'static) {
+    spawn(async move {
+        pause(0..within).await;
+        let process = Process::new(role);
+        process.live(act(process.ledger(Duration::ZERO))).await.map(drop)
+    });
+}
+
+/// Returns how each run ended.
+async fn play() -> Vec<String> {
+    let ledger = Process::new("observer").ledger(Duration::ZERO);
+    // Where plans expire, their expiry could hide one that is stuck. So mostly they do not.
+    let plans_expire = chance(20);
+    let (deploys, destroys) = (chance(50), chance(30));
+    let settings: [(&str, &dyn ToString); 4] = [
+        ("auto_approve", &deploys),
+        ("auto_approve_destroy", &destroys),
+        ("plan_expiry", &if plans_expire { fastrand::u32(5..120) } else { 86_400 }),
+        ("runner", &if chance(10) { "codebuild" } else { "auto" }),
+    ];
+    people::configure(&ledger, &settings).await.unwrap();
+    let automatic = [deploys.then_some(Mode::Deploy), destroys.then_some(Mode::Destroy)];
+    witness(|witness| witness.automatic = automatic.into_iter().flatten().collect());
+
+    world(|world| world.fault_rate = [5, 20, 50, 100][fastrand::usize(..4)]);
+    let spread = [100, 30_000, 120_000][fastrand::usize(..3)];
+    for _ in 0..fastrand::u32(2..5) {
+        start("submitter", spread, people::submit);
+    }
+    for tick in 0.. {
+        let is_troubled = elapsed() < TROUBLED_TIME;
+        let is_diligent = !plans_expire || chance(30);
+        start("person", 15_000, async move |ledger| people::attend(ledger, is_troubled, is_diligent).await);
+        if tick % 3 == 2 {
+            start("sweep", 15_000, post::sweep);
+        }
+        tokio::time::sleep(Duration::from_secs(20)).await;
+        if elapsed() >= TROUBLED_TIME {
+            world(|world| (world.fault_rate, world.outage_until) = (0, Duration::ZERO));
+        }
+        if world(|world| world.violation.is_some()) {
+            return Vec::new();
+        }
+        if is_at_rest() {
+            break;
+        }
+        assert!(elapsed() < PATIENCE, "a run never ended: {:#?}", ledger.workspace(&workspace()).await);
+    }
+    world(|world| (world.fault_rate, world.outage_until) = (0, Duration::ZERO));
+    audit(&ledger).await.unwrap()
+}
+
+/// It looks straight at the records, where no fault reaches.
+fn is_at_rest() -> bool {
+    world(|world| {
+        world.busy == 0 && world.post.dead_letters.is_empty() && {
+            let body = &world.records[&layout::workspace(&workspace())].body;
+            let item: Item = layout::decode("the workspace", body.as_bytes()).unwrap();
+            let found = item.workspace;
+            found.open_runs.is_empty() && found.lease.is_none() && found.handover.is_none() && found.hold.is_none()
+        }
+    })
+}
+
+async fn audit(ledger: &Ledger) -> Result<Vec<String>> {
+    let runs = ledger.runs(&workspace(), None, usize::MAX).await?;
+    for job in witness(|witness| witness.jobs.clone()) {
+        assert!(ledger.job(&workspace(), &job).await?.is_some(), "the job {job} left no record");
+    }
+    let mut releases = BTreeSet::new();
+    for run in &runs {
+        witness(|witness| witness.check_ending(run));
+        let is_submission = run.parent.is_none() && run.mode != Mode::State && run.trail[0].status != Status::Failed;
+        assert!(!is_submission || releases.insert(&run.release), "one submission became two runs, one is {}", run.id);
+    }
+    assert!(!witness(|witness| witness.has_unsaved_objects), "the state lacks objects, and nothing says so");
+    Ok(runs.iter().filter(|run| run.mode != Mode::State).map(|run| format!("run {}", run.status)).collect())
+}

@@ -1,0 +1,156 @@
+//! A record of what people asked and what the engines and the store did, which panics when a guarantee breaks.
+//!
+//! It takes no verdict from the rules: not their order of deploys, their approvals, their fence or their hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use furrow_shared::name::{JobId, ReleaseName, RunId};
+use furrow_shared::run::{Mode, Run};
+use furrow_shared::status::Status;
+
+use super::process::Process;
+
+#[derive(Clone, Copy)]
+pub struct Submission {
+    mode: Mode,
+    manual: bool,
+    /// It takes its place in line between these two moments.
+    earliest: Duration,
+    latest: Duration,
+    is_accepted: bool,
+}
+
+impl Submission {
+    pub fn sent(mode: Mode, at: Duration) -> Self {
+        Self { mode, manual: false, earliest: at, latest: at, is_accepted: false }
+    }
+
+    pub fn called(mode: Mode, manual: bool, at: Duration) -> Self {
+        Self { manual, latest: Duration::MAX, ..Self::sent(mode, at) }
+    }
+
+    fn is_older_than(&self, other: &Self) -> bool {
+        other.mode != Mode::Preview && self.latest < other.earliest
+    }
+}
+
+#[derive(Default)]
+pub struct Witness {
+    /// The modes that the workspace's settings approve.
+    pub automatic: Vec<Mode>,
+    pub submissions: BTreeMap<ReleaseName, Submission>,
+    pub jobs: Vec<JobId>,
+    pub approvals: BTreeSet<RunId>,
+    /// Only those that were answered with success.
+    pub aborts: BTreeSet<RunId>,
+    pub has_unsaved_objects: bool,
+    leashes: BTreeMap<Process, Duration>,
+    engines: BTreeSet<Process>,
+    latest_engine: Option<Process>,
+    states_stored: u64,
+    /// How many states had been stored when each plan was made.
+    plans: BTreeMap<(RunId, u64), u64>,
+    /// Whether each apply that began also finished.
+    applies: BTreeMap<RunId, bool>,
+    latest_applied: Option<ReleaseName>,
+    statuses: BTreeMap<String, Status>,
+}
+
+impl Witness {
+    pub fn accepted(&mut self, release: &ReleaseName) {
+        self.submissions.get_mut(release).unwrap().is_accepted = true;
+    }
+
+    pub fn answered(&mut self, release: &ReleaseName, at: Duration) {
+        self.accepted(release);
+        // A direct call is put a millisecond behind a deploy of the same moment.
+        self.submissions.get_mut(release).unwrap().latest = at + Duration::from_millis(10);
+    }
+
+    fn submission(&self, run: &Run) -> Submission {
+        self.submissions[run.release.as_ref().unwrap()]
+    }
+
+    pub fn is_outdated(&self, run: &Run) -> bool {
+        self.submissions.values().any(|other| other.is_accepted && self.submission(run).is_older_than(other))
+    }
+
+    pub fn leash(&mut self, process: Process, until: Duration) {
+        self.leashes.insert(process, until);
+    }
+
+    pub fn is_on_leash(&self, process: Process, now: Duration) -> bool {
+        now < self.leashes[&process]
+    }
+
+    pub fn engine_started(&mut self, process: Process, now: Duration) {
+        let rival = self.engines.iter().find(|other| self.is_on_leash(**other, now));
+        assert!(rival.is_none(), "two writers overlap: {process:?} started an engine beside that of {rival:?}");
+        self.engines.insert(process);
+        self.latest_engine = Some(process);
+    }
+
+    pub fn engine_ended(&mut self, process: Process) {
+        self.engines.remove(&process);
+    }
+
+    pub fn state_stored(&mut self, by: Process) {
+        let latest = self.latest_engine;
+        assert!(latest == Some(by), "two writers overlap: {by:?} stored a state after {latest:?} had started");
+        self.states_stored += 1;
+        self.has_unsaved_objects = false;
+    }
+
+    pub fn run_stored(&mut self, serial: &str, status: Status) {
+        let before = self.statuses.insert(serial.to_owned(), status);
+        assert!(before.is_none_or(|before| !before.has_ended()), "run {serial} was {before:?} and became {status}");
+    }
+
+    pub fn planned(&mut self, run: &RunId, fence: u64) {
+        self.plans.insert((run.clone(), fence), self.states_stored);
+    }
+
+    pub fn applying(&mut self, run: &Run, plan_fence: u64) {
+        let (id, submission) = (&run.id, self.submission(run));
+        assert!(self.applies.insert(id.clone(), false).is_none(), "{id} was applied twice");
+        let is_approved =
+            self.approvals.contains(id) || !submission.manual && self.automatic.contains(&submission.mode);
+        assert!(is_approved && submission.mode != Mode::Preview, "{id} was applied without approval");
+        let latest = std::mem::replace(&mut self.latest_applied, run.release.clone());
+        let is_older = latest.as_ref().is_some_and(|latest| submission.is_older_than(&self.submissions[latest]));
+        assert!(!is_older, "an older deploy won: {id} was applied after {latest:?}");
+        let planned_on = self.plans.get(&(id.clone(), plan_fence));
+        assert!(planned_on == Some(&self.states_stored), "{id} applied a plan of another state");
+        assert!(!self.has_unsaved_objects, "{id} was applied although the state lacks objects");
+    }
+
+    pub fn applied(&mut self, run: &RunId) {
+        self.applies.insert(run.clone(), true);
+    }
+
+    /// Compares what the ledger says in the end with what happened.
+    pub fn check_ending(&self, run: &Run) {
+        let (id, status) = (&run.id, run.status);
+        assert!(status.has_ended(), "{id} never ended: it is {status}");
+        if run.mode == Mode::State {
+            return;
+        }
+        let apply = self.applies.get(id);
+        assert!(apply.is_none() || !self.aborts.contains(id), "{id} was applied although it was aborted");
+        let is_true = match status {
+            Status::Applied => apply == Some(&true),
+            Status::Interrupted => apply == Some(&false),
+            Status::Failed | Status::Cancelled | Status::Lost => true,
+            _ => apply.is_none(),
+        };
+        assert!(is_true, "{id} is {status}, but whether its apply finished is {apply:?}");
+        let may_be_later = |(release, other): (&ReleaseName, &Submission)| {
+            Some(release) != run.release.as_ref()
+                && other.mode != Mode::Preview
+                && !other.is_older_than(&self.submission(run))
+        };
+        let has_successor = self.submissions.iter().any(may_be_later);
+        assert!(status != Status::Superseded || has_successor, "an older deploy won: it superseded {id}");
+    }
+}
