@@ -1,6 +1,7 @@
 //! The stored form of a package: a tar in LZ4, which unpacks several times faster than the makers' zips.
 
 use std::io::{self, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
@@ -9,7 +10,7 @@ use crate::{Result, ToolError, hash};
 
 /// Returns the archive's size.
 pub(crate) fn pack(folder: &Path, to: &Path) -> io::Result<u64> {
-    let frame = FrameInfo::new().block_size(BlockSize::Max4MB);
+    let frame = FrameInfo::new().block_size(BlockSize::Max4MB).block_checksums(true);
     let mut archive = tar::Builder::new(FrameEncoder::with_frame_info(frame, fs_err::File::create(to)?));
     archive.mode(tar::HeaderMode::Deterministic);
     archive.sparse(false);
@@ -20,7 +21,6 @@ pub(crate) fn pack(folder: &Path, to: &Path) -> io::Result<u64> {
     Ok(fs_err::metadata(to)?.len())
 }
 
-/// The caller checks the result against its digest.
 pub(crate) fn unpack(from: &Path, folder: &Path) -> io::Result<()> {
     tar::Archive::new(FrameDecoder::new(fs_err::File::open(from)?)).unpack(folder)
 }
@@ -28,5 +28,12 @@ pub(crate) fn unpack(from: &Path, folder: &Path) -> io::Result<()> {
 pub(crate) fn unzip(from: &Path, folder: &Path) -> Result<()> {
     let file = BufReader::with_capacity(1 << 18, fs_err::File::open(from)?);
     let unzipped = zip::ZipArchive::new(file).and_then(|mut archive| archive.extract(folder));
-    unzipped.map_err(|cause| ToolError::Unzip { path: from.display().to_string(), cause })
+    unzipped.map_err(|cause| ToolError::Unzip { path: from.display().to_string(), cause })?;
+    // Zips that were made on Windows have no modes.
+    for (name, path) in hash::files(folder)? {
+        if name.starts_with("terraform") || name == "tofu" {
+            fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))?;
+        }
+    }
+    Ok(())
 }

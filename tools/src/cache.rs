@@ -84,20 +84,23 @@ impl<'a> Cache<'a> {
         }
     }
 
-    /// Stores a package for other workers, and returns its size there.
-    pub(crate) async fn upload(&self, package: &Package) -> Result<u64> {
-        let workshop = self.disk.workshop(&package.digest).await?;
-        let packed = workshop.path("archive");
-        let bytes = block_in_place(|| archive::pack(&package.folder, &packed))?;
-        self.catalog.0.upload(Bucket::State, &archive_key(&package.digest)?, &packed).await?;
-        Ok(bytes)
+    /// The package that was made from whatever `key` stands for, if the disk still has it.
+    pub(crate) async fn made_from(&self, key: &str) -> Result<Option<Package>> {
+        match self.disk.note(key)? {
+            Some(digest) => self.on_disk(&digest).await,
+            None => Ok(None),
+        }
     }
 
     /// Stores a package for other workers, under its name.
     pub(crate) async fn share(&self, tool: &Tool, package: &Package, zip_hashes: BTreeSet<String>) -> Result<()> {
-        let (bytes, digest) = (self.upload(package).await?, package.digest.clone());
-        let (tool, origin, added_at) = (tool.clone(), Origin::Fetched, Timestamp::now());
-        self.catalog.publish(&CachedTool { tool, origin, digest, zip_hashes, bytes, added_at }).await?;
+        let workshop = self.disk.workshop(&package.digest).await?;
+        let (packed, key) = (workshop.path("archive"), archive_key(&package.digest)?);
+        let bytes = block_in_place(|| archive::pack(&package.folder, &packed))?;
+        self.catalog.0.upload(Bucket::State, &key, &packed).await?;
+        let (tool, digest) = (tool.clone(), package.digest.clone());
+        let entry = CachedTool { tool, origin: Origin::Fetched, digest, zip_hashes, bytes, added_at: Timestamp::now() };
+        self.catalog.publish(&entry).await?;
         if let Err(error) = self.catalog.trim(self.bucket_limit).await {
             tracing::warn!(%error, "old tools could not be removed from the bucket");
         }

@@ -29,6 +29,10 @@ pub(crate) fn archive_key(digest: &str) -> Result<String> {
     }
 }
 
+pub(crate) fn schemas_prefix(digest: &str) -> String {
+    format!("tools/schemas/{digest}/")
+}
+
 fn index_key(origin: Origin, tool: &Tool) -> Result<String> {
     tool.check().map_err(|refusal| ToolError::Invalid(refusal.to_string()))?;
     let origin = if origin == Origin::Pushed { "pushed" } else { "fetched" };
@@ -100,6 +104,9 @@ impl Catalog<'_> {
             }
             self.0.delete(Bucket::State, &index_key(entry.origin, &entry.tool)?).await?;
             self.0.delete(Bucket::State, &archive_key(&entry.digest)?).await?;
+            for schema in self.0.list(Bucket::State, &schemas_prefix(&entry.digest), None, usize::MAX).await? {
+                self.0.delete(Bucket::State, &schema).await?;
+            }
         }
         Ok(())
     }

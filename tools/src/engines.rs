@@ -1,7 +1,6 @@
 //! Gets an engine of an exact version: from the cache, or else from its makers' releases.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -94,7 +93,7 @@ impl Releases {
                 return Err(ToolError::BadChecksum { url: without_password(&url) });
             }
             archive::unzip(&zip, &files)?;
-            fs_err::set_permissions(files.join(program_name(engine)), PermissionsExt::from_mode(0o755))?;
+            fs_err::metadata(files.join(program_name(engine)))?;
             Ok(files)
         })
     }

@@ -8,6 +8,12 @@ mod catalog;
 mod disk;
 mod engines;
 mod hash;
+mod installation;
+mod lock_file;
+mod mirror;
+mod providers;
+mod push;
+mod schemas;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -18,6 +24,10 @@ pub use crate::cache::{Cache, Limits};
 pub use crate::catalog::Catalog;
 pub use crate::disk::Package;
 pub use crate::engines::{EngineProgram, Releases};
+pub use crate::installation::{Installation, Supply};
+pub use crate::providers::Provider;
+pub use crate::push::{Parcel, Pushable};
+pub use crate::schemas::SchemaFile;
 pub use crate::tool::{CachedTool, Origin, Tool, host_platform};
 
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +42,13 @@ pub enum ToolError {
         "{url} does not match its published checksum, so it was not used; check FURROW_ENGINE_MIRROR and any proxy"
     )]
     BadChecksum { url: String },
+    #[error(
+        "{0} matches no hash in .terraform.lock.hcl. If the lock file was written on another platform, add this one with \
+         `tofu providers lock -platform={platform}` or `terraform providers lock -platform={platform}`, and commit it. \
+         Otherwise this is not the provider that was locked",
+        platform = .0.platform
+    )]
+    NotLocked(Tool),
     #[error("cannot unpack {path}: {cause}; replace that file")]
     Unzip { path: String, cause: zip::result::ZipError },
     #[error(transparent)]

@@ -1,0 +1,103 @@
+//! The side that the engine sees.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::client::SendRequest;
+use h2::server::SendResponse;
+use http::Request;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Notify, SetOnce};
+
+use crate::provider::Provider;
+use crate::schema::types_call;
+use crate::{ProxyError, Result, Schema, grpc, relay, stand_in};
+
+struct Proxy {
+    schema: Schema,
+    /// Set by the first call that only the real provider can answer.
+    wanted: SetOnce<()>,
+    provider: SetOnce<SendRequest<Bytes>>,
+    dismissed: Notify,
+}
+
+pub(crate) async fn serve(folder: &Path) -> Result<()> {
+    let (program, schema) = stand_in::read(folder)?;
+    // Like any provider it ignores Ctrl-C, and leaves the order of stopping to the engine.
+    let _interrupts = signal(SignalKind::interrupt())?;
+    let private = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+    let socket = private.path().join("s");
+    let listener = UnixListener::bind(&socket)?;
+    writeln!(std::io::stdout(), "1|{}|unix|{}|grpc|", schema.protocol, socket.display())?;
+
+    let proxy = Arc::new(Proxy { schema, wanted: SetOnce::new(), provider: SetOnce::new(), dismissed: Notify::new() });
+    let accept = async {
+        loop {
+            tokio::spawn(proxy.clone().converse(listener.accept().await?.0));
+        }
+    };
+    let mut running = None;
+    let result = tokio::select! {
+        biased;
+        () = proxy.dismissed.notified() => Ok(()),
+        result = proxy.run_provider(&program, &mut running) => result,
+        result = accept => result,
+    };
+    if let Some(provider) = &mut running {
+        provider.shut_down().await;
+    }
+    result
+}
+
+impl Proxy {
+    /// Returns only when the provider has failed.
+    async fn run_provider(&self, program: &Path, running: &mut Option<Provider>) -> Result<()> {
+        self.wanted.wait().await;
+        let provider = running.insert(Provider::start(program, Some(self.schema.protocol)).await?);
+        if self.schema.must_be_asked_for()? {
+            grpc::call(&provider.calls, types_call(provider.protocol)).await?;
+        }
+        let _ = self.provider.set(provider.calls.clone());
+        provider.ended().await;
+        Err(ProxyError::Ended)
+    }
+
+    async fn converse(self: Arc<Self>, engine: UnixStream) -> std::result::Result<(), h2::Error> {
+        let mut builder = h2::server::Builder::new();
+        builder.initial_window_size(grpc::WINDOW).initial_connection_window_size(grpc::WINDOW);
+        let mut connection = builder.handshake(engine).await?;
+        while let Some((request, respond)) = connection.accept().await.transpose()? {
+            tokio::spawn(self.clone().take_call(request, respond));
+        }
+        Ok(())
+    }
+
+    async fn take_call(self: Arc<Self>, request: Request<RecvStream>, respond: SendResponse<Bytes>) {
+        let path = request.uri().path();
+        let own_answer = match path.rsplit('/').next().unwrap_or_default() {
+            _ if path == types_call(self.schema.protocol) => Some(&self.schema.types[..]),
+            "GetResourceIdentitySchemas" => self.schema.identities.as_deref(),
+            "Stop" | "StopProvider" if !self.wanted.initialized() => Some(&[][..]),
+            _ if path == grpc::SHUTDOWN => {
+                self.dismissed.notify_one();
+                Some(&[][..])
+            }
+            _ => {
+                // The engine opens the plugin library's own streams at once. They wait, and start nothing.
+                if !path.starts_with("/plugin.") {
+                    let _ = self.wanted.set(());
+                }
+                return relay::forward(request, respond, self.provider.wait().await.clone()).await;
+            }
+        };
+        // Answering a request that is still being sent would reset its stream.
+        let mut rest = request.into_body();
+        while let Some(Ok(_)) = rest.data().await {}
+        let _ = grpc::answer(respond, own_answer);
+    }
+}
