@@ -596,7 +596,10 @@ Resources:
             Resource: [!Sub "${StateBucket.Arn}/*", !Sub "${ArtifactsBucket.Arn}/_published/*"]
           - Effect: Allow
             Action: s3:DeleteObject
-            Resource: !Sub "${StateBucket.Arn}/plans/*"
+            Resource: [!Sub "${StateBucket.Arn}/plans/*", !Sub "${StateBucket.Arn}/staged/*"]
+          - Effect: Allow
+            Action: ssm:GetParameter
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
           - Effect: Allow
             Action: sqs:SendMessage
             Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
@@ -658,6 +661,9 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: !Sub "${ArtifactsBucket.Arn}/*"
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/git_host/*
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt PlanQueue.Arn
@@ -790,7 +796,17 @@ Resources:
                 Resource: [!GetAtt ArtifactsBucket.Arn, !GetAtt StateBucket.Arn]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${ArtifactsBucket.Arn}/*", !Sub "${StateBucket.Arn}/*"]
+                Resource: [!Sub "${ArtifactsBucket.Arn}/*", !Sub "${StateBucket.Arn}/staged/*"]
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${StateBucket.Arn}/states/*"
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub "${StateBucket.Arn}/views/*/edits/*"
+              # It stores secrets, and can never read one back.
+              - Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
@@ -820,11 +836,8 @@ Resources:
                 Action: s3:ListBucket
                 Resource: !GetAtt StateBucket.Arn
               - Effect: Allow
-                Action: s3:GetObject
-                Resource: [!Sub "${StateBucket.Arn}/views/*", !Sub "${StateBucket.Arn}/plans/*"]
-              - Effect: Allow
                 Action: s3:DeleteObject
-                Resource: [!Sub "${StateBucket.Arn}/plans/*", !Sub "${StateBucket.Arn}/staged/*"]
+                Resource: !Sub "${StateBucket.Arn}/plans/*"
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
@@ -942,7 +955,8 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
           - Effect: Allow
             Action: lambda:InvokeFunction
-            Resource: !GetAtt DescribeFunction.Arn
+            # `furrow doctor` asks the workers themselves.
+            Resource: [!GetAtt DescribeFunction.Arn, !GetAtt PlanFunction.Arn, !GetAtt ApplyFunction.Arn]
           - Effect: Allow
             Action: execute-api:Invoke
             Resource:
@@ -980,6 +994,12 @@ Outputs:
   DescribeFunction:
     Description: Answers queries when invoked directly
     Value: !Ref DescribeFunction
+  PlanFunction:
+    Description: The worker that plans
+    Value: !Ref PlanFunction
+  ApplyFunction:
+    Description: The worker that applies
+    Value: !Ref ApplyFunction
   PlanRoleArn:
     Description: A workspace's role must trust this role to be used in plans
     Value: !GetAtt PlanRole.Arn

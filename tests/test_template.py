@@ -14,8 +14,8 @@ PREVIEW = {"stage-release", "publish-release", "preview"}
 DEPLOY = {"submit", "cancel", "retry"}
 APPROVE = {"approve", "abort", "cancel"}
 ADMINISTER = {
-    *("set-settings", "read-outputs", "read-state", "stage-state", "push-state"),
-    *("rollback-state", "edit-state", "recover", "delete-workspace"),
+    *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
+    *("read-state", "stage-state", "edit-state"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
 WORKERS = {"plan", "apply", "build"}
@@ -95,11 +95,11 @@ def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues,
         ("put_object", "ArtifactsBucket", "prod/v1/a", {"render", "control"}),
         ("put_object", "ArtifactsBucket", "_published/a", WORKERS | {"render", "control"}),
         ("get_object", "StateBucket", "states/a", WORKERS | {"control"}),
-        ("put_object", "StateBucket", "states/a", WORKERS | {"control"}),
+        ("put_object", "StateBucket", "states/a", WORKERS),
         ("delete_object", "StateBucket", "states/a", set()),
-        ("get_object", "StateBucket", "plans/a", WORKERS | {"control", "sweep"}),
+        ("get_object", "StateBucket", "plans/a", WORKERS),
         ("delete_object", "StateBucket", "plans/a", WORKERS | {"sweep"}),
-        ("get_object", "StateBucket", "views/a", ROLES - {"render"}),
+        ("get_object", "StateBucket", "views/a", WORKERS | {"describe"}),
         ("put_object", "published", "states/a", WORKERS),
         ("put_object", "published", "other/a", set()),
     ],
@@ -110,6 +110,14 @@ def test_objects_are_open_only_to_the_roles_that_need_them(
     target = {"Bucket": idle.resources.get(bucket, bucket), "Key": key}
     able = {role for role, keys in roles.items() if allowed(idle, keys, "s3", operation, **target)}
     assert able == expected
+
+
+@pytest.mark.parametrize(("kind", "readers"), [("env", WORKERS), ("git_host", WORKERS | {"render"})])
+def test_only_those_that_use_a_secret_can_read_it(idle, roles, kind, readers):
+    name = f"/furrow/{idle.resources['Table']}/{kind}/prod/a"
+    idle.client("ssm").put_parameter(Name=name, Value="x", Type="SecureString")
+    able = {r for r, keys in roles.items() if allowed(idle, keys, "ssm", "get_parameter", Name=name)}
+    assert able == readers
 
 
 def test_describe_cannot_write_a_record(idle, roles):

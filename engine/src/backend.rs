@@ -60,6 +60,10 @@ impl Backend {
         Ok(Self { address, password, server: tokio::spawn(axum::serve(listener, router).into_future()) })
     }
 
+    pub fn password(&self) -> &str {
+        &self.password
+    }
+
     pub fn configure(&self, environment: &mut Environment) {
         environment.retain(|name, _| !name.to_string_lossy().starts_with("TF_HTTP_"));
         let variables = [("ADDRESS", self.address.as_str()), ("USERNAME", "furrow"), ("PASSWORD", &self.password)];

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use furrow_shared::focus::Focus;
 use furrow_shared::log::{Kind, Line};
-use furrow_shared::release::VARIABLES_FILE;
 use tokio::sync::watch;
 
 use crate::environment::Environment;
@@ -21,15 +21,17 @@ pub struct Engine {
     pub binary: Binary,
     pub directory: Directory,
     pub environment: Environment,
+    /// Named to each command that takes variables, weakest first.
+    pub variable_files: Vec<PathBuf>,
     /// Providers come only from here when it is set.
     pub mirror: Option<PathBuf>,
     pub leash: watch::Receiver<Leash>,
     pub on_line: Arc<dyn Fn(Line) + Send + Sync>,
 }
 
-#[derive(Default)]
-pub struct PlanOptions {
+pub struct PlanOptions<'a> {
     pub destroy: bool,
+    pub focus: &'a Focus,
 }
 
 /// How one command went. Its text is not masked.
@@ -90,35 +92,36 @@ impl Engine {
     }
 
     /// Exits 0 with no changes and 2 with some. A plan file alone proves nothing: a failed plan may leave one.
-    pub async fn plan(&self, options: &PlanOptions) -> Result<Report> {
+    pub async fn plan(&self, options: &PlanOptions<'_>) -> Result<Report> {
         let mut arguments = words(["plan", "-json", "-input=false", "-no-color", "-detailed-exitcode"]);
         arguments.push(flag("out", self.directory.plan_file()));
         arguments.extend(options.destroy.then(|| "-destroy".into()));
+        arguments.extend(options.focus.target.iter().map(|address| flag("target", address)));
+        arguments.extend(options.focus.replace.iter().map(|address| flag("replace", address)));
         arguments.extend(self.variable_files());
         self.run(arguments, Output::Events).await
     }
 
-    /// Named again so that it outranks the files that the engine loads by itself.
     fn variable_files(&self) -> Vec<OsString> {
-        let generated = self.directory.configuration().join(VARIABLES_FILE).exists();
-        generated.then(|| flag("var-file", VARIABLES_FILE)).into_iter().collect()
+        self.variable_files.iter().map(|file| flag("var-file", file)).collect()
     }
 
     pub async fn show_text(&self) -> Result<Report> {
-        self.on_saved_plan(["show", "-no-color"], Output::Data).await
+        self.show(["show", "-no-color"]).await
     }
 
     /// Holds every secret in clear.
     pub async fn show_json(&self) -> Result<Report> {
-        self.on_saved_plan(["show", "-no-color", "-json"], Output::Data).await
+        self.show(["show", "-no-color", "-json"]).await
     }
 
     pub async fn apply(&self) -> Result<Report> {
-        self.on_saved_plan(["apply", "-json", "-input=false", "-no-color"], Output::Events).await
+        let arguments = [words(["apply", "-json", "-input=false", "-no-color"]), self.variable_files()].concat();
+        self.run([arguments, vec![self.directory.plan_file().into()]].concat(), Output::Events).await
     }
 
-    async fn on_saved_plan<const N: usize>(&self, command: [&str; N], output: Output) -> Result<Report> {
-        self.run([words(command), vec![self.directory.plan_file().into()]].concat(), output).await
+    async fn show<const N: usize>(&self, command: [&str; N]) -> Result<Report> {
+        self.run([words(command), vec![self.directory.plan_file().into()]].concat(), Output::Data).await
     }
 
     pub async fn import(&self, address: &str, id: &str) -> Result<Report> {
@@ -140,6 +143,11 @@ impl Engine {
     pub async fn edit_state(&self, command: &[&str], operands: &[&str]) -> Result<Report> {
         self.run(command.iter().chain(&["-no-color", "--"]).chain(operands).map(OsString::from).collect(), Output::Text)
             .await
+    }
+
+    /// A script of the configuration directory. The shell runs one that names no interpreter itself.
+    pub async fn run_script(&self, name: &str) -> Result<Report> {
+        self.run_program("/bin/sh".as_ref(), words(["-c", r#""./$0""#, name]), Output::Text).await
     }
 
     async fn run(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {

@@ -48,8 +48,9 @@ impl Ledger {
         let caller =
             Caller { name: delivery.sender.clone(), job: job.id.clone(), digest: job.digest(), order: Some(order) };
         let (run, verdict) = match &job.action {
-            Action::Plan { release, mode } => {
-                let intent = Intent { mode: *mode, release: release.clone(), ..Intent::default() };
+            Action::Plan { release, mode, focus } => {
+                let intent =
+                    Intent { mode: *mode, release: release.clone(), focus: focus.clone(), ..Intent::default() };
                 return self.submit(&job.workspace, &intent, &caller).await;
             }
             Action::Apply { run } => (run, Verdict::Approve),

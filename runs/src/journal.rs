@@ -33,6 +33,12 @@ impl Ledger {
         Ok(entries)
     }
 
+    pub async fn plan_text(&self, run: &Run) -> Result<Option<String>> {
+        let Some(plan) = &run.plan else { return Ok(None) };
+        let bytes = self.required_object(&layout::plan_text(&run.id, plan.fence)).await?;
+        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
     pub async fn planned_changes(&self, run: &Run) -> Result<Vec<PlannedChange>> {
         match &run.plan {
             Some(plan) => self.read_view(&layout::changes(&run.id, plan.fence)).await,
@@ -49,7 +55,9 @@ impl Tenure {
 
     pub async fn store_plan(&self, text: String, changes: &[PlannedChange]) -> Result<()> {
         let key = layout::plan_text(&self.run.id, self.fence());
-        self.ledger.objects().put(Bucket::State, &key, text.into_bytes()).await?;
+        let masker = self.masker();
+        self.ledger.objects().put(Bucket::State, &key, masker.mask(&text).into_bytes()).await?;
+        let changes = Vec::from_iter(changes.iter().cloned().map(|change| masker.redact_change(change)));
         self.ledger.write_view(&layout::changes(&self.run.id, self.fence()), &changes).await
     }
 }

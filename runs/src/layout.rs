@@ -3,6 +3,7 @@
 //! In the state bucket only `views/` is free of secrets, and it is all that `describe` may read.
 
 use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_shared::secret::Secret;
 use furrow_store::Key;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -69,6 +70,24 @@ pub(crate) fn state_version(workspace: &WorkspaceName, version: u64) -> Key {
     key(state_versions(workspace), format!("{version:020}"))
 }
 
+/// No workspace's name starts with `_`.
+fn scope(workspace: Option<&WorkspaceName>) -> &str {
+    workspace.map_or("_shared", WorkspaceName::as_str)
+}
+
+pub(crate) fn secrets(workspace: Option<&WorkspaceName>) -> String {
+    format!("secrets#{}", scope(workspace))
+}
+
+pub(crate) fn secret(secret: &Secret) -> Key {
+    key(secrets(secret.workspace.as_ref()), format!("{}/{}", secret.kind, secret.name))
+}
+
+/// The kind comes first, so that a policy can let `render` read git credentials and nothing else.
+pub(crate) fn secret_value(secret: &Secret) -> String {
+    format!("{}/{}/{}", secret.kind, scope(secret.workspace.as_ref()), secret.name.replace(':', "_"))
+}
+
 pub fn artifact(workspace: &WorkspaceName, release: &ReleaseName, file: &str) -> String {
     format!("{workspace}/{release}/{file}")
 }
@@ -108,7 +127,7 @@ fn run_view(run: &RunId, file: &str) -> String {
     format!("views/{}/runs/{}/{file}", run.workspace(), run.serial())
 }
 
-pub fn plan_text(run: &RunId, fence: u64) -> String {
+pub(crate) fn plan_text(run: &RunId, fence: u64) -> String {
     run_view(run, &format!("plan-{fence}.txt"))
 }
 

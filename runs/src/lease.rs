@@ -1,8 +1,10 @@
 //! A worker's hold on a workspace. Each of its writes is conditional on its fence.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use furrow_shared::mask::Masker;
 use furrow_shared::name::RunId;
 use furrow_shared::run::Run;
 use furrow_shared::workspace::Workspace;
@@ -28,6 +30,8 @@ pub struct Tenure {
     pub(crate) ledger: Ledger,
     pub(crate) grip: Grip,
     lease_time: Duration,
+    /// The secrets known so far, and what masks them.
+    concealed: Arc<Mutex<(Vec<String>, Masker)>>,
 }
 
 impl Ledger {
@@ -45,6 +49,7 @@ impl Ledger {
                     ledger: self.clone(),
                     grip,
                     lease_time: claimant.lease_time,
+                    concealed: Arc::default(),
                 }))
             }
         })
@@ -66,6 +71,17 @@ impl Tenure {
 
     pub fn fence(&self) -> u64 {
         self.grip.fence
+    }
+
+    /// From now on these are masked in all that this worker stores for readers.
+    pub fn conceal(&self, secrets: impl IntoIterator<Item = String>) {
+        let (known, masker) = &mut *self.concealed.lock().unwrap_or_else(PoisonError::into_inner);
+        known.extend(secrets);
+        *masker = Masker::new(known.iter().cloned());
+    }
+
+    pub fn masker(&self) -> Masker {
+        self.concealed.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
     }
 
     pub async fn renew(&self) -> Result<Signal> {

@@ -11,6 +11,7 @@ mod recovery;
 mod releases;
 mod requests;
 mod rules;
+mod secrets;
 #[cfg(test)]
 mod simulation;
 mod states;

@@ -7,7 +7,7 @@ use furrow_shared::edit::Edit;
 use furrow_shared::job::{JobRecord, JobStatus};
 use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::release::Runner;
+use furrow_shared::release::Contents;
 use furrow_shared::run::{Mode, Order, Run};
 use furrow_shared::status::Status;
 use furrow_shared::workspace::Workspace;
@@ -50,16 +50,17 @@ impl Caller {
 
 impl Ledger {
     pub async fn submit(&self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller) -> Result<RunId> {
-        let runner = match &intent.release {
-            Some(name) => self.release(workspace, name).await?.contents.runner,
-            None => None,
+        intent.focus.check(intent.mode)?;
+        let contents = match &intent.release {
+            Some(name) => self.release(workspace, name).await?.contents,
+            None => Contents::default(),
         };
         self.once(workspace, caller, |change| {
             match intent.release {
                 Some(_) => change.create_if_new(),
                 None => change.require_workspace()?,
             }
-            change.submit(intent, caller, runner.unwrap_or_default())
+            change.submit(intent, caller, &contents)
         })
         .await
     }
@@ -101,7 +102,8 @@ impl Ledger {
             ))
             .into());
         }
-        let intent = Intent { mode: run.mode, release: run.release, manual: run.manual, parent: Some(run.id) };
+        let intent =
+            Intent { mode: run.mode, release: run.release, focus: run.focus, manual: run.manual, parent: Some(run.id) };
         self.submit(&run.workspace, &intent, caller).await
     }
 
@@ -127,7 +129,7 @@ impl Ledger {
                 change.create_if_new();
             }
             change.require_workspace()?;
-            change.submit(&intent, caller, Runner::Auto)
+            change.submit(&intent, caller, &Contents::default())
         })
         .await
     }
@@ -141,7 +143,8 @@ impl Ledger {
     }
 
     pub async fn delete_workspace(&self, workspace: &WorkspaceName) -> Result<()> {
-        self.change(workspace, |change| Ok(change.delete()?)).await
+        self.change(workspace, |change| Ok(change.delete()?)).await?;
+        self.delete_secrets_of(workspace).await
     }
 
     /// Stores the job's record in the same transaction as its effect.

@@ -3,7 +3,7 @@
 use furrow_shared::digest::sha256;
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::refusal::Refusal;
-use furrow_shared::tfstate::{self, Resource, State};
+use furrow_shared::tfstate::{Resource, State};
 use furrow_shared::workspace::StateVersion;
 use furrow_store::{Bucket, Range};
 
@@ -56,15 +56,26 @@ impl Tenure {
         let object = async { Ok(ledger.objects().put(Bucket::State, &layout::state(name, &digest), bytes).await?) };
         let views = async {
             let Some(contents) = &state.contents else { return Ok(()) };
-            ledger.write_view(&layout::resources(name, &digest), &contents.resources).await?;
+            let masker = self.masker();
+            let resources =
+                Vec::from_iter(contents.resources.iter().map(|found| masker.redact_resource(found.clone())));
+            ledger.write_view(&layout::resources(name, &digest), &resources).await?;
             // Callers download this one as it is, so it has the engine's shape and no wrapping.
-            let outputs = serde_json::json!(tfstate::redact(contents.outputs.clone())).to_string();
+            let outputs = serde_json::json!(masker.redact_outputs(contents.outputs.clone())).to_string();
             Result::Ok(
                 ledger.objects().put(Bucket::State, &layout::outputs(name, &digest), outputs.into_bytes()).await?,
             )
         };
         futures::future::try_join(object, views).await?;
         ledger.change(name, |change| change.commit_state(&self.grip, &digest, &state)).await
+    }
+
+    /// Makes an earlier version current again. Its views stay as they are: their run knew its secrets best.
+    pub async fn restore_state(&self, earlier: &StateVersion) -> Result<()> {
+        let name = &self.workspace.name;
+        let bytes = self.ledger.state_bytes(name, earlier).await?;
+        let state = State::parse(&bytes).map_err(|error| Refusal::invalid(error.to_string()))?;
+        self.ledger.change(name, |change| change.commit_state(&self.grip, &earlier.sha256, &state)).await
     }
 
     /// The pointer as it is now. Nobody else moves it while the lease holds.

@@ -13,11 +13,11 @@ fn caller(notice: &Notice, job: JobId) -> Caller {
 }
 
 impl Ledger {
-    /// The job is named after the release, so that the same content again, by any event, changes nothing.
-    pub async fn submit_upload(&self, notice: &Notice, upload: &Upload) -> Result<RunId> {
-        let intent = Intent { release: Some(upload.release.clone()), ..Intent::default() };
-        self.submit(&upload.workspace, &intent, &caller(notice, JobId::internal("upload", upload.release.as_str())))
-            .await
+    /// The job is named after what it asks for, so that the same content again, by any event, changes nothing.
+    pub async fn submit_upload(&self, notice: &Notice, upload: &Upload, intent: Intent) -> Result<RunId> {
+        let subject = serde_json::json!([upload.release, intent.mode, intent.focus]).to_string();
+        let intent = Intent { release: Some(upload.release.clone()), ..intent };
+        self.submit(&upload.workspace, &intent, &caller(notice, JobId::internal("upload", &subject))).await
     }
 
     pub async fn fail_upload(&self, notice: &Notice, upload: &Upload, error: &str) -> Result<RunId> {

@@ -11,6 +11,7 @@ use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
 use crate::plan::PlannedChange;
 use crate::release::Contents;
 use crate::run::{Mode, Run};
+use crate::secret::{self, Hidden, Secret};
 use crate::tfstate::{Outputs, Resource};
 use crate::unrecorded::Unrecorded;
 use crate::workspace::{StateVersion, Workspace};
@@ -32,6 +33,7 @@ pub enum Query {
     Resources(ResourceFilter),
     StateVersions { workspace: WorkspaceName, after: Option<String> },
     Hold { workspace: WorkspaceName },
+    Secrets { workspace: Option<WorkspaceName> },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +62,8 @@ pub enum Command {
     Retry { run: RunId, id: Option<JobId> },
     SetSettings { workspace: WorkspaceName, settings: BTreeMap<String, String> },
     DeleteWorkspace { workspace: WorkspaceName },
+    SetSecret { workspace: Option<WorkspaceName>, kind: secret::Kind, name: String, value: Hidden },
+    DeleteSecret { workspace: Option<WorkspaceName>, kind: Option<secret::Kind>, name: String },
     ReadState { workspace: WorkspaceName, version: Option<u64> },
     StageState { workspace: WorkspaceName, sha256: String },
     EditState { workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, id: Option<JobId> },
@@ -77,6 +81,10 @@ pub struct Submission {
     /// No workspace setting may approve the run.
     #[serde(default)]
     pub manual: bool,
+    #[serde(default)]
+    pub target: Vec<String>,
+    #[serde(default)]
+    pub replace: Vec<String>,
 }
 
 /// Where to send or fetch a body that is too large for the API.
@@ -159,6 +167,7 @@ macro_rules! paged {
 paged! {
     WorkspacesAnswer { workspaces: Vec<Workspace> }
     RunsAnswer { runs: Vec<RunView> }
+    SecretsAnswer { secrets: Vec<Secret> }
     PlanAnswer { text: String }
     ChangesAnswer { changes: Vec<PlannedChange> }
     RejectionsAnswer { rejections: Vec<JobRecord> }

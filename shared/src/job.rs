@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use crate::Timestamp;
 use crate::digest::sha256;
 use crate::document::nearest;
+use crate::focus::Focus;
 use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
 use crate::refusal::shorten;
 use crate::run::{Mode, Phase};
@@ -51,9 +52,18 @@ pub struct Job {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Action {
-    Plan { release: Option<ReleaseName>, mode: Mode },
-    Apply { run: RunId },
-    Abort { run: RunId },
+    Plan {
+        release: Option<ReleaseName>,
+        mode: Mode,
+        #[serde(flatten)]
+        focus: Focus,
+    },
+    Apply {
+        run: RunId,
+    },
+    Abort {
+        run: RunId,
+    },
 }
 
 /// As much of a bad job as could be read, so that its sender can still look it up.
@@ -127,7 +137,7 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
     }
     let name: String = required(fields, "action")?;
     let known: &[&str] = match (name.as_str(), phase) {
-        ("plan", Phase::Plan) => &["id", "version", "action", "workspace", "release", "mode"],
+        ("plan", Phase::Plan) => &["id", "version", "action", "workspace", "release", "mode", "target", "replace"],
         ("apply" | "abort", Phase::Apply) => &["id", "version", "action", "workspace", "run"],
         (_, Phase::Plan) => return Err(format!("the plan queue takes the action `plan`, not {name:?}")),
         (_, Phase::Apply) => return Err(format!("the apply queue takes `apply` and `abort`, not {name:?}")),
@@ -141,7 +151,11 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
     let id: JobId = required(fields, "id")?;
     id.refuse_reserved().map_err(|refusal| refusal.message)?;
     let action = match name.as_str() {
-        "plan" => Action::Plan { release: optional(fields, "release")?, mode: mode(fields)? },
+        "plan" => {
+            let addresses = |key| optional(fields, key).map(Option::unwrap_or_default);
+            let focus = Focus { target: addresses("target")?, replace: addresses("replace")? };
+            Action::Plan { release: optional(fields, "release")?, mode: mode(fields)?, focus }
+        }
         "apply" => Action::Apply { run: required(fields, "run")? },
         _ => Action::Abort { run: required(fields, "run")? },
     };

@@ -37,6 +37,9 @@ pub struct Contents {
     pub runner: Option<Runner>,
     /// Evidence that the source keeps its state somewhere else.
     pub backend: Option<DeclaredBackend>,
+    /// The git commit that the source was taken at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 impl Contents {

@@ -143,10 +143,5 @@ fn overlay(node: &Node) -> Result<BTreeMap<String, String>, DocumentError> {
 fn addresses(key: &str, node: &Node) -> Result<Vec<String>, DocumentError> {
     let refusal = format!("`{key}` must be a list of addresses, such as `aws_instance.web` or `module.db`");
     let addresses = texts(node, &refusal)?;
-    let is_address = |text: &String| {
-        text.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && text.contains('.')
-            && !text.contains(char::is_control)
-    };
-    if addresses.iter().all(is_address) { Ok(addresses) } else { Err(node.error(refusal)) }
+    if addresses.iter().all(|text| crate::focus::is_address(text)) { Ok(addresses) } else { Err(node.error(refusal)) }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
+use crate::focus::Focus;
 use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
 use crate::plan::Changes;
 use crate::release::Runner;
@@ -16,7 +17,11 @@ pub struct Run {
     pub id: RunId,
     pub workspace: WorkspaceName,
     pub release: Option<ReleaseName>,
+    /// The git commit that the release was rendered from.
+    pub commit: Option<String>,
     pub mode: Mode,
+    #[serde(flatten)]
+    pub focus: Focus,
     pub status: Status,
     pub changes: Option<Changes>,
     /// Why the run ended without success.
@@ -106,6 +111,8 @@ pub struct Step {
 pub struct SavedPlan {
     /// The fence of the worker that made it, which is part of the key of each of its objects.
     pub fence: u64,
+    /// A change of outputs alone counts too.
+    pub has_changes: bool,
     /// 0 when there was no state.
     pub state_version: u64,
     pub state_home: StateHome,
@@ -129,8 +136,7 @@ pub struct EngineIdentity {
 impl EngineIdentity {
     /// Major, minor and patch.
     pub fn numbers(&self) -> [u64; 3] {
-        let mut parts = self.version.split(['.', '-', '+']).map(|part| part.parse().unwrap_or_default());
-        [(); 3].map(|()| parts.next().unwrap_or_default())
+        crate::engine::numbers(&self.version)
     }
 }
 
@@ -146,6 +152,8 @@ impl Run {
             workspace: id.workspace(),
             id,
             release: None,
+            commit: None,
+            focus: Focus::default(),
             mode,
             status: first.status,
             changes: None,
@@ -171,6 +179,11 @@ impl Run {
     /// The step at which the run last took `status`.
     pub fn step(&self, status: Status) -> Option<&Step> {
         self.trail.iter().rfind(|step| step.status == status)
+    }
+
+    /// Whether the workspace is left with no resources once this run succeeds.
+    pub fn destroys_all(&self) -> bool {
+        self.mode == Mode::Destroy && self.focus.target.is_empty()
     }
 
     /// The worker that the run is waiting for.

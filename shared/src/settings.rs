@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::document::nearest;
+use crate::engine::EngineChoice;
 use crate::refusal::Refusal;
 use crate::release::Runner;
 
@@ -15,6 +16,12 @@ pub struct Settings {
     pub auto_approve: bool,
     pub auto_approve_destroy: bool,
     pub role: Option<String>,
+    pub plan_role: Option<String>,
+    /// Those that a source may name in place of `role`.
+    pub allowed_roles: Vec<String>,
+    /// Unset takes the engine that the worker has.
+    pub engine: Option<EngineChoice>,
+    pub provider_proxy: bool,
     /// Unset until it is chosen, or fixed by the first state.
     pub state: Option<StateHome>,
     pub backend_config: BTreeMap<String, String>,
@@ -48,6 +55,10 @@ impl Default for Settings {
             auto_approve: false,
             auto_approve_destroy: false,
             role: None,
+            plan_role: None,
+            allowed_roles: Vec::new(),
+            engine: None,
+            provider_proxy: true,
             state: None,
             backend_config: BTreeMap::new(),
             engine_workspace: None,
@@ -66,6 +77,10 @@ impl Settings {
         "auto_approve",
         "auto_approve_destroy",
         "role",
+        "plan_role",
+        "allowed_roles",
+        "engine",
+        "provider_proxy",
         "state",
         "backend_config",
         "engine_workspace",
@@ -97,7 +112,11 @@ impl Settings {
             "auto_approve" => self.auto_approve = text.map_or(Ok(false), switch)?,
             "auto_approve_destroy" => self.auto_approve_destroy = text.map_or(Ok(false), switch)?,
             "paused" => self.paused = text.map_or(Ok(false), switch)?,
+            "provider_proxy" => self.provider_proxy = text.map_or(Ok(default.provider_proxy), switch)?,
             "role" => self.role = text.map(role).transpose()?,
+            "plan_role" => self.plan_role = text.map(role).transpose()?,
+            "allowed_roles" => self.allowed_roles = text.map_or(Ok(Vec::new()), roles)?,
+            "engine" => self.engine = text.map(str::parse).transpose()?,
             "state" => self.state = text.map(|text| word(text, "`managed` or `own`")).transpose()?,
             "runner" => {
                 self.runner = text.map_or(Ok(default.runner), |t| word(t, "`auto`, `lambda` or `codebuild`"))?
@@ -145,10 +164,12 @@ fn word<T: serde::de::DeserializeOwned>(text: &str, expected: &str) -> Result<T,
 }
 
 fn role(text: &str) -> Result<String, String> {
-    match text.splitn(6, ':').collect::<Vec<_>>()[..] {
-        ["arn", _, "iam", "", account, name] if account.len() == 12 && name.starts_with("role/") => Ok(text.to_owned()),
-        _ => Err(format!("expected a role such as arn:aws:iam::123456789012:role/deploy, not {text:?}")),
-    }
+    let expected = || format!("expected a role such as arn:aws:iam::123456789012:role/deploy, not {text:?}");
+    crate::roles::account(text).map(|_| text.to_owned()).ok_or_else(expected)
+}
+
+fn roles(text: &str) -> Result<Vec<String>, String> {
+    text.split([',', ' ']).filter(|item| !item.is_empty()).map(role).collect()
 }
 
 /// Splits `s3://bucket/key`.

@@ -4,7 +4,8 @@ use crate::Timestamp;
 use crate::name::{ReleaseName, WorkspaceName};
 use crate::refusal::Refusal;
 
-const ARCHIVE_ENDINGS: [&str; 4] = [".tar.gz", ".tgz", ".tar", ".zip"];
+const REQUEST_ENDING: &str = ".request.json";
+const ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar", ".zip", REQUEST_ENDING];
 
 /// Word that an object was created.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,19 +21,23 @@ pub struct Notice {
 pub struct Upload {
     pub workspace: WorkspaceName,
     pub release: ReleaseName,
+    /// It names its source instead of holding it.
+    pub is_request: bool,
 }
 
 impl Notice {
     /// Nothing for folders, and for what is only kept for requests to name.
     pub fn upload(&self) -> Result<Option<Upload>, Refusal> {
-        if self.key.starts_with("_sources/") || self.key.ends_with('/') {
+        if self.key.starts_with(crate::request::SOURCES_PREFIX) || self.key.ends_with('/') {
             return Ok(None);
         }
-        let misnamed = || Refusal::invalid("name an upload WORKSPACE/RELEASE, ending in .tar.gz, .tgz, .tar or .zip");
+        let misnamed = || {
+            Refusal::invalid("name an upload WORKSPACE/RELEASE, ending in .tar.gz, .tgz, .tar, .zip or .request.json")
+        };
         let (workspace, file) = self.key.split_once('/').ok_or_else(misnamed)?;
-        let ending =
-            ARCHIVE_ENDINGS.iter().find(|ending| file.to_ascii_lowercase().ends_with(*ending)).ok_or_else(misnamed)?;
-        Ok(Some(Upload { workspace: workspace.parse()?, release: file[..file.len() - ending.len()].parse()? }))
+        let ending = ENDINGS.iter().find(|ending| file.to_ascii_lowercase().ends_with(*ending)).ok_or_else(misnamed)?;
+        let release = file[..file.len() - ending.len()].parse()?;
+        Ok(Some(Upload { workspace: workspace.parse()?, release, is_request: *ending == REQUEST_ENDING }))
     }
 
     /// The same for each delivery of one upload, and different for another upload of the same key.

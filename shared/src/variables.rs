@@ -6,6 +6,7 @@ mod constant;
 mod file;
 pub(crate) mod leaves;
 mod literal;
+mod secrets;
 mod sensitive;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use file::VariableFile;
+pub use secrets::{SecretValues, secret_values};
 pub use sensitive::{bears_on_variables, declares_ephemeral, is_automatic_file, sensitive_texts};
 
 use crate::document::{DocumentError, Node, Value};

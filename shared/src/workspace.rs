@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 use crate::name::{ReleaseName, RunId, WorkspaceName};
-use crate::run::{Order, Run};
+use crate::run::{EngineIdentity, Mode, Order, Phase, Run};
 use crate::settings::Settings;
 
 /// Everything that a decision about the workspace needs, so that one read sees all of it at one moment.
@@ -25,6 +25,8 @@ pub struct Workspace {
     /// The release that the resources came from.
     pub base_release: Option<ReleaseName>,
     pub newest_deploy: Option<Order>,
+    /// The engine of the latest apply.
+    pub last_engine: Option<EngineIdentity>,
     /// The runs that have not ended, oldest first.
     pub open_runs: Vec<Run>,
     /// The seconds that the slowest object of each type took when last applied, where that was long.
@@ -64,10 +66,18 @@ pub struct StateVersion {
     pub sha256: String,
     pub serial: u64,
     pub lineage: String,
+    /// The version, though not the name, of the engine that wrote it.
+    pub engine_version: Option<String>,
     /// How many objects it manages. Unknown when the state is encrypted.
     pub resources: Option<u64>,
     pub run: RunId,
     pub created_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Paused,
+    Held,
 }
 
 impl Workspace {
@@ -83,6 +93,7 @@ impl Workspace {
             last_state_version: 0,
             base_release: None,
             newest_deploy: None,
+            last_engine: None,
             open_runs: Vec::new(),
             slow_types: BTreeMap::new(),
             deleted: false,
@@ -92,6 +103,16 @@ impl Workspace {
     /// 0 when there is no state.
     pub fn state_version(&self) -> u64 {
         self.state.as_ref().map_or(0, |state| state.version)
+    }
+
+    /// What a person must remove before a waiting run can start. Edits are how a workspace gets repaired, so they pass.
+    pub fn obstacle(&self, run: &Run) -> Option<Obstacle> {
+        match run.awaited_phase()? {
+            _ if run.mode == Mode::State => None,
+            _ if self.settings.paused => Some(Obstacle::Paused),
+            Phase::Apply if self.hold.is_some() => Some(Obstacle::Held),
+            _ => None,
+        }
     }
 
     pub fn open_run(&self, id: &RunId) -> Option<&Run> {

@@ -100,6 +100,7 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Content
         role: requested.role.clone().or(parameters.role),
         runner: requested.runner.or(parameters.runner),
         backend: configuration.backend,
+        commit: None,
     })
 }
 

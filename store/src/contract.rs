@@ -34,6 +34,7 @@ contract!(
     objects_round_trip_and_absence_is_no_error,
     listings_are_sorted_and_go_on_after_a_key,
     a_message_sent_twice_arrives_twice,
+    a_secret_is_replaced_and_deleted_by_its_exact_path,
 );
 
 async fn emulated() -> (Aws, Resources) {
@@ -177,4 +178,16 @@ async fn a_message_sent_twice_arrives_twice(Store { queues, clock, .. }: Store) 
         }
     }
     assert_eq!(bodies, ["ring", "ring"]);
+}
+
+async fn a_secret_is_replaced_and_deleted_by_its_exact_path(store: Store) {
+    let secrets = store.secrets;
+    for (path, value) in [("w/env/TOKEN", "old"), ("w/env/TOKEN", "né\n\"w"), ("w/env/token", "other")] {
+        secrets.put(path, value).await.unwrap();
+    }
+    for _ in 0..2 {
+        secrets.delete("w/env/token").await.unwrap();
+    }
+    assert_eq!(secrets.get("w/env/TOKEN").await.unwrap().as_deref(), Some("né\n\"w"));
+    assert_eq!(secrets.get("w/env/token").await.unwrap(), None);
 }

@@ -7,6 +7,7 @@ pub mod embedded;
 mod objects;
 mod queues;
 mod records;
+mod secrets;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use furrow_shared::Timestamp;
 pub use crate::objects::{Bucket, Download, Objects, Transfer};
 pub use crate::queues::{Queue, Queues, Received};
 pub use crate::records::{Expect, Key, Range, Record, Records, Write};
+pub use crate::secrets::Secrets;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -45,5 +47,6 @@ pub struct Store {
     pub records: Arc<dyn Records>,
     pub objects: Arc<dyn Objects>,
     pub queues: Arc<dyn Queues>,
+    pub secrets: Arc<dyn Secrets>,
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }

@@ -15,6 +15,10 @@ pub fn main(phase: Phase, job: impl Job + Copy) -> ExitCode {
             return Ok(worker.work(phase, &run, &shift, job).await?);
         }
         furrow_lambda::serve(async |invocation| {
+            if let Some(asked) = invocation.event.get("check_up") {
+                let workspace = furrow_lambda::http::parse::<Option<_>>(&asked["workspace"])?;
+                return Ok(serde_json::json!(worker.check_up(phase, workspace.as_ref()).await));
+            }
             let shift = Shift { deadline: Some(invocation.deadline), token: None };
             for delivery in furrow_lambda::sqs::deliveries(&invocation.event)? {
                 worker.handle(phase, &delivery, &shift, job).await?;

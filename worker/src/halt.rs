@@ -19,6 +19,12 @@ impl Halt {
     }
 }
 
+impl std::fmt::Display for Halt {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.0.clone().text().map_or("it was stopped", |text| text))
+    }
+}
+
 impl From<Outcome> for Halt {
     fn from(outcome: Outcome) -> Self {
         Self(Box::new(outcome))

@@ -1,10 +1,15 @@
 //! What the plan and apply workers do alike while they hold a lease: keep it, log, and set the engine up.
 
+mod check_up;
+mod credentials;
+mod engines;
 mod entry;
 mod halt;
 mod heartbeat;
+mod hooks;
 mod log;
 mod managed_state;
+mod secrets;
 mod session;
 mod workbench;
 mod worker;

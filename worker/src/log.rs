@@ -20,6 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 #[derive(Clone)]
 pub struct Log {
     phase: Phase,
+    tenure: std::sync::Arc<Tenure>,
     /// `None` closes the log.
     entries: mpsc::UnboundedSender<Option<Entry>>,
     closing: std::sync::Arc<tokio::sync::Notify>,
@@ -32,6 +33,8 @@ pub struct Writer {
 
 impl Log {
     pub fn write(&self, mut line: Line) {
+        // Before it is cut, which could leave half a secret.
+        self.tenure.masker().redact_line(&mut line);
         line.message = shorten(&line.message, LINE_BYTES);
         let _ = self.entries.send(Some(Entry { at: Timestamp::now(), phase: self.phase, line }));
     }
@@ -44,7 +47,7 @@ impl Log {
 impl Writer {
     pub fn start(tenure: Tenure, phase: Phase) -> Self {
         let (entries, inbox) = mpsc::unbounded_channel();
-        let log = Log { phase, entries, closing: Default::default() };
+        let log = Log { phase, tenure: tenure.clone().into(), entries, closing: Default::default() };
         Self { task: tokio::spawn(store(tenure, inbox, log.closing.clone())), log }
     }
 

@@ -96,8 +96,9 @@ impl<'a> Session<'a> {
     }
 
     /// Stores the rest of the log before the outcome, so that whoever sees the run rest has all of it.
-    pub(crate) async fn finish(self, outcome: Outcome) -> furrow_runs::Result<()> {
+    pub(crate) async fn finish(self, mut outcome: Outcome) -> furrow_runs::Result<()> {
         let mut warning = self.warning.into_inner().unwrap_or_else(PoisonError::into_inner);
+        outcome.text().into_iter().chain(&mut warning).for_each(|text| *text = self.tenure.masker().mask(text));
         let durations = self.writer.close().await.unwrap_or_else(|| {
             warning.get_or_insert("the end of the log could not be stored".into());
             Default::default()

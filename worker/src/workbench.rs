@@ -8,12 +8,14 @@ use furrow_engine::{Backend, Directory, Engine, Scratch};
 use furrow_runs::layout;
 use furrow_shared::digest::sha256_of_reader;
 use furrow_shared::release::{ARCHIVE_FILE, Release};
+use furrow_shared::roles;
 use furrow_shared::settings::StateHome;
 use furrow_shared::tfstate::{State, StateError};
 use furrow_store::{Bucket, Download};
-use tokio::task::block_in_place;
+use tokio::task::{JoinSet, block_in_place};
 
 use crate::managed_state::ManagedState;
+use crate::secrets::Variables;
 use crate::{Halt, Result, Session};
 
 #[derive(Clone, Copy)]
@@ -32,7 +34,8 @@ pub enum Files<'a> {
 pub struct Workbench<'a> {
     pub engine: Engine,
     pub home: StateHome,
-    session: &'a Session<'a>,
+    pub(crate) session: &'a Session<'a>,
+    _key_renewal: JoinSet<()>,
     scratch: Scratch,
     _backend: Option<Backend>,
 }
@@ -44,8 +47,10 @@ impl<'a> Session<'a> {
     }
 
     pub async fn workbench(&'a self, files: Files<'_>, home: StateHome) -> Result<Workbench<'a>> {
-        let worker = self.worker;
-        let binary = block_in_place(|| worker.engine())?;
+        let (worker, workspace) = (self.worker, &self.tenure.workspace);
+        let role =
+            roles::choose(workspace, files.release().and_then(|release| release.contents.role.as_deref()), self.phase)?;
+        let binary = worker.engine(Some(workspace)).await?;
         let scratch = Scratch::new(&worker.work_root)?;
         let mut directory = self.unpack(files, scratch.path()).await?;
         // A worker that froze while unpacking must not displace its successor's directory.
@@ -54,33 +59,45 @@ impl<'a> Session<'a> {
         }
         block_in_place(|| directory.settle_at(self.directory_path()))?;
 
-        let mut environment =
-            if worker.is_isolated { environment::isolated(scratch.path()) } else { environment::inherited() };
-        self.assume_role(files.release(), &mut environment).await?;
-        let settings = &self.tenure.workspace.settings;
-        let backend = match home {
-            StateHome::Own => {
-                environment.extend(settings.engine_workspace.iter().map(|name| ("TF_WORKSPACE".into(), name.into())));
-                None
-            }
-            StateHome::Managed => {
-                let state = ManagedState { tenure: self.tenure.clone(), phase: self.phase, log: self.log().clone() };
-                let backend = Backend::serve(Arc::new(state)).await?;
-                backend.configure(&mut environment);
-                Some(backend)
-            }
+        let base = if worker.is_isolated { environment::isolated(scratch.path()) } else { environment::inherited() };
+        let secrets = self.secrets().await?;
+        let mut environment = secrets.add_to(base, scratch.path())?;
+        let variables = Variables {
+            session: self,
+            directory: &directory.configuration(),
+            scratch: scratch.path(),
+            has_saved_plan: matches!(files, Files::Snapshot { .. }),
         };
+        let variable_files = block_in_place(|| variables.prepare(&secrets, &mut environment))?;
+        let key_renewal = match role {
+            Some(role) => self.assume(role, scratch.path(), &mut environment).await?,
+            None => JoinSet::new(),
+        };
+        let backend = self.backend(home, &mut environment).await?;
         let log = self.log().clone();
-        let on_line = Arc::new(move |line| log.write(line));
         let engine = Engine {
             binary,
             directory,
             environment,
+            variable_files,
             mirror: worker.mirror.clone(),
             leash: self.heartbeat.leash(),
-            on_line,
+            on_line: Arc::new(move |line| log.write(line)),
         };
-        Ok(Workbench { engine, home, session: self, scratch, _backend: backend })
+        Ok(Workbench { engine, home, session: self, _key_renewal: key_renewal, scratch, _backend: backend })
+    }
+
+    async fn backend(&self, home: StateHome, environment: &mut Environment) -> Result<Option<Backend>> {
+        if home == StateHome::Own {
+            let chosen = &self.tenure.workspace.settings.engine_workspace;
+            environment.extend(chosen.iter().map(|name| ("TF_WORKSPACE".into(), name.into())));
+            return Ok(None);
+        }
+        let state = ManagedState { tenure: self.tenure.clone(), phase: self.phase, log: self.log().clone() };
+        let backend = Backend::serve(Arc::new(state)).await?;
+        backend.configure(environment);
+        self.tenure.conceal([backend.password().to_owned()]);
+        Ok(Some(backend))
     }
 
     async fn unpack(&self, files: Files<'_>, scratch: &Path) -> Result<Directory> {
@@ -115,31 +132,6 @@ impl<'a> Session<'a> {
         }
         Ok(())
     }
-
-    async fn assume_role(&self, release: Option<&Release>, environment: &mut Environment) -> Result<()> {
-        let workspace = &self.tenure.workspace;
-        let asked = release.and_then(|release| release.contents.role.as_ref());
-        if let Some(asked) = asked.filter(|asked| workspace.settings.role.as_ref() != Some(asked)) {
-            let name = &workspace.name;
-            return Err(Halt::failed(format!("the source asks for the role {asked}, which `{name}` does not allow")));
-        }
-        let Some(role) = &workspace.settings.role else { return Ok(()) };
-        let aws = self.worker.aws().await?;
-        let keys = aws.assume_role(role, &self.tenure.run.id).await?;
-        for rival in ["AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE"] {
-            environment.remove(std::ffi::OsStr::new(rival));
-        }
-        let token = keys.session_token().unwrap_or_default();
-        let variables = [
-            ("AWS_ACCESS_KEY_ID", keys.access_key_id()),
-            ("AWS_SECRET_ACCESS_KEY", keys.secret_access_key()),
-            ("AWS_SESSION_TOKEN", token),
-            ("AWS_SECURITY_TOKEN", token),
-        ];
-        let endpoint = aws.endpoint().map(|endpoint| ("AWS_ENDPOINT_URL", endpoint));
-        environment.extend(variables.into_iter().chain(endpoint).map(|(name, value)| (name.into(), value.into())));
-        Ok(())
-    }
 }
 
 impl<'a> Files<'a> {
@@ -157,10 +149,11 @@ impl Workbench<'_> {
         self.scratch.path().join(name)
     }
 
-    /// Runs `init`, then makes sure that the state will go where the workspace keeps it.
+    /// Runs `prerun.sh` and `init`, then makes sure that the state will go where the workspace keeps it.
     pub async fn init(&self) -> Result<()> {
         let (session, directory) = (self.session, &self.engine.directory);
         let (name, settings) = (&session.tenure.workspace.name, &session.tenure.workspace.settings);
+        self.prerun().await?;
         let report = match self.home {
             StateHome::Own => self.engine.init(&settings.backend_config).await?,
             StateHome::Managed => {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use furrow_engine::{Binary, Scratch};
+use furrow_engine::Scratch;
 use furrow_runs::{Claim, Claimant, Error, Ledger, Outcome};
 use furrow_shared::job::Delivery;
 use furrow_shared::name::RunId;
@@ -22,6 +22,7 @@ pub struct Worker {
     pub(crate) work_root: PathBuf,
     pub(crate) mirror: Option<PathBuf>,
     pub(crate) lease_time: Duration,
+    pub(crate) role_refresh: Duration,
     /// On a stack the engine must not get the worker's environment.
     pub(crate) is_isolated: bool,
     build_project: Option<String>,
@@ -45,6 +46,10 @@ fn number(name: &str) -> Result<Option<u32>, StoreError> {
     let parse = |text: String| text.parse().ok().filter(|number| *number > 0).ok_or(text);
     let parsed = variable(name).map(parse).transpose();
     parsed.map_err(|text| StoreError::Misconfigured(format!("{name} must be a whole number above 0, not {text:?}")))
+}
+
+fn seconds(name: &str) -> Result<Option<Duration>, StoreError> {
+    Ok(number(name)?.map(|seconds| Duration::from_secs(seconds.into())))
 }
 
 impl Shift {
@@ -94,16 +99,12 @@ impl Worker {
                 .map_err(unusable)?,
             mirror: mirror
                 .map_err(|error| StoreError::Misconfigured(format!("FURROW_PROVIDER_MIRROR is wrong: {error}")))?,
-            lease_time: number("FURROW_LEASE_SECONDS")?
-                .map_or(LEASE_TIME, |seconds| Duration::from_secs(seconds.into())),
+            lease_time: seconds("FURROW_LEASE_SECONDS")?.unwrap_or(LEASE_TIME),
+            role_refresh: seconds("FURROW_ROLE_REFRESH_SECONDS")?.unwrap_or(crate::credentials::REFRESH_EVERY),
             is_isolated: false,
             build_project: None,
             aws: OnceCell::new(),
         })
-    }
-
-    pub fn engine(&self) -> furrow_engine::Result<Binary> {
-        furrow_engine::locate(&self.work_root)
     }
 
     /// The embedded home needs AWS only for some settings, so it looks for it only then.

@@ -13,6 +13,8 @@ use crate::recovery;
 
 pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
     let edit = session.ledger().edit_of(&session.tenure.run).await?;
+    // A state that is published with no engine has its views masked too.
+    session.secrets().await?;
     crate::begin(session).await?;
     match &edit {
         Edit::Push { sha256, force } => push(session, sha256, *force).await?,
@@ -67,7 +69,7 @@ async fn roll_back(session: &Session<'_>, version: u64, force: bool) -> Result<(
     if let Some(current) = workspace.state.as_ref().filter(|_| !force) {
         require_same_lineage(current, &old.lineage)?;
     }
-    Ok(session.tenure.publish_state(session.ledger().state_bytes(&workspace.name, &old).await?).await?)
+    Ok(session.tenure.restore_state(&old).await?)
 }
 
 fn require_same_lineage(current: &StateVersion, lineage: &str) -> Result<()> {

@@ -21,8 +21,12 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
 
     crate::begin(session).await?;
     session.say(format!("Applying the plan with {}", plan.engine));
+    Ok(bench.postrun(apply_on(session, &bench).await).await)
+}
+
+async fn apply_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome> {
     let report = bench.engine.apply().await?;
-    if let Some(outcome) = keep_errored_state(session, &bench).await {
+    if let Some(outcome) = keep_errored_state(session, bench).await {
         return Ok(outcome);
     }
     if let Some(why) = loss(&report) {

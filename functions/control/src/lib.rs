@@ -3,11 +3,13 @@
 use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
 use furrow_shared::api::{Command, Link, RunView, StagedRelease, Submission};
 use furrow_shared::edit::Edit;
+use furrow_shared::focus::Focus;
 use furrow_shared::manifest::Site;
 use furrow_shared::name::{JobId, ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::release::{ARCHIVE_FILE, Contents};
 use furrow_shared::run::Mode;
+use furrow_shared::secret;
 use furrow_store::{Bucket, Transfer};
 use serde_json::{Value, json};
 
@@ -40,6 +42,16 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) 
         Command::DeleteWorkspace { workspace } => {
             return ledger.delete_workspace(workspace).await.map(|()| json!({ "deleted": workspace }));
         }
+        Command::SetSecret { workspace, kind, name, value } => {
+            if *kind == secret::Kind::GitHost {
+                let credential = furrow_git::Credential { host: kind.check_name(name)?, value: value.0.clone() };
+                credential.check().map_err(|error| Refusal::invalid(error.to_string()))?;
+            }
+            return Ok(json!(ledger.set_secret(workspace.as_ref(), *kind, name, &value.0, who).await?));
+        }
+        Command::DeleteSecret { workspace, kind, name } => {
+            return Ok(json!({"deleted": ledger.delete_secret(workspace.as_ref(), *kind, name).await?}));
+        }
         Command::ReadState { workspace, version } => return Ok(json!(read_state(ledger, workspace, *version).await?)),
         Command::StageState { workspace, sha256 } => {
             require_digest(sha256)?;
@@ -60,7 +72,8 @@ async fn submit(
     if mode == Mode::State {
         return Err(Refusal::invalid("`mode` is `deploy`, `destroy` or `preview`").into());
     }
-    let intent = Intent { mode, release: submission.release.clone(), manual: submission.manual, parent: None };
+    let focus = Focus { target: submission.target.clone(), replace: submission.replace.clone() };
+    let intent = Intent { mode, release: submission.release.clone(), focus, manual: submission.manual, parent: None };
     ledger.submit(&submission.workspace, &intent, caller).await
 }
 

@@ -4,7 +4,7 @@ mod inventory;
 mod runs;
 
 use furrow_runs::{Ledger, Result};
-use furrow_shared::api::{HoldAnswer, Query, RejectionsAnswer, StateVersionsAnswer, WorkspacesAnswer};
+use furrow_shared::api::{HoldAnswer, Query, RejectionsAnswer, SecretsAnswer, StateVersionsAnswer, WorkspacesAnswer};
 use furrow_shared::name::{JobId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use futures::future::try_join_all;
@@ -40,6 +40,9 @@ pub async fn answer(ledger: &Ledger, query: Query) -> Result<Value> {
             ledger.workspace(&workspace).await?;
             let (versions, next) = page(ledger.state_versions(&workspace, after, PAGE).await?);
             json!(StateVersionsAnswer { versions, next })
+        }
+        Query::Secrets { workspace } => {
+            json!(SecretsAnswer { secrets: ledger.secrets(workspace.as_ref()).await?, next: None })
         }
         Query::Hold { workspace } => json!(hold(ledger, &workspace).await?),
     })

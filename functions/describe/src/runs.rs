@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use furrow_runs::{Ledger, Result, layout};
+use furrow_runs::{Ledger, Result};
 use furrow_shared::api::{ChangesAnswer, LogsAnswer, PlanAnswer, RunView, RunsAnswer};
 use furrow_shared::name::{RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
@@ -41,11 +41,7 @@ pub async fn list(ledger: &Ledger, workspace: Option<WorkspaceName>, after: Opti
 
 /// The engine's own text or, when there is no plan, what went wrong instead.
 pub async fn plan(ledger: &Ledger, run: &Run, offset: usize) -> Result<PlanAnswer> {
-    let Some(plan) = &run.plan else {
-        return Ok(PlanAnswer { text: run.error.clone().unwrap_or_default(), next: None });
-    };
-    let bytes = ledger.required_object(&layout::plan_text(&run.id, plan.fence)).await?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = ledger.plan_text(run).await?.or_else(|| run.error.clone()).unwrap_or_default();
     let rest = text.get(offset..).ok_or_else(bad_cursor)?;
     let length = rest.floor_char_boundary(ANSWER_BYTES);
     Ok(PlanAnswer {

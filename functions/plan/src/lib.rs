@@ -18,14 +18,19 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
 
     let bench = session.workbench(Files::Release(&release), workspace.settings.state_home()).await?;
     session.say(format!("Planning release {} with {}", release.name, bench.engine.binary.identity));
+    Ok(bench.postrun(plan_on(session, &bench).await).await)
+}
+
+async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome> {
+    let (workspace, run) = (&session.tenure.workspace, &session.tenure.run);
     bench.init().await?;
     bench.copy_own_state().await?;
     let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
 
-    let report = bench.engine.plan(&PlanOptions { destroy: run.mode == Mode::Destroy }).await?;
+    let report = bench.engine.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus: &run.focus }).await?;
     let (text, planned) = match report.exit {
         Exit::Code(0) => ("No changes.\n".to_owned(), Vec::new()),
-        Exit::Code(2) => read_plan(session, &bench).await?,
+        Exit::Code(2) => read_plan(session, bench).await?,
         _ => return Ok(session.failure("plan", &report)),
     };
     session.tenure.store_plan(text, &planned).await?;
@@ -34,10 +39,11 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
     let can_be_applied = has_changes && run.mode != Mode::Preview;
     let plan = SavedPlan {
         fence: session.tenure.fence(),
+        has_changes,
         state_version,
         state_home: bench.home,
         engine: bench.engine.binary.identity.clone(),
-        snapshot_sha256: if can_be_applied { Some(save_snapshot(session, &bench).await?) } else { None },
+        snapshot_sha256: if can_be_applied { Some(save_snapshot(session, bench).await?) } else { None },
         directory: session.directory_path().display().to_string(),
         slow: session.budget.and_then(|budget| slow::reason(&planned, &workspace.slow_types, budget)),
     };

@@ -1,5 +1,8 @@
 //! The render function: an upload becomes a release, and a run that plans it.
 
+mod repository;
 pub mod upload;
 
 pub use furrow_source::{Overlay, Overrides, RenderError, parse_var, render};
+
+pub use crate::repository::{Repository, RepositoryError, stored_credentials};

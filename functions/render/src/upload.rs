@@ -2,15 +2,18 @@
 
 use std::path::Path;
 
-use furrow_runs::{Error, Ledger, Result, layout};
-use furrow_shared::limits::ARCHIVE_BYTES;
+use furrow_runs::{Error, Intent, Ledger, Result, layout};
+use furrow_shared::focus::Focus;
+use furrow_shared::limits::{ARCHIVE_BYTES, DOCUMENT_BYTES};
 use furrow_shared::manifest::{RenderResult, Site};
 use furrow_shared::release::{ARCHIVE_FILE, Contents};
+use furrow_shared::request::{Request, Source};
 use furrow_shared::upload::{Notice, Upload};
 use furrow_store::{Bucket, Download, StoreError};
+use tokio::task::block_in_place;
 use tracing::Instrument;
 
-use crate::{Overrides, RenderError};
+use crate::{Overlay, Overrides, RenderError, Repository, RepositoryError, stored_credentials};
 
 pub struct Renderer<'a> {
     pub ledger: &'a Ledger,
@@ -102,30 +105,82 @@ impl Renderer<'_> {
     async fn release(&self, notice: &Notice, upload: &Upload) -> std::result::Result<(), Stop> {
         let scratch = tempfile::tempdir().map_err(|error| StoreError::unavailable("make a scratch folder", error))?;
         let zip = scratch.path().join(ARCHIVE_FILE);
-        let contents = self.render(notice, scratch.path(), &zip).await?;
+        let (contents, intent) = self.render(notice, upload, scratch.path(), &zip).await?;
         let release = self.ledger.claim_release(&upload.workspace, &upload.release, &contents).await?;
         if !release.published {
             let key = layout::artifact(&upload.workspace, &upload.release, ARCHIVE_FILE);
             self.ledger.objects().upload(Bucket::Artifacts, &key, &zip).await?;
             self.ledger.publish_release(&release, &self.site).await?;
         }
-        let run = self.ledger.submit_upload(notice, upload).await?;
+        let run = self.ledger.submit_upload(notice, upload, intent).await?;
         tracing::info!(%run, "rendered");
         Ok(())
     }
 
-    async fn render(&self, notice: &Notice, scratch: &Path, zip: &Path) -> std::result::Result<Contents, Stop> {
-        let archive = scratch.join("upload");
-        // One byte over the limit is enough for the renderer to refuse it.
-        let what = Download {
-            bucket: Bucket::Uploads,
-            key: &notice.key,
-            version: notice.version.as_deref(),
-            at_most: ARCHIVE_BYTES + 1,
-        };
-        if !self.ledger.objects().download(what, &archive).await? {
-            return Err(Stop::input("the upload was deleted before it could be rendered; upload it again"));
+    async fn render(
+        &self,
+        notice: &Notice,
+        upload: &Upload,
+        scratch: &Path,
+        zip: &Path,
+    ) -> std::result::Result<(Contents, Intent), Stop> {
+        let (file, limit) = (scratch.join("upload"), if upload.is_request { DOCUMENT_BYTES } else { ARCHIVE_BYTES });
+        self.download(&notice.key, notice.version.as_deref(), limit, &file).await?;
+        if !upload.is_request {
+            return Ok((block_in_place(|| crate::render(&file, &Overrides::default(), zip))?, Intent::default()));
         }
-        Ok(tokio::task::block_in_place(|| crate::render(&archive, &Overrides::default(), zip))?)
+        let bytes = fs_err::read(&file).map_err(|error| StoreError::unavailable("read the request", error))?;
+        let request = Request::parse(&bytes).map_err(|error| Stop::Input {
+            message: format!("cannot read the request: {error}"),
+            is_unsupported: error.is_unsupported(),
+        })?;
+        let focus = Focus { target: request.target.clone(), replace: request.replace.clone() };
+        focus.check(request.mode).map_err(Stop::input)?;
+        let intent = Intent { mode: request.mode, focus, ..Intent::default() };
+        Ok((self.render_request(request, upload, scratch, zip).await?, intent))
+    }
+
+    async fn render_request(
+        &self,
+        request: Request,
+        upload: &Upload,
+        scratch: &Path,
+        zip: &Path,
+    ) -> std::result::Result<Contents, Stop> {
+        let mut overrides = Overrides { parameters: request.parameters, ..Overrides::default() };
+        if let Some(key) = &request.overlay_archive {
+            let file = scratch.join("overlay");
+            self.download(key, None, ARCHIVE_BYTES, &file).await?;
+            overrides.overlays.push(Overlay::Path(file));
+        }
+        overrides.overlays.extend((!request.overlay.is_empty()).then_some(Overlay::Texts(request.overlay)));
+        match &request.source {
+            Source::Archive(key) => {
+                let file = scratch.join("source");
+                self.download(key, None, ARCHIVE_BYTES, &file).await?;
+                Ok(block_in_place(|| crate::render(&file, &overrides, zip))?)
+            }
+            Source::Git { url, reference } => {
+                let repository = Repository {
+                    url,
+                    reference: reference.as_deref(),
+                    credentials: stored_credentials(self.ledger, &upload.workspace).await?,
+                    environment: furrow_shared::environment::isolated(std::env::vars_os(), scratch),
+                };
+                block_in_place(|| repository.render(overrides, scratch, zip)).map_err(|error| match error {
+                    RepositoryError::Render(error) => error.into(),
+                    RepositoryError::Git(error) => Stop::input(error),
+                })
+            }
+        }
+    }
+
+    async fn download(&self, key: &str, version: Option<&str>, limit: u64, to: &Path) -> std::result::Result<(), Stop> {
+        // One byte over the limit is enough for its reader to refuse it.
+        let what = Download { bucket: Bucket::Uploads, key, version, at_most: limit + 1 };
+        match self.ledger.objects().download(what, to).await? {
+            true => Ok(()),
+            false => Err(Stop::input(format!("the uploads bucket has no `{key}`; upload it, and then this again"))),
+        }
     }
 }

@@ -38,6 +38,10 @@ impl Change {
             }
             self.make_waiting_plans_stale("the backend's settings changed");
         }
+        // The plan may be of another account's resources.
+        if self.workspace.settings.role != old.role {
+            self.make_waiting_plans_stale("the workspace's role changed");
+        }
         Ok(())
     }
 

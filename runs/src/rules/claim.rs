@@ -131,7 +131,8 @@ impl Change {
         self.check_fence(grip)?;
         let Ok(run) = self.advance(&grip.run, Status::Applying, None) else { return Ok(Signal::Stop) };
         if run.mode.is_ordered() {
-            self.workspace.base_release = run.release.clone();
+            let (release, engine) = (run.release.clone(), run.plan.as_ref().map(|plan| plan.engine.clone()));
+            (self.workspace.base_release, self.workspace.last_engine) = (release, engine);
             self.fix_state_home();
         }
         Ok(Signal::GoOn)
@@ -149,6 +150,7 @@ impl Change {
             sha256: sha256.to_owned(),
             serial: state.serial,
             lineage: state.lineage.clone(),
+            engine_version: state.engine_version.clone(),
             resources: state.resource_count(),
             run: grip.run.clone(),
             created_at: self.now,

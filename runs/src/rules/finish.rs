@@ -45,6 +45,18 @@ pub enum Outcome {
     StateRefused(String),
 }
 
+impl Outcome {
+    /// What it says went wrong.
+    pub fn text(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Failed { error: text, .. } | Self::Stale(text) | Self::Lost(text) | Self::StateRefused(text) => {
+                Some(text)
+            }
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Edited {
     State,
@@ -69,7 +81,7 @@ impl Change {
             Outcome::Planned { plan, changes, has_changes } => self.planned(run, plan, *changes, *has_changes)?,
             Outcome::Applied => {
                 self.advance(id, Status::Applied, None)?;
-                self.workspace.base_release.take_if(|_| run.mode == Mode::Destroy);
+                self.workspace.base_release.take_if(|_| run.destroys_all());
             }
             Outcome::Edited(edited) => {
                 self.advance(id, Status::Applied, None)?;
@@ -107,7 +119,7 @@ impl Change {
         let planned = self.advance(&run.id, status, None)?;
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
         if status == Status::NoChanges {
-            self.workspace.base_release = run.release.clone().filter(|_| run.mode != Mode::Destroy);
+            self.workspace.base_release = run.release.clone().filter(|_| !run.destroys_all());
         }
         self.approve_by_rule(&run.id);
         Ok(())

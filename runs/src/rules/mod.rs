@@ -12,7 +12,7 @@ use std::time::Duration;
 use furrow_shared::Timestamp;
 use furrow_shared::name::RunId;
 use furrow_shared::refusal::{Refusal, shorten};
-use furrow_shared::run::{Mode, Phase, Run, Step};
+use furrow_shared::run::{Phase, Run, Step};
 use furrow_shared::status::Status;
 use furrow_shared::workspace::{StateVersion, Workspace};
 use furrow_store::Write;
@@ -62,10 +62,7 @@ impl Change {
     }
 
     fn ready_phase(&self, run: &Run) -> Option<Phase> {
-        let phase = run.awaited_phase()?;
-        // Edits of the state are how a paused or held workspace gets repaired.
-        let is_stopped = self.workspace.settings.paused || (phase == Phase::Apply && self.workspace.hold.is_some());
-        (run.not_before.is_none() && (run.mode == Mode::State || !is_stopped)).then_some(phase)
+        run.awaited_phase().filter(|_| run.not_before.is_none() && self.workspace.obstacle(run).is_none())
     }
 
     /// The only way that a stored run changes its status.

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use furrow_shared::focus::Focus;
 use furrow_shared::name::{JobId, ReleaseName, RunId};
 use furrow_shared::plan::Changes;
 use furrow_shared::refusal::{Refusal, shorten};
-use furrow_shared::release::Runner;
+use furrow_shared::release::{Contents, Runner};
 use furrow_shared::run::{Mode, Order, Run, Step};
 use furrow_shared::status::Status;
 
@@ -20,18 +21,20 @@ pub struct Intent {
     pub mode: Mode,
     /// A destroy takes the base release when it names none.
     pub release: Option<ReleaseName>,
+    pub focus: Focus,
     pub manual: bool,
     pub parent: Option<RunId>,
 }
 
 impl Change {
-    /// `runner` is what the release asks for.
-    pub fn submit(&mut self, intent: &Intent, caller: &Caller, runner: Runner) -> Result<RunId, Refusal> {
+    /// `contents` are those of the release that `intent` names.
+    pub fn submit(&mut self, intent: &Intent, caller: &Caller, contents: &Contents) -> Result<RunId, Refusal> {
         let first = if intent.mode == Mode::State { Status::Approved } else { Status::Queued };
         let mut run = self.new_run(intent, caller, first);
         if self.workspace.settings.runner == Runner::Auto {
-            run.runner = runner;
+            run.runner = contents.runner.unwrap_or_default();
         }
+        run.commit = contents.commit.as_deref().map(|commit| shorten(commit, 64));
         let id = run.id.clone();
         if intent.mode == Mode::Destroy && run.release.is_none() {
             run.release = self.workspace.base_release.clone();
@@ -77,6 +80,7 @@ impl Change {
         let first = Step { status, at: self.now, by: Some(caller.name.clone()) };
         Run {
             release: intent.release.clone(),
+            focus: intent.focus.clone(),
             manual: intent.manual,
             parent: intent.parent.clone(),
             ..Run::new(id, caller.job.clone(), intent.mode, order, first)
@@ -118,6 +122,8 @@ impl Change {
         // It keeps its parent's place in line, so that it cannot overtake a deploy whose event is late.
         self.workspace.open_runs.push(Run {
             release: parent.release,
+            commit: parent.commit,
+            focus: parent.focus,
             manual: parent.manual,
             parent: Some(parent.id),
             retries: parent.retries + 1,

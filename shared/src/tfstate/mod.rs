@@ -17,6 +17,7 @@ use crate::limits::{MIB, STATE_BYTES};
 pub struct State {
     pub serial: u64,
     pub lineage: String,
+    pub engine_version: Option<String>,
     /// Absent when OpenTofu has encrypted the state.
     pub contents: Option<Contents>,
 }
@@ -104,6 +105,7 @@ impl State {
             serial: Option<u64>,
             #[serde(default)]
             lineage: String,
+            terraform_version: Option<String>,
             encryption_version: Option<serde::de::IgnoredAny>,
         }
 
@@ -124,19 +126,14 @@ impl State {
             Some(old @ 0..3) => return Err(StateError::TooOld(old)),
             Some(new) => return Err(StateError::TooNew(new)),
         };
-        Ok(Self { serial: header.serial.ok_or(StateError::Missing("serial"))?, lineage: header.lineage, contents })
+        let serial = header.serial.ok_or(StateError::Missing("serial"))?;
+        Ok(Self { serial, lineage: header.lineage, engine_version: header.terraform_version, contents })
     }
 
     /// Unknown when the state is encrypted.
     pub fn resource_count(&self) -> Option<u64> {
         self.contents.as_ref().map(|contents| contents.resources.len() as u64)
     }
-}
-
-/// The outputs with each sensitive value replaced by null.
-pub fn redact(mut outputs: Outputs) -> Outputs {
-    outputs.values_mut().filter(|output| output.sensitive).for_each(|output| output.value = Value::Null);
-    outputs
 }
 
 /// Fills in what old states keep as flat strings, such as `tags.Name`.

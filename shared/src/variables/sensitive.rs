@@ -39,7 +39,7 @@ pub fn declares_ephemeral(files: &[(String, Vec<u8>)]) -> bool {
     declarations::with_deep_stack(|| declared(files).iter().any(|variable| variable.ephemeral))
 }
 
-fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
+pub(super) fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
     let mentions = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains("variable");
     let files = files.iter().filter(|(name, bytes)| is_configuration_file(name) && mentions(bytes));
     let variables = files.flat_map(|(name, bytes)| declarations::read(name, bytes)).filter_map(|found| match found {

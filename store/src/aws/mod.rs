@@ -5,6 +5,7 @@ pub(crate) mod s3;
 mod services;
 mod signed;
 mod sqs;
+mod ssm;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -98,6 +99,7 @@ impl Aws {
             records: Arc::new(dynamodb::Table::new(&self.config, &resources.table)),
             objects: Arc::new(s3::Buckets::new(&self.config, resources)),
             queues: Arc::new(sqs::SqsQueues::new(&self.config, resources)),
+            secrets: Arc::new(ssm::Parameters::new(self, &resources.table)),
             clock: Arc::new(Timestamp::now),
         }
     }

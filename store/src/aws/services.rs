@@ -7,9 +7,9 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use furrow_shared::name::RunId;
 use furrow_shared::run::Phase;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Aws, s3};
+use super::{Aws, Response, s3};
 use crate::{Result, StoreError};
 
 impl Aws {
@@ -49,17 +49,23 @@ impl Aws {
                 variable("FURROW_TOKEN", token),
             ],
         });
-        let headers =
-            [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "CodeBuild_20161006.StartBuild")];
-        let answer = self
-            .call("codebuild", &self.service_url("codebuild"), &headers, Some(request.to_string().as_bytes()))
-            .await?;
-        answer.success("start a build").map(drop)
+        self.call_json("codebuild", "CodeBuild_20161006.StartBuild", &request).await?.success("start a build").map(drop)
+    }
+
+    pub(super) async fn call_json(&self, service: &str, target: &str, request: &Value) -> Result<Response> {
+        let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", target)];
+        self.call(service, &self.service_url(service), &headers, Some(request.to_string().as_bytes())).await
+    }
+
+    /// The function's answer. It may be invoked more than once.
+    pub async fn invoke(&self, function: &str, event: &Value) -> Result<Vec<u8>> {
+        let url = format!("{}2015-03-31/functions/{function}/invocations", self.service_url("lambda"));
+        self.call("lambda", &url, &[], Some(event.to_string().as_bytes())).await?.success(&format!("invoke {function}"))
     }
 
     /// Keys that last an hour, the most that one role may ask of another.
-    pub async fn assume_role(&self, role: &str, run: &RunId) -> Result<Credentials> {
-        let session = &run.as_str()[run.as_str().len().saturating_sub(64)..];
+    pub async fn assume_role(&self, role: &str, session: &str) -> Result<Credentials> {
+        let session = &session[session.ceil_char_boundary(session.len().saturating_sub(64))..];
         let provider = AssumeRoleProvider::builder(role).session_name(session).configure(&self.config).build().await;
         provider.provide_credentials().await.map_err(|error| StoreError::unavailable(format!("assume {role}"), error))
     }

@@ -46,6 +46,16 @@ async fn send(action: &str, request: RequestBuilder) -> Result<Response> {
 }
 
 impl Response {
+    /// The name of the error, in AWS's JSON protocols.
+    pub(super) fn error_type(&self) -> Option<String> {
+        let body: serde_json::Value = serde_json::from_slice(&self.body).ok().filter(|_| self.status != 200)?;
+        Some(body["__type"].as_str()?.rsplit('#').next()?.to_owned())
+    }
+
+    fn may_pass(&self) -> bool {
+        matches!(self.status, 429 | 500..) || self.error_type().is_some_and(|kind| kind == "ThrottlingException")
+    }
+
     pub(super) fn success(self, action: &str) -> Result<Vec<u8>> {
         if self.status == 200 {
             return Ok(self.body);
@@ -75,7 +85,7 @@ impl Aws {
         loop {
             let request = self.sign(service, url, headers, body).await?.timeout(Duration::from_secs(35));
             match send(&format!("reach {}", url.split('?').next().unwrap_or(url)), request).await {
-                Err(_) | Ok(Response { status: 429 | 500.., .. }) if attempt < ATTEMPTS => {}
+                answer if attempt < ATTEMPTS && answer.as_ref().map_or(true, Response::may_pass) => {}
                 answer => return answer,
             }
             tokio::time::sleep(Duration::from_millis(100 << attempt)).await;

@@ -48,7 +48,7 @@ pub fn copy_atomically(mut from: impl Read, to: &Path) -> io::Result<()> {
     changed_folders.into_iter().try_for_each(|folder| fs_err::File::open(folder)?.sync_all())
 }
 
-fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

@@ -2,6 +2,7 @@
 
 mod database;
 mod files;
+mod secrets;
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -23,6 +24,7 @@ pub fn open(home: &Path) -> Result<Store> {
     Ok(Store {
         records: database.clone(),
         queues: database,
+        secrets: Arc::new(secrets::SecretFiles(folder.join("secrets"))),
         objects: Arc::new(files::Files::new(folder)),
         clock: Arc::new(Timestamp::now),
     })

@@ -1,0 +1,95 @@
+//! Secrets. The table lists them, so that listing needs no right to read one; their values are behind another port.
+
+use std::collections::BTreeMap;
+
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::refusal::Refusal;
+use furrow_shared::secret::{self, Kind, Secret};
+use furrow_store::{Expect, Range, Write};
+use futures::future::try_join_all;
+
+use crate::transaction::put;
+use crate::{Error, Ledger, Result, layout};
+
+impl Ledger {
+    /// The value is stored first, so that whatever is listed can be read.
+    pub async fn set_secret(
+        &self,
+        workspace: Option<&WorkspaceName>,
+        kind: Kind,
+        name: &str,
+        value: &str,
+        by: &str,
+    ) -> Result<Secret> {
+        let name = kind.check_name(name)?;
+        secret::check_value(value)?;
+        if let Some(workspace) = workspace {
+            self.configure(workspace, &BTreeMap::new()).await?;
+        }
+        let secret = Secret { workspace: workspace.cloned(), kind, name, set_at: self.now(), set_by: by.to_owned() };
+        let stored = layout::encode(&value)?.replace("{{", "{\\u007b");
+        self.store.secrets.put(&layout::secret_value(&secret), &stored).await?;
+        self.store.records.transact(&[put(layout::secret(&secret), &secret, Expect::Anything)?]).await?;
+        Ok(secret)
+    }
+
+    /// Without a kind, the name must be of one secret only.
+    pub async fn delete_secret(
+        &self,
+        workspace: Option<&WorkspaceName>,
+        kind: Option<Kind>,
+        name: &str,
+    ) -> Result<Secret> {
+        let mut found = self.secrets_of(workspace).await?;
+        found.retain(|secret| {
+            kind.is_none_or(|kind| kind == secret.kind) && secret.kind.check_name(name).as_ref() == Ok(&secret.name)
+        });
+        match &found[..] {
+            [secret] => self.erase(secret).await.map(|()| secret.clone()),
+            [] => Err(Refusal::not_found("there is no such secret there; `furrow secret list` shows them").into()),
+            _ => Err(Refusal::conflict("several secrets have that name; add --env, --var or --git-host").into()),
+        }
+    }
+
+    /// A later workspace of the same name must not inherit them.
+    pub(crate) async fn delete_secrets_of(&self, workspace: &WorkspaceName) -> Result<()> {
+        try_join_all(self.secrets_of(Some(workspace)).await?.iter().map(|secret| self.erase(secret))).await.map(drop)
+    }
+
+    /// The value goes first, so that a deletion that stops halfway is still listed and can be repeated.
+    async fn erase(&self, secret: &Secret) -> Result<()> {
+        self.store.secrets.delete(&layout::secret_value(secret)).await?;
+        Ok(self.store.records.transact(&[Write::Delete(layout::secret(secret))]).await?)
+    }
+
+    /// The shared secrets, then the workspace's own.
+    pub async fn secrets(&self, workspace: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
+        let scopes = std::iter::once(None).chain(workspace.map(Some));
+        Ok(try_join_all(scopes.map(|scope| self.secrets_of(scope))).await?.concat())
+    }
+
+    async fn secrets_of(&self, scope: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
+        let range =
+            Range { partition: layout::secrets(scope), after: None, descending: false, limit: i32::MAX as usize };
+        Ok(self.read_range(&range).await?.into_iter().map(|(_, secret)| secret).collect())
+    }
+
+    /// The values that a workspace's runs get, by kind and name. Its own beat the shared ones.
+    pub async fn secret_values(
+        &self,
+        workspace: &WorkspaceName,
+        kinds: &[Kind],
+    ) -> Result<BTreeMap<(Kind, String), String>> {
+        let wanted = self.secrets(Some(workspace)).await?.into_iter().filter(|secret| kinds.contains(&secret.kind));
+        let winners: BTreeMap<_, _> = wanted.map(|secret| ((secret.kind, secret.name.clone()), secret)).collect();
+        let read = async |(key, secret): ((Kind, String), Secret)| {
+            let damaged = || {
+                Error::Damaged(format!("the value of the secret `{}` is gone; set it again, or delete it", secret.name))
+            };
+            let stored = self.store.secrets.get(&layout::secret_value(&secret)).await?.ok_or_else(damaged)?;
+            // The decoder's own message might quote the value.
+            Result::Ok((key, layout::decode("a secret", stored.as_bytes()).map_err(|_| damaged())?))
+        };
+        Ok(try_join_all(winners.into_iter().map(read)).await?.into_iter().collect())
+    }
+}

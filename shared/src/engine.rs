@@ -1,0 +1,124 @@
+//! Which engine a workspace uses. A switch or a downgrade is never implicit.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::refusal::Refusal;
+use crate::run::EngineIdentity;
+use crate::workspace::Workspace;
+
+/// Written `terraform@1.9.8`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct EngineChoice {
+    /// `opentofu` or `terraform`.
+    pub name: String,
+    pub version: String,
+}
+
+impl FromStr for EngineChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let expected = || {
+            format!(
+                "expected an engine and its whole version, such as opentofu@1.11.5 or terraform@1.9.8, not {text:?}"
+            )
+        };
+        let (name, version) = text.split_once('@').ok_or_else(expected)?;
+        let name = match name.trim().to_ascii_lowercase().as_str() {
+            "tofu" | "opentofu" => "opentofu",
+            "terraform" => "terraform",
+            _ => return Err(expected()),
+        };
+        let version = version.trim().trim_start_matches('v');
+        let (release, suffix) = version.split_once('-').unwrap_or((version, "0"));
+        let is_number = |part: &str| (1..6).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+        let is_version = release.split('.').map(is_number).eq([true; 3])
+            && (1..32).contains(&suffix.len())
+            && suffix.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if is_version { Ok(Self { name: name.to_owned(), version: version.to_owned() }) } else { Err(expected()) }
+    }
+}
+
+impl TryFrom<String> for EngineChoice {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<EngineChoice> for String {
+    fn from(choice: EngineChoice) -> Self {
+        choice.to_string()
+    }
+}
+
+impl fmt::Display for EngineChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}@{}", self.name, self.version)
+    }
+}
+
+impl EngineChoice {
+    pub fn is(&self, identity: &EngineIdentity) -> bool {
+        (&self.name, &self.version) == (&identity.name, &identity.version)
+    }
+}
+
+/// Major, minor and patch.
+pub(crate) fn numbers(version: &str) -> [u64; 3] {
+    let mut parts = version.split(['.', '-', '+']).map(|part| part.parse().unwrap_or_default());
+    [(); 3].map(|()| parts.next().unwrap_or_default())
+}
+
+/// The engines themselves accept a state from a newer version, and from each other.
+pub fn refuse_implicit_change(workspace: &Workspace, found: &EngineIdentity) -> Result<(), Refusal> {
+    let is_newer = |version: &str| numbers(version) > found.numbers();
+    let stamped = workspace.state.as_ref().and_then(|state| state.engine_version.as_deref());
+    let before = match (&workspace.last_engine, stamped) {
+        _ if workspace.settings.engine.is_some() => return Ok(()),
+        (Some(last), _) if last.name != found.name || is_newer(&last.version) => {
+            format!("was last applied with {last}")
+        }
+        (_, Some(version)) if is_newer(version) => format!("has a state that version {version} wrote"),
+        _ => return Ok(()),
+    };
+    let name = &workspace.name;
+    Err(Refusal::conflict(format!(
+        "`{name}` {before}, and this worker has {found}. Name the engine that you mean, \
+         for instance with `furrow workspace set -w {name} engine={found}`"
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_choice_is_one_exact_release() {
+        assert_eq!("Tofu@v1.9.0-rc1".parse::<EngineChoice>().unwrap().to_string(), "opentofu@1.9.0-rc1");
+        for wrong in ["terraform", "terraform@1.9", "terraform@latest", "pulumi@1.2.3", "terraform@1.2.3-../x"] {
+            assert!(wrong.parse::<EngineChoice>().is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn only_an_upgrade_needs_no_setting() {
+        let engine = |name: &str, version: &str| EngineIdentity {
+            name: name.into(),
+            version: version.into(),
+            sha256: String::new(),
+        };
+        let mut workspace = Workspace::new("w".parse().unwrap());
+        workspace.last_engine = Some(engine("opentofu", "1.9.3"));
+        assert!(refuse_implicit_change(&workspace, &engine("opentofu", "1.10.0")).is_ok());
+        assert!(refuse_implicit_change(&workspace, &engine("opentofu", "1.9.2")).is_err());
+        assert!(refuse_implicit_change(&workspace, &engine("terraform", "1.15.0")).is_err());
+        workspace.settings.set("engine", "terraform@1.5.7").unwrap();
+        assert!(refuse_implicit_change(&workspace, &engine("terraform", "1.5.7")).is_ok());
+    }
+}

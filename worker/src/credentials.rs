@@ -1,0 +1,103 @@
+//! Gives the engine the keys of the workspace's role, and keeps them fresh in a run that may outlast them.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use furrow_engine::environment::Environment;
+use furrow_shared::Timestamp;
+use furrow_shared::log::Kind;
+use furrow_store::StoreError;
+use furrow_store::aws::{Aws, Credentials};
+use furrow_store::embedded::copy_atomically;
+use tokio::task::JoinSet;
+
+use crate::log::Log;
+use crate::{Result, Session};
+
+/// Keys last an hour, and some SDKs ask for new ones a quarter of an hour early.
+pub const REFRESH_EVERY: Duration = Duration::from_secs(20 * 60);
+const FIXED_KEYS_SUFFICE: Duration = Duration::from_secs(40 * 60);
+const RETRY_EVERY: Duration = Duration::from_secs(30);
+
+/// Every other place where an SDK would look for keys first.
+const RIVALS: &[&str] = &[
+    "AWS_ACCESS_KEY",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_KEY",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_SECURITY_TOKEN",
+    "AWS_CREDENTIAL_EXPIRATION",
+    "AWS_PROFILE",
+    "AWS_DEFAULT_PROFILE",
+    "AWS_ROLE_ARN",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+];
+
+struct Role {
+    aws: Aws,
+    arn: String,
+    tenure: furrow_runs::Tenure,
+}
+
+impl Session<'_> {
+    /// The keys stay fresh until the returned tasks are dropped.
+    pub(crate) async fn assume(&self, arn: &str, scratch: &Path, environment: &mut Environment) -> Result<JoinSet<()>> {
+        let aws = self.worker.aws().await?;
+        let role = Role { aws: aws.clone(), arn: arn.to_owned(), tenure: self.tenure.clone() };
+        let keys = role.keys().await?;
+        environment.retain(|name, _| !RIVALS.iter().any(|rival| name == rival));
+        let mut set = |name: &str, value: &OsStr| drop(environment.insert(name.into(), value.into()));
+        aws.endpoint().into_iter().for_each(|endpoint| set("AWS_ENDPOINT_URL", endpoint.as_ref()));
+
+        let mut tasks = JoinSet::new();
+        if self.budget.is_some_and(|budget| budget < FIXED_KEYS_SUFFICE) {
+            set("AWS_ACCESS_KEY_ID", keys.access_key_id().as_ref());
+            set("AWS_SECRET_ACCESS_KEY", keys.secret_access_key().as_ref());
+            set("AWS_SESSION_TOKEN", keys.session_token().unwrap_or_default().as_ref());
+            set("AWS_SECURITY_TOKEN", keys.session_token().unwrap_or_default().as_ref());
+            return Ok(tasks);
+        }
+        // An environment cannot be changed later, but every SDK runs a `credential_process` again when its keys expire.
+        let (config, file) = (scratch.join("aws-config"), scratch.join("aws-keys"));
+        let quoted = file.display().to_string().replace('\'', r"'\''");
+        fs_err::write(&config, format!("[default]\nregion = {}\ncredential_process = cat '{quoted}'\n", aws.region()))?;
+        write(&keys, &file)?;
+        set("AWS_CONFIG_FILE", config.as_ref());
+        set("AWS_SHARED_CREDENTIALS_FILE", "/dev/null".as_ref());
+        set("AWS_SDK_LOAD_CONFIG", "1".as_ref());
+        tasks.spawn(role.refresh(file, self.worker.role_refresh, self.log().clone()));
+        Ok(tasks)
+    }
+}
+
+impl Role {
+    async fn keys(&self) -> std::result::Result<Credentials, StoreError> {
+        let keys = self.aws.assume_role(&self.arn, self.tenure.run.id.as_str()).await?;
+        self.tenure.conceal([keys.secret_access_key()].into_iter().chain(keys.session_token()).map(str::to_owned));
+        Ok(keys)
+    }
+
+    async fn refresh(self, file: PathBuf, period: Duration, log: Log) {
+        loop {
+            tokio::time::sleep(period).await;
+            while let Err(error) = self.keys().await.and_then(|keys| write(&keys, &file)) {
+                log.say(Kind::Warning, format!("Warning: the role's keys were not renewed: {error}"));
+                tokio::time::sleep(RETRY_EVERY).await;
+            }
+        }
+    }
+}
+
+fn write(keys: &Credentials, file: &Path) -> std::result::Result<(), StoreError> {
+    let answer = serde_json::json!({
+        "Version": 1,
+        "AccessKeyId": keys.access_key_id(),
+        "SecretAccessKey": keys.secret_access_key(),
+        "SessionToken": keys.session_token(),
+        "Expiration": keys.expiry().and_then(|time| Timestamp::try_from(time).ok()).map(|time| format!("{time:.0}")),
+    });
+    copy_atomically(answer.to_string().as_bytes(), file)
+        .map_err(|error| StoreError::unavailable("save the role's keys", error))
+}

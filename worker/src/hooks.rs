@@ -1,0 +1,72 @@
+//! The source's own scripts: `prerun.sh` before `init`, and `postrun.sh` when the run ends.
+
+use furrow_runs::Outcome;
+use furrow_shared::plan::Changes;
+use furrow_shared::run::Mode;
+
+use crate::{Result, Workbench};
+
+const PRERUN: &str = "prerun.sh";
+const POSTRUN: &str = "postrun.sh";
+
+impl Workbench<'_> {
+    fn has(&self, script: &str) -> bool {
+        self.engine.directory.configuration().join(script).is_file()
+    }
+
+    async fn run_hook(&self, script: &str) -> Result<()> {
+        self.session.say(format!("Running {script}"));
+        self.session.check(script, self.engine.run_script(script).await?).map(drop)
+    }
+
+    pub(crate) async fn prerun(&self) -> Result<()> {
+        if self.has(PRERUN) { self.run_hook(PRERUN).await } else { Ok(()) }
+    }
+
+    /// Runs `postrun.sh` if the outcome ends the run in good order. Its failure fails a run that had not failed.
+    pub async fn postrun(&self, result: Result<Outcome>) -> Outcome {
+        let outcome = result.unwrap_or_else(|halt| *halt.0);
+        let (run, settings) = (&self.session.tenure.run, &self.session.tenure.workspace.settings);
+        let (error, changes) = match &outcome {
+            _ if run.mode == Mode::Preview || !self.has(POSTRUN) || self.session.stopped().is_some() => return outcome,
+            Outcome::Failed { may_pass: true, .. } if run.retries < settings.retries => return outcome,
+            Outcome::Failed { error, .. } => (error.as_str(), run.changes),
+            Outcome::Planned { has_changes: false, .. } => ("", Some(Changes::default())),
+            Outcome::Applied => ("", run.changes),
+            _ => return outcome,
+        };
+        let result = async {
+            self.write_report(error, changes).await?;
+            self.run_hook(POSTRUN).await
+        };
+        match (result.await, &outcome) {
+            (Ok(()), _) => outcome,
+            (Err(halt), Outcome::Failed { .. }) => {
+                self.session.warn(halt.to_string());
+                outcome
+            }
+            // Never retried: the resources are as they should be.
+            (Err(halt), _) => Outcome::Failed { error: format!("the engine succeeded, but {halt}"), may_pass: false },
+        }
+    }
+
+    async fn write_report(&self, error: &str, changes: Option<Changes>) -> Result<()> {
+        let tenure = &self.session.tenure;
+        let error = tenure.masker().mask(error);
+        let plan = match self.session.ledger().plan_text(&tenure.run).await? {
+            Some(text) => text,
+            None if error.is_empty() => "No changes.\n".to_owned(),
+            None => error.clone(),
+        };
+        let count = |of: fn(Changes) -> u64| changes.map(|changes| of(changes).to_string()).unwrap_or_default();
+        let files = [
+            ("ERROR", error),
+            ("PLAN", count(|changes| changes.add)),
+            ("CHANGE", count(|changes| changes.change)),
+            ("DESTROY", count(|changes| changes.destroy)),
+            ("tfplan", plan),
+        ];
+        let directory = self.engine.directory.configuration();
+        Ok(files.into_iter().try_for_each(|(name, text)| fs_err::write(directory.join(name), text))?)
+    }
+}

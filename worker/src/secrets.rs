@@ -1,0 +1,93 @@
+//! Hands a workspace's secrets to the engine, having first made sure that they will be masked.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use furrow_engine::environment::Environment;
+use furrow_git::Credential;
+use furrow_shared::release::VARIABLES_FILE;
+use furrow_shared::secret::Kind;
+use furrow_shared::variables::{bears_on_variables, declares_ephemeral, secret_values, sensitive_texts};
+
+use crate::{Halt, Result, Session};
+
+/// Variables of the user's own environment that hold keys.
+const INHERITED_KEYS: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+/// Anything shorter is a stand-in for an emulator, such as `test`, and masking it would spoil ordinary text.
+const SHORTEST_REAL_KEY: usize = 20;
+
+pub struct Secrets(BTreeMap<(Kind, String), String>);
+
+impl Session<'_> {
+    /// Loads the stored secrets. From here on they are masked.
+    pub async fn secrets(&self) -> Result<Secrets> {
+        let values =
+            self.ledger().secret_values(&self.tenure.workspace.name, &[Kind::Env, Kind::Var, Kind::GitHost]).await?;
+        let inherited = INHERITED_KEYS.iter().filter_map(|name| std::env::var(name).ok());
+        let secrets = Secrets(values);
+        let parts = secrets.git_credentials().into_iter().flat_map(|credential| credential.secrets());
+        let whole = secrets.of(Kind::Env).chain(secrets.of(Kind::Var)).map(|(_, value)| value);
+        self.tenure.conceal(whole.chain(parts).chain(inherited.filter(|key| key.len() >= SHORTEST_REAL_KEY)));
+        Ok(secrets)
+    }
+}
+
+impl Secrets {
+    fn of(&self, wanted: Kind) -> impl Iterator<Item = (String, String)> {
+        self.0
+            .iter()
+            .filter(move |((kind, _), _)| *kind == wanted)
+            .map(|((_, name), value)| (name.clone(), value.clone()))
+    }
+
+    fn git_credentials(&self) -> Vec<Credential> {
+        self.of(Kind::GitHost).map(|(host, value)| Credential { host, value }).collect()
+    }
+
+    pub(crate) fn add_to(&self, mut environment: Environment, scratch: &Path) -> Result<Environment> {
+        environment.extend(self.of(Kind::Env).map(|(name, value)| (name.into(), value.into())));
+        furrow_git::environment(&self.git_credentials(), scratch, environment).map_err(Halt::failed)
+    }
+}
+
+/// The variables of one configuration directory.
+pub(crate) struct Variables<'a> {
+    pub session: &'a Session<'a>,
+    pub directory: &'a Path,
+    pub scratch: &'a Path,
+    /// A saved plan holds every value but the ephemeral ones.
+    pub has_saved_plan: bool,
+}
+
+impl Variables<'_> {
+    /// Masks the sensitive ones, and returns the files to name on the engine's command line, weakest first.
+    pub fn prepare(&self, secrets: &Secrets, environment: &mut Environment) -> Result<Vec<PathBuf>> {
+        let files = self.files()?;
+        let secret = secret_values(&files, &Vec::from_iter(secrets.of(Kind::Var)), self.has_saved_plan);
+        let mut named = Vec::new();
+        let secret_file = [("secrets.auto.tfvars".to_owned(), secret.file.clone().into_bytes())];
+        self.session.tenure.conceal(sensitive_texts(&[&files[..], &secret_file].concat()));
+        if !secret.pairs.is_empty() {
+            // Outside the directory, so that no snapshot holds it.
+            named.push(self.scratch.join("secrets.tfvars"));
+            fs_err::write(&named[0], secret.file)?;
+            // For the commands that take no file, in which OpenTofu still reads some variables.
+            environment
+                .extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));
+        }
+        // Named again so that it outranks the files that the engine loads by itself.
+        if files.iter().any(|(name, _)| name == VARIABLES_FILE) && (!self.has_saved_plan || declares_ephemeral(&files))
+        {
+            named.push(VARIABLES_FILE.into());
+        }
+        Ok(named)
+    }
+
+    fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let names =
+            fs_err::read_dir(self.directory)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        // The engine reports one that cannot be read.
+        let read = |name: String| std::fs::read(self.directory.join(&name)).ok().map(|bytes| (name, bytes));
+        Ok(names.filter(|name| bears_on_variables(name)).filter_map(read).collect())
+    }
+}
