@@ -1,1 +1,68 @@
-fn main() {}
+//! The `furrow` command. Against a stack it is a client of the API; embedded, it calls the same functions itself.
+
+mod args;
+mod commands;
+mod follow;
+mod home;
+mod interrupts;
+mod progress;
+mod source;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use furrow_shared::refusal::Refusal;
+use serde_json::json;
+
+use crate::args::Args;
+use crate::terminal::note;
+
+/// An end that is no success, and about which everything has been printed as data already.
+#[derive(Debug)]
+pub struct Unsuccessful {
+    pub status: u8,
+    pub message: String,
+}
+
+impl std::fmt::Display for Unsuccessful {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Unsuccessful {}
+
+pub fn unsuccessful(message: impl Into<String>) -> anyhow::Error {
+    Unsuccessful { status: 1, message: message.into() }.into()
+}
+
+fn main() -> ExitCode {
+    furrow_engine::guardian::serve_if_asked();
+    let args = match Args::try_parse_from(args::with_long_flags(std::env::args_os())) {
+        Ok(args) => args,
+        // clap would exit 2, which here means that a plan has changes.
+        Err(usage) => {
+            return if usage.print().is_ok() && !usage.use_stderr() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        }
+    };
+    let as_json = args.global.json;
+    let result =
+        tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(commands::run(args)));
+    result.map_or_else(|error| report(&error, as_json), |()| ExitCode::SUCCESS)
+}
+
+fn report(error: &anyhow::Error, as_json: bool) -> ExitCode {
+    if let Some(Unsuccessful { status, message }) = error.downcast_ref() {
+        if !message.is_empty() {
+            note(format!("error: {message}"));
+        }
+        return ExitCode::from(*status);
+    }
+    note(format!("error: {error:#}"));
+    if as_json {
+        let code = error.downcast_ref::<Refusal>().map_or(json!("failed"), |refusal| json!(refusal.code));
+        let _ = terminal::print_json(&json!({"error": {"code": code, "message": format!("{error:#}")}}));
+    }
+    ExitCode::FAILURE
+}

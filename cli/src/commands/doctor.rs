@@ -1,0 +1,68 @@
+//! `furrow doctor`.
+
+use anyhow::Result;
+use furrow_shared::api::{Query, WorkspacesAnswer};
+use furrow_shared::finding::{Finding, Health};
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::run::Phase;
+use serde_json::json;
+
+use crate::args::Global;
+use crate::home::{Home, Stack};
+use crate::terminal::{print_json, print_table};
+
+pub async fn run(global: &Global) -> Result<()> {
+    let findings =
+        examine(global).await.unwrap_or_else(|error| vec![Finding::new("home", Health::Problem, format!("{error:#}"))]);
+    let problems = findings.iter().filter(|finding| finding.status == Health::Problem).count();
+    if global.json {
+        print_json(&json!({"ok": problems == 0, "checks": findings}))?;
+    } else {
+        let row = |finding: Finding| [format!("{:?}", finding.status).to_lowercase(), finding.check, finding.detail];
+        print_table(["", "", ""], findings.into_iter().map(row))?;
+    }
+    if problems == 0 { Ok(()) } else { Err(crate::unsuccessful(format!("{problems} of the checks found a problem"))) }
+}
+
+async fn examine(global: &Global) -> Result<Vec<Finding>> {
+    let home = Home::open(global).await?;
+    home.query::<WorkspacesAnswer>(Query::Workspaces { after: None }).await?;
+    let mut findings = vec![Finding::new("home", Health::Ok, home.name())];
+    for phase in [Phase::Plan, Phase::Apply] {
+        let workspace = global.workspace.as_ref();
+        let found = match &home {
+            Home::Embedded(embedded) => embedded.worker()?.check_up(phase, workspace).await,
+            Home::Stack(stack) => ask_worker(stack, phase, workspace).await.unwrap_or_else(|error| {
+                vec![Finding::new(
+                    format!("{phase} worker"),
+                    Health::Warning,
+                    format!("not checked; only an administrator may ({error:#})"),
+                )]
+            }),
+        };
+        for finding in found {
+            if !findings.contains(&finding) {
+                findings.push(finding);
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// Only a worker knows what its image holds and which roles trust it.
+async fn ask_worker(stack: &Stack, phase: Phase, workspace: Option<&WorkspaceName>) -> Result<Vec<Finding>> {
+    let function = stack.output(if phase == Phase::Plan { "PlanFunction" } else { "ApplyFunction" })?;
+    let answer = stack.aws.invoke(function, &json!({"check_up": {"workspace": workspace}})).await?;
+    let mut findings: Vec<Finding> = serde_json::from_slice(&answer).unwrap_or_else(|_| {
+        vec![Finding::new(format!("{phase} worker"), Health::Problem, String::from_utf8_lossy(&answer))]
+    });
+    for finding in findings.iter_mut().filter(|found| found.check.ends_with("role") && found.status == Health::Problem)
+    {
+        let worker = stack.output(if phase == Phase::Plan { "PlanRoleArn" } else { "ApplyRoleArn" })?;
+        finding.detail += &format!(
+            "; the role must exist, match WorkspaceRoles, and trust {worker} and {}",
+            stack.output("BuildRoleArn")?
+        );
+    }
+    Ok(findings)
+}

@@ -1,0 +1,62 @@
+//! `furrow render`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use furrow_render::RenderError;
+use furrow_shared::manifest::{RenderResult, deployment_yaml};
+use furrow_shared::name::ReleaseName;
+use furrow_shared::release::{ARCHIVE_FILE, MANIFEST_FILE, RESULT_FILE, Release};
+
+use crate::args::Global;
+use crate::home::Embedded;
+use crate::source::RenderOptions;
+use crate::terminal::{print, print_bytes};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A directory, an archive or a git URL
+    source: PathBuf,
+    /// Where to write the zip, the manifest and the result
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    render: RenderOptions,
+}
+
+pub async fn run(global: &Global, options: Options) -> Result<()> {
+    fs_err::create_dir_all(&options.out)?;
+    let out = fs_err::canonicalize(&options.out)?;
+    let manifest = out.join(MANIFEST_FILE);
+    let rendered = write_release(global, &options, &out).await;
+    let (manifest_address, message) =
+        (&address(&manifest), &rendered.as_ref().err().map_or(String::new(), |e| format!("{e:#}")));
+    let result = match &rendered {
+        Ok(()) => RenderResult::Succeeded { manifest_address },
+        Err(error) if error.downcast_ref().is_some_and(RenderError::is_unsupported) => {
+            RenderResult::NotSupported { message }
+        }
+        Err(_) => RenderResult::Failed { message },
+    };
+    fs_err::write(out.join(RESULT_FILE), result.to_json())?;
+    if global.json {
+        print_bytes(result.to_json().as_bytes())?;
+    }
+    match rendered {
+        Ok(()) if global.json => Ok(()),
+        Ok(()) => print(manifest.display().to_string()),
+        Err(_) => Err(crate::unsuccessful(message)),
+    }
+}
+
+async fn write_release(global: &Global, options: &Options, out: &Path) -> Result<()> {
+    let zip = out.join(ARCHIVE_FILE);
+    let contents = options.render.render(&options.source, &zip, None).await?;
+    let workspace = global.workspace.clone().map_or_else(|| "default".parse(), Ok)?;
+    let release = Release { workspace, name: ReleaseName::from_digest(&contents.digest()), contents, published: true };
+    Ok(fs_err::write(out.join(MANIFEST_FILE), deployment_yaml(&release, &Embedded::site(), &address(&zip)))?)
+}
+
+fn address(path: &Path) -> String {
+    format!("file://{}", path.display())
+}

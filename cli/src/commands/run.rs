@@ -1,0 +1,194 @@
+//! `furrow run`.
+
+use anyhow::{Result, bail};
+use clap::Subcommand;
+use furrow_shared::api::{self, Query, RunView, RunsAnswer};
+use furrow_shared::name::RunId;
+use furrow_shared::run::{Mode, Run};
+use furrow_shared::status::Status;
+use serde_json::json;
+
+use crate::args::Global;
+use crate::follow::{Follower, LogReader, pause};
+use crate::home::{Home, new_job_id};
+use crate::terminal::{note, or_dash, print, print_json, print_table, time};
+use crate::unsuccessful;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List runs, newest first
+    List {
+        /// Show at most this many
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Show a run and its plan
+    Show { run: RunId },
+    /// Print a run's log
+    Logs {
+        run: RunId,
+        /// Go on until the run rests
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Wait until a run rests, and exit with its result
+    Wait { run: RunId },
+    /// Apply a waiting plan, and exit with the result
+    Approve { run: RunId },
+    /// Decline a plan that has not begun to apply
+    Abort { run: RunId },
+    /// Stop a run, letting its engine save the state
+    Cancel { run: RunId },
+    /// Plan an ended run's release again, as a new run
+    Retry { run: RunId },
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<()> {
+    use Command::*;
+    if let Show { run }
+    | Logs { run, .. }
+    | Wait { run }
+    | Approve { run }
+    | Abort { run }
+    | Cancel { run }
+    | Retry { run } = &command
+        && let Some(other) = global.workspace.as_ref().filter(|name| **name != run.workspace())
+    {
+        bail!("run {run} is not in the workspace `{other}`");
+    }
+    let home = match command {
+        List { .. } | Show { .. } | Logs { .. } | Wait { .. } => Home::open(global).await?,
+        _ => Home::open_to_change(global).await?,
+    };
+    let (mut follower, id) = (Follower::new(&home), new_job_id());
+    let view: RunView = match command {
+        List { limit } => return list(global, &home, limit.unwrap_or(usize::MAX)).await,
+        Show { run } => return show(global, &home, &home.run(&run).await?).await,
+        Logs { run, follow } => return logs(global, &home, &run, follow).await,
+        Abort { run } => return print_result(global, &home.command(api::Command::Abort { run, id }).await?),
+        Cancel { run } => return cancel(global, &home, run).await,
+        Wait { run } => {
+            follower.owns_run = false;
+            home.run(&run).await?
+        }
+        Approve { run } => {
+            follower.skips_planning = true;
+            home.command(api::Command::Approve { run, id }).await?
+        }
+        Retry { run } => {
+            follower.prints_plans = !global.json;
+            home.command(api::Command::Retry { run, id }).await?
+        }
+    };
+    let view = follower.until_rest(&view.run.id).await?;
+    conclude(global, &follower, &view)
+}
+
+/// Prints a run that has come to rest, and fails unless it did well.
+pub fn conclude(global: &Global, follower: &Follower, view: &RunView) -> Result<()> {
+    let run = &view.run;
+    if global.json || run.status.is_success() {
+        print_result(global, view)?;
+    }
+    if run.status == Status::Planned {
+        note(format!("To apply it: furrow run approve {}", run.id));
+    }
+    if run.status.is_success() { Ok(()) } else { Err(unsuccessful(follower.ending(run))) }
+}
+
+pub fn print_result(global: &Global, view: &RunView) -> Result<()> {
+    let Run { id, status, changes, .. } = &view.run;
+    match (status, changes) {
+        _ if global.json => print_json(view),
+        (Status::NoChanges, _) => print(format!("Run {id} has no changes")),
+        (Status::Planned | Status::Previewed, Some(changes)) => print(format!("Run {id} is {status}: {changes}")),
+        _ => print(format!("Run {id} is {status}")),
+    }
+}
+
+async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
+    let query = |after| Query::Runs { workspace: global.workspace.clone(), after };
+    let mut runs = home
+        .pages_until::<RunsAnswer>(query, |pages| pages.iter().map(Vec::len).sum::<usize>() >= limit)
+        .await?
+        .concat();
+    runs.truncate(limit);
+    if global.json {
+        return print_json(&json!({ "runs": runs }));
+    }
+    let row = |RunView { run, .. }: RunView| {
+        let changes = run.changes.map(|changes| format!("+{} ~{} -{}", changes.add, changes.change, changes.destroy));
+        [
+            run.id.to_string(),
+            run.mode.to_string(),
+            run.status.to_string(),
+            or_dash(changes),
+            or_dash(run.release),
+            time(run.order.at),
+        ]
+    };
+    print_table(["RUN", "MODE", "STATUS", "CHANGES", "RELEASE", "SUBMITTED"], runs.into_iter().map(row))
+}
+
+async fn show(global: &Global, home: &Home, view: &RunView) -> Result<()> {
+    if global.json {
+        return print_json(view);
+    }
+    let run = &view.run;
+    let list = |addresses: &[String]| (!addresses.is_empty()).then(|| addresses.join(", "));
+    let facts = [
+        ("run", Some(run.id.to_string())),
+        ("status", Some(run.status.to_string())),
+        ("mode", (run.mode != Mode::Deploy).then(|| run.mode.to_string())),
+        ("release", run.release.as_ref().map(ToString::to_string)),
+        ("commit", run.commit.clone()),
+        ("target", list(&run.focus.target)),
+        ("replace", list(&run.focus.replace)),
+        ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
+        ("changes", run.changes.map(|changes| changes.to_string())),
+        ("retry of", run.parent.as_ref().map(ToString::to_string)),
+        ("followed by", run.follow_up.as_ref().map(ToString::to_string)),
+        ("warning", run.warning.clone()),
+    ];
+    let facts = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+    let steps = run.trail.iter().map(|step| {
+        [step.status.to_string(), time(step.at) + &step.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()]
+    });
+    print_table(["", ""], facts.chain(steps))?;
+    if run.plan.is_some() {
+        print(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
+    }
+    if let Some(error) = &run.error {
+        print(format!("\n{error}"))?;
+    }
+    if !view.unrecorded.is_empty() {
+        print("")?;
+    }
+    super::recover::print_unrecorded(&view.unrecorded)
+}
+
+async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<()> {
+    let (mut reader, mut all) = (LogReader::new(id), Vec::new());
+    loop {
+        let is_at_rest = home.run(id).await?.run.status.is_at_rest();
+        let entries = reader.read(home).await?;
+        match global.json {
+            true => all.extend(entries),
+            false => entries.iter().try_for_each(|entry| print(&entry.line.message))?,
+        }
+        if is_at_rest || !follow {
+            return if global.json { print_json(&json!({ "logs": all })) } else { Ok(()) };
+        }
+        tokio::time::sleep(pause(home)).await;
+    }
+}
+
+/// Waits for the worker, so that the state is saved when this returns.
+async fn cancel(global: &Global, home: &Home, run: RunId) -> Result<()> {
+    let mut view: RunView = home.command(api::Command::Cancel { run, id: new_job_id() }).await?;
+    while !view.run.status.has_ended() {
+        tokio::time::sleep(pause(home)).await;
+        view = home.run(&view.run.id).await?;
+    }
+    print_result(global, &view)
+}

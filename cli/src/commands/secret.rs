@@ -1,0 +1,123 @@
+//! `furrow secret`.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use furrow_shared::api::{self, Query, SecretsAnswer};
+use furrow_shared::limits::DOCUMENT_BYTES;
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::secret::{Hidden, Kind, Secret};
+use serde_json::{Value, json};
+
+use super::workspace;
+use crate::args::Global;
+use crate::home::Home;
+use crate::terminal::{can_ask, note, print, print_json, print_table, time};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Store a secret, whose value comes on stdin
+    Set(Named),
+    /// List secrets without their values: all of them, or those that one workspace gets
+    List {
+        /// Only those of every workspace
+        #[arg(long, conflicts_with = "workspace")]
+        shared: bool,
+    },
+    /// Delete a secret
+    Delete(Named),
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    /// The environment variable, the variable or the host
+    name: String,
+    /// For every workspace, and not only that of -w
+    #[arg(long)]
+    shared: bool,
+    /// An environment variable of the engine and the hooks
+    #[arg(long, group = "kind")]
+    env: bool,
+    /// The value of a variable of the configuration
+    #[arg(long, group = "kind")]
+    var: bool,
+    /// A token, USER:PASSWORD or an SSH key for this git host
+    #[arg(long, group = "kind")]
+    git_host: bool,
+    /// Taken so that clap does not quote a value that was put here by mistake
+    #[arg(hide = true)]
+    stray: Vec<String>,
+}
+
+impl Named {
+    fn scope(&self, global: &Global) -> Result<Option<WorkspaceName>> {
+        if !self.stray.is_empty() {
+            bail!("a secret's value comes on stdin, because a command line is seen by others and kept in history");
+        }
+        if self.shared == global.workspace.is_some() {
+            bail!("say whose secret it is, with either `-w NAME` or `--shared`");
+        }
+        Ok(global.workspace.clone())
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        [(self.env, Kind::Env), (self.var, Kind::Var), (self.git_host, Kind::GitHost)]
+            .into_iter()
+            .find_map(|(is, kind)| is.then_some(kind))
+    }
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<()> {
+    let (command, done) = match command {
+        Command::List { shared } => return list(global, shared).await,
+        Command::Set(named) => {
+            let (workspace, kind) =
+                (named.scope(global)?, named.kind().context("say how it is used, with --env, --var or --git-host")?);
+            (
+                api::Command::SetSecret { workspace, kind, name: kind.check_name(&named.name)?, value: read_value()? },
+                "Stored the secret",
+            )
+        }
+        Command::Delete(named) => (
+            api::Command::DeleteSecret { workspace: named.scope(global)?, kind: named.kind(), name: named.name },
+            "Deleted the secret",
+        ),
+    };
+    let answer: Value = Home::open_to_change(global).await?.command(command).await?;
+    if global.json { print_json(&answer) } else { print(done) }
+}
+
+fn read_value() -> Result<Hidden> {
+    let terminal = console::Term::stderr();
+    if can_ask() && terminal.is_term() {
+        note("Type the value, which is not shown. Pipe in one of several lines.");
+        return Ok(Hidden(terminal.read_secure_line()?));
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(DOCUMENT_BYTES).read_to_end(&mut bytes)?;
+    let text = furrow_shared::text::decode(&bytes).context("the secret is not text; store it in base64")?;
+    // `echo` ends a token with a line end that is no part of it. A key of several lines needs its last one.
+    let line =
+        text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)).filter(|line| !line.contains('\n'));
+    Ok(Hidden(line.unwrap_or(&text).to_owned()))
+}
+
+async fn list(global: &Global, only_shared: bool) -> Result<()> {
+    let home = Home::open(global).await?;
+    let of = async |workspace| anyhow::Ok(home.query::<SecretsAnswer>(Query::Secrets { workspace }).await?.secrets);
+    let mut secrets = of(global.workspace.clone()).await?;
+    if global.workspace.is_none() && !only_shared {
+        for workspace in workspace::all(&home).await? {
+            secrets.extend(of(Some(workspace.name)).await?.into_iter().filter(|secret| secret.workspace.is_some()));
+        }
+    }
+    if global.json {
+        return print_json(&json!({ "secrets": secrets }));
+    }
+    let row = |secret: Secret| {
+        let scope = secret.workspace.map_or("(shared)".to_owned(), |name| name.to_string());
+        [scope, secret.kind.to_string(), secret.name, time(secret.set_at), secret.set_by]
+    };
+    print_table(["WORKSPACE", "KIND", "NAME", "SET", "BY"], secrets.into_iter().map(row))
+}

@@ -1,0 +1,178 @@
+//! `furrow state`.
+
+mod pull;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{Subcommand, ValueEnum};
+use furrow_shared::api::{self, Query, ResourceFilter, RunView, StateVersionsAnswer};
+use furrow_shared::digest::sha256;
+use furrow_shared::edit::Edit;
+use furrow_shared::limits::STATE_BYTES;
+use furrow_shared::name::{ReleaseName, WorkspaceName};
+use furrow_shared::settings::StateHome;
+use furrow_shared::tfstate::State;
+use furrow_shared::workspace::StateVersion;
+use serde_json::json;
+
+use super::describe;
+use super::run::conclude;
+use crate::args::Global;
+use crate::follow::Follower;
+use crate::home::{Home, new_job_id};
+use crate::source::RenderOptions;
+use crate::terminal::{or_dash, print_json, print_table, time};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the addresses of the managed resources
+    List,
+    /// Print the state exactly as it is stored, secrets included
+    Pull(pull::Options),
+    /// Make a state file the current state
+    Push {
+        /// `-` reads stdin
+        file: PathBuf,
+        /// Even if it is of another lineage, older, or empty
+        #[arg(long)]
+        force: bool,
+    },
+    /// List the versions of the state, newest first
+    History,
+    /// Make an earlier version the current state. No resource is changed
+    Rollback {
+        version: u64,
+        /// Even if it is of another lineage
+        #[arg(long)]
+        force: bool,
+    },
+    /// Give an object another address
+    Mv { from: String, to: String },
+    /// Forget objects without destroying them
+    Rm {
+        #[arg(required = true, value_name = "ADDRESS")]
+        addresses: Vec<String>,
+    },
+    /// Keep an object that the next apply would replace
+    Untaint { address: String },
+    /// Free a lock that a killed engine left in your own backend
+    Unlock { lock_id: String },
+    /// Move the state between furrow and the backend that the source declares
+    Migrate {
+        #[arg(long)]
+        to: Destination,
+        /// The source that declares the backend. The default is the release last applied
+        source: Option<PathBuf>,
+        #[command(flatten)]
+        render: RenderOptions,
+        /// Even over another state in that backend
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Clone, ValueEnum)]
+pub enum Destination {
+    Managed,
+    Own,
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<()> {
+    let command = match command {
+        Command::Pull(options) => return pull::run(global, options).await,
+        Command::List => return list(global).await,
+        Command::History => return history(global).await,
+        other => other,
+    };
+    let workspace = global.workspace()?;
+    let home = Home::open_to_change(global).await?;
+    let mut release = None;
+    let change = match command {
+        Command::Pull(_) | Command::List | Command::History => return Ok(()),
+        Command::Push { file, force } => Edit::Push { sha256: stage(&home, &workspace, &file).await?, force },
+        Command::Rollback { version, force } => Edit::Rollback { version, force },
+        Command::Mv { from, to } => Edit::Move { from, to },
+        Command::Rm { addresses } => Edit::Remove { addresses },
+        Command::Untaint { address } => Edit::Untaint { address },
+        Command::Unlock { lock_id } => Edit::Unlock { lock_id },
+        Command::Migrate { to, source, render, force } => {
+            if let Some(source) = source {
+                release = Some(render.publish(&home, &source, &workspace).await?);
+            }
+            Edit::Migrate {
+                to: if matches!(to, Destination::Own) { StateHome::Own } else { StateHome::Managed },
+                force,
+            }
+        }
+    };
+    let mut follower = Follower::new(&home);
+    let view = edit(&home, &mut follower, workspace, change, release).await?;
+    conclude(global, &follower, &view)
+}
+
+pub async fn edit(
+    home: &Home,
+    follower: &mut Follower<'_>,
+    workspace: WorkspaceName,
+    edit: Edit,
+    release: Option<ReleaseName>,
+) -> Result<RunView> {
+    let view: RunView = home.command(api::Command::EditState { workspace, edit, release, id: new_job_id() }).await?;
+    follower.until_rest(&view.run.id).await
+}
+
+/// Uploads a state that parses, and returns its digest.
+async fn stage(home: &Home, workspace: &WorkspaceName, file: &Path) -> Result<String> {
+    let input: Box<dyn Read> =
+        if file == "-" { Box::new(std::io::stdin()) } else { Box::new(fs_err::File::open(file)?) };
+    let mut bytes = Vec::new();
+    input.take(STATE_BYTES + 1).read_to_end(&mut bytes)?;
+    // PowerShell's `>` writes UTF-16 or a byte-order mark, neither of which an engine reads.
+    if matches!(bytes.first(), Some(0xef | 0xfe | 0xff)) {
+        bytes = furrow_shared::text::decode(&bytes).map_or(bytes, String::into_bytes);
+    }
+    State::parse(&bytes).with_context(|| format!("{} was not pushed", file.display()))?;
+
+    let (sha256, copy) = (sha256(&bytes), tempfile::NamedTempFile::new()?);
+    fs_err::write(copy.path(), bytes)?;
+    let link = home.command(api::Command::StageState { workspace: workspace.clone(), sha256: sha256.clone() }).await?;
+    home.upload(&link, copy.path()).await.map(|()| sha256)
+}
+
+async fn list(global: &Global) -> Result<()> {
+    let filter = ResourceFilter { workspace: Some(global.workspace()?), ..ResourceFilter::default() };
+    let found = describe::resources(&Home::open(global).await?, filter).await?;
+    if global.json {
+        return print_json(&json!({ "resources": found }));
+    }
+    let mut addresses = Vec::from_iter(found.into_iter().map(|view| [view.resource.address]));
+    addresses.dedup();
+    print_table([""], addresses)
+}
+
+async fn versions(home: &Home, workspace: &WorkspaceName) -> Result<Vec<StateVersion>> {
+    Ok(home
+        .pages::<StateVersionsAnswer>(|after| Query::StateVersions { workspace: workspace.clone(), after })
+        .await?
+        .concat())
+}
+
+async fn history(global: &Global) -> Result<()> {
+    let workspace = global.workspace()?;
+    let versions = versions(&Home::open(global).await?, &workspace).await?;
+    if global.json {
+        return print_json(&json!({ "versions": versions }));
+    }
+    let row = |state: StateVersion| {
+        [
+            state.version.to_string(),
+            state.serial.to_string(),
+            or_dash(state.resources),
+            time(state.created_at),
+            state.run.to_string(),
+        ]
+    };
+    print_table(["VERSION", "SERIAL", "RESOURCES", "WRITTEN", "RUN"], versions.into_iter().map(row))
+}

@@ -1,0 +1,121 @@
+//! `furrow workspace`.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use furrow_shared::api::{self, Query, WorkspacesAnswer};
+use furrow_shared::document::flat_pairs;
+use furrow_shared::limits::DOCUMENT_BYTES;
+use furrow_shared::workspace::Workspace;
+use serde_json::{Value, json};
+
+use crate::args::Global;
+use crate::home::Home;
+use crate::terminal::{or_dash, print, print_json, print_table};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the workspaces
+    List,
+    /// Show a workspace and its settings
+    Show,
+    /// Change settings, creating the workspace if it is new
+    Set {
+        /// An empty value restores the default
+        #[arg(value_name = "KEY=VALUE")]
+        settings: Vec<String>,
+        /// Read settings from a YAML or JSON file. Those on the command line beat it
+        #[arg(long, value_name = "F")]
+        file: Option<PathBuf>,
+    },
+    /// Delete a workspace that has no resources, and its secrets
+    Delete,
+}
+
+pub async fn all(home: &Home) -> Result<Vec<Workspace>> {
+    Ok(home.pages::<WorkspacesAnswer>(|after| Query::Workspaces { after }).await?.concat())
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<()> {
+    match command {
+        Command::List => list(global).await,
+        Command::Show => {
+            let name = global.workspace()?;
+            show(global, &Home::open(global).await?.workspace(&name).await?)
+        }
+        Command::Set { settings, file } => {
+            let command =
+                api::Command::SetSettings { workspace: global.workspace()?, settings: pairs(&settings, file)? };
+            show(global, &Home::open_to_change(global).await?.command(command).await?)
+        }
+        Command::Delete => {
+            let name = global.workspace()?;
+            let command = api::Command::DeleteWorkspace { workspace: name.clone() };
+            let answer: Value = Home::open_to_change(global).await?.command(command).await?;
+            if global.json { print_json(&answer) } else { print(format!("Deleted `{name}`")) }
+        }
+    }
+}
+
+fn pairs(typed: &[String], file: Option<PathBuf>) -> Result<BTreeMap<String, String>> {
+    let mut pairs = BTreeMap::new();
+    for text in typed {
+        let (key, value) =
+            text.split_once('=').with_context(|| format!("a setting is given as KEY=VALUE, not {text:?}"))?;
+        if pairs.insert(key.trim().to_owned(), value.to_owned()).is_some() {
+            bail!("`{key}` is set twice; remove one");
+        }
+    }
+    let Some(file) = file else { return Ok(pairs) };
+    let mut bytes = Vec::new();
+    fs_err::File::open(&file)?.take(DOCUMENT_BYTES + 1).read_to_end(&mut bytes)?;
+    let saved = flat_pairs(&bytes).with_context(|| file.display().to_string())?;
+    Ok(saved.into_iter().filter(|(key, _)| key != "$schema").chain(pairs).collect())
+}
+
+fn condition(workspace: &Workspace) -> String {
+    match (&workspace.hold, workspace.open_runs.first()) {
+        (Some(_), _) => "held".to_owned(),
+        _ if workspace.settings.paused => "paused".to_owned(),
+        (None, Some(run)) => run.status.to_string(),
+        (None, None) => "idle".to_owned(),
+    }
+}
+
+fn resource_count(workspace: &Workspace) -> String {
+    workspace.state.as_ref().map_or("0".to_owned(), |state| or_dash(state.resources))
+}
+
+async fn list(global: &Global) -> Result<()> {
+    let workspaces = all(&Home::open(global).await?).await?;
+    if global.json {
+        return print_json(&json!({ "workspaces": workspaces }));
+    }
+    let row = |found: &Workspace| {
+        [found.name.to_string(), condition(found), resource_count(found), or_dash(found.base_release.as_ref())]
+    };
+    print_table(["WORKSPACE", "STATUS", "RESOURCES", "RELEASE"], workspaces.iter().map(row))
+}
+
+fn show(global: &Global, workspace: &Workspace) -> Result<()> {
+    if global.json {
+        return print_json(workspace);
+    }
+    let mut rows = vec![
+        ["workspace".to_owned(), workspace.name.to_string()],
+        ["status".to_owned(), condition(workspace)],
+        ["resources".to_owned(), resource_count(workspace)],
+        ["release".to_owned(), or_dash(workspace.base_release.as_ref())],
+    ];
+    rows.extend(workspace.hold.iter().map(|hold| ["held because".to_owned(), hold.reason.clone()]));
+    rows.extend(workspace.open_runs.iter().map(|run| [run.status.to_string(), run.id.to_string()]));
+    rows.push(Default::default());
+    for (key, value) in json!(workspace.settings).as_object().into_iter().flatten() {
+        let text = value.as_str().map_or_else(|| or_dash(Some(value).filter(|value| !value.is_null())), str::to_owned);
+        rows.push([key.clone(), text]);
+    }
+    print_table(["", ""], rows)
+}

@@ -1,0 +1,198 @@
+//! Stays with a run until it rests: shows its log and its plan, and in the embedded home does its work.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use furrow_shared::api::{Command, LogsAnswer, Query, RunView};
+use furrow_shared::log::Entry;
+use furrow_shared::name::RunId;
+use furrow_shared::run::{Phase, Run};
+use furrow_shared::status::Status;
+use furrow_shared::workspace::Obstacle;
+use tokio::sync::Notify;
+
+use crate::home::{Home, new_job_id};
+use crate::interrupts;
+use crate::progress::Progress;
+use crate::terminal::{note, print};
+
+/// Reads a run's log onwards from where it last stopped.
+pub struct LogReader {
+    run: RunId,
+    cursor: Option<String>,
+}
+
+impl LogReader {
+    pub fn new(run: &RunId) -> Self {
+        Self { run: run.clone(), cursor: None }
+    }
+
+    pub async fn read(&mut self, home: &Home) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        loop {
+            let query = Query::Logs { run: self.run.clone(), workspace: None, after: self.cursor.clone() };
+            let LogsAnswer { logs, next, more } = home.query(query).await?;
+            entries.extend(logs);
+            self.cursor = next;
+            if !more {
+                return Ok(entries);
+            }
+        }
+    }
+}
+
+pub fn pause(home: &Home) -> Duration {
+    Duration::from_millis(if matches!(home, Home::Embedded(_)) { 250 } else { 500 })
+}
+
+pub struct Follower<'a> {
+    home: &'a Home,
+    /// Whether to print each plan on stdout.
+    pub prints_plans: bool,
+    /// Whether Ctrl-C cancels the run, or only stops watching it.
+    pub owns_run: bool,
+    /// The plan's part of the log is old news.
+    pub skips_planning: bool,
+    progress: Progress,
+    log: Option<LogReader>,
+    has_printed_plan: bool,
+    has_said_why_waiting: bool,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(home: &'a Home) -> Self {
+        Self {
+            home,
+            prints_plans: false,
+            owns_run: true,
+            skips_planning: false,
+            progress: Progress::default(),
+            log: None,
+            has_printed_plan: false,
+            has_said_why_waiting: false,
+        }
+    }
+
+    /// Goes on through the runs that furrow queues by itself, and returns the last.
+    pub async fn until_rest(&mut self, id: &RunId) -> Result<RunView> {
+        let mut view = self.one_run(id).await?;
+        while let Some(next) = view.run.follow_up.clone() {
+            self.progress.say(format!("{}. Going on with run {next}", self.ending(&view.run)));
+            self.skips_planning = false;
+            view = self.one_run(&next).await?;
+        }
+        Ok(view)
+    }
+
+    /// How a run ended, without the errors that its log has shown.
+    pub fn ending(&self, run: &Run) -> String {
+        match run.error.as_ref().filter(|error| run.status != Status::Failed || !self.progress.has_shown(error)) {
+            Some(error) => format!("run {} is {}: {error}", run.id, run.status),
+            None => format!("run {} is {}", run.id, run.status),
+        }
+    }
+
+    async fn one_run(&mut self, id: &RunId) -> Result<RunView> {
+        if self.log.as_ref().is_none_or(|log| log.run != *id) {
+            (self.log, self.has_printed_plan, self.progress) = (Some(LogReader::new(id)), false, Progress::default());
+        }
+        let (home, owns_run, work_ended) = (self.home, self.owns_run, Notify::new());
+        let mut watch = pin!(futures::future::maybe_done(self.watch(id, &work_ended)));
+        let mut cancel = pin!(futures::future::maybe_done(cancel_on_interrupt(home, id, owns_run)));
+        let work = async {
+            if let Home::Embedded(embedded) = home {
+                // Trouble with watching must not drop the work, which would kill its engine.
+                tokio::select! {
+                    result = embedded.drive(id) => result?,
+                    () = async { watch.as_mut().await; std::future::pending().await } => {}
+                }
+                work_ended.notify_one();
+            }
+            watch.as_mut().await;
+            watch.as_mut().take_output().unwrap_or_else(|| bail!("the run was not watched to its end"))
+        };
+        tokio::select! {
+            biased;
+            view = async { cancel.as_mut().await; std::future::pending().await } => view,
+            view = work => view,
+        }
+    }
+
+    async fn watch(&mut self, id: &RunId, work_ended: &Notify) -> Result<RunView> {
+        let mut was_waiting = false;
+        loop {
+            // The run before its log: a worker stores the whole log before the outcome.
+            let view = self.home.run(id).await?;
+            self.show_news(&view.run).await?;
+            if view.run.status.is_at_rest() {
+                return Ok(view);
+            }
+            let is_waiting = view.run.awaited_phase().is_some();
+            if is_waiting && was_waiting {
+                self.explain_wait(&view.run).await?;
+            }
+            was_waiting = is_waiting;
+            let _ = tokio::time::timeout(pause(self.home), work_ended.notified()).await;
+        }
+    }
+
+    async fn show_news(&mut self, run: &Run) -> Result<()> {
+        let Some(log) = &mut self.log else { return Ok(()) };
+        let entries = log.read(self.home).await?;
+        let of = |phase| entries.iter().filter(move |entry| entry.phase == phase).map(|entry| &entry.line);
+        self.progress.show(of(Phase::Plan).filter(|_| !self.skips_planning));
+        let is_planned = run.plan.is_some() || of(Phase::Apply).next().is_some();
+        if self.prints_plans && is_planned && !std::mem::replace(&mut self.has_printed_plan, true) {
+            print(self.home.plan_text(&run.id).await?)?;
+        }
+        self.progress.show(of(Phase::Apply));
+        Ok(())
+    }
+
+    async fn explain_wait(&mut self, run: &Run) -> Result<()> {
+        let workspace = self.home.workspace(&run.workspace).await?;
+        let (name, id, status) = (&workspace.name, &run.id, run.status);
+        let why = match (workspace.obstacle(run), &workspace.lease, &workspace.handover) {
+            (Some(Obstacle::Paused), ..) => {
+                bail!(
+                    "`{name}` is paused, so run {id} stays {status} until `furrow workspace set -w {name} paused=false`"
+                )
+            }
+            (Some(Obstacle::Held), ..) => {
+                bail!("`{name}` is held, so run {id} cannot be applied; run `furrow recover -w {name}`")
+            }
+            (None, Some(lease), _) if lease.run != *id => {
+                format!("Waiting for run {}, which is using `{name}`", lease.run)
+            }
+            (None, _, Some(_)) => "Waiting for CodeBuild to start".to_owned(),
+            _ => return Ok(()),
+        };
+        if !std::mem::replace(&mut self.has_said_why_waiting, true) {
+            self.progress.say(why);
+        }
+        Ok(())
+    }
+}
+
+async fn cancel_on_interrupt(home: &Home, id: &RunId, owns_run: bool) {
+    // In the embedded home this process may be the run's worker, whoever asked for it.
+    if !owns_run && matches!(home, Home::Stack(_)) {
+        return;
+    }
+    if let Ok(interrupt) = interrupts::catch_next()
+        && interrupt.await.is_ok()
+    {
+        cancel(home, id).await;
+    }
+}
+
+pub async fn cancel(home: &Home, id: &RunId) {
+    note(match home {
+        Home::Embedded(_) => "Cancelling, so that the engine saves its state. A second interrupt kills it.",
+        Home::Stack(_) => "Cancelling, so that the engine saves its state. A second interrupt stops waiting for that.",
+    });
+    if let Err(error) = home.command::<RunView>(Command::Cancel { run: id.clone(), id: new_job_id() }).await {
+        note(format!("The run was not cancelled: {error:#}"));
+    }
+}

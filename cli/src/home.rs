@@ -1,0 +1,139 @@
+//! The same queries and commands, answered by a stack or in this process.
+
+mod embedded;
+mod stack;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use furrow_shared::api::{Command, Link, Paged, Query, RunView};
+use furrow_shared::name::{JobId, RunId, WorkspaceName};
+use furrow_shared::workspace::Workspace;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::embedded::Embedded;
+pub use self::stack::Stack;
+use crate::args::{Global, embedded_home};
+use crate::terminal::note;
+
+pub enum Home {
+    Embedded(Box<Embedded>),
+    Stack(Box<Stack>),
+}
+
+/// Lets a command be sent again, after a lost answer, without being carried out twice.
+pub fn new_job_id() -> Option<JobId> {
+    format!("cli-{}", uuid::Uuid::new_v4().simple()).parse().ok()
+}
+
+fn typed<T: DeserializeOwned>(answer: Value) -> Result<T> {
+    serde_json::from_value(answer).context("the answer cannot be read; is this furrow as new as the stack?")
+}
+
+impl Home {
+    pub async fn open(global: &Global) -> Result<Self> {
+        Ok(match global.stack() {
+            Some(name) => Self::Stack(Box::new(Stack::find(name).await?)),
+            None => Self::Embedded(Box::new(Embedded::open(embedded_home()?)?)),
+        })
+    }
+
+    /// Says which home it is, because a forgotten `--stack` would otherwise make a second copy of everything.
+    pub async fn open_to_change(global: &Global) -> Result<Self> {
+        let home = Self::open(global).await?;
+        note(format!("Using {}", home.name()));
+        Ok(home)
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Embedded(home) => format!("the embedded home at {}", home.path.display()),
+            Self::Stack(stack) => format!("the stack {} in {}", stack.name, stack.aws.region()),
+        }
+    }
+
+    pub async fn query<T: DeserializeOwned>(&self, query: Query) -> Result<T> {
+        typed(match self {
+            Self::Embedded(home) => home.query(query).await?,
+            Self::Stack(stack) => stack.query(&query).await?,
+        })
+    }
+
+    pub async fn command<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
+        typed(match self {
+            Self::Embedded(home) => home.command(command).await?,
+            Self::Stack(stack) => stack.command(&command).await?,
+        })
+    }
+
+    /// Each page of an answer, or the first few that hold `enough`.
+    pub async fn pages_until<T: Paged>(
+        &self,
+        query: impl Fn(Option<String>) -> Query,
+        enough: impl Fn(&[T::Items]) -> bool,
+    ) -> Result<Vec<T::Items>> {
+        let (mut pages, mut after) = (Vec::new(), None);
+        loop {
+            let page;
+            (page, after) = self.query::<T>(query(after)).await?.into_parts();
+            pages.push(page);
+            if after.is_none() || enough(&pages) {
+                return Ok(pages);
+            }
+        }
+    }
+
+    pub async fn pages<T: Paged>(&self, query: impl Fn(Option<String>) -> Query) -> Result<Vec<T::Items>> {
+        self.pages_until::<T>(query, |_| false).await
+    }
+
+    pub async fn run(&self, id: &RunId) -> Result<RunView> {
+        self.query(Query::Run { run: id.clone(), workspace: None }).await
+    }
+
+    pub async fn workspace(&self, name: &WorkspaceName) -> Result<Workspace> {
+        self.query(Query::Workspace { workspace: name.clone() }).await
+    }
+
+    pub async fn plan_text(&self, id: &RunId) -> Result<String> {
+        let query = |after| Query::Plan { run: id.clone(), workspace: None, after };
+        Ok(self.pages::<furrow_shared::api::PlanAnswer>(query).await?.concat())
+    }
+
+    pub async fn upload(&self, link: &Link, from: &Path) -> Result<()> {
+        match self {
+            Self::Embedded(_) => Ok(furrow_store::embedded::copy_atomically(fs_err::File::open(from)?, file(link)?)?),
+            Self::Stack(stack) => Ok(stack.aws.put_link(&link.url, from).await.map_err(plain)?),
+        }
+    }
+
+    pub async fn download(&self, link: &Link) -> Result<Vec<u8>> {
+        match self {
+            Self::Embedded(_) => Ok(fs_err::read(file(link)?)?),
+            Self::Stack(stack) => stack.aws.get_link(&link.url).await.map_err(plain),
+        }
+    }
+
+    /// The current state, or an earlier version.
+    pub async fn state(&self, workspace: &WorkspaceName, version: Option<u64>) -> Result<Vec<u8>> {
+        let link: Link = self.command(Command::ReadState { workspace: workspace.clone(), version }).await?;
+        let bytes = self.download(&link).await?;
+        // A state's object is named after its digest.
+        let is_intact = link.url.contains(&furrow_shared::digest::sha256(&bytes));
+        anyhow::ensure!(
+            is_intact,
+            "the stored state does not match its digest; restore it, or roll back to an earlier version"
+        );
+        Ok(bytes)
+    }
+}
+
+fn file(link: &Link) -> Result<&Path> {
+    furrow_store::embedded::path_of_link(&link.url).context("the embedded home gave a link that is not a file")
+}
+
+/// For errors whose own text has their causes already.
+pub fn plain(error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!("{error}")
+}

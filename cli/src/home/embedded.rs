@@ -1,0 +1,115 @@
+//! The embedded home, where this process is the API and the workers too.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use furrow_runs::Ledger;
+use furrow_shared::api::{Command, Query};
+use furrow_shared::manifest::Site;
+use furrow_shared::name::RunId;
+use furrow_shared::run::Phase;
+use furrow_store::Queue;
+use furrow_worker::{Shift, Worker};
+use serde_json::Value;
+
+use super::plain;
+
+const BUSY_PAUSE: Duration = Duration::from_millis(150);
+
+pub struct Embedded {
+    pub path: PathBuf,
+    pub ledger: Ledger,
+}
+
+fn cause(error: furrow_runs::Error) -> anyhow::Error {
+    match error {
+        furrow_runs::Error::Refused(refusal) => refusal.into(),
+        other => plain(other),
+    }
+}
+
+impl Embedded {
+    pub fn open(path: PathBuf) -> Result<Self> {
+        Ok(Self { ledger: Ledger::new(furrow_store::embedded::open(&path)?), path })
+    }
+
+    pub fn site() -> Site {
+        Site { account: "local".into(), region: "local".into() }
+    }
+
+    pub fn worker(&self) -> Result<Worker> {
+        Ok(Worker::embedded(self.ledger.clone(), &self.path)?)
+    }
+
+    /// No schedule sweeps this home, so whoever asks about a run first lets a dead worker's lease expire.
+    pub async fn query(&self, query: Query) -> Result<Value> {
+        let names = match &query {
+            Query::Run { run, .. } => vec![run.workspace()],
+            Query::Workspace { workspace }
+            | Query::Hold { workspace }
+            | Query::Runs { workspace: Some(workspace), .. } => {
+                vec![workspace.clone()]
+            }
+            Query::Runs { after: None, .. } | Query::Workspaces { after: None } => {
+                self.ledger.all_workspace_names().await?
+            }
+            _ => Vec::new(),
+        };
+        for name in &names {
+            self.ledger.expire(name).await?;
+        }
+        furrow_describe::answer(&self.ledger, query).await.map_err(cause)
+    }
+
+    pub async fn command(&self, command: Command) -> Result<Value> {
+        let user = std::env::var("USER").unwrap_or_else(|_| "local".into());
+        furrow_control::execute(&self.ledger, &Self::site(), &user, command).await.map_err(cause)
+    }
+
+    pub async fn work(&self, worker: &Worker, phase: Phase, run: &RunId) -> Result<()> {
+        let shift = Shift::default();
+        Ok(match phase {
+            Phase::Plan => worker.work(phase, run, &shift, furrow_plan::plan).await?,
+            Phase::Apply => worker.work(phase, run, &shift, furrow_apply::apply).await?,
+        })
+    }
+
+    /// Works one run until it rests. Others are left alone: they would get this user's credentials and Ctrl-C.
+    pub async fn drive(&self, id: &RunId) -> Result<()> {
+        let worker = self.worker()?;
+        let mut last_seen = None;
+        loop {
+            let workspace = self.ledger.workspace(&id.workspace()).await?;
+            let Some(run) = workspace.open_run(id).filter(|run| !run.status.is_at_rest()) else { break };
+            if workspace.obstacle(run).is_some() {
+                break;
+            }
+            if last_seen.replace(run.status) == Some(run.status) {
+                tokio::time::sleep(BUSY_PAUSE).await;
+            }
+            match run.awaited_phase() {
+                Some(phase) => self.work(&worker, phase, id).await?,
+                None => self.ledger.expire(&workspace.name).await?,
+            }
+        }
+        self.ledger.clear_snapshots(&id.workspace()).await?;
+        // They would pile up unanswered. `furrow work` sweeps first, which rings again for whatever waits.
+        self.take_rings().await.map(drop)
+    }
+
+    /// Empties the queues, and returns the runs that were rung for.
+    pub async fn take_rings(&self) -> Result<Vec<(Phase, RunId)>> {
+        let mut rings = Vec::new();
+        for phase in [Phase::Apply, Phase::Plan] {
+            let (queues, queue) = (self.ledger.queues(), Queue::Work(phase));
+            while let batch @ [_, ..] = &queues.receive(queue).await?[..] {
+                for message in batch {
+                    rings.extend(self.ledger.receive(phase, &message.delivery).await?.map(|run| (phase, run)));
+                    queues.acknowledge(queue, &message.receipt).await?;
+                }
+            }
+        }
+        Ok(rings)
+    }
+}

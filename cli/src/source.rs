@@ -1,0 +1,84 @@
+//! A source named on the command line, rendered here and published to the home.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use furrow_render::{Overlay, Overrides, Repository, parse_var, stored_credentials};
+use furrow_runs::Ledger;
+use furrow_shared::api::{Command, StagedRelease};
+use furrow_shared::name::{ReleaseName, WorkspaceName};
+use furrow_shared::release::{ARCHIVE_FILE, Contents};
+use tokio::task::block_in_place;
+
+use crate::home::Home;
+
+#[derive(clap::Args)]
+pub struct RenderOptions {
+    /// Where the engine runs, inside the source
+    #[arg(long, value_name = "D")]
+    directory: Option<String>,
+    /// The branch, tag or commit of a git URL
+    #[arg(long = "ref", value_name = "REF")]
+    reference: Option<String>,
+    /// Set a variable. It is kept in the release; `furrow secret` is for secrets
+    #[arg(long, value_name = "K=V")]
+    var: Vec<String>,
+    /// Read variables from a file
+    #[arg(long, value_name = "F")]
+    var_file: Vec<PathBuf>,
+    /// Lay a directory or an archive over the engine's directory
+    #[arg(long, value_name = "PATH")]
+    overlay: Vec<PathBuf>,
+}
+
+impl RenderOptions {
+    /// `stored` has the git credentials of the workspace. A stack's are only for its own functions to read.
+    pub async fn render(
+        &self,
+        source: &Path,
+        zip: &Path,
+        stored: Option<(&Ledger, &WorkspaceName)>,
+    ) -> Result<Contents> {
+        let overrides = Overrides {
+            directory: self.directory.clone(),
+            var_files: self.var_file.clone(),
+            // Not left to clap, which would quote a mistyped secret back.
+            variables: self.var.iter().map(|text| parse_var(text)).collect::<Result<_, _>>()?,
+            overlays: self.overlay.iter().cloned().map(Overlay::Path).collect(),
+            ..Overrides::default()
+        };
+        let is_url = |text: &&str| !source.exists() && text.split('/').next().is_some_and(|first| first.contains(':'));
+        let Some(url) = source.to_str().filter(is_url) else {
+            ensure!(self.reference.is_none(), "--ref is for a git URL, and this source is a path");
+            return Ok(block_in_place(|| furrow_render::render(source, &overrides, zip))?);
+        };
+        ensure!(self.reference.as_deref() != Some(""), "--ref is empty; leave it out for the default branch");
+        let credentials = match stored {
+            Some((ledger, workspace)) => stored_credentials(ledger, workspace).await?,
+            None => Vec::new(),
+        };
+        let repository = Repository {
+            url,
+            reference: self.reference.as_deref(),
+            credentials,
+            environment: std::env::vars_os().collect(),
+        };
+        let scratch = tempfile::tempdir()?;
+        Ok(block_in_place(|| repository.render(overrides, scratch.path(), zip))?)
+    }
+
+    pub async fn publish(&self, home: &Home, source: &Path, workspace: &WorkspaceName) -> Result<ReleaseName> {
+        let scratch = tempfile::tempdir()?;
+        let zip = scratch.path().join(ARCHIVE_FILE);
+        let stored = if let Home::Embedded(home) = home { Some((&home.ledger, workspace)) } else { None };
+        let contents = self.render(source, &zip, stored).await?;
+        let StagedRelease { release, upload } =
+            home.command(Command::StageRelease { workspace: workspace.clone(), contents }).await?;
+        if let Some(link) = upload {
+            home.upload(&link, &zip).await?;
+            let publish = Command::PublishRelease { workspace: workspace.clone(), release: release.clone() };
+            home.command::<serde_json::Value>(publish).await?;
+        }
+        Ok(release)
+    }
+}

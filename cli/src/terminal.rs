@@ -1,0 +1,83 @@
+//! Data goes to stdout, and everything else to stderr. A closed pipe is never a reason to stop an engine.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use furrow_shared::Timestamp;
+use serde::Serialize;
+
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write the output"),
+    }
+}
+
+pub fn print(text: impl AsRef<str>) -> Result<()> {
+    print_bytes(format!("{}\n", harmless(text.as_ref())).as_bytes())
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print_bytes(format!("{}\n", serde_json::to_string_pretty(value)?).as_bytes())
+}
+
+pub fn note(text: impl AsRef<str>) {
+    let _ = io::stderr().write_all(format!("{}\n", harmless(text.as_ref())).as_bytes());
+}
+
+/// Text from a configuration or a cloud must not be able to redraw the plan that a person is reading.
+pub fn harmless(text: &str) -> String {
+    let is_command = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    if !text.contains(is_command) {
+        return text.to_owned();
+    }
+    console::strip_ansi_codes(text).replace("\r\n", "\n").replace(is_command, "\u{fffd}")
+}
+
+/// Aligns columns. Prints nothing for no rows, and no heading for an empty one.
+pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
+    let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| cell.replace(['\n', '\t'], " "))));
+    if rows.is_empty() {
+        return Ok(());
+    }
+    if heading != [""; N] {
+        rows.insert(0, heading.map(str::to_owned));
+    }
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count().min(100)).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    print(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+}
+
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+pub fn time(at: Timestamp) -> String {
+    format!("{at:.0}")
+}
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal()
+}
+
+/// Nothing when the input has ended.
+pub fn ask(question: &str) -> Result<Option<String>> {
+    let _ = write!(io::stderr(), "{} ", harmless(question));
+    let mut answer = String::new();
+    let length =
+        tokio::task::block_in_place(|| io::stdin().read_line(&mut answer)).context("cannot read the answer")?;
+    Ok((length > 0).then(|| answer.trim().to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn text_cannot_move_the_cursor() {
+        assert_eq!(super::harmless("a\u{1b}[2Kb\rc\r\nd"), "ab\u{fffd}c\nd");
+    }
+}
