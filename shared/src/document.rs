@@ -5,6 +5,8 @@
 mod builder;
 mod comments;
 #[cfg(test)]
+mod schemas;
+#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
