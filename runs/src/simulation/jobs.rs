@@ -65,7 +65,9 @@ async fn plan(session: &Session) -> Result<Outcome> {
         return Ok(outcome);
     }
     tenure.ledger().objects().put(Bucket::State, &layout::snapshot(&run.id, tenure.fence()), Vec::new()).await?;
+    let has_changes = chance(90);
     let plan = SavedPlan {
+        has_changes,
         fence: tenure.fence(),
         state_version,
         state_home: StateHome::Managed,
@@ -74,7 +76,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
         directory: String::new(),
         slow: chance(15).then(String::new),
     };
-    Ok(Outcome::Planned { plan, changes: Changes::default(), has_changes: chance(90) })
+    Ok(Outcome::Planned { plan, changes: Changes::default(), has_changes })
 }
 
 async fn apply(session: &Session) -> Result<Outcome> {

@@ -14,9 +14,9 @@ fn layers_rise_from_listed_files_to_the_command_line() {
         ("app/near-the-configuration.json", Text(r#"{"f": "5"}"#)),
     ];
     let overrides = Overrides {
-        directory: None,
         var_files: vec![elsewhere.path().join("mine.tfvars"), "near-the-configuration.json".into()],
         variables: vec![("e".into(), "[4]".into()), ("d".into(), "[4]".into())],
+        ..Overrides::default()
     };
     let expected = "# Sourced from base.tfvars.\na = 1\n\n# Sourced from mine.tfvars.\nc = 3\n\n\
                     # Sourced from near-the-configuration.json.\nf = \"5\"\n\n\
