@@ -67,8 +67,10 @@ async fn plan(session: &Session) -> Result<Outcome> {
     tenure.ledger().objects().put(Bucket::State, &layout::snapshot(&run.id, tenure.fence()), Vec::new()).await?;
     let has_changes = chance(90);
     let plan = SavedPlan {
-        has_changes,
+        providers: Vec::new(),
+        proxy: false,
         fence: tenure.fence(),
+        has_changes,
         state_version,
         state_home: StateHome::Managed,
         engine: EngineIdentity { name: String::new(), version: String::new(), sha256: String::new() },

@@ -81,9 +81,7 @@ pub async fn attend(ledger: Ledger, meddles: bool, is_diligent: bool) -> Result<
 }
 
 async fn decide(ledger: &Ledger, run: &RunId, verdict: Verdict) -> Result<()> {
-    if verdict == Verdict::Approve {
-        witness(|witness| witness.approvals.insert(run.clone()));
-    }
+    witness(|witness| witness.verdicts.push((run.clone(), verdict)));
     if verdict != Verdict::Cancel && fastrand::bool() {
         let action = if verdict == Verdict::Approve { "apply" } else { "abort" };
         send_job(Phase::Apply, json!({"action": action, "run": run}));

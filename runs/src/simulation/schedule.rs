@@ -88,7 +88,7 @@ async fn play() -> Vec<String> {
         if is_at_rest() {
             break;
         }
-        assert!(elapsed() < PATIENCE, "a run never ended: {:#?}", ledger.workspace(&workspace()).await);
+        assert!(elapsed() < PATIENCE, "a run never ended: {:?}", ledger.workspace(&workspace()).await);
     }
     world(|world| (world.fault_rate, world.outage_until) = (0, Duration::ZERO));
     audit(&ledger).await.unwrap()

@@ -10,6 +10,7 @@ use furrow_shared::run::{Mode, Run};
 use furrow_shared::status::Status;
 
 use super::process::Process;
+use crate::Verdict;
 
 #[derive(Clone, Copy)]
 pub struct Submission {
@@ -41,7 +42,8 @@ pub struct Witness {
     pub automatic: Vec<Mode>,
     pub submissions: BTreeMap<ReleaseName, Submission>,
     pub jobs: Vec<JobId>,
-    pub approvals: BTreeSet<RunId>,
+    /// Each that anyone has asked for, whatever the answer.
+    pub verdicts: Vec<(RunId, Verdict)>,
     /// Only those that were answered with success.
     pub aborts: BTreeSet<RunId>,
     pub has_unsaved_objects: bool,
@@ -70,6 +72,10 @@ impl Witness {
 
     fn submission(&self, run: &Run) -> Submission {
         self.submissions[run.release.as_ref().unwrap()]
+    }
+
+    fn was_asked(&self, run: &RunId, verdict: Verdict) -> bool {
+        self.verdicts.contains(&(run.clone(), verdict))
     }
 
     pub fn is_outdated(&self, run: &Run) -> bool {
@@ -115,7 +121,7 @@ impl Witness {
         let (id, submission) = (&run.id, self.submission(run));
         assert!(self.applies.insert(id.clone(), false).is_none(), "{id} was applied twice");
         let is_approved =
-            self.approvals.contains(id) || !submission.manual && self.automatic.contains(&submission.mode);
+            self.was_asked(id, Verdict::Approve) || !submission.manual && self.automatic.contains(&submission.mode);
         assert!(is_approved && submission.mode != Mode::Preview, "{id} was applied without approval");
         let latest = std::mem::replace(&mut self.latest_applied, run.release.clone());
         let is_older = latest.as_ref().is_some_and(|latest| submission.is_older_than(&self.submissions[latest]));
@@ -133,6 +139,9 @@ impl Witness {
     pub fn check_ending(&self, run: &Run) {
         let (id, status) = (&run.id, run.status);
         assert!(status.has_ended(), "{id} never ended: it is {status}");
+        for (ending, verdict) in [(Status::Cancelled, Verdict::Cancel), (Status::Aborted, Verdict::Abort)] {
+            assert!(status != ending || self.was_asked(id, verdict), "{id} is {status}, and nobody asked for that");
+        }
         if run.mode == Mode::State {
             return;
         }
