@@ -91,8 +91,9 @@ impl<'a> Git<'a> {
             return Ok(read(output)?.trim_end().to_owned());
         }
         let said = self.masker.mask(&read(errors)?);
-        let lines: Vec<_> = said.lines().map(str::trim).filter(|line| !line.trim_matches('@').is_empty()).collect();
-        let said = if lines.is_empty() { format!("git ended with {status}") } else { lines.join(" ") };
+        let words = said.split_whitespace().filter(|word| !word.trim_matches('@').is_empty()).map(without_login);
+        let said = Vec::from_iter(words).join(" ");
+        let said = if said.is_empty() { format!("git ended with {status}") } else { said };
         Err(GitError::of_failure(self.url.clone(), shorten(said.trim_end_matches('.'), 2000)))
     }
 }
@@ -106,6 +107,12 @@ fn offer(environment: &mut Environment, login: Login) {
     }
     configure(environment, &key("helper"), LOGIN_HELPER);
     environment.insert("FURROW_GIT_PASSWORD".into(), login.password.unwrap_or_default().into());
+}
+
+/// A submodule's URL, or one that the user's settings rewrite to, may hold a password that furrow does not know.
+fn without_login(word: &str) -> String {
+    let parts = word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
+    parts.map_or_else(|| word.to_owned(), |(scheme, address)| format!("{scheme}://{address}"))
 }
 
 fn read(mut file: File) -> std::io::Result<String> {

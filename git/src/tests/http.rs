@@ -79,6 +79,17 @@ fn a_password_in_the_url_is_used_and_appears_in_no_file_argument_or_error() {
 }
 
 #[test]
+fn a_password_in_a_submodules_url_appears_in_no_error() {
+    let mut bench = Bench::new();
+    let module = bench.commit("module", "inner", json!({}));
+    let server = bench.serve("http_server", json!({"password": "token"}));
+    let url = format!("http://me:hunter2@{}/module", server.host);
+    bench.commit("infra", "one", json!({"submodules": {"m": [url, module]}}));
+    let error = bench.checkout(&server.url, None, &bench.environment(&[(&server.host, "token")])).unwrap_err();
+    assert!(error.to_string().contains("/module") && !error.to_string().contains("hunter2"), "{error}");
+}
+
+#[test]
 fn a_token_alone_in_the_url_is_its_user() {
     let mut bench = Bench::new();
     bench.commit("infra", "one", json!({}));
