@@ -88,10 +88,14 @@ impl Parameters {
 
     /// The user's labels once `later` is laid over these. `None` turns all labels off.
     pub fn labels_under(&self, later: &Self) -> Option<BTreeMap<String, String>> {
-        [&self.labels, &later.labels].into_iter().flatten().fold(Some(BTreeMap::new()), |all, labels| match labels {
-            Labels::Off => None,
-            Labels::On(more) => Some(all.into_iter().flatten().chain(more.clone()).collect()),
-        })
+        let mut all = Some(BTreeMap::new());
+        for labels in [&self.labels, &later.labels].into_iter().flatten() {
+            match labels {
+                Labels::Off => all = None,
+                Labels::On(more) => all.get_or_insert_default().extend(more.clone()),
+            }
+        }
+        all
     }
 }
 

@@ -38,7 +38,7 @@ impl Tree for Disk {
         }
         // A socket or a pipe has no content to pack.
         let executable = metadata.permissions().mode() & 0o100 != 0;
-        Ok(metadata.is_file().then(|| Node::File(File { size: metadata.len(), executable, offset: 0 })))
+        Ok(metadata.is_file().then_some(Node::File(File { size: metadata.len(), executable, offset: 0 })))
     }
 
     fn names(&self, folder: &str) -> Result<Vec<String>> {

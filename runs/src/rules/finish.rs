@@ -20,6 +20,7 @@ const REMEMBERED_SLOW_TYPES: usize = 100;
 const SLOW_SECONDS: u64 = 5;
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a worker makes one for each job")]
 pub enum Outcome {
     Planned {
         plan: SavedPlan,
