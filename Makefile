@@ -28,6 +28,7 @@ lint: python ## Formatting, lints and types
 	$(VENV)/mypy
 	$(VENV)/shellcheck .ci/run
 	$(VENV)/sam validate --lint --region us-east-1
+	$(VENV)/cfn-lint infra/workspace-role.yaml
 
 # Compiling comes first because it may download, which the emulator's wrapper does not allow.
 test-rust: tools ## The crates' tests, beside an AWS emulator

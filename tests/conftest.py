@@ -9,6 +9,7 @@ import pytest
 import harness
 from harness import moto as moto_server
 from harness import sources
+from harness.probe import Probe
 from harness.site import Site
 from infra import isolation
 from infra.paths import TERRAFORM, TOFU
@@ -116,6 +117,13 @@ def workspace():
 def source(tmp_path_factory):
     """`source({"main.tf": ...})` writes a new directory."""
     return lambda files: sources.write(tmp_path_factory.mktemp("source"), files)
+
+
+@pytest.fixture
+def probe(tmp_path_factory):
+    probe = Probe(tmp_path_factory.mktemp("probe"))
+    yield probe
+    probe.open_gate()
 
 
 @pytest.fixture

@@ -51,6 +51,61 @@ class Home:
         self._spawned.append(process)
         return process
 
+    def runs(self, workspace):
+        return self.json("run", "list", "-w", workspace)["runs"]
+
+    def show(self, run):
+        return self.json("run", "show", run["id"])
+
+    def plan(self, source, workspace, *args, **options):
+        __tracebackhide__ = True
+        return self.json("plan", source, "-w", workspace, *args, **options)
+
+    def apply(self, source, workspace, *args, **options):
+        __tracebackhide__ = True
+        return self.json("apply", source, "-w", workspace, "--auto-approve", *args, **options)
+
+    def outputs(self, workspace):
+        found = self.json("output", "-w", workspace, "--show-sensitive")
+        return {name: output["value"] for name, output in found.items()}
+
+    def resources(self, workspace):
+        """Cloud ids by address."""
+        found = self.json("describe", "-w", workspace)["resources"]
+        return {resource["address"]: resource["id"] for resource in found}
+
+    def workspace(self, workspace):
+        return self.json("workspace", "show", "-w", workspace)
+
+    def set(self, workspace, *settings, **options):
+        return self.run("workspace", "set", "-w", workspace, *settings, **options)
+
+    def worker_pid(self, workspace):
+        """The process that holds the lease. On the emulator it is a local one too."""
+        return int(self.workspace(workspace)["lease"]["holder"].split()[-1])
+
+    def sweep(self):
+        return self.stack.invoke("sweep", {}) if self.stack else self.run("work")
+
+    @contextlib.contextmanager
+    def refusing_states(self, workspace):
+        """Injects a fault: no version of the workspace's state can be read or written."""
+        prefix = f"states/{workspace}/versions"
+        if self.stack:
+            objects = f"arn:aws:s3:::{self.stack.resources['StateBucket']}/{prefix}/*"
+            with contextlib.ExitStack() as faults:
+                for function in ("plan", "apply"):
+                    faults.enter_context(self.stack.denying(function, "s3:*", objects))
+                yield
+            return
+        folder = self.directory / "h/store/state" / prefix
+        folder.mkdir(parents=True, exist_ok=True)
+        aside = folder.rename(self.directory / "versions")
+        folder.touch()
+        yield
+        folder.unlink()
+        aside.rename(folder)
+
     def close(self):
         for process in self._spawned:
             if process.poll() is None:

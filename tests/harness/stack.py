@@ -3,11 +3,13 @@
 Functions go by short names (`render`, `plan`, ...), and so do queues (`uploads`, `plan`, `apply`).
 """
 
+import contextlib
 import functools
 import http.client
 import json
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode, urlsplit
 
 from botocore.auth import SigV4Auth
@@ -15,9 +17,11 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from harness import events, identities
+from harness.waiting import wait_until
 from infra import isolation, local_stack
 
 CONSUMERS = {"uploads": "render", "plan": "plan", "apply": "apply"}
+WORKING = {"queued", "planning", "approved", "applying"}
 
 
 class InvocationError(Exception):
@@ -54,6 +58,15 @@ class Stack:
 
     def describe(self, query, **arguments):
         return self.invoke("describe", {"query": query, **arguments})
+
+    def rested(self, workspace, count=1):
+        """The newest run, once the workspace has `count` and none of them is working."""
+
+        def newest():
+            runs = self.describe("runs", workspace=workspace).get("runs", [])
+            return len(runs) >= count and not any(r["status"] in WORKING for r in runs) and runs[0]
+
+        return wait_until(newest, 120, 0.2)
 
     def api(self, method, name, arguments=None, keys=isolation.KEYS):
         """A signed call of /v1/`name`, as (status, parsed body)."""
@@ -103,6 +116,24 @@ class Stack:
     def deliver(self, queue):
         """Plays the trigger's part: hands each waiting message to the queue's function."""
         return [self.invoke(CONSUMERS[queue], event) for event in self.take(queue)]
+
+    def deliver_in_background(self, queue):
+        """Waits for a message, and returns the future of its invocation."""
+        (event,) = wait_until(lambda: self.take(queue))
+        return ThreadPoolExecutor(1).submit(self.invoke, CONSUMERS[queue], event)
+
+    @contextlib.contextmanager
+    def denying(self, function, action, resource):
+        """Injects a fault: takes one right from a function's role."""
+        iam = self.client("iam")
+        names = {"RoleName": self.resources[f"{function.title()}Role"], "PolicyName": "fault"}
+        statement = {"Effect": "Deny", "Action": action, "Resource": resource}
+        document = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+        iam.put_role_policy(**names, PolicyDocument=document)
+        try:
+            yield
+        finally:
+            iam.delete_role_policy(**names)
 
     def dead_letters(self):
         """How many messages the three dead-letter queues hold."""

@@ -80,8 +80,13 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             home.command(api::Command::Retry { run, id }).await?
         }
     };
-    let view = follower.until_rest(&view.run.id).await?;
-    conclude(global, &follower, &view)
+    let last = follower.until_rest(&view.run.id).await?;
+    conclude(global, &follower, &last)?;
+    // A retry that has only planned does not make good an apply that failed.
+    if last.run.status == Status::Planned && home.run(&view.run.id).await?.run.step(Status::Approved).is_some() {
+        return Err(unsuccessful(format!("run {} was not applied in full, and the new plan needs its own approval", view.run.id)));
+    }
+    Ok(())
 }
 
 /// Prints a run that has come to rest, and fails unless it did well.

@@ -127,7 +127,7 @@ impl Change {
             manual: parent.manual,
             parent: Some(parent.id),
             retries: parent.retries + 1,
-            not_before: wait.map(|wait| self.after(wait)),
+            not_before: wait.filter(|wait| !wait.is_zero()).map(|wait| self.after(wait)),
             runner,
             ..Run::new(child.clone(), job, parent.mode, parent.order, first)
         });

@@ -1,0 +1,256 @@
+"""Workers that are killed or frozen. FURROW_CRASH_ROUNDS says how many seeded kills to make."""
+
+import collections
+import os
+import random
+import signal
+import subprocess
+import time
+import uuid
+
+import pytest
+
+from harness import wait_until
+from harness.processes import engine_processes
+from harness.terminal import Terminal
+from infra.paths import EXAMPLES
+
+ROUNDS = int(os.environ.get("FURROW_CRASH_ROUNDS", "4"))
+# Each import starts the AWS provider, so these rounds are far slower.
+CLOUD_ROUNDS = max(1, ROUNDS // 40)
+SHORT_LEASE = {"FURROW_LEASE_SECONDS": "5"}
+
+# Each object writes its id when it is made, and marks the moment when it is finished.
+OBJECTS = """
+variable "folder" { type = string }
+variable "seconds" { type = string }
+
+resource "terraform_data" "object" {
+  count = 60
+  provisioner "local-exec" {
+    environment = { FILE = "${var.folder}/${count.index}" }
+    command     = "echo ${self.id} > $FILE.made; sleep ${var.seconds}; : > $FILE.finished"
+  }
+}
+"""
+
+VPCS = """
+variable "round" { type = string }
+
+resource "aws_vpc" "object" {
+  count      = 60
+  cidr_block = "10.${count.index}.0.0/16"
+  tags       = { Round = var.round, Address = "aws_vpc.object[${count.index}]" }
+}
+"""
+
+
+def kill(home, workspace, run, wait):
+    """Approves `run`, kills its worker when `wait` returns, and waits for the lease to go."""
+    approver = home.spawn("run", "approve", run["id"], stderr=subprocess.DEVNULL)
+    wait()
+    pid = home.worker_pid(workspace) if home.stack else approver.pid
+    killed_at = time.time()
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not engine_processes(home), 10)
+    wait_until(lambda: (not home.stack or home.sweep()) and not home.workspace(workspace)["lease"])
+    return home.show(run), killed_at
+
+
+def assert_nothing_is_lost(home, run, folder, killed_at):
+    known = home.resources(run["workspace"])
+    unrecorded = {each["address"]: each["id"] for each in run["unrecorded"]}
+    for made in folder.glob("*.made"):
+        address, finished = f"terraform_data.object[{made.stem}]", made.with_suffix(".finished")
+        assert address in known or address in unrecorded
+        if finished.exists() and finished.stat().st_mtime < killed_at - 1:
+            assert known.get(address, unrecorded.get(address)) == made.read_text().strip()
+    return known, unrecorded
+
+
+def assert_nothing_applies(home, workspace, source, folder):
+    made = {path.name: path.read_text() for path in folder.glob("*.made")}
+    home.set(workspace, "auto_approve=true")
+    refused = home.run("apply", source, "-w", workspace, "--auto-approve", ok=False)
+    assert "furrow recover" in refused.stderr
+    home.sweep()
+    assert {path.name: path.read_text() for path in folder.glob("*.made")} == made
+
+
+def objects(source, folder, seconds):
+    return source(
+        {"main.tf": OBJECTS, "a.auto.tfvars": f'folder = "{folder}"\nseconds = {seconds}'}
+    )
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_a_kill_at_any_moment_loses_no_object(site, source, tmp_path, seed, record_property):
+    home, configuration = site.home(env=SHORT_LEASE), objects(source, tmp_path, 0.4)
+    chance = random.Random(seed)
+    # By progress rather than by the clock, so that a slow machine is not always killed early.
+    after, delay = chance.choice([0, *range(0, 61, 2), 60]), chance.uniform(0, 0.7)
+
+    def wait():
+        wait_until(lambda: len(list(tmp_path.glob("*.made"))) >= after, interval=0.02)
+        time.sleep(delay)
+
+    run, killed_at = kill(home, "w", home.plan(configuration, "w"), wait)
+    known, unrecorded = assert_nothing_is_lost(home, run, tmp_path, killed_at)
+    record_property("crash", f"{run['status']} {len(list(tmp_path.glob('*.made')))} {len(known)}")
+    if run["status"] == "lost":
+        assert len(known) + len(unrecorded) == 60
+        if unrecorded:
+            assert_nothing_applies(home, "w", configuration, tmp_path)
+        assert home.workspace("w")["hold"]["run"] == run["id"]
+    elif run["status"] == "applied":
+        assert len(known) == 60
+    else:
+        assert run["status"] in ("planned", "approved") and not list(tmp_path.glob("*.made"))
+
+
+def test_a_kill_after_a_checkpoint_lists_only_the_rest(new_home, source, tmp_path):
+    home, configuration = new_home(SHORT_LEASE), objects(source, tmp_path, 6)
+
+    def wait():
+        wait_until(lambda: home.workspace("w")["state"], 120, 0.5)
+        wait_until(lambda: len(list(tmp_path.glob("*.finished"))) >= 40, 120)
+        time.sleep(1.5)
+
+    run, killed_at = kill(home, "w", home.plan(configuration, "w"), wait)
+    known, unrecorded = assert_nothing_is_lost(home, run, tmp_path, killed_at)
+    assert known and unrecorded and not known.keys() & unrecorded.keys()
+    assert_nothing_applies(home, "w", configuration, tmp_path)
+    waiting = home.runs("w")[0]
+
+    assert "still held" in home.run("recover", "-w", "w", ok=False).stderr
+    assert "was not to create" in home.run("recover", "-w", "w", "--ignore=a.b", ok=False).stderr
+    first, *rest = unrecorded
+    partly = home.json("recover", "-w", "w", "--import", f"{first}=found", ok=False)
+    assert [each["address"] for each in partly["unrecorded"]] == rest
+    home.run("recover", "-w", "w", *(f"--ignore={address}" for address in rest))
+    assert home.resources("w") == {**known, first: "found"}
+    assert home.show(waiting)["status"] == "stale"
+
+
+@pytest.mark.parametrize("seed", range(CLOUD_ROUNDS))
+def test_after_recovery_the_cloud_holds_one_of_each(site, source, moto, seed):
+    home, name, ec2 = site.home(env=SHORT_LEASE), uuid.uuid4().hex, moto.client("ec2")
+    shared = {
+        f: (EXAMPLES / "aws-network" / f).read_text() for f in ("provider.tf", "variables.tf")
+    }
+    values = f'endpoint = "{moto.endpoint}"\nround = "{name}"'
+    configuration = source({**shared, "main.tf": VPCS, "a.auto.tfvars": values})
+
+    def cloud():
+        vpcs = ec2.describe_vpcs(Filters=[{"Name": "tag:Round", "Values": [name]}])["Vpcs"]
+        return [
+            ({t["Key"]: t["Value"] for t in vpc["Tags"]}["Address"], vpc["VpcId"]) for vpc in vpcs
+        ]
+
+    after = random.Random(seed + 1).randint(1, 50)
+    run = home.plan(configuration, "w")
+    run, _ = kill(home, "w", run, lambda: wait_until(lambda: len(cloud()) >= after, 200))
+    assert run["status"] == "lost"
+
+    existing, flags = dict(cloud()), ["--import-finished"]
+    assert (
+        existing.keys()
+        <= {each["address"] for each in run["unrecorded"]} | home.resources("w").keys()
+    )
+    for each in run["unrecorded"]:
+        address = each["address"]
+        if each["id"]:
+            assert existing[address] == each["id"]
+        elif address in existing:
+            flags.append(f"--import={address}={existing[address]}")
+        else:
+            flags.append(f"--ignore={address}")
+    home.run("recover", "-w", "w", *flags)
+    assert home.apply(configuration, "w")["changes"]["destroy"] == 0
+    assert set(collections.Counter(address for address, _ in cloud()).values()) == {1}
+    assert dict(cloud()) == home.resources("w") and len(cloud()) == 60
+
+
+def test_a_killed_replacement_is_recovered_at_a_terminal(new_home, probe):
+    home = new_home(SHORT_LEASE)
+    home.apply(probe.source, "w")
+    probe.close_gate()
+    run = home.plan(probe.source, "w", "--var", "value=2")
+
+    def wait():
+        wait_until(lambda: "start 2" in probe.events())
+        wait_until(lambda: "Creating" in home.run("run", "logs", run["id"]).stdout)
+
+    run, _ = kill(home, "w", run, wait)
+    # The old object is still in the state, and confirms nothing.
+    assert run["unrecorded"] == [
+        {"address": "terraform_data.probe", "id": None, "progress": "begun"}
+    ]
+    assert "held" in home.run("workspace", "delete", "-w", "w", ok=False).stderr
+    guide = Terminal(home, "recover", "-w", "w")
+    guide.answer("terraform_data.probe: its id", "new-id")
+    assert guide.wait() == 0, guide.text
+    assert home.resources("w") == {"terraform_data.probe": "new-id"}
+
+
+def test_a_frozen_worker_changes_nothing_when_it_wakes(new_home, probe):
+    home = new_home(SHORT_LEASE)
+    if home.stack:
+        # The emulator would hold every later message back behind the frozen invocation.
+        home.stack.set_triggers(False, ["apply"])
+    probe.close_gate()
+    run = home.plan(probe.source, "w")
+    approver = home.spawn("run", "approve", run["id"])
+    finished = home.stack.deliver_in_background("apply") if home.stack else None
+    wait_until(probe.applied)
+    pid = home.worker_pid("w")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert engine_processes(home)
+        wait_until(lambda: not engine_processes(home), 20)
+        wait_until(lambda: home.sweep() and home.show(run)["status"] == "lost")
+        if home.stack:
+            home.stack.set_triggers(True, ["apply"])
+        home.run("recover", "-w", "w", "--ignore", "terraform_data.probe")
+        probe.open_gate()
+        home.apply(probe.source, "w", "--var", "value=2")
+
+        def records():
+            return home.workspace("w"), home.runs("w"), home.json("state", "history", "-w", "w")
+
+        before = records()
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert approver.wait(60) == 1
+    if finished:
+        finished.result(60)
+    assert records() == before
+    assert probe.events() == ["start 1", "start 2", "end 2"]
+
+
+def test_a_killed_planner_is_replaced_with_no_hold(new_home, source, tmp_path):
+    home = new_home(SHORT_LEASE)
+    script = f"[ -e {tmp_path}/seen ] && exit 0; touch {tmp_path}/seen; sleep 600"
+    slow = source({"main.tf": 'resource "terraform_data" "a" {}', "prerun.sh": script})
+    home.spawn("plan", slow, "-w", "w")
+    wait_until((tmp_path / "seen").exists)
+    os.kill(home.worker_pid("w"), signal.SIGKILL)
+    wait_until(lambda: home.sweep() and home.runs("w")[0]["status"] == "planned")
+    assert home.workspace("w")["hold"] is None and not engine_processes(home)
+
+
+def test_a_refused_last_write_is_kept_and_holds_the_workspace(home, workspace, probe):
+    probe.close_gate()
+    applying = home.spawn("apply", probe.source, "-w", workspace, "--auto-approve")
+    wait_until(probe.applied)
+    with home.refusing_states(workspace):
+        probe.open_gate()
+        assert applying.wait(120) == 1
+    (run,) = home.runs(workspace)
+    assert run["status"] == "failed" and "--accept-state" in run["error"]
+    assert home.resources(workspace) == {}
+    assert home.json("recover", "-w", workspace, ok=False)["errored_state"]
+
+    home.run("recover", "-w", workspace, "--accept-state")
+    assert home.resources(workspace) == {each["address"]: each["id"] for each in run["unrecorded"]}
+    assert home.apply(probe.source, workspace)["status"] == "no_changes"

@@ -1,0 +1,92 @@
+"""docs/migrating.md as written, and a state that stays in the user's own S3 backend."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+
+from harness import wait_until
+from harness.bare import Bare
+from infra.paths import ROOT, TOFU
+
+BACKEND = """
+terraform {
+  backend "s3" {
+    bucket                      = "%s"
+    key                         = "prod.tfstate"
+    region                      = "us-east-1"
+    use_lockfile                = true
+    endpoints                   = { s3 = "%s" }
+    use_path_style              = true
+    access_key                  = "test"
+    secret_key                  = "test"
+    skip_credentials_validation = true
+    skip_requesting_account_id  = true
+  }
+}
+"""
+
+
+@pytest.fixture
+def backend(moto, workspace):
+    moto.client("s3").create_bucket(Bucket=workspace)
+    return BACKEND % (workspace, moto.endpoint)
+
+
+def follow(section, home, directory, workspace):
+    """Runs the shell blocks under one heading of the page, and returns what they print."""
+    page = (ROOT / "docs/migrating.md").read_text()
+    text = re.search(rf"(?ms)^## {section}$(.*?)(?=^## |\Z)", page)[1]
+    script = "".join(re.findall(r"(?s)```sh\n(.*?)```", text)).replace("-w prod", f"-w {workspace}")
+    env = {**home.env, "PATH": f"{home.binary.parent}{os.pathsep}{home.env['PATH']}"}
+    done = subprocess.run(
+        ["sh", "-exc", script], cwd=directory, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_page_moves_a_state_in_and_out_again(home, workspace, source, backend):
+    directory = source({"backend.tf": backend, "main.tf": 'resource "terraform_data" "old" {}'})
+    bare = Bare(TOFU, directory).init()
+    bare.run("apply", "-auto-approve")
+
+    assert "has no changes" in follow("Into furrow", home, directory, workspace)
+    (directory / "new.tf").write_text('resource "terraform_data" "new" {}')
+    assert home.apply(directory, workspace)["changes"]["add"] == 1
+    assert bare.planned_changes() == {"terraform_data.new": "create"}
+
+    printed = follow("Out of furrow", home, directory, workspace)
+    assert "has no changes" in printed and "Your infrastructure matches" in printed
+    assert len(home.resources(workspace)) == 2
+
+
+def test_an_own_backend_keeps_the_state_and_its_stuck_lock_can_be_freed(
+    new_home, probe, backend, moto, workspace
+):
+    home, s3 = new_home({"FURROW_LEASE_SECONDS": "5"}), moto.client("s3")
+    (probe.source / "backend.tf").write_text(backend)
+    home.set("w", "state=own", "backend_config.key=chosen.tfstate")
+    home.apply(probe.source, "w")
+    stored = json.load(s3.get_object(Bucket=workspace, Key="chosen.tfstate")["Body"])
+    assert (
+        stored["resources"][0]["instances"][0]["attributes"]["id"] in home.resources("w").values()
+    )
+    assert (
+        "belong to your backend" in home.run("state", "rollback", "1", "-w", "w", ok=False).stderr
+    )
+
+    probe.close_gate()
+    home.spawn("apply", probe.source, "-w", "w", "--var", "value=2", "--auto-approve")
+    wait_until(lambda: "start 2" in probe.events())
+    os.kill(home.worker_pid("w"), signal.SIGKILL)
+    wait_until(lambda: home.sweep() and home.workspace("w")["hold"])
+    probe.open_gate()
+    lock = json.load(s3.get_object(Bucket=workspace, Key="chosen.tfstate.tflock")["Body"])
+    home.run("state", "unlock", lock["ID"], "-w", "w")
+    home.run("recover", "-w", "w", "--ignore", "terraform_data.probe")
+    home.apply(probe.source, "w", "--var", "value=3")
+    assert home.outputs("w") == {"value": "3"}

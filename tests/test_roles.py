@@ -1,0 +1,118 @@
+"""Whose AWS keys the engine holds."""
+
+import json
+import sys
+import uuid
+
+import pytest
+
+from infra import local_stack
+from infra.paths import ROOT
+
+WHO = """
+import boto3, json, os, sys, time
+seen = []
+for pause in map(int, sys.argv[2:]):
+    time.sleep(pause)
+    session = boto3.Session()
+    keys = session.get_credentials()
+    seen.append(keys and [keys.access_key, session.client("sts").get_caller_identity()["Arn"]])
+json.dump({"seen": seen, "environment": dict(os.environ)}, open(sys.argv[1], "w"))
+"""
+
+
+@pytest.fixture
+def witness(source, tmp_path):
+    """A source that notes whom AWS takes it for, at plan and at apply."""
+
+    class Witness:
+        def source(self, pauses="0", **files):
+            command = f"{sys.executable} who.py {tmp_path}"
+            configuration = f"""resource "terraform_data" "a" {{
+              triggers_replace = timestamp()
+              provisioner "local-exec" {{ command = "{command}/apply {pauses}" }}
+            }}"""
+            return source(
+                {"who.py": WHO, "prerun.sh": f"{command}/plan 0", "main.tf": configuration, **files}
+            )
+
+        def at(self, phase):
+            return json.loads((tmp_path / phase).read_text())
+
+        def role_at(self, phase):
+            return self.at(phase)["seen"][0][1].split("/")[1]
+
+    return Witness()
+
+
+def new_role(stack, trusted=None):
+    """Made from the template that users are given."""
+    name = f"role-{uuid.uuid4().hex[:8]}"
+    workers = [stack.outputs[f"{each}RoleArn"] for each in ("Plan", "Apply", "Build")]
+    parameters = {"RoleName": name, "TrustedRoleArns": ",".join(trusted or workers)}
+    cloudformation = stack.client("cloudformation")
+    cloudformation.create_stack(
+        StackName=name,
+        TemplateBody=(ROOT / "infra/workspace-role.yaml").read_text(),
+        Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
+        Capabilities=["CAPABILITY_NAMED_IAM"],
+    )
+    cloudformation.get_waiter("stack_create_complete").wait(
+        StackName=name, WaiterConfig={"Delay": 0.2}
+    )
+    return name, cloudformation.describe_stacks(StackName=name)["Stacks"][0]["Outputs"][0][
+        "OutputValue"
+    ]
+
+
+def test_the_engine_holds_the_roles_keys_and_never_the_workers(site, stack, workspace, witness):
+    home = site.home(stack)
+    home.apply(witness.source(), workspace)
+    assert witness.at("plan")["seen"] == witness.at("apply")["seen"] == [None]
+    assert not [
+        name
+        for name in witness.at("apply")["environment"]
+        if "FURROW_TABLE" in name or "LAMBDA" in name
+    ]
+
+    (strong, strong_arn), (weak, weak_arn), (other, other_arn) = (new_role(stack) for _ in range(3))
+    home.set(workspace, f"role={strong_arn}", f"plan_role={weak_arn}")
+    home.apply(witness.source(), workspace)
+    assert (witness.role_at("plan"), witness.role_at("apply")) == (weak, strong)
+
+    asking = witness.source(**{"furrow.yaml": f"role: {other_arn}"})
+    assert "allowed_roles" in home.apply(asking, workspace, ok=False)["error"]
+    home.set(workspace, f"allowed_roles={other_arn}")
+    home.apply(asking, workspace)
+    assert (witness.role_at("plan"), witness.role_at("apply")) == (weak, other)
+
+
+def test_keys_are_renewed_during_a_run_with_no_deadline(site, stack, witness):
+    root = local_stack.client("sts", stack.endpoint).get_caller_identity()["Arn"]
+    name, arn = new_role(stack, [root])
+    home = site.home(env={"AWS_ENDPOINT_URL": stack.endpoint, "FURROW_ROLE_REFRESH_SECONDS": "1"})
+    home.set("w", f"role={arn}")
+    home.apply(witness.source(pauses="0 3"), "w")
+    (first_key, first), (second_key, second) = witness.at("apply")["seen"]
+    assert first == second and name in first and first_key != second_key
+
+
+def test_doctor_says_what_is_missing(site, stack, workspace):
+    home = site.home(stack)
+
+    def problems(ok):
+        checks = home.json("doctor", "-w", workspace, ok=ok)["checks"]
+        return {each["check"]: each["detail"] for each in checks if each["status"] == "problem"}
+
+    assert "no workspace" in problems(False)["workspace"]
+    home.set(workspace, f"role={new_role(stack, [stack.outputs['PlanRoleArn']])[1]}")
+    found = problems(False)
+    assert list(found) == ["apply role"] and stack.outputs["ApplyRoleArn"] in found["apply role"]
+    home.set(workspace, f"role={new_role(stack)[1]}")
+    assert problems(True) == {}
+
+
+def test_doctor_names_a_missing_engine_or_stack(embedded, stack):
+    assert "opentofu@" in embedded.run("doctor").stdout
+    assert "FURROW_ENGINE" in embedded.run("doctor", env={"FURROW_ENGINE": "none"}, ok=False).stdout
+    assert "--stack" in embedded.run("doctor", "--stack", "absent", env=stack.env, ok=False).stdout
