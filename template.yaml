@@ -230,6 +230,15 @@ Resources:
             Prefix: staged/
             ExpirationInDays: 1
             NoncurrentVersionExpiration: {NoncurrentDays: 1}
+          - Id: evicted-tools
+            Status: Enabled
+            Prefix: tools/
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+            ExpiredObjectDeleteMarker: true
+          - Id: old-schemas
+            Status: Enabled
+            Prefix: tools/schemas/
+            ExpirationInDays: 90
 
   StateBucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -596,7 +605,10 @@ Resources:
             Resource: [!Sub "${StateBucket.Arn}/*", !Sub "${ArtifactsBucket.Arn}/_published/*"]
           - Effect: Allow
             Action: s3:DeleteObject
-            Resource: [!Sub "${StateBucket.Arn}/plans/*", !Sub "${StateBucket.Arn}/staged/*"]
+            Resource:
+              - !Sub ${StateBucket.Arn}/plans/*
+              - !Sub ${StateBucket.Arn}/staged/*
+              - !Sub ${StateBucket.Arn}/tools/*
           - Effect: Allow
             Action: ssm:GetParameter
             Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
@@ -771,10 +783,10 @@ Resources:
               - Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt StateBucket.Arn
-              # Only what was redacted before it was stored.
+              # Only what was redacted before it was stored, and the names of cached tools.
               - Effect: Allow
                 Action: s3:GetObject
-                Resource: !Sub "${StateBucket.Arn}/views/*"
+                Resource: [!Sub "${StateBucket.Arn}/views/*", !Sub "${StateBucket.Arn}/tools/index/*"]
 
   ControlRole:
     Type: AWS::IAM::Role
@@ -803,6 +815,9 @@ Resources:
               - Effect: Allow
                 Action: s3:PutObject
                 Resource: !Sub "${StateBucket.Arn}/views/*/edits/*"
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: [!Sub "${StateBucket.Arn}/tools/packages/*", !Sub "${StateBucket.Arn}/tools/index/pushed/*"]
               # It stores secrets, and can never read one back.
               - Effect: Allow
                 Action: [ssm:PutParameter, ssm:DeleteParameter]

@@ -15,7 +15,7 @@ DEPLOY = {"submit", "cancel", "retry"}
 APPROVE = {"approve", "abort", "cancel"}
 ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
-    *("read-state", "stage-state", "edit-state"),
+    *("read-state", "stage-state", "edit-state", "stage-tool", "publish-tool"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
 WORKERS = {"plan", "apply", "build"}
@@ -100,6 +100,8 @@ def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues,
         ("get_object", "StateBucket", "plans/a", WORKERS),
         ("delete_object", "StateBucket", "plans/a", WORKERS | {"sweep"}),
         ("get_object", "StateBucket", "views/a", WORKERS | {"describe"}),
+        ("get_object", "StateBucket", "tools/index/fetched/a", WORKERS | {"describe"}),
+        ("put_object", "StateBucket", "tools/packages/a", WORKERS | {"control"}),
         ("put_object", "published", "states/a", WORKERS),
         ("put_object", "published", "other/a", set()),
     ],
@@ -112,11 +114,15 @@ def test_objects_are_open_only_to_the_roles_that_need_them(
     assert able == expected
 
 
-@pytest.mark.parametrize(("kind", "readers"), [("env", WORKERS), ("git_host", WORKERS | {"render"})])
+@pytest.mark.parametrize(
+    ("kind", "readers"), [("env", WORKERS), ("git_host", WORKERS | {"render"})]
+)
 def test_only_those_that_use_a_secret_can_read_it(idle, roles, kind, readers):
     name = f"/furrow/{idle.resources['Table']}/{kind}/prod/a"
     idle.client("ssm").put_parameter(Name=name, Value="x", Type="SecureString")
-    able = {r for r, keys in roles.items() if allowed(idle, keys, "ssm", "get_parameter", Name=name)}
+    able = {
+        r for r, keys in roles.items() if allowed(idle, keys, "ssm", "get_parameter", Name=name)
+    }
     assert able == readers
 
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use furrow_shared::name::WorkspaceName;
 
-use crate::commands::{deploy, describe, output, recover, render, run, secret, state, workspace};
+use crate::commands::{cache, deploy, describe, output, recover, render, run, secret, state, workspace};
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.
 #[derive(Parser)]
@@ -61,6 +61,9 @@ pub enum Command {
     /// Store secrets for runs to use
     #[command(subcommand)]
     Secret(secret::Command),
+    /// Fill or list the cache of providers and engines
+    #[command(subcommand)]
+    Cache(cache::Command),
     /// Repair after crashes, then do the embedded home's waiting work
     Work {
         /// Keep waiting for more work

@@ -38,7 +38,7 @@ pub fn unsuccessful(message: impl Into<String>) -> anyhow::Error {
 }
 
 fn main() -> ExitCode {
-    furrow_engine::guardian::serve_if_asked();
+    furrow_engine::serve_if_asked();
     let args = match Args::try_parse_from(args::with_long_flags(std::env::args_os())) {
         Ok(args) => args,
         // clap would exit 2, which here means that a plan has changes.

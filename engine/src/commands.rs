@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use furrow_shared::focus::Focus;
@@ -13,6 +14,8 @@ use crate::environment::Environment;
 use crate::process::{Pipe, Process};
 use crate::{Binary, Directory, Exit, Leash, Result, events};
 
+/// Nobody commits that copy.
+const ABOUT_THE_RUNS_LOCK_FILE: &str = "Warning: Incomplete lock file information";
 const KEPT_ERRORS: usize = 50;
 const KEPT_STDERR_BYTES: usize = 1 << 16;
 
@@ -23,10 +26,18 @@ pub struct Engine {
     pub environment: Environment,
     /// Named to each command that takes variables, weakest first.
     pub variable_files: Vec<PathBuf>,
-    /// Providers come only from here when it is set.
-    pub mirror: Option<PathBuf>,
+    /// Kept by `link_providers`.
+    pub is_proxied: AtomicBool,
     pub leash: watch::Receiver<Leash>,
     pub on_line: Arc<dyn Fn(Line) + Send + Sync>,
+}
+
+/// Where an `init` gets providers.
+pub struct ProviderSource<'a> {
+    /// If set, it replaces the registries and mirrors that the engine is set up with.
+    pub mirror: Option<&'a Path>,
+    /// What it has is taken without a download or a check. A plugin cache of the user's is never read or written.
+    pub plugin_cache: &'a Path,
 }
 
 pub struct PlanOptions<'a> {
@@ -43,11 +54,14 @@ pub struct Report {
     pub stdout: Vec<u8>,
     /// Whether the engine began to work on any resource.
     pub touched_resources: bool,
+    untold: Vec<Line>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Output {
     Events,
+    /// Events of a command that may be tried again, whose errors are held back.
+    Attempt,
     Text,
     Data,
 }
@@ -55,6 +69,7 @@ enum Output {
 #[derive(Default)]
 struct Heard {
     errors: Vec<String>,
+    untold: Vec<Line>,
     stderr: String,
     touched_resources: bool,
 }
@@ -70,28 +85,25 @@ fn flag(name: &str, value: impl AsRef<std::ffi::OsStr>) -> OsString {
 }
 
 impl Engine {
-    pub async fn init(&self, backend_config: &BTreeMap<String, String>) -> Result<Report> {
-        self.initialise(
-            backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))).collect(),
-        )
-        .await
+    /// Its errors reach the log only through `tell_errors`.
+    pub async fn init(&self, backend_config: &BTreeMap<String, String>, source: ProviderSource<'_>) -> Result<Report> {
+        let (mut arguments, mut environment) = (words(["init", "-input=false", "-no-color"]), self.environment.clone());
+        arguments.extend(backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))));
+        arguments.extend(source.mirror.map(|mirror| flag("plugin-dir", mirror)));
+        environment.insert("TF_PLUGIN_CACHE_DIR".into(), source.plugin_cache.into());
+        environment.insert("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), "1".into());
+        let output = if self.binary.has_json_init() { Output::Attempt } else { Output::Text };
+        arguments.extend((output == Output::Attempt).then(|| "-json".into()));
+        self.run_in(&environment, &self.binary.path, arguments, output).await
     }
 
-    /// Puts back the providers that a snapshot leaves out. The engine refuses any that the plan's lock file does not name.
-    pub async fn reinstall_providers(&self) -> Result<Report> {
-        self.initialise(words(["-backend=false", "-get=false", "-lockfile=readonly"])).await
-    }
-
-    async fn initialise(&self, options: Vec<OsString>) -> Result<Report> {
-        let mut arguments = [words(["init", "-input=false", "-no-color"]), options].concat();
-        arguments.extend(self.mirror.iter().map(|mirror| flag("plugin-dir", mirror)));
-        if !self.binary.has_json_init() {
-            return self.run(arguments, Output::Text).await;
-        }
-        self.run([arguments, words(["-json"])].concat(), Output::Events).await
+    /// Logs the errors of an `init` or a plan, once it is clear that no other attempt will follow.
+    pub fn tell_errors(&self, report: &Report) {
+        report.untold.iter().for_each(|line| (self.on_line)(line.clone()));
     }
 
     /// Exits 0 with no changes and 2 with some. A plan file alone proves nothing: a failed plan may leave one.
+    /// Its errors reach the log only through `tell_errors`.
     pub async fn plan(&self, options: &PlanOptions<'_>) -> Result<Report> {
         let mut arguments = words(["plan", "-json", "-input=false", "-no-color", "-detailed-exitcode"]);
         arguments.push(flag("out", self.directory.plan_file()));
@@ -99,7 +111,7 @@ impl Engine {
         arguments.extend(options.focus.target.iter().map(|address| flag("target", address)));
         arguments.extend(options.focus.replace.iter().map(|address| flag("replace", address)));
         arguments.extend(self.variable_files());
-        self.run(arguments, Output::Events).await
+        self.run(arguments, Output::Attempt).await
     }
 
     fn variable_files(&self) -> Vec<OsString> {
@@ -155,27 +167,42 @@ impl Engine {
     }
 
     async fn run_program(&self, program: &Path, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+        let mut environment = self.environment.clone();
+        let (name, value) = furrow_proxy::ENGINE_VARIABLE;
+        environment.extend(self.is_proxied.load(Ordering::Relaxed).then(|| (name.into(), value.into())));
+        self.run_in(&environment, program, arguments, output).await
+    }
+
+    async fn run_in(
+        &self,
+        environment: &Environment,
+        program: &Path,
+        arguments: Vec<OsString>,
+        output: Output,
+    ) -> Result<Report> {
         let heard = Mutex::new(Heard::default());
         let on_line = |pipe, text: &str| {
             let line = match (pipe, output) {
-                (Pipe::Out, Output::Events) => events::read(text),
+                (Pipe::Out, Output::Events | Output::Attempt) => events::read(text),
                 _ => Line::new(Kind::Info, text),
             };
-            heard.lock().unwrap_or_else(PoisonError::into_inner).note(pipe, &line);
-            if !line.message.trim().is_empty() {
+            let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+            heard.note(pipe, &line);
+            if output == Output::Attempt && line.kind == Kind::Error {
+                heard.untold.push(line);
+            } else if !line.message.trim().is_empty() && !line.message.starts_with(ABOUT_THE_RUNS_LOCK_FILE) {
                 (self.on_line)(line);
             }
         };
         let directory = &self.directory.configuration();
-        let process =
-            Process { program, arguments, directory, environment: &self.environment, capture: output == Output::Data };
+        let process = Process { program, arguments, directory, environment, capture: output == Output::Data };
         let (exit, stdout) = process.run(&self.leash, &on_line).await?;
-        let Heard { mut errors, stderr, touched_resources } =
+        let Heard { mut errors, untold, stderr, touched_resources } =
             heard.into_inner().unwrap_or_else(PoisonError::into_inner);
         if errors.is_empty() && !stderr.trim().is_empty() {
             errors.push(stderr.trim().to_owned());
         }
-        Ok(Report { exit, errors, stdout, touched_resources })
+        Ok(Report { exit, errors, stdout, touched_resources, untold })
     }
 }
 

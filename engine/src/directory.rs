@@ -144,8 +144,4 @@ impl Directory {
         let is_unconfigured = backend["config"].as_object().is_none_or(|config| config.values().all(Value::is_null));
         (kind != "http" || !is_unconfigured).then(|| kind.to_owned())
     }
-
-    pub fn lock_file(&self) -> PathBuf {
-        self.configuration().join(".terraform.lock.hcl")
-    }
 }

@@ -40,8 +40,8 @@ enum Event {
     Ended(Ending),
 }
 
-/// Call this first in `main` of each binary that runs the engine. It does not return in a guardian.
-pub fn serve_if_asked() {
+/// Does not return in a guardian.
+pub(crate) fn serve_if_asked() {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_none_or(|first| first != ARGUMENT) {
         return;

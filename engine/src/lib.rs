@@ -5,16 +5,18 @@ mod commands;
 mod directory;
 pub mod environment;
 mod events;
-pub mod guardian;
+mod guardian;
 mod locate;
 mod process;
+mod providers;
 mod snapshot;
 
 pub use crate::backend::{Backend, StateStore, WriteError};
-pub use crate::commands::{Engine, PlanOptions, Report};
+pub use crate::commands::{Engine, PlanOptions, ProviderSource, Report};
 pub use crate::directory::{Directory, Scratch};
 pub use crate::locate::{Binary, locate};
 pub use crate::process::{Exit, Leash, Stop};
+pub use crate::providers::Link;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
@@ -27,7 +29,15 @@ pub enum EngineError {
     #[error("cannot unpack the release: {0}")]
     Unpack(#[from] zip::result::ZipError),
     #[error(transparent)]
+    Proxy(#[from] furrow_proxy::ProxyError),
+    #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 
 pub type Result<T> = std::result::Result<T, EngineError>;
+
+/// Call this first in `main` of each binary that runs the engine. It does not return in a guardian or a provider proxy.
+pub fn serve_if_asked() {
+    guardian::serve_if_asked();
+    furrow_proxy::serve_if_asked();
+}

@@ -116,7 +116,7 @@ impl Process<'_> {
 }
 
 /// The running image, even if its file has been replaced by an upgrade since.
-fn own_binary() -> io::Result<PathBuf> {
+pub(crate) fn own_binary() -> io::Result<PathBuf> {
     let running = Path::new("/proc/self/exe");
     if running.exists() { Ok(running.to_owned()) } else { std::env::current_exe() }
 }

@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use crate::{Directory, Result};
 
 impl Directory {
-    /// Providers are left out: they are large, and the lock file pins them by digest.
+    /// Providers are left out: they are large, and the run pins them by digest.
     pub fn save(&self, to: &Path) -> Result<()> {
         let providers = self.configuration().join(".terraform/providers");
         let mut archive =

@@ -38,7 +38,7 @@ pub enum ProxyError {
 
 pub type Result<T> = std::result::Result<T, ProxyError>;
 
-/// Call this first in `main` of each binary that runs the engine. It does not return in a proxy.
+/// Does not return in a process that was started as a proxy, or to capture a schema.
 pub fn serve_if_asked() {
     let arguments: Vec<_> = std::env::args_os().collect();
     match &arguments[..] {

@@ -35,6 +35,8 @@ impl Provider {
         command
             .env(COOKIE.0, COOKIE.1)
             .env("PLUGIN_PROTOCOL_VERSIONS", protocol.map_or("5,6".into(), |p| p.to_string()));
+        // A provider builds large tables as it starts, and Go's default collects many times on the way.
+        command.envs(std::env::var_os("GOGC").is_none().then_some(("GOGC", "200")));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
         let failed = |cause: String| ProxyError::Start(format!("{}: {cause}", program.display()));
         let mut process = command.spawn().map_err(|error| failed(error.to_string()))?;

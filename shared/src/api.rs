@@ -13,6 +13,7 @@ use crate::release::Contents;
 use crate::run::{Mode, Run};
 use crate::secret::{self, Hidden, Secret};
 use crate::tfstate::{Outputs, Resource};
+use crate::tool::CachedTool;
 use crate::unrecorded::Unrecorded;
 use crate::workspace::{StateVersion, Workspace};
 
@@ -34,6 +35,7 @@ pub enum Query {
     StateVersions { workspace: WorkspaceName, after: Option<String> },
     Hold { workspace: WorkspaceName },
     Secrets { workspace: Option<WorkspaceName> },
+    Tools {},
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +69,8 @@ pub enum Command {
     ReadState { workspace: WorkspaceName, version: Option<u64> },
     StageState { workspace: WorkspaceName, sha256: String },
     EditState { workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, id: Option<JobId> },
+    StageTool { digest: String },
+    PublishTool { entry: CachedTool },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,6 +134,11 @@ pub struct HoldAnswer {
     pub unrecorded: Vec<Unrecorded>,
     /// The backend refused a state, and `recover --accept-state` can publish it.
     pub errored_state: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ToolsAnswer {
+    pub tools: Vec<CachedTool>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

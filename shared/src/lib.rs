@@ -33,6 +33,7 @@ pub mod slow;
 pub mod status;
 pub mod text;
 pub mod tfstate;
+pub mod tool;
 pub mod unrecorded;
 pub mod upload;
 pub mod variables;

@@ -11,6 +11,7 @@ use crate::plan::Changes;
 use crate::release::Runner;
 use crate::settings::StateHome;
 use crate::status::Status;
+use crate::tool::Tool;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -117,12 +118,25 @@ pub struct SavedPlan {
     pub state_version: u64,
     pub state_home: StateHome,
     pub engine: EngineIdentity,
-    /// Of the directory as the plan left it. That holds the plan file, and the providers' digests in the lock file.
+    #[serde(default)]
+    pub providers: Vec<PinnedProvider>,
+    /// Whether the provider proxy stood in for them. The apply does likewise.
+    #[serde(default)]
+    pub proxy: bool,
+    /// Of the directory as the plan left it, which holds the plan file.
     pub snapshot_sha256: Option<String>,
     /// The absolute path where the plan ran.
     pub directory: String,
     /// Why the apply may not fit in Lambda.
     pub slow: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PinnedProvider {
+    #[serde(flatten)]
+    pub tool: Tool,
+    /// As in the tool cache.
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

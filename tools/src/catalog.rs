@@ -25,7 +25,7 @@ pub struct Catalog<'a>(pub &'a dyn Objects);
 pub(crate) fn archive_key(digest: &str) -> Result<String> {
     match hash::is_digest(digest) {
         true => Ok(format!("tools/packages/{digest}.tar.lz4")),
-        false => Err(ToolError::Invalid("a tool's digest takes 64 lower-case hexadecimal digits".into())),
+        false => Err(ToolError::invalid("a tool's digest takes 64 lower-case hexadecimal digits")),
     }
 }
 
@@ -34,7 +34,7 @@ pub(crate) fn schemas_prefix(digest: &str) -> String {
 }
 
 fn index_key(origin: Origin, tool: &Tool) -> Result<String> {
-    tool.check().map_err(|refusal| ToolError::Invalid(refusal.to_string()))?;
+    tool.check()?;
     let origin = if origin == Origin::Pushed { "pushed" } else { "fetched" };
     Ok(format!("{INDEX}{origin}/{}/{}/{}.json", tool.platform, tool.name, tool.version))
 }
@@ -80,7 +80,7 @@ impl Catalog<'_> {
     pub async fn publish(self, entry: &CachedTool) -> Result<()> {
         let key = index_key(entry.origin, &entry.tool)?;
         if self.0.size(Bucket::State, &archive_key(&entry.digest)?).await? != Some(entry.bytes) {
-            return Err(ToolError::Invalid(format!("{} was not uploaded whole; push it again", entry.tool)));
+            return Err(ToolError::invalid(format!("{} was not uploaded whole; push it again", entry.tool)));
         }
         let body = serde_json::json!(Stored { format: FORMAT, value: entry.clone() });
         Ok(self.0.put(Bucket::State, &key, body.to_string().into_bytes()).await?)

@@ -77,7 +77,7 @@ impl Releases {
     /// Returns the folder in `scratch` that holds the release's files.
     pub(crate) async fn download(&self, engine: &Tool, scratch: &Path) -> Result<PathBuf> {
         if !engine.is_engine() || engine.check().is_err() {
-            return Err(ToolError::Invalid(format!("`{engine}` is no engine; name one such as opentofu@1.11.5")));
+            return Err(ToolError::invalid(format!("`{engine}` is no engine; name one such as opentofu@1.11.5")));
         }
         let (site, stem) = (self.site(engine), format!("{}_{}", program_name(engine), engine.version));
         let (sums, zip, files) = (scratch.join("sums"), scratch.join("release.zip"), scratch.join("files"));

@@ -17,11 +17,11 @@ const PLACEHOLDER: &[u8] = b"furrow puts the provider here after init\n";
 
 /// Where one `init` gets providers.
 #[derive(Debug)]
-pub enum Supply {
-    /// From this mirror and nowhere else.
-    Only(PathBuf),
-    /// From wherever the engine is set up to look, through this plugin cache, which it must trust without hashes.
-    Registry { plugin_cache: PathBuf },
+pub struct Supply {
+    /// If set, the only place to look.
+    pub mirror: Option<PathBuf>,
+    /// The engine must trust it without hashes.
+    pub plugin_cache: PathBuf,
 }
 
 enum Offer {
@@ -96,16 +96,17 @@ impl<'a> Installation<'a> {
     pub fn prepare(&self) -> Result<Supply> {
         self.clear_installed();
         let _ = std::fs::remove_dir_all(&self.shelf);
-        fs_err::create_dir_all(&self.shelf)?;
+        let (mirror, plugin_cache) = (self.shelf.join("mirror"), self.shelf.join("cache"));
+        [&mirror, &plugin_cache].into_iter().try_for_each(fs_err::create_dir_all)?;
         for tool in self.shown() {
-            let program = place(&self.shelf, tool).join(program_stem(tool));
-            fs_err::create_dir_all(place(&self.shelf, tool))?;
+            let folder = place(if self.is_offline { &mirror } else { &plugin_cache }, tool);
+            let program = folder.join(program_stem(tool));
+            fs_err::create_dir_all(folder)?;
             fs_err::write(&program, PLACEHOLDER)?;
             fs_err::set_permissions(program, PermissionsExt::from_mode(0o755))?;
         }
         self.lock_file.write(&self.configuration, |address| self.shown().any(|tool| tool.name == address))?;
-        let shelf = self.shelf.clone();
-        Ok(if self.is_offline { Supply::Only(shelf) } else { Supply::Registry { plugin_cache: shelf } })
+        Ok(Supply { mirror: self.is_offline.then_some(mirror), plugin_cache })
     }
 
     fn clear_installed(&self) {
@@ -141,7 +142,7 @@ impl<'a> Installation<'a> {
         let mut providers = Vec::new();
         for (address, lock) in &chosen.providers {
             let tool = Tool::for_host(address, &lock.version);
-            tool.check().map_err(|refusal| ToolError::Invalid(refusal.to_string()))?;
+            tool.check()?;
             // Some engines keep the entry of a provider that is no longer needed.
             let Ok(installed) = place(&self.configuration.join(".terraform/providers"), &tool).canonicalize() else {
                 continue;
@@ -150,7 +151,7 @@ impl<'a> Installation<'a> {
             let provider = match was_shown {
                 true => self.offered(&tool).await?,
                 false if self.is_offline => {
-                    return Err(ToolError::Invalid(format!("name the folder or zip of {tool} by that whole version")));
+                    return Err(ToolError::invalid(format!("name the folder or zip of {tool} by that whole version")));
                 }
                 false => Some(self.downloaded(tool.clone(), &installed, &chosen).await?),
             };

@@ -16,8 +16,9 @@ mod push;
 mod schemas;
 #[cfg(test)]
 mod tests;
-mod tool;
 
+use furrow_shared::refusal::Refusal;
+use furrow_shared::tool::{CachedTool, Origin, Tool, host_platform};
 use furrow_store::StoreError;
 
 pub use crate::cache::{Cache, Limits};
@@ -28,12 +29,11 @@ pub use crate::installation::{Installation, Supply};
 pub use crate::providers::Provider;
 pub use crate::push::{Parcel, Pushable};
 pub use crate::schemas::SchemaFile;
-pub use crate::tool::{CachedTool, Origin, Tool, host_platform};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ToolError {
-    #[error("{0}")]
-    Invalid(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     #[error(
         "cannot download {url}: {cause}. Check the version; with no internet, use `furrow cache push --engine` or set FURROW_ENGINE_MIRROR"
     )]
@@ -55,6 +55,20 @@ pub enum ToolError {
     Store(#[from] StoreError),
     #[error("the tool cache failed: {0}")]
     Io(#[from] std::io::Error),
+}
+
+impl ToolError {
+    fn invalid(message: impl Into<String>) -> Self {
+        Refusal::invalid(message).into()
+    }
+
+    /// For callers whose own errors tell a store's failure, which may pass, from all others.
+    pub fn into_either<E: From<StoreError> + From<Refusal>>(self) -> E {
+        match self {
+            Self::Store(error) => error.into(),
+            other => Refusal::invalid(other.to_string()).into(),
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, ToolError>;

@@ -88,7 +88,7 @@ impl LockFile {
             other => other?,
         };
         parse(&String::from_utf8_lossy(&text)).ok_or_else(|| {
-            ToolError::Invalid(format!(
+            ToolError::invalid(format!(
                 "{NAME} is not as an engine writes it; restore it, or delete it and run `tofu providers lock` or `terraform providers lock`"
             ))
         })

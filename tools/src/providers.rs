@@ -40,7 +40,7 @@ impl Provider {
         };
         let found = hash::files(&self.package.folder)?.into_iter().find(|(name, _)| is_program(name));
         found.map(|(_, path)| path).ok_or_else(|| {
-            ToolError::Invalid(format!("the package of {} has no file named {stem}; replace it", self.tool))
+            ToolError::invalid(format!("the package of {} has no file named {stem}; replace it", self.tool))
         })
     }
 }

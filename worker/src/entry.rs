@@ -1,4 +1,4 @@
-//! The `main` of a worker binary, which is a Lambda function, a CodeBuild command or a guardian.
+//! The `main` of a worker binary, which is a Lambda function, a CodeBuild command, a guardian or a provider proxy.
 
 use std::process::ExitCode;
 
@@ -7,7 +7,7 @@ use furrow_shared::run::Phase;
 use crate::{Job, Shift, Worker};
 
 pub fn main(phase: Phase, job: impl Job + Copy) -> ExitCode {
-    furrow_engine::guardian::serve_if_asked();
+    furrow_engine::serve_if_asked();
     furrow_lambda::main(async {
         let worker = Worker::on_stack().await?;
         if std::env::args().nth(1).as_deref() == Some("build") {

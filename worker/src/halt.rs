@@ -4,6 +4,7 @@ use furrow_engine::EngineError;
 use furrow_runs::Outcome;
 use furrow_shared::refusal::Refusal;
 use furrow_store::StoreError;
+use furrow_tools::ToolError;
 
 pub struct Halt(pub Box<Outcome>);
 
@@ -45,6 +46,12 @@ impl From<furrow_runs::Error> for Halt {
             furrow_runs::Error::Store(error) => error.into(),
             other => Self::failed(other),
         }
+    }
+}
+
+impl From<ToolError> for Halt {
+    fn from(error: ToolError) -> Self {
+        error.into_either()
     }
 }
 

@@ -9,6 +9,8 @@ mod heartbeat;
 mod hooks;
 mod log;
 mod managed_state;
+mod providers;
+mod proxied_plan;
 mod secrets;
 mod session;
 mod workbench;

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use furrow_engine::Directory;
 use furrow_engine::environment::Environment;
 use furrow_git::Credential;
 use furrow_shared::release::VARIABLES_FILE;
 use furrow_shared::secret::Kind;
-use furrow_shared::variables::{bears_on_variables, declares_ephemeral, secret_values, sensitive_texts};
+use furrow_shared::variables::{bears_on_variables, secret_values, sensitive_texts};
 
 use crate::{Halt, Result, Session};
 
@@ -50,44 +51,45 @@ impl Secrets {
     }
 }
 
-/// The variables of one configuration directory.
+/// The variables of one working directory.
 pub(crate) struct Variables<'a> {
     pub session: &'a Session<'a>,
-    pub directory: &'a Path,
+    pub directory: &'a Directory,
     pub scratch: &'a Path,
-    /// A saved plan holds every value but the ephemeral ones.
-    pub has_saved_plan: bool,
 }
 
 impl Variables<'_> {
     /// Masks the sensitive ones, and returns the files to name on the engine's command line, weakest first.
+    ///
+    /// An apply is given its plan's values again, because OpenTofu refuses one whose own files would say otherwise.
     pub fn prepare(&self, secrets: &Secrets, environment: &mut Environment) -> Result<Vec<PathBuf>> {
-        let files = self.files()?;
-        let secret = secret_values(&files, &Vec::from_iter(secrets.of(Kind::Var)), self.has_saved_plan);
+        let mut files = self.files()?;
+        // Beside the saved plan, which holds the same values, so it comes back with the snapshot.
+        let record = self.directory.path().join("planned-secrets.json");
+        let planned: Option<Vec<_>> = std::fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let secret = secret_values(&files, &Vec::from_iter(secrets.of(Kind::Var)), planned.as_deref());
+        fs_err::write(record, serde_json::json!(secret.lasting).to_string())?;
+
         let mut named = Vec::new();
-        let secret_file = [("secrets.auto.tfvars".to_owned(), secret.file.clone().into_bytes())];
-        self.session.tenure.conceal(sensitive_texts(&[&files[..], &secret_file].concat()));
         if !secret.pairs.is_empty() {
-            // Outside the directory, so that no snapshot holds it.
             named.push(self.scratch.join("secrets.tfvars"));
-            fs_err::write(&named[0], secret.file)?;
-            // For the commands that take no file, in which OpenTofu still reads some variables.
-            environment
-                .extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));
+            fs_err::write(&named[0], &secret.file)?;
         }
         // Named again so that it outranks the files that the engine loads by itself.
-        if files.iter().any(|(name, _)| name == VARIABLES_FILE) && (!self.has_saved_plan || declares_ephemeral(&files))
-        {
-            named.push(VARIABLES_FILE.into());
-        }
+        named.extend(files.iter().any(|(name, _)| name == VARIABLES_FILE).then(|| VARIABLES_FILE.into()));
+        files.push(("secrets.auto.tfvars".to_owned(), secret.file.into_bytes()));
+        let values = secret.pairs.iter().map(|(_, value)| value.clone());
+        self.session.tenure.conceal(values.chain(sensitive_texts(&files)));
+        // For the commands that take no file, in which OpenTofu still reads some variables.
+        environment.extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));
         Ok(named)
     }
 
     fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let names =
-            fs_err::read_dir(self.directory)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let folder = self.directory.configuration();
+        let names = fs_err::read_dir(&folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         // The engine reports one that cannot be read.
-        let read = |name: String| std::fs::read(self.directory.join(&name)).ok().map(|bytes| (name, bytes));
+        let read = |name: String| std::fs::read(folder.join(&name)).ok().map(|bytes| (name, bytes));
         Ok(names.filter(|name| bears_on_variables(name)).filter_map(read).collect())
     }
 }

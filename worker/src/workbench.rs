@@ -1,7 +1,7 @@
 //! Sets the engine up for a job: its files, its credentials and its backend.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use furrow_engine::environment::{self, Environment};
 use furrow_engine::{Backend, Directory, Engine, Scratch};
@@ -12,6 +12,7 @@ use furrow_shared::roles;
 use furrow_shared::settings::StateHome;
 use furrow_shared::tfstate::{State, StateError};
 use furrow_store::{Bucket, Download};
+use furrow_tools::{EngineProgram, Provider};
 use tokio::task::{JoinSet, block_in_place};
 
 use crate::managed_state::ManagedState;
@@ -35,6 +36,8 @@ pub struct Workbench<'a> {
     pub engine: Engine,
     pub home: StateHome,
     pub(crate) session: &'a Session<'a>,
+    pub(crate) providers: OnceLock<Vec<Provider>>,
+    _cached_engine: Option<EngineProgram>,
     _key_renewal: JoinSet<()>,
     scratch: Scratch,
     _backend: Option<Backend>,
@@ -50,7 +53,7 @@ impl<'a> Session<'a> {
         let (worker, workspace) = (self.worker, &self.tenure.workspace);
         let role =
             roles::choose(workspace, files.release().and_then(|release| release.contents.role.as_deref()), self.phase)?;
-        let binary = worker.engine(Some(workspace)).await?;
+        let (binary, cached_engine) = worker.engine(Some(workspace)).await?;
         let scratch = Scratch::new(&worker.work_root)?;
         let mut directory = self.unpack(files, scratch.path()).await?;
         // A worker that froze while unpacking must not displace its successor's directory.
@@ -64,9 +67,7 @@ impl<'a> Session<'a> {
         let mut environment = secrets.add_to(base, scratch.path())?;
         let variables = Variables {
             session: self,
-            directory: &directory.configuration(),
-            scratch: scratch.path(),
-            has_saved_plan: matches!(files, Files::Snapshot { .. }),
+            directory: &directory, scratch: scratch.path(),
         };
         let variable_files = block_in_place(|| variables.prepare(&secrets, &mut environment))?;
         let key_renewal = match role {
@@ -80,11 +81,20 @@ impl<'a> Session<'a> {
             directory,
             environment,
             variable_files,
-            mirror: worker.mirror.clone(),
+            is_proxied: false.into(),
             leash: self.heartbeat.leash(),
             on_line: Arc::new(move |line| log.write(line)),
         };
-        Ok(Workbench { engine, home, session: self, _key_renewal: key_renewal, scratch, _backend: backend })
+        Ok(Workbench {
+            engine,
+            home,
+            session: self,
+            providers: OnceLock::new(),
+            _cached_engine: cached_engine,
+            _key_renewal: key_renewal,
+            scratch,
+            _backend: backend,
+        })
     }
 
     async fn backend(&self, home: StateHome, environment: &mut Environment) -> Result<Option<Backend>> {
@@ -154,14 +164,13 @@ impl Workbench<'_> {
         let (session, directory) = (self.session, &self.engine.directory);
         let (name, settings) = (&session.tenure.workspace.name, &session.tenure.workspace.settings);
         self.prerun().await?;
-        let report = match self.home {
-            StateHome::Own => self.engine.init(&settings.backend_config).await?,
+        match self.home {
+            StateHome::Own => self.initialise(&settings.backend_config).await?,
             StateHome::Managed => {
                 directory.declare_managed_backend(settings.state.is_some())?;
-                self.engine.init(&Default::default()).await?
+                self.initialise(&Default::default()).await?;
             }
-        };
-        session.check("init", report)?;
+        }
         match (self.home, directory.foreign_backend()) {
             (StateHome::Managed, Some(kind)) => Err(Halt::failed(format!(
                 "an override file makes the engine use a `{kind}` backend; choose with `furrow workspace set -w {name} state=managed` or `state=own`"

@@ -10,6 +10,7 @@ use furrow_shared::name::RunId;
 use furrow_shared::run::Phase;
 use furrow_store::StoreError;
 use furrow_store::aws::{Aws, Resources};
+use furrow_tools::{Cache, Limits};
 use tokio::sync::OnceCell;
 use tracing::Instrument;
 
@@ -21,6 +22,9 @@ pub struct Worker {
     pub ledger: Ledger,
     pub(crate) work_root: PathBuf,
     pub(crate) mirror: Option<PathBuf>,
+    /// Outside `work_root`, whose unlocked folders are cleared.
+    cache_folder: PathBuf,
+    cache_limits: Limits,
     pub(crate) lease_time: Duration,
     pub(crate) role_refresh: Duration,
     /// On a stack the engine must not get the worker's environment.
@@ -92,8 +96,13 @@ impl Worker {
     fn new(ledger: Ledger, work_root: &Path) -> Result<Self, StoreError> {
         let unusable = |error| StoreError::unavailable("find a folder", error);
         let mirror = variable("FURROW_PROVIDER_MIRROR").map(fs_err::canonicalize).transpose();
+        let beside_the_work = || work_root.components().as_path().with_added_extension("tools");
+        let cache_folder = variable("FURROW_CACHE_DIR").map_or_else(beside_the_work, PathBuf::from);
+        let disk = number("FURROW_CACHE_MB")?.map_or(Limits::default().disk, |limit| u64::from(limit) << 20);
         Ok(Self {
             ledger,
+            cache_folder: std::path::absolute(cache_folder).map_err(unusable)?,
+            cache_limits: Limits { disk, ..Limits::default() },
             work_root: fs_err::create_dir_all(work_root)
                 .and_then(|()| fs_err::canonicalize(work_root))
                 .map_err(unusable)?,
@@ -105,6 +114,10 @@ impl Worker {
             build_project: None,
             aws: OnceCell::new(),
         })
+    }
+
+    pub(crate) fn cache(&self) -> Cache<'_> {
+        Cache::new(self.ledger.objects(), &self.cache_folder, self.cache_limits)
     }
 
     /// The embedded home needs AWS only for some settings, so it looks for it only then.

@@ -1,5 +1,6 @@
 //! One module for each command, or family of commands.
 
+pub mod cache;
 pub mod deploy;
 pub mod describe;
 mod doctor;
@@ -30,6 +31,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Recover(options) => recover::run(&global, options).await,
         Command::Workspace(command) => workspace::run(&global, command).await,
         Command::Secret(command) => secret::run(&global, command).await,
+        Command::Cache(command) => cache::run(&global, command).await,
         Command::Work { watch } => work::run(&global, watch).await,
         Command::Doctor => doctor::run(&global).await,
         Command::Completions { shell } => {

@@ -17,7 +17,7 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
     let release = session.release(run.release.as_ref()).await?;
     let bench =
         session.workbench(Files::Snapshot { release: &release, fence: plan.fence, sha256 }, plan.state_home).await?;
-    require_same_tools(session, &bench, plan).await?;
+    require_same_tools(&bench, plan).await?;
 
     crate::begin(session).await?;
     session.say(format!("Applying the plan with {}", plan.engine));
@@ -57,7 +57,7 @@ fn require_same_ground(session: &Session<'_>, plan: &SavedPlan) -> Result<()> {
     Ok(())
 }
 
-async fn require_same_tools(session: &Session<'_>, bench: &Workbench<'_>, plan: &SavedPlan) -> Result<()> {
+async fn require_same_tools(bench: &Workbench<'_>, plan: &SavedPlan) -> Result<()> {
     let found = &bench.engine.binary.identity;
     if *found != plan.engine {
         return Err(Halt::stale(&format!(
@@ -65,14 +65,7 @@ async fn require_same_tools(session: &Session<'_>, bench: &Workbench<'_>, plan: 
             plan.engine
         )));
     }
-    if !bench.engine.directory.lock_file().exists() {
-        return Ok(());
-    }
-    let report = bench.engine.reinstall_providers().await?;
-    if report.errors.iter().any(|error| error.contains("checksum")) {
-        return Err(Halt::stale("a provider is no longer the binary that the plan was made with"));
-    }
-    session.check("init", report).map(drop)
+    bench.restore_providers(plan).await
 }
 
 /// The only complete record of what the apply did, when the backend refused its last write.

@@ -10,7 +10,9 @@ use furrow_shared::refusal::Refusal;
 use furrow_shared::release::{ARCHIVE_FILE, Contents};
 use furrow_shared::run::Mode;
 use furrow_shared::secret;
+use furrow_shared::tool::{CachedTool, Origin};
 use furrow_store::{Bucket, Transfer};
+use furrow_tools::{Catalog, ToolError};
 use serde_json::{Value, json};
 
 /// `who` has been authorised for the command's action already.
@@ -53,6 +55,14 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) 
             return Ok(json!({"deleted": ledger.delete_secret(workspace.as_ref(), *kind, name).await?}));
         }
         Command::ReadState { workspace, version } => return Ok(json!(read_state(ledger, workspace, *version).await?)),
+        Command::StageTool { digest } => {
+            let url = Catalog(ledger.objects()).upload_link(digest).await;
+            return url.map(|url| json!(Link { url })).map_err(ToolError::into_either);
+        }
+        Command::PublishTool { entry } => {
+            let entry = CachedTool { origin: Origin::Pushed, ..entry.clone() };
+            return Catalog(ledger.objects()).publish(&entry).await.map(|()| json!(entry)).map_err(ToolError::into_either);
+        }
         Command::StageState { workspace, sha256 } => {
             require_digest(sha256)?;
             return Ok(json!(

@@ -7,6 +7,7 @@ use furrow_runs::{Ledger, Result};
 use furrow_shared::api::{HoldAnswer, Query, RejectionsAnswer, SecretsAnswer, StateVersionsAnswer, WorkspacesAnswer};
 use furrow_shared::name::{JobId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
+use furrow_tools::{Catalog, ToolError};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -43,6 +44,10 @@ pub async fn answer(ledger: &Ledger, query: Query) -> Result<Value> {
         }
         Query::Secrets { workspace } => {
             json!(SecretsAnswer { secrets: ledger.secrets(workspace.as_ref()).await?, next: None })
+        }
+        Query::Tools {} => {
+            let tools = Catalog(ledger.objects()).list().await.map_err(ToolError::into_either::<furrow_runs::Error>)?;
+            json!(furrow_shared::api::ToolsAnswer { tools })
         }
         Query::Hold { workspace } => json!(hold(ledger, &workspace).await?),
     })

@@ -27,7 +27,7 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome
     bench.copy_own_state().await?;
     let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
 
-    let report = bench.engine.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus: &run.focus }).await?;
+    let (report, proxy) = bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus: &run.focus }).await?;
     let (text, planned) = match report.exit {
         Exit::Code(0) => ("No changes.\n".to_owned(), Vec::new()),
         Exit::Code(2) => read_plan(session, bench).await?,
@@ -43,6 +43,8 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome
         state_version,
         state_home: bench.home,
         engine: bench.engine.binary.identity.clone(),
+        providers: bench.pinned_providers(),
+        proxy,
         snapshot_sha256: if can_be_applied { Some(save_snapshot(session, bench).await?) } else { None },
         directory: session.directory_path().display().to_string(),
         slow: session.budget.and_then(|budget| slow::reason(&planned, &workspace.slow_types, budget)),

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use furrow_shared::Timestamp;
-use furrow_shared::refusal::Refusal;
 use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+use crate::refusal::Refusal;
 
 /// One build of an engine or a provider.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

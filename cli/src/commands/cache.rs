@@ -1,0 +1,104 @@
+//! `furrow cache`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Subcommand;
+use furrow_shared::api::{self, Query, ToolsAnswer};
+use furrow_shared::engine::EngineChoice;
+use furrow_shared::tool::{CachedTool, Origin, Tool, host_platform};
+use furrow_tools::{Pushable, Releases};
+use serde_json::json;
+
+use crate::args::Global;
+use crate::home::{Home, plain};
+use crate::terminal::{note, print_json, print_table, time};
+
+/// Lambda has both, and the stack does not say which it runs on.
+const STACK_PLATFORMS: [&str; 2] = ["linux_amd64", "linux_arm64"];
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Put providers and engines in the cache, for workers that cannot download them
+    Push(Push),
+    /// List the cached providers and engines
+    List,
+}
+
+#[derive(clap::Args)]
+pub struct Push {
+    /// What `tofu providers mirror` wrote, an unpacked mirror, or a directory after `init` [default: $FURROW_PROVIDER_MIRROR]
+    #[arg(value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Download this engine here, and push it
+    #[arg(long, value_name = "NAME@VERSION")]
+    engine: Vec<EngineChoice>,
+    /// The workers' platform [default: this machine's, or for a stack linux_amd64 and linux_arm64]
+    #[arg(long, value_name = "OS_ARCH")]
+    platform: Vec<String>,
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<()> {
+    let tools = match command {
+        Command::List => Home::open(global).await?.query::<ToolsAnswer>(Query::Tools {}).await?.tools,
+        Command::Push(options) => push(global, options.find(global)?).await?,
+    };
+    if global.json {
+        return print_json(&json!({ "tools": tools }));
+    }
+    let row = |CachedTool { tool, origin, digest, bytes, added_at, .. }| {
+        let origin = if origin == Origin::Pushed { "pushed" } else { "fetched" };
+        let size = format!("{} MB", u64::div_ceil(bytes, 1_000_000));
+        [tool.name, tool.version, tool.platform, origin.into(), size, digest.chars().take(12).collect(), time(added_at)]
+    };
+    print_table(["NAME", "VERSION", "PLATFORM", "ORIGIN", "SIZE", "DIGEST", "ADDED"], tools.into_iter().map(row))
+}
+
+impl Push {
+    fn find(mut self, global: &Global) -> Result<Vec<Pushable>> {
+        if self.folders.is_empty() && self.engine.is_empty() {
+            let Some(mirror) = std::env::var_os("FURROW_PROVIDER_MIRROR").filter(|path| !path.is_empty()) else {
+                bail!("name a folder that `tofu providers mirror DIR` has filled, or an engine with --engine");
+            };
+            self.folders.push(mirror.into());
+        }
+        if self.platform.is_empty() {
+            self.platform =
+                if global.stack().is_some() { STACK_PLATFORMS.map(Into::into).into() } else { vec![host_platform()] };
+        }
+        let mut found = Vec::new();
+        for folder in &self.folders {
+            fs_err::read_dir(folder)?;
+            let mut providers = Pushable::providers(folder);
+            providers.retain(|provider| self.platform.contains(&provider.tool.platform));
+            if providers.is_empty() {
+                let flags: String = self.platform.iter().map(|platform| format!("-platform={platform} ")).collect();
+                let (folder, platforms) = (folder.display(), self.platform.join(" or "));
+                bail!(
+                    "{folder} has no providers for {platforms}; fill a folder with `tofu providers mirror {flags}DIR`"
+                );
+            }
+            found.extend(providers);
+        }
+        for EngineChoice { name, version } in &self.engine {
+            let tool = |platform: &String| Tool { platform: platform.clone(), ..Tool::for_host(name, version) };
+            found.extend(
+                self.platform.iter().map(|platform| Pushable::engine(tool(platform), Releases::from_environment())),
+            );
+        }
+        Ok(found)
+    }
+}
+
+async fn push(global: &Global, found: Vec<Pushable>) -> Result<Vec<CachedTool>> {
+    let home = Home::open_to_change(global).await?;
+    let mut pushed = Vec::new();
+    for pushable in found {
+        note(format!("Pushing {}", pushable.tool));
+        let parcel = pushable.pack().await.map_err(plain)?;
+        let link = home.command(api::Command::StageTool { digest: parcel.entry.digest.clone() }).await?;
+        home.upload(&link, &parcel.archive).await?;
+        pushed.push(home.command(api::Command::PublishTool { entry: parcel.entry.clone() }).await?);
+    }
+    Ok(pushed)
+}
