@@ -19,6 +19,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let text = String::from_utf8_lossy(bytes);
     let secret: String = text.chars().take(12).collect();
-    let masker = Masker::new([secret]);
-    assert!(masker.is_empty() || masker.mask(&text).contains("(sensitive)"));
+    // The masker leaves very short secrets alone, and counts a run of white space as one byte.
+    let is_too_short = Vec::from_iter(secret.split_ascii_whitespace()).join(" ").len() < 4;
+    assert!(Masker::new([secret]).mask(&text).contains("(sensitive)") || is_too_short);
 });
