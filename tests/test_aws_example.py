@@ -23,7 +23,8 @@ def test_a_network_is_made_known_to_the_bare_engine_and_destroyed(new_home, engi
     assert len({subnet["AvailabilityZone"] for subnet in subnets}) == 3
     found = home.json("describe", "--type", "aws_subnet", "--tag", f"Network={name}")["resources"]
     assert {each["id"] for each in found} == {subnet["SubnetId"] for subnet in subnets}
-    (gateway,) = ec2.describe_nat_gateways(Filter=ours)["NatGateways"]
+    in_vpc = [{"Name": "vpc-id", "Values": [home.outputs("net")["vpc_id"]]}]
+    (gateway,) = ec2.describe_nat_gateways(Filter=in_vpc)["NatGateways"]
     assert home.resources("net")["aws_nat_gateway.main"] == gateway["NatGatewayId"]
 
     copy = shutil.copytree(NETWORK, tmp_path / "bare")

@@ -193,6 +193,24 @@ def test_a_killed_replacement_is_recovered_at_a_terminal(new_home, probe):
     assert home.resources("w") == {"terraform_data.probe": "new-id"}
 
 
+def test_an_object_that_was_to_be_destroyed_after_its_replacement_is_not_forgotten(site, probe):
+    home, main = site.home(env=SHORT_LEASE), probe.source / "main.tf"
+    lifecycle = "  lifecycle { create_before_destroy = true }\n  provisioner"
+    main.write_text(main.read_text().replace("  provisioner", lifecycle))
+    home.apply(probe.source, "w")
+    (old,) = home.resources("w").values()
+    probe.close_gate()
+    run = home.plan(probe.source, "w", "--var", "value=2")
+    kill(home, "w", run, lambda: wait_until(lambda: "start 2" in probe.events()))
+
+    home.run("recover", "-w", "w", "--import", "terraform_data.probe=new")
+    objects = home.json("describe", "-w", "w")["resources"]
+    assert {each["id"]: bool(each["deposed"]) for each in objects} == {old: True, "new": False}
+    probe.open_gate()
+    home.apply(probe.source, "w", "--var", "value=2")
+    assert old not in home.run("describe", "-w", "w").stdout
+
+
 def test_a_frozen_worker_changes_nothing_when_it_wakes(new_home, probe):
     home = new_home(SHORT_LEASE)
     if home.stack:

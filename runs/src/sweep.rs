@@ -9,8 +9,8 @@ impl Ledger {
     /// Lets what has expired expire, and rings for a run that could be working but is not.
     pub async fn repair(&self, name: &WorkspaceName) -> Result<()> {
         // A ring too many costs one read, so there is no need to know whether the first is still on its way.
-        if let Some((phase, run)) = self.change(name, |change| Ok(change.next_to_start())).await? {
-            self.ring(phase, &run).await;
+        if let Some(ring) = self.change(name, |change| Ok(change.next_to_start())).await? {
+            self.ring(&ring).await;
         }
         Ok(())
     }

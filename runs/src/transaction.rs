@@ -6,13 +6,12 @@
 use std::time::Duration;
 
 use furrow_shared::job::{self, JobRecord};
-use furrow_shared::name::{JobId, RunId, WorkspaceName};
-use furrow_shared::run::Phase;
+use furrow_shared::name::{JobId, WorkspaceName};
 use furrow_shared::workspace::Workspace;
 use furrow_store::{Expect, Key, Record, StoreError, Write};
 use serde::{Deserialize, Serialize};
 
-use crate::rules::Change;
+use crate::rules::{Change, Ring};
 use crate::{Error, Ledger, Result, layout};
 
 const MAX_CONFLICTS: u32 = 60;
@@ -38,7 +37,7 @@ fn new_revision() -> String {
 struct Attempt<T> {
     revision: String,
     result: Result<T>,
-    ring: Option<(Phase, RunId)>,
+    ring: Option<Ring>,
 }
 
 impl Ledger {
@@ -67,8 +66,8 @@ impl Ledger {
             let longest = 4 << (conflicts + 2 * outages).min(6);
             tokio::time::sleep(Duration::from_millis(fastrand::u64(1..longest))).await;
         };
-        if let Some((phase, run)) = &landed.ring {
-            self.ring(*phase, run).await;
+        if let Some(ring) = &landed.ring {
+            self.ring(ring).await;
         }
         landed.result
     }
@@ -112,9 +111,11 @@ impl Ledger {
         Ok(attempt)
     }
 
-    /// The run is its own group, so that a dead worker's message holds up nobody. The sweep replaces a lost ring.
-    pub(crate) async fn ring(&self, phase: Phase, run: &RunId) {
-        if let Err(error) = self.store.queues.send(phase, run.as_str(), &job::ring(run)).await {
+    /// The sweep replaces a ring that is lost.
+    pub(crate) async fn ring(&self, Ring { phase, run, workers_lost }: &Ring) {
+        // A dead worker's message holds up its group, so each run has one of its own, and a new one after each death.
+        let group = if *workers_lost == 0 { run.to_string() } else { format!("{run}.{workers_lost}") };
+        if let Err(error) = self.store.queues.send(*phase, &group, &job::ring(run)).await {
             tracing::warn!(%run, %error, "could not ring; the sweep will");
         }
     }

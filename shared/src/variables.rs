@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use file::VariableFile;
 pub use secrets::{SecretValues, secret_values};
-pub use sensitive::{bears_on_variables, declares_ephemeral, is_automatic_file, sensitive_texts};
+pub use sensitive::{bears_on_variables, is_automatic_file, sensitive_texts};
 
 use crate::document::{DocumentError, Node, Value};
 

@@ -24,7 +24,8 @@ impl Workbench<'_> {
         Ok((report, proxied))
     }
 
-    async fn engage_proxy(&self) -> Result<bool> {
+    /// Whether the proxy now stands in for the providers.
+    pub async fn engage_proxy(&self) -> Result<bool> {
         let tenure = &self.session.tenure;
         if !tenure.workspace.settings.provider_proxy || self.providers().is_empty() {
             return Ok(false);

@@ -37,18 +37,14 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
     if let Some(bench) = &bench {
         bench.copy_own_state().await?;
         let missing = outstanding().await?;
-        for (change, id) in creations.iter().filter_map(|change| Some((change, recovery.import.get(&change.address)?)))
-        {
-            // One that was dismissed by mistake can still be imported.
-            if missing.iter().any(|unrecorded| unrecorded.address == change.address)
-                || settled.contains(&change.address)
-            {
-                import(session, bench, change, id).await?;
-            } else {
-                session.say(format!("{} is in the state already", change.address));
-            }
-        }
-        bench.copy_own_state().await?;
+        let given = creations.iter().filter_map(|change| Some((change, recovery.import.get(&change.address)?.as_str())));
+        // One that was dismissed by mistake can still be imported.
+        let (wanted, known): (Vec<_>, Vec<_>) = given.partition(|(change, _)| {
+            missing.iter().any(|unrecorded| unrecorded.address == change.address) || settled.contains(&change.address)
+        });
+        known.iter().for_each(|(change, _)| session.say(format!("{} is in the state already", change.address)));
+        let imported = import_all(session, bench, wanted).await;
+        bench.copy_own_state().await.and(imported)?;
     }
 
     settled.extend(recovery.ignore.iter().chain(recovery.import.keys()).cloned());
@@ -89,8 +85,39 @@ async fn accept_errored_state(session: &Session<'_>, lost: &Run, bench: Option<&
     Ok(session.tenure.publish_state(bytes).await?)
 }
 
-/// Imports an object, first moving aside the one that it was made to replace.
+/// One object's configuration may need another's attributes, so a failure is tried again while any import succeeds.
+async fn import_all(session: &Session<'_>, bench: &Workbench<'_>, mut wanted: Vec<(&PlannedChange, &str)>) -> Result<()> {
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    bench.engage_proxy().await?;
+    let resources = bench.pull_state().await?.and_then(|(state, _)| state.contents).unwrap_or_default().resources;
+    loop {
+        let (mut failed, mut first_failure) = (Vec::new(), None);
+        for (change, id) in &wanted {
+            let result = match resources.iter().any(|old| old.address == change.address) {
+                true => replace(session, bench, change, id).await,
+                false => import(session, bench, change, id).await,
+            };
+            if let Err(failure) = result {
+                first_failure.get_or_insert(failure);
+                failed.push((*change, *id));
+            }
+        }
+        match first_failure {
+            None => return Ok(()),
+            Some(failure) if failed.len() == wanted.len() => return Err(failure),
+            Some(_) => wanted = failed,
+        }
+    }
+}
+
 async fn import(session: &Session<'_>, bench: &Workbench<'_>, change: &PlannedChange, id: &str) -> Result<()> {
+    session.check(&format!("import of {}", change.address), bench.engine.import(&change.address, id).await?).map(drop)
+}
+
+/// Imports an object, first moving aside the one that it was made to replace.
+async fn replace(session: &Session<'_>, bench: &Workbench<'_>, change: &PlannedChange, id: &str) -> Result<()> {
     let before = bench.pull_state().await?;
     let mut displaced = None;
     if let Some((state, bytes)) = &before {
@@ -103,10 +130,9 @@ async fn import(session: &Session<'_>, bench: &Workbench<'_>, change: &PlannedCh
             displaced = Some(bytes);
         }
     }
-    let result =
-        session.check(&format!("import of {}", change.address), bench.engine.import(&change.address, id).await?);
+    let result = import(session, bench, change, id).await;
     if let (Err(_), Some(original)) = (&result, displaced) {
         bench.push_state(original, true).await?;
     }
-    result.map(drop)
+    result
 }

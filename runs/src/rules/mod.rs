@@ -26,6 +26,13 @@ use crate::Result;
 /// Keeps a workspace's item small. The log has the whole text.
 const ERROR_BYTES: usize = 4096;
 
+#[derive(PartialEq)]
+pub(crate) struct Ring {
+    pub phase: Phase,
+    pub run: RunId,
+    pub workers_lost: u32,
+}
+
 #[derive(Clone)]
 pub(crate) struct Change {
     pub workspace: Workspace,
@@ -53,12 +60,12 @@ impl Change {
     }
 
     /// The run that a free workspace should be rung for: an approved one, else the oldest.
-    pub fn next_to_start(&self) -> Option<(Phase, RunId)> {
+    pub fn next_to_start(&self) -> Option<Ring> {
         if self.workspace.lease.is_some() || self.workspace.handover.is_some() {
             return None;
         }
-        let ready = self.workspace.open_runs.iter().filter_map(|run| Some((self.ready_phase(run)?, run.id.clone())));
-        ready.min_by_key(|(phase, _)| *phase != Phase::Apply)
+        let ring = |run: &Run| Some(Ring { phase: self.ready_phase(run)?, run: run.id.clone(), workers_lost: run.workers_lost });
+        self.workspace.open_runs.iter().filter_map(ring).min_by_key(|ring| ring.phase != Phase::Apply)
     }
 
     fn ready_phase(&self, run: &Run) -> Option<Phase> {

@@ -6,27 +6,37 @@ use super::sensitive::declared;
 use super::{Given, Layer, merge};
 use crate::declarations::with_deep_stack;
 
+type Pair = (String, String);
+
 /// The secrets that a configuration declares variables for.
 #[derive(Default)]
 pub struct SecretValues {
-    pub pairs: Vec<(String, String)>,
-    /// The text of a variables file.
+    pub pairs: Vec<Pair>,
+    /// The text of a variables file that sets them.
     pub file: String,
+    /// Those that are not ephemeral, which a saved plan will hold.
+    pub lasting: Vec<Pair>,
 }
 
-/// With `only_ephemeral`, leaves out the values that a saved plan holds already.
-pub fn secret_values(files: &[(String, Vec<u8>)], secrets: &[(String, String)], only_ephemeral: bool) -> SecretValues {
-    if secrets.is_empty() {
+/// At an apply, `planned` is the plan's `lasting`, and only ephemeral values are taken from `stored`.
+pub fn secret_values(files: &[(String, Vec<u8>)], stored: &[Pair], planned: Option<&[Pair]>) -> SecretValues {
+    if stored.is_empty() && planned.is_none_or(<[_]>::is_empty) {
         return SecretValues::default();
     }
     with_deep_stack(|| {
         let variables = declared(files);
         let blocks = |name: &str| Vec::from_iter(variables.iter().filter(|variable| variable.name == name));
-        let is_wanted = |name: &str| blocks(name).iter().any(|variable| variable.ephemeral || !only_ephemeral);
-        let pairs = Vec::from_iter(secrets.iter().filter(|(name, _)| is_wanted(name)).cloned());
+        let is_ephemeral = |name: &str| blocks(name).iter().any(|variable| variable.ephemeral);
+        let is_wanted = |name: &str| is_ephemeral(name) || (planned.is_none() && !blocks(name).is_empty());
+        let fresh = stored.iter().filter(|(name, _)| is_wanted(name));
+        let pairs = Vec::from_iter(fresh.chain(planned.unwrap_or_default()).cloned());
         // A password of digits is no number, so only a declared type makes a secret anything but text.
         let is_text = |name: &String| blocks(name).iter().all(|variable| variable.is_string != Some(false));
         let strings: BTreeSet<_> = pairs.iter().map(|(name, _)| name.clone()).filter(is_text).collect();
-        SecretValues { file: merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &strings), pairs }
+        SecretValues {
+            file: merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &strings),
+            lasting: pairs.iter().filter(|(name, _)| !is_ephemeral(name)).cloned().collect(),
+            pairs,
+        }
     })
 }

@@ -14,7 +14,7 @@ pub fn is_automatic_file(name: &str) -> bool {
     hcl == "terraform.tfvars" || hcl.ends_with(".auto.tfvars")
 }
 
-/// Whether [`sensitive_texts`] and [`declares_ephemeral`] need the file.
+/// Whether [`sensitive_texts`] needs the file.
 pub fn bears_on_variables(name: &str) -> bool {
     is_configuration_file(name) || is_automatic_file(name)
 }
@@ -32,11 +32,6 @@ pub fn sensitive_texts(files: &[(String, Vec<u8>)]) -> Vec<String> {
         values.filter(|(name, _)| hidden.contains(name)).flat_map(|(_, texts)| texts).collect::<BTreeSet<_>>()
     };
     Vec::from_iter(declarations::with_deep_stack(read))
-}
-
-/// An ephemeral variable is not saved in the plan, so the apply must be given it again.
-pub fn declares_ephemeral(files: &[(String, Vec<u8>)]) -> bool {
-    declarations::with_deep_stack(|| declared(files).iter().any(|variable| variable.ephemeral))
 }
 
 pub(super) fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
@@ -80,7 +75,6 @@ mod tests {
             ("broken.auto.tfvars", "token = \"no"),
         ]);
         assert_eq!(sensitive_texts(&files), ["five\"${x}\\", "four", "one", "three\n  more\n", "two"]);
-        assert!(declares_ephemeral(&files) && !declares_ephemeral(&files[..2]));
     }
 
     #[test]
