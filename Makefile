@@ -26,7 +26,7 @@ lint: python ## Formatting, lints and types
 	$(VENV)/ruff format --check infra tests
 	$(VENV)/ruff check infra tests
 	$(VENV)/mypy
-	$(VENV)/shellcheck .ci/run
+	$(VENV)/shellcheck .ci/run fuzz/run git/src/*.sh
 	$(VENV)/sam validate --lint --region us-east-1
 	$(VENV)/cfn-lint infra/workspace-role.yaml
 

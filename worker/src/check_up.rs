@@ -18,7 +18,10 @@ impl Worker {
         let workspace = found.as_ref().ok().and_then(Option::as_ref);
         let engine = self.engine(workspace).await;
         let mut findings = vec![
-            Finding::of("engine", engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display()))),
+            Finding::of(
+                "engine",
+                engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display())),
+            ),
             match which::which("git") {
                 Ok(path) => Finding::new("git", Health::Ok, path.display()),
                 Err(_) => Finding::new("git", Health::Warning, "not on PATH, so git sources and modules will fail"),

@@ -81,7 +81,8 @@ impl Variables<'_> {
         let values = secret.pairs.iter().map(|(_, value)| value.clone());
         self.session.tenure.conceal(values.chain(sensitive_texts(&files)));
         // For the commands that take no file, in which OpenTofu still reads some variables.
-        environment.extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));
+        environment
+            .extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));
         Ok(named)
     }
 

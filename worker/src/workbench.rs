@@ -65,10 +65,7 @@ impl<'a> Session<'a> {
         let base = if worker.is_isolated { environment::isolated(scratch.path()) } else { environment::inherited() };
         let secrets = self.secrets().await?;
         let mut environment = secrets.add_to(base, scratch.path())?;
-        let variables = Variables {
-            session: self,
-            directory: &directory, scratch: scratch.path(),
-        };
+        let variables = Variables { session: self, directory: &directory, scratch: scratch.path() };
         let variable_files = block_in_place(|| variables.prepare(&secrets, &mut environment))?;
         let key_renewal = match role {
             Some(role) => self.assume(role, scratch.path(), &mut environment).await?,

@@ -84,7 +84,10 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     conclude(global, &follower, &last)?;
     // A retry that has only planned does not make good an apply that failed.
     if last.run.status == Status::Planned && home.run(&view.run.id).await?.run.step(Status::Approved).is_some() {
-        return Err(unsuccessful(format!("run {} was not applied in full, and the new plan needs its own approval", view.run.id)));
+        return Err(unsuccessful(format!(
+            "run {} was not applied in full, and the new plan needs its own approval",
+            view.run.id
+        )));
     }
     Ok(())
 }

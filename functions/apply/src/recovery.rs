@@ -37,7 +37,8 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
     if let Some(bench) = &bench {
         bench.copy_own_state().await?;
         let missing = outstanding().await?;
-        let given = creations.iter().filter_map(|change| Some((change, recovery.import.get(&change.address)?.as_str())));
+        let given =
+            creations.iter().filter_map(|change| Some((change, recovery.import.get(&change.address)?.as_str())));
         // One that was dismissed by mistake can still be imported.
         let (wanted, known): (Vec<_>, Vec<_>) = given.partition(|(change, _)| {
             missing.iter().any(|unrecorded| unrecorded.address == change.address) || settled.contains(&change.address)
@@ -86,7 +87,11 @@ async fn accept_errored_state(session: &Session<'_>, lost: &Run, bench: Option<&
 }
 
 /// One object's configuration may need another's attributes, so a failure is tried again while any import succeeds.
-async fn import_all(session: &Session<'_>, bench: &Workbench<'_>, mut wanted: Vec<(&PlannedChange, &str)>) -> Result<()> {
+async fn import_all(
+    session: &Session<'_>,
+    bench: &Workbench<'_>,
+    mut wanted: Vec<(&PlannedChange, &str)>,
+) -> Result<()> {
     if wanted.is_empty() {
         return Ok(());
     }
@@ -131,8 +136,15 @@ async fn replace(session: &Session<'_>, bench: &Workbench<'_>, change: &PlannedC
         }
     }
     let result = import(session, bench, change, id).await;
-    if let (Err(_), Some(original)) = (&result, displaced) {
-        bench.push_state(original, true).await?;
+    match (&result, displaced) {
+        (Err(_), Some(original)) => bench.push_state(original, true).await?,
+        (Ok(()), Some(_)) => {
+            let imported = bench.pull_state().await?.map(|(_, bytes)| tfstate::restore_deposed(&bytes));
+            if let Some(state) = imported.transpose()?.flatten() {
+                bench.push_state(&state, false).await?;
+            }
+        }
+        (_, None) => {}
     }
     result
 }

@@ -61,7 +61,11 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) 
         }
         Command::PublishTool { entry } => {
             let entry = CachedTool { origin: Origin::Pushed, ..entry.clone() };
-            return Catalog(ledger.objects()).publish(&entry).await.map(|()| json!(entry)).map_err(ToolError::into_either);
+            return Catalog(ledger.objects())
+                .publish(&entry)
+                .await
+                .map(|()| json!(entry))
+                .map_err(ToolError::into_either);
         }
         Command::StageState { workspace, sha256 } => {
             require_digest(sha256)?;

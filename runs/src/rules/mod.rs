@@ -64,7 +64,9 @@ impl Change {
         if self.workspace.lease.is_some() || self.workspace.handover.is_some() {
             return None;
         }
-        let ring = |run: &Run| Some(Ring { phase: self.ready_phase(run)?, run: run.id.clone(), workers_lost: run.workers_lost });
+        let ring = |run: &Run| {
+            Some(Ring { phase: self.ready_phase(run)?, run: run.id.clone(), workers_lost: run.workers_lost })
+        };
         self.workspace.open_runs.iter().filter_map(ring).min_by_key(|ring| ring.phase != Phase::Apply)
     }
 

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::surgery::{OldObject, vacate};
+pub use self::surgery::{OldObject, restore_deposed, vacate};
 use crate::limits::{MIB, STATE_BYTES};
 
 #[derive(Clone, Debug, PartialEq)]

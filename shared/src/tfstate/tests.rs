@@ -89,4 +89,7 @@ fn vacating_an_address_drops_or_deposes_only_its_object() {
     let deposed = vacate(&state, address, OldObject::Deposed).unwrap().unwrap();
     assert_eq!(resources(&deposed).iter().map(|r| r.deposed.is_some()).collect::<Vec<_>>(), [false, true]);
     assert_eq!(vacate(&deposed, address, OldObject::Gone), Ok(None));
+    let restored = resources(&restore_deposed(&deposed).unwrap().unwrap());
+    assert_eq!((restored[1].address.as_str(), restored[1].deposed.is_some()), (address, true));
+    assert_eq!(restore_deposed(&state), Ok(None));
 }
