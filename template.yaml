@@ -672,7 +672,10 @@ Resources:
                 Resource: !Sub "${UploadsBucket.Arn}/*"
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: !Sub "${ArtifactsBucket.Arn}/*"
+                Resource:
+                  - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+                  - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+                  - !Sub "${ArtifactsBucket.Arn}/*/results.json"
               - Effect: Allow
                 Action: ssm:GetParameter
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/git_host/*
@@ -808,7 +811,11 @@ Resources:
                 Resource: [!GetAtt ArtifactsBucket.Arn, !GetAtt StateBucket.Arn]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${ArtifactsBucket.Arn}/*", !Sub "${StateBucket.Arn}/staged/*"]
+                Resource:
+                  - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+                  - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+                  - !Sub "${ArtifactsBucket.Arn}/*/results.json"
+                  - !Sub "${StateBucket.Arn}/staged/*"
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub "${StateBucket.Arn}/states/*"
@@ -926,7 +933,10 @@ Resources:
             Resource: !Sub "${UploadsBucket.Arn}/*"
           - Effect: Allow
             Action: s3:GetObject
-            Resource: !Sub "${ArtifactsBucket.Arn}/*"
+            Resource:
+              - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+              - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+              - !Sub "${ArtifactsBucket.Arn}/*/results.json"
           - Effect: Allow
             Action: s3:ListBucket
             Resource: !GetAtt ArtifactsBucket.Arn

@@ -1,6 +1,7 @@
 """Workers that are killed or frozen. FURROW_CRASH_ROUNDS says how many seeded kills to make."""
 
 import collections
+import json
 import os
 import random
 import signal
@@ -211,6 +212,58 @@ def test_an_object_that_was_to_be_destroyed_after_its_replacement_is_not_forgott
     assert old not in home.run("describe", "-w", "w").stdout
 
 
+def test_objects_whose_keys_are_secret_are_told_apart_and_imported(site, source, tmp_path):
+    home = site.home(env=SHORT_LEASE)
+    configuration = f"""resource "terraform_data" "a" {{
+      for_each = toset(["alice", "robert"])
+      provisioner "local-exec" {{ command = "touch {tmp_path}/${{each.key}}; sleep 600" }}
+    }}"""
+    for name in ("alice", "robert"):
+        home.run("secret", "set", name.upper(), "--env", "-w", "w", input=name)
+    run = home.plan(source({"main.tf": configuration}), "w")
+    approver = home.spawn("run", "approve", run["id"])
+    wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+    assert "still applying" in home.run("recover", "-w", "w", ok=False).stderr
+    approver.kill()
+
+    # Asked at once, it waits for the lease rather than give an all-clear.
+    _, masked = (
+        each["address"] for each in home.json("recover", "-w", "w", ok=False)["unrecorded"]
+    )
+    assert "robert" not in masked
+    assert "held" in home.json("destroy", "-w", "w", "--auto-approve", ok=False)["error"]
+    home.run("recover", "-w", "w", '--import=terraform_data.a["alice"]=1', f"--import={masked}=2")
+    (block,) = json.loads(home.run("state", "pull", "-w", "w").stdout)["resources"]
+    ids = {each["index_key"]: each["attributes"]["id"] for each in block["instances"]}
+    assert ids == {"alice": "1", "robert": "2"}
+    assert home.json("destroy", "-w", "w", "--auto-approve")["changes"]["destroy"] == 2
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_an_apply_does_not_outrun_its_journal(site, probe, is_killed):
+    home = site.home(env=SHORT_LEASE)
+    home.set("w", "retries=0")
+    probe.close_gate()
+    run = home.plan(probe.source, "w")
+    # A folder in the way of the apply's first chunk.
+    (log,) = (home.directory / "h/store/state/views/w/runs").glob("*/log")
+    (obstacle := log / f"{2:012}-{0:08}").mkdir()
+
+    def behind():
+        wait_until(lambda: probe.applied() and home.show(run)["journal_is_behind"])
+
+    if is_killed:
+        assert kill(home, "w", run, behind)[0]["unrecorded"][0]["progress"] == "begun"
+        return
+    approver = home.spawn("run", "approve", run["id"])
+    behind()
+    wait_until(lambda: not engine_processes(home))
+    obstacle.rmdir()
+    assert approver.wait(60) == 1
+    assert "could not store its log" in home.show(run)["error"]
+    assert list(home.resources("w")) == ["terraform_data.probe"]
+
+
 def test_a_frozen_worker_changes_nothing_when_it_wakes(new_home, probe):
     home = new_home(SHORT_LEASE)
     if home.stack:
@@ -267,7 +320,8 @@ def test_a_refused_last_write_is_kept_and_holds_the_workspace(home, workspace, p
     (run,) = home.runs(workspace)
     assert run["status"] == "failed" and "--accept-state" in run["error"]
     assert home.resources(workspace) == {}
-    assert home.json("recover", "-w", workspace, ok=False)["errored_state"]
+    dismissal = ["--ignore", "terraform_data.probe"]
+    assert home.json("recover", "-w", workspace, *dismissal, ok=False)["errored_state"]
 
     home.run("recover", "-w", workspace, "--accept-state")
     assert home.resources(workspace) == {each["address"]: each["id"] for each in run["unrecorded"]}

@@ -90,3 +90,33 @@ def test_an_own_backend_keeps_the_state_and_its_stuck_lock_can_be_freed(
     home.run("recover", "-w", "w", "--ignore", "terraform_data.probe")
     home.apply(probe.source, "w", "--var", "value=3")
     assert home.outputs("w") == {"value": "3"}
+
+
+def test_another_state_in_an_own_backend_is_never_taken_by_accident(embedded, source, backend):
+    def of(name):
+        main = f'resource "terraform_data" "{name}" {{}}'
+        return source({"main.tf": main, "backend.tf": backend.replace("prod.", f"{name}.")})
+
+    for name in ("prod", "staging"):
+        embedded.set(name, "state=own")
+        embedded.apply(of(name), name)
+    embedded.plan(of("staging"), "prod", "--preview")
+    assert "another state" in embedded.plan(of("staging"), "prod", ok=False)["error"]
+    assert list(embedded.resources("prod")) == ["terraform_data.prod"]
+    embedded.run("state", "migrate", "--to", "own", "--force", of("staging"), "-w", "prod")
+    assert embedded.resources("prod") == embedded.resources("staging")
+
+
+def test_a_migration_that_would_rename_resources_is_refused(embedded, source, backend):
+    main = 'resource "terraform_data" "a" { triggers_replace = terraform.workspace }'
+    directory = source({"main.tf": main, "backend.tf": backend})
+    bare = Bare(TOFU, directory).init()
+    bare.run("workspace", "new", "prod")
+    bare.run("apply", "-auto-approve")
+    embedded.set("w", "engine_workspace=prod")
+    migrate = ["state", "migrate", "--to", "managed", directory, "-w", "w"]
+    assert "terraform.workspace" in embedded.run(*migrate, ok=False).stderr
+
+    (directory / "main.tf").write_text(main.replace("terraform.workspace", '"prod"'))
+    embedded.run(*migrate)
+    assert embedded.plan(directory, "w")["status"] == "no_changes"

@@ -168,6 +168,35 @@ def test_a_committed_lock_file_is_honoured_and_left_alone(sides, source, engine)
     assert "Warning" not in sides[0].log()
 
 
+def test_the_types_of_a_module_from_git_are_kept(sides, source):
+    module = source({"main.tf": f'resource "time_static" "a" {{ rfc3339 = "{EPOCH}" }}'})
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for command in [["init"], ["add", "."], [*author, "commit", "-m", "Add"]]:
+        subprocess.run(["git", *command], cwd=module, check=True, capture_output=True)
+    directory = source({"main.tf": f'module "far" {{ source = "git::file://{module}" }}'})
+    assert addresses(same(sides, "apply", directory)["state"]) == {"module.far.time_static.a"}
+
+
+def test_an_encrypted_state_is_planned_without_the_proxy(embedded, source):
+    encryption = """
+        terraform {
+          encryption {
+            key_provider "pbkdf2" "a" {
+              passphrase = "sixteen or more letters"
+              iterations = 200000
+            }
+            method "aes_gcm" "a" { keys = key_provider.pbkdf2.a }
+            state { method = method.aes_gcm.a }
+          }
+        }
+    """
+    first = source({"main.tf": encryption + 'resource "null_resource" "a" {}'})
+    embedded.run("apply", first, "-w", "w", "--auto-approve")
+    run = embedded.json("plan", source({"main.tf": encryption}), "-w", "w")
+    assert (run["plan"]["proxy"], run["changes"]["destroy"]) == (False, 1)
+    assert "is encrypted" in embedded.run("run", "logs", run["id"]).stdout
+
+
 def test_two_aliases_keep_to_their_own_accounts(sides, source, moto):
     accounts = {"a": "111111111111", "b": "222222222222"}
     text = "".join(

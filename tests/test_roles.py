@@ -116,3 +116,9 @@ def test_doctor_names_a_missing_engine_or_stack(embedded, stack):
     assert "opentofu@" in embedded.run("doctor").stdout
     assert "FURROW_ENGINE" in embedded.run("doctor", env={"FURROW_ENGINE": "none"}, ok=False).stdout
     assert "--stack" in embedded.run("doctor", "--stack", "absent", env=stack.env, ok=False).stdout
+
+
+def test_a_role_that_changes_during_the_plan_makes_it_stale(embedded, probe):
+    setting = "role=arn:aws:iam::123456789012:role/other"
+    (probe.source / "prerun.sh").write_text(f"{embedded.binary} workspace set -w w {setting}")
+    assert embedded.apply(probe.source, "w", ok=False)["status"] == "stale"

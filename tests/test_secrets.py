@@ -221,3 +221,27 @@ def test_secrets_are_listed_deleted_and_not_inherited_by_a_namesake(home, worksp
 def test_a_wrong_secret_is_refused_and_not_echoed(embedded, arguments, value, cause):
     refusal = embedded.run("secret", "set", *arguments, "--shared", input=value, ok=False).stderr
     assert cause in refusal and MARK not in refusal
+
+
+def test_parts_of_a_secret_and_inherited_sensitive_values_are_masked(embedded, source):
+    configuration = """
+    variable "json" {}
+    variable "map" { type = map(string) }
+    variable "inherited" { sensitive = true }
+    resource "terraform_data" "a" { input = [var.json, var.map, nonsensitive(var.inherited)] }"""
+    secret(embedded, "w", "json", "var", json.dumps({"user": "plain", "password": f"{MARK}-1"}))
+    secret(embedded, "w", "map", "var", f'{{ a = "{MARK}-2" }}')
+    env = {"TF_VAR_inherited": f"{MARK}-3"}
+    text = embedded.run("plan", source({"main.tf": configuration}), "-w", "w", env=env).stdout
+    assert MARK not in text and '"plain"' in text
+
+
+def test_opentofu_gets_the_same_variables_at_init(embedded, source):
+    files = {
+        "main.tf": 'variable "m" {}\nmodule "m" { source = "./${var.m}" }',
+        "z.auto.tfvars": 'm = "automatic"',
+        "automatic/main.tf": "",
+        "typed/main.tf": 'resource "terraform_data" "a" {}',
+    }
+    embedded.apply(source(files), "w", "--var", "m=typed")
+    embedded.run("state", "rm", "module.m.terraform_data.a", "-w", "w")

@@ -54,6 +54,7 @@ def test_a_bad_state_never_replaces_a_good_one(home, workspace):
         ('{"name": "a package"}', "not a state"),
         ('{"version": 1, "serial": 9}', "too old"),
         (state(6, version=5), "newer"),
+        (state(6, version=3, backend={"type": "s3"}), "which backend"),
         (state(6, "other"), "lineage"),
         (state(4), "serial"),
         (state(6, resources=[]), "no resources"),
@@ -117,13 +118,18 @@ def test_an_encrypted_state_is_kept_and_never_shown_as_empty(embedded, source):
     embedded.apply(configuration, "w")
     assert embedded.plan(configuration, "w")["status"] == "no_changes"
     assert "encrypted" in embedded.run("describe", "-w", "w", ok=False).stderr
-    assert "encrypted" in embedded.run("workspace", "delete", "-w", "w", ok=False).stderr
+    push(embedded, "copy", pull(embedded, "w"))
+    for name in ("w", "copy"):
+        assert "encrypted" in embedded.run("workspace", "delete", "-w", name, ok=False).stderr
+    embedded.run("destroy", "-w", "w", "--auto-approve")
+    embedded.run("workspace", "delete", "-w", "w")
 
 
 def test_a_copy_is_published_for_remote_state(home, workspace, stack):
     if not home.stack:
         home.env["AWS_ENDPOINT_URL"] = stack.endpoint
     key = f"_published/{workspace}.tfstate"
+    home.apply(HELLO, workspace)
     home.set(workspace, f"publish_state=s3://{stack.outputs['ArtifactsBucket']}/{key}")
     assert home.apply(HELLO, workspace)["warning"] is None
     assert stack.artifact(key).decode() == pull(home, workspace)
@@ -140,8 +146,9 @@ def test_a_copy_is_published_for_remote_state(home, workspace, stack):
         {"cloud.tf": 'terraform {\n  cloud {\n    organization = "a"\n  }\n}'},
         {"zz_override.tf": 'terraform {\n  backend "local" {}\n}'},
         {"terraform.tfstate": state()},
+        {"terraform.tfstate.d/prod/terraform.tfstate": state()},
     ],
-    ids=["backend", "cloud", "override", "local state"],
+    ids=["backend", "cloud", "override", "local state", "local workspace"],
 )
 def test_a_source_with_a_state_of_its_own_needs_a_choice(embedded, source, files):
     configuration = source({**TWO, **files})

@@ -82,6 +82,8 @@ def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues,
     assert queues_open_to(idle, keys) == queues
     assert allowed(idle, keys, "s3", "put_object", **upload) == uploads
     assert not allowed(idle, keys, "s3", "get_object", **state)
+    published = {"Bucket": idle.outputs["ArtifactsBucket"], "Key": "_published/prod.tfstate"}
+    assert allowed(idle, keys, "s3", "get_object", **published) == (policy == "administrator")
     # A direct invocation could claim to come from any caller.
     assert not allowed(idle, keys, FunctionName=idle.function("control"), **invoke)
 
@@ -91,9 +93,10 @@ def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues,
     [
         ("get_object", "UploadsBucket", "prod/v1.zip", {"render"}),
         ("put_object", "UploadsBucket", "prod/v1.zip", set()),
-        ("get_object", "ArtifactsBucket", "prod/v1/a", WORKERS | {"render", "control"}),
-        ("put_object", "ArtifactsBucket", "prod/v1/a", {"render", "control"}),
-        ("put_object", "ArtifactsBucket", "_published/a", WORKERS | {"render", "control"}),
+        ("get_object", "ArtifactsBucket", "prod/v1/results.json", WORKERS | {"render", "control"}),
+        ("put_object", "ArtifactsBucket", "prod/v1/results.json", {"render", "control"}),
+        ("put_object", "ArtifactsBucket", "_published/a", WORKERS),
+        ("get_object", "ArtifactsBucket", "_published/a", WORKERS),
         ("get_object", "StateBucket", "states/a", WORKERS | {"control"}),
         ("put_object", "StateBucket", "states/a", WORKERS),
         ("delete_object", "StateBucket", "states/a", set()),

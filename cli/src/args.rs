@@ -103,6 +103,7 @@ pub fn with_long_flags(arguments: impl Iterator<Item = OsString>) -> impl Iterat
         if are_operands || !name.is_some_and(|name| NAMES.contains(&name)) {
             return argument;
         }
+        let argument = if argument == "-auto-approve=true" { "-auto-approve".into() } else { argument };
         OsString::from_iter(["-".into(), argument])
     })
 }

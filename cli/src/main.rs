@@ -43,6 +43,9 @@ fn main() -> ExitCode {
         Ok(args) => args,
         // clap would exit 2, which here means that a plan has changes.
         Err(usage) => {
+            if usage.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+                let _ = terminal::print_json(&json!({"error": {"code": "invalid", "message": usage.to_string()}}));
+            }
             return if usage.print().is_ok() && !usage.use_stderr() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         }
     };

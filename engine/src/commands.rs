@@ -71,6 +71,8 @@ struct Heard {
     errors: Vec<String>,
     untold: Vec<Line>,
     stderr: String,
+    /// Some errors come as text on stdout, even under `-json`.
+    plain_error: String,
     touched_resources: bool,
 }
 
@@ -89,6 +91,7 @@ impl Engine {
     pub async fn init(&self, backend_config: &BTreeMap<String, String>, source: ProviderSource<'_>) -> Result<Report> {
         let (mut arguments, mut environment) = (words(["init", "-input=false", "-no-color"]), self.environment.clone());
         arguments.extend(backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))));
+        arguments.extend(self.early_variable_files());
         arguments.extend(source.mirror.map(|mirror| flag("plugin-dir", mirror)));
         environment.insert("TF_PLUGIN_CACHE_DIR".into(), source.plugin_cache.into());
         environment.insert("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), "1".into());
@@ -118,6 +121,12 @@ impl Engine {
         self.variable_files.iter().map(|file| flag("var-file", file)).collect()
     }
 
+    /// OpenTofu reads variables in module sources, backends and encryption, so each of its commands needs them.
+    fn early_variable_files(&self) -> Vec<OsString> {
+        let identity = &self.binary.identity;
+        if identity.name == "opentofu" && identity.numbers() >= [1, 8, 0] { self.variable_files() } else { Vec::new() }
+    }
+
     pub async fn show_text(&self) -> Result<Report> {
         self.show(["show", "-no-color"]).await
     }
@@ -133,7 +142,11 @@ impl Engine {
     }
 
     async fn show<const N: usize>(&self, command: [&str; N]) -> Result<Report> {
-        self.run([words(command), vec![self.directory.plan_file().into()]].concat(), Output::Data).await
+        self.run(
+            [words(command), self.early_variable_files(), vec![self.directory.plan_file().into()]].concat(),
+            Output::Data,
+        )
+        .await
     }
 
     pub async fn import(&self, address: &str, id: &str) -> Result<Report> {
@@ -143,18 +156,26 @@ impl Engine {
     }
 
     pub async fn pull_state(&self) -> Result<Report> {
-        self.run(words(["state", "pull", "-no-color"]), Output::Data).await
+        self.run([words(["state", "pull", "-no-color"]), self.early_variable_files()].concat(), Output::Data).await
     }
 
     pub async fn push_state(&self, file: &Path, force: bool) -> Result<Report> {
-        let arguments = [words(["state", "push", "-no-color"]), vec![flag("force", force.to_string()), file.into()]];
+        let arguments = [
+            words(["state", "push", "-no-color"]),
+            self.early_variable_files(),
+            vec![flag("force", force.to_string()), file.into()],
+        ];
         self.run(arguments.concat(), Output::Text).await
     }
 
     /// A command such as `state mv`, whose operands can never be taken for flags.
     pub async fn edit_state(&self, command: &[&str], operands: &[&str]) -> Result<Report> {
-        self.run(command.iter().chain(&["-no-color", "--"]).chain(operands).map(OsString::from).collect(), Output::Text)
-            .await
+        let flags = self.early_variable_files().into_iter().chain(words(["-no-color", "--"]));
+        self.run(
+            command.iter().map(OsString::from).chain(flags).chain(operands.iter().map(OsString::from)).collect(),
+            Output::Text,
+        )
+        .await
     }
 
     /// A script of the configuration directory. The shell runs one that names no interpreter itself.
@@ -197,10 +218,12 @@ impl Engine {
         let directory = &self.directory.configuration();
         let process = Process { program, arguments, directory, environment, capture: output == Output::Data };
         let (exit, stdout) = process.run(&self.leash, &on_line).await?;
-        let Heard { mut errors, untold, stderr, touched_resources } =
+        let Heard { mut errors, untold, stderr, plain_error, touched_resources } =
             heard.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if errors.is_empty() && !stderr.trim().is_empty() {
-            errors.push(stderr.trim().to_owned());
+        if errors.is_empty() {
+            errors.extend(
+                [stderr.trim(), plain_error.trim()].into_iter().find(|text| !text.is_empty()).map(str::to_owned),
+            );
         }
         Ok(Report { exit, errors, stdout, touched_resources, untold })
     }
@@ -208,7 +231,16 @@ impl Engine {
 
 impl Heard {
     fn note(&mut self, pipe: Pipe, line: &Line) {
-        self.touched_resources |= line.kind == Kind::ApplyStart;
+        // A data source is read with the same events.
+        self.touched_resources |=
+            line.kind == Kind::ApplyStart && line.resource.as_ref().is_none_or(|subject| subject.action != "read");
+        if pipe == Pipe::Out
+            && line.kind == Kind::Info
+            && (line.message.starts_with("Error") || !self.plain_error.is_empty())
+            && self.plain_error.len() < KEPT_STDERR_BYTES
+        {
+            self.plain_error.extend([&line.message, "\n"]);
+        }
         if line.kind == Kind::Error && self.errors.len() < KEPT_ERRORS {
             self.errors.push(line.message.clone());
         }

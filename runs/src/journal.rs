@@ -50,14 +50,15 @@ impl Ledger {
 impl Tenure {
     /// Chunks must be stored in the order of their numbers, or a reader that follows would skip one.
     pub async fn store_log_chunk(&self, number: u64, entries: &[Entry]) -> Result<()> {
+        self.save_real_names().await?;
         self.ledger.write_view(&layout::log_chunk(&self.run.id, self.fence(), number), &entries).await
     }
 
     pub async fn store_plan(&self, text: String, changes: &[PlannedChange]) -> Result<()> {
         let key = layout::plan_text(&self.run.id, self.fence());
-        let masker = self.masker();
-        self.ledger.objects().put(Bucket::State, &key, masker.mask(&text).into_bytes()).await?;
-        let changes = Vec::from_iter(changes.iter().cloned().map(|change| masker.redact_change(change)));
+        self.ledger.objects().put(Bucket::State, &key, self.masker().mask(&text).into_bytes()).await?;
+        let changes = Vec::from_iter(changes.iter().map(|change| self.redact_change(change)));
+        self.save_real_names().await?;
         self.ledger.write_view(&layout::changes(&self.run.id, self.fence()), &changes).await
     }
 }

@@ -14,6 +14,7 @@ const FORMAT: u64 = 1;
 
 pub(crate) const WORKSPACES: &str = "workspaces";
 pub(crate) const REJECTIONS: &str = "rejections";
+pub(crate) const SNAPSHOTS: &str = "plans/";
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
@@ -101,6 +102,10 @@ pub fn errored_state(run: &RunId) -> String {
     format!("states/{}/errored/{}.tfstate", run.workspace(), run.serial())
 }
 
+pub(crate) fn real_name(workspace: &WorkspaceName, masked: &str) -> String {
+    format!("states/{workspace}/names/{}.json", furrow_shared::digest::sha256(masked.as_bytes()))
+}
+
 pub fn staged_state(workspace: &WorkspaceName, sha256: &str) -> String {
     format!("staged/{workspace}/{sha256}.tfstate")
 }
@@ -114,7 +119,7 @@ pub fn outputs(workspace: &WorkspaceName, sha256: &str) -> String {
 }
 
 pub(crate) fn snapshots(workspace: &WorkspaceName) -> String {
-    format!("plans/{workspace}/")
+    format!("{SNAPSHOTS}{workspace}/")
 }
 
 // A worker's objects carry its fence, so one that has lost its lease cannot overwrite its successor's.

@@ -1,14 +1,14 @@
 //! A worker's hold on a workspace. Each of its writes is conditional on its fence.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use furrow_shared::mask::Masker;
 use furrow_shared::name::RunId;
 use furrow_shared::run::Run;
 use furrow_shared::workspace::Workspace;
 
+use crate::concealment::Concealed;
 use crate::rules::{Granted, Grip};
 use crate::{Claimant, Ledger, Outcome, Result, Signal};
 
@@ -30,8 +30,7 @@ pub struct Tenure {
     pub(crate) ledger: Ledger,
     pub(crate) grip: Grip,
     lease_time: Duration,
-    /// The secrets known so far, and what masks them.
-    concealed: Arc<Mutex<(Vec<String>, Masker)>>,
+    pub(crate) concealed: Arc<Mutex<Concealed>>,
 }
 
 impl Ledger {
@@ -73,19 +72,13 @@ impl Tenure {
         self.grip.fence
     }
 
-    /// From now on these are masked in all that this worker stores for readers.
-    pub fn conceal(&self, secrets: impl IntoIterator<Item = String>) {
-        let (known, masker) = &mut *self.concealed.lock().unwrap_or_else(PoisonError::into_inner);
-        known.extend(secrets);
-        *masker = Masker::new(known.iter().cloned());
-    }
-
-    pub fn masker(&self) -> Masker {
-        self.concealed.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
-    }
-
     pub async fn renew(&self) -> Result<Signal> {
         self.ledger.change(&self.workspace.name, |change| change.renew(&self.grip, self.lease_time)).await
+    }
+
+    /// Records that the engine may have begun things which the stored log does not show.
+    pub async fn set_journal_behind(&self, is_behind: bool) -> Result<()> {
+        self.ledger.change(&self.workspace.name, |change| change.set_journal_behind(&self.grip, is_behind)).await
     }
 
     /// Asks whether to stop, at the price of a read.

@@ -2,6 +2,7 @@
 //!
 //! [`rules`] decides, with no I/O. Everything else here reads, stores and rings through the ports.
 
+mod concealment;
 mod inbox;
 mod journal;
 pub mod layout;
@@ -24,6 +25,7 @@ use furrow_store::StoreError;
 
 pub use crate::lease::{Claim, Tenure};
 pub use crate::ledger::Ledger;
+pub use crate::recovery::KEPT_STATE;
 pub use crate::requests::{Caller, Verdict};
 pub use crate::rules::{Claimant, Edited, Intent, Outcome, Signal};
 

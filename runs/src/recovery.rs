@@ -8,11 +8,14 @@ use furrow_shared::name::RunId;
 use furrow_shared::run::Run;
 use furrow_shared::status::Status;
 use furrow_shared::tfstate::Resource;
-use furrow_shared::unrecorded::{self, Unrecorded};
+use furrow_shared::unrecorded::{self, Progress, Unrecorded};
 use furrow_shared::workspace::{Hold, StateVersion};
 use furrow_store::Bucket;
 
 use crate::{Ledger, Result, Tenure, layout};
+
+/// Stands among the settled addresses for the state that the backend refused.
+pub const KEPT_STATE: &str = "(kept state)";
 
 impl Ledger {
     /// What the state did not confirm when the run ended. Empty unless its end held the workspace.
@@ -41,13 +44,22 @@ impl Ledger {
         }
     }
 
-    pub async fn has_errored_state(&self, run: &RunId) -> Result<bool> {
+    /// A kept state that has been neither accepted nor discarded.
+    pub async fn has_open_errored_state(&self, hold: &Hold) -> Result<bool> {
+        Ok(self.has_errored_state(&hold.run).await? && !self.settled(hold).await?.contains(KEPT_STATE))
+    }
+
+    async fn has_errored_state(&self, run: &RunId) -> Result<bool> {
         Ok(self.objects().size(Bucket::State, &layout::errored_mark(run)).await?.is_some())
     }
 
     async fn unconfirmed(&self, run: &Run, after: &[Resource]) -> Result<Vec<Unrecorded>> {
         let before = self.resources_at(run, run.plan.as_ref().map_or(0, |plan| plan.state_version)).await?;
-        Ok(unrecorded::find(&self.planned_changes(run).await?, &self.whole_log(&run.id).await?, &before, after))
+        let mut found =
+            unrecorded::find(&self.planned_changes(run).await?, &self.whole_log(&run.id).await?, &before, after);
+        let unseen = found.iter_mut().filter(|object| run.journal_is_behind && object.progress == Progress::NotSeen);
+        unseen.for_each(|object| object.progress = Progress::Begun);
+        Ok(found)
     }
 
     async fn resources_at(&self, run: &Run, version: u64) -> Result<Vec<Resource>> {

@@ -1,5 +1,7 @@
 //! Repairs one workspace after whatever was lost: a worker, a ring or a build.
 
+use std::collections::BTreeSet;
+
 use furrow_shared::name::WorkspaceName;
 use furrow_store::Bucket;
 
@@ -18,6 +20,12 @@ impl Ledger {
     /// Lets what has expired expire.
     pub async fn expire(&self, name: &WorkspaceName) -> Result<()> {
         self.change(name, |_| Ok(())).await
+    }
+
+    /// One listing for all, because most workspaces have none and S3 bills for each listing.
+    pub async fn workspaces_with_snapshots(&self) -> Result<BTreeSet<WorkspaceName>> {
+        let keys = self.objects().list(Bucket::State, layout::SNAPSHOTS, None, usize::MAX).await?;
+        Ok(keys.iter().filter_map(|key| key.strip_prefix(layout::SNAPSHOTS)?.split('/').next()?.parse().ok()).collect())
     }
 
     /// Deletes the saved plans, secrets and all, of runs that have ended.

@@ -50,4 +50,6 @@ pub struct Recovery {
     pub ignore: BTreeSet<String>,
     /// Publish the state that the backend refused.
     pub accept_state: bool,
+    /// Go on without that state.
+    pub discard_state: bool,
 }

@@ -21,7 +21,7 @@ pub mod name;
 pub mod parameters;
 pub mod passing;
 pub mod plan;
-mod redact;
+pub mod redact;
 pub mod refusal;
 pub mod release;
 pub mod request;

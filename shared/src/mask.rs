@@ -1,5 +1,6 @@
 //! Hides known secrets in text, in the spellings that an engine and its tools give them.
 
+mod parts;
 mod spellings;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,7 @@ use serde_json::Value;
 
 use self::spellings::Spelling;
 
-const MASK: &str = "(sensitive)";
+pub(crate) const MASK: &str = "(sensitive)";
 /// Masking anything shorter would spoil ordinary text, and so give the secret away.
 const SHORTEST: usize = 4;
 /// Two neighbouring lines of a wrapped text are together longer than this.
@@ -34,7 +35,8 @@ struct Patterns {
 
 impl Masker {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        let secrets: BTreeSet<_> = secrets.into_iter().filter(|secret| secret.trim_ascii().len() >= SHORTEST).collect();
+        let secrets = secrets.into_iter().flat_map(|secret| parts::of(&secret).into_iter().chain([secret]));
+        let secrets: BTreeSet<_> = secrets.filter(|secret| secret.trim_ascii().len() >= SHORTEST).collect();
         if secrets.is_empty() {
             return Self::default();
         }

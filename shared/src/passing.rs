@@ -1,8 +1,7 @@
 //! Tells failures that may pass by themselves from those that need a person.
 
-/// What Go's network stack, the registries and the clouds say about congestion and outages.
-/// An unknown host is absent on purpose: it is far more often a typing error.
-const SIGNS: &[&str] = &[
+/// What the clouds and the registries say when they turn a request away for now.
+const REFUSALS: &[&str] = &[
     "throttlingexception",
     "throttling:",
     "requestlimitexceeded",
@@ -11,24 +10,30 @@ const SIGNS: &[&str] = &[
     "too many requests",
     "serviceunavailable",
     "service unavailable",
+    "statuscode: 503",
+    "error acquiring the state lock",
+];
+
+/// Outages, which leave it open whether the request was carried out.
+/// An unknown host is absent on purpose: it is far more often a typing error.
+const OUTAGES: &[&str] = &[
     "bad gateway",
     "gateway timeout",
     "statuscode: 500",
-    "statuscode: 503",
     "connection reset by peer",
     "connection refused",
     "i/o timeout",
     "tls handshake timeout",
     "client.timeout exceeded",
     "temporary failure in name resolution",
-    "error acquiring the state lock",
 ];
 
 /// True when there are errors and each of them may pass. One lasting error would fail the retry too.
-pub fn may_pass(errors: &[String]) -> bool {
+/// Once resources have been touched an outage needs a person, because a retry could make an object twice.
+pub fn may_pass(errors: &[String], touched_resources: bool) -> bool {
     let is_passing = |error: &String| {
         let error = error.to_lowercase();
-        SIGNS.iter().any(|sign| error.contains(sign))
+        REFUSALS.iter().chain(OUTAGES.iter().filter(|_| !touched_resources)).any(|sign| error.contains(sign))
     };
     !errors.is_empty() && errors.iter().all(is_passing)
 }
@@ -41,8 +46,14 @@ mod tests {
     fn one_lasting_error_outweighs_passing_ones() {
         let throttled = "api error RequestLimitExceeded: slow down".to_owned();
         let syntax = "Error: Missing expression".to_owned();
-        assert!(may_pass(std::slice::from_ref(&throttled)));
-        assert!(!may_pass(&[throttled, syntax]));
-        assert!(!may_pass(&[]));
+        assert!(may_pass(std::slice::from_ref(&throttled), true));
+        assert!(!may_pass(&[throttled, syntax], false));
+        assert!(!may_pass(&[], false));
+    }
+
+    #[test]
+    fn an_outage_passes_only_before_anything_is_touched() {
+        let outage = ["read tcp: i/o timeout".to_owned()];
+        assert!(may_pass(&outage, false) && !may_pass(&outage, true));
     }
 }

@@ -2,32 +2,46 @@
 
 use serde_json::Value;
 
+use crate::digest::sha256;
 use crate::log::Line;
-use crate::mask::Masker;
+use crate::mask::{MASK, Masker};
 use crate::plan::PlannedChange;
 use crate::tfstate::{Outputs, Resource};
 
+/// Whether an address or an id stands for one that holds a secret.
+pub fn is_masked(name: &str) -> bool {
+    name.contains(MASK)
+}
+
 impl Masker {
-    /// Only instance keys can hold a value. Masking a name would make the address useless for a recovery.
+    /// Two names that differ still do once they are masked, or two objects would be taken for one.
+    fn mask_name(&self, name: &str) -> String {
+        match self.mask(name) {
+            masked if masked == name => masked,
+            masked => format!("{masked}~{}", &sha256(name.as_bytes())[..6]),
+        }
+    }
+
+    /// Only instance keys can hold a value.
     fn mask_address(&self, address: &mut String) {
         let mut parts = address.split_inclusive("[\"");
         let first = parts.next().unwrap_or_default().to_owned();
         let keyed = parts.map(|part| match part.rsplit_once("\"]") {
-            Some((key, rest)) => format!("{}\"]{rest}", self.mask(key)),
-            None => self.mask(part),
+            Some((key, rest)) => format!("{}\"]{rest}", self.mask_name(key)),
+            None => self.mask_name(part),
         });
         *address = std::iter::once(first).chain(keyed).collect();
     }
 
-    fn mask_all<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
-        texts.into_iter().for_each(|text| *text = self.mask(text));
+    fn mask_ids<'a>(&self, ids: impl IntoIterator<Item = &'a mut String>) {
+        ids.into_iter().for_each(|id| *id = self.mask_name(id));
     }
 
     pub fn redact_line(&self, line: &mut Line) {
-        self.mask_all([&mut line.message]);
+        line.message = self.mask(&line.message);
         if let Some(subject) = &mut line.resource {
             self.mask_address(&mut subject.address);
-            self.mask_all(&mut subject.id);
+            self.mask_ids(&mut subject.id);
         }
     }
 
@@ -38,7 +52,7 @@ impl Masker {
 
     pub fn redact_resource(&self, mut resource: Resource) -> Resource {
         self.mask_address(&mut resource.address);
-        self.mask_all(resource.id.iter_mut().chain(&mut resource.arn));
+        self.mask_ids(resource.id.iter_mut().chain(&mut resource.arn));
         resource.tags = resource.tags.iter().map(|(key, value)| (self.mask(key), self.mask(value))).collect();
         resource
     }
@@ -69,6 +83,6 @@ mod tests {
     fn an_address_keeps_its_names_and_loses_secret_keys() {
         let mut address = r#"module.admin["admin"].user.admin["other"]"#.to_owned();
         Masker::new(["admin".to_owned()]).mask_address(&mut address);
-        assert_eq!(address, r#"module.admin["(sensitive)"].user.admin["other"]"#);
+        assert_eq!(address, r#"module.admin["(sensitive)~8c6976"].user.admin["other"]"#);
     }
 }

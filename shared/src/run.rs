@@ -44,6 +44,8 @@ pub struct Run {
     pub plans_in_codebuild: bool,
     /// How many workers died holding this run before it began to apply.
     pub workers_lost: u32,
+    /// The log could not be stored for a while, so it does not show all that the engine began.
+    pub journal_is_behind: bool,
     pub cancelled_by: Option<String>,
     pub parent: Option<RunId>,
     /// The run that furrow queued by itself to go on from this one.
@@ -117,6 +119,8 @@ pub struct SavedPlan {
     /// 0 when there was no state.
     pub state_version: u64,
     pub state_home: StateHome,
+    /// The workspace's `role`. Another may be in another account.
+    pub role: Option<String>,
     pub engine: EngineIdentity,
     #[serde(default)]
     pub providers: Vec<PinnedProvider>,
@@ -182,6 +186,7 @@ impl Run {
             runner: Runner::Auto,
             plans_in_codebuild: false,
             workers_lost: 0,
+            journal_is_behind: false,
             cancelled_by: None,
             parent: None,
             follow_up: None,

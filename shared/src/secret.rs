@@ -74,7 +74,7 @@ impl Kind {
             Self::Env if !is_word("_") => {
                 "name an environment variable with letters, digits and `_`; its value goes on stdin"
             }
-            Self::Env if is_owned_by_furrow(name) || name.starts_with("TF_HTTP_") || name.starts_with("FURROW_") => {
+            Self::Env if is_owned_by_furrow(name) || name.starts_with("FURROW_") => {
                 "furrow sets that environment variable itself; choose another"
             }
             Self::Var if !is_word("_-") => "name a variable with letters, digits, `_` and `-`; its value goes on stdin",

@@ -24,6 +24,8 @@ pub struct Workspace {
     pub last_state_version: u64,
     /// The release that the resources came from.
     pub base_release: Option<ReleaseName>,
+    /// The state version that the latest destroy of everything left. An encrypted state cannot show that it is empty.
+    pub destroyed_version: Option<u64>,
     pub newest_deploy: Option<Order>,
     /// The engine of the latest apply.
     pub last_engine: Option<EngineIdentity>,
@@ -92,6 +94,7 @@ impl Workspace {
             state: None,
             last_state_version: 0,
             base_release: None,
+            destroyed_version: None,
             newest_deploy: None,
             last_engine: None,
             open_runs: Vec::new(),

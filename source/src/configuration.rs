@@ -18,6 +18,8 @@ use crate::tree::{self, Node, Resolved};
 /// A larger file is packed without being read.
 const LARGEST_READ: u64 = 16 * MIB;
 
+const WORKSPACE_STATES: &str = "terraform.tfstate.d";
+
 #[derive(Default)]
 pub(crate) struct Configuration {
     pub strings: BTreeSet<String>,
@@ -93,6 +95,18 @@ pub(crate) fn has_configuration(source: &Source, folder: &str) -> Result<bool> {
 
 /// A state file beside the configuration, unless it is known to hold nothing.
 pub(crate) fn local_state(source: &Source, folder: &str) -> Result<Option<DeclaredBackend>> {
+    let mut files = vec![STATE_FILE.to_owned()];
+    if let Some(found) = source.follow(folder, WORKSPACE_STATES)?
+        && matches!(source.tree.node(&found.path)?, Some(Node::Folder))
+    {
+        files.extend(
+            source.tree.names(&found.path)?.iter().map(|name| format!("{WORKSPACE_STATES}/{name}/{STATE_FILE}")),
+        );
+    }
+    files.iter().find_map(|file| state_in_use(source, folder, file).transpose()).transpose()
+}
+
+fn state_in_use(source: &Source, folder: &str, name: &str) -> Result<Option<DeclaredBackend>> {
     #[derive(Deserialize)]
     struct State {
         /// Only an encrypted state, which cannot be looked into, has this.
@@ -109,7 +123,7 @@ pub(crate) fn local_state(source: &Source, folder: &str) -> Result<Option<Declar
         resources: std::collections::BTreeMap<String, IgnoredAny>,
     }
 
-    let Some(found) = source.follow(folder, STATE_FILE)? else { return Ok(None) };
+    let Some(found) = source.follow(folder, name)? else { return Ok(None) };
     let Some(Node::File(file @ tree::File { size: 1.., .. })) = source.tree.node(&found.path)? else { return Ok(None) };
     let state = serde_json::from_reader::<_, State>(BufReader::new(source.tree.open(&found.path, file)?));
     let is_empty = state.is_ok_and(|state| {
@@ -117,5 +131,5 @@ pub(crate) fn local_state(source: &Source, folder: &str) -> Result<Option<Declar
             && state.resources.is_empty()
             && state.modules.iter().all(|module| module.resources.is_empty())
     });
-    Ok((!is_empty).then(|| DeclaredBackend { kind: "local".to_owned(), file: STATE_FILE.to_owned() }))
+    Ok((!is_empty).then(|| DeclaredBackend { kind: "local".to_owned(), file: name.to_owned() }))
 }

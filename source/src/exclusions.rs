@@ -46,6 +46,7 @@ impl IgnoreRules {
         let mut builder = GitignoreBuilder::new(".");
         let mut lines = HashMap::new();
         let mut last_inclusion = 0;
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let patterns = (1..).zip(text.lines().map(str::trim));
         for (count, (line, pattern)) in
             patterns.filter(|(_, text)| !text.is_empty() && !text.starts_with('#')).enumerate()

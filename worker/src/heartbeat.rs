@@ -22,6 +22,16 @@ pub enum Reason {
     Asked,
     Deadline,
     Lease,
+    Journal,
+}
+
+/// Lets another task interrupt the engine.
+pub struct Brake(Arc<Shared>);
+
+impl Brake {
+    pub fn pull(&self, reason: Reason) {
+        self.0.pull(Stop::Interrupt, reason);
+    }
 }
 
 pub struct Heartbeat {
@@ -49,6 +59,10 @@ impl Heartbeat {
         // Apart from the renewals, because a store that hangs must not delay it.
         tasks.spawn(watch_the_time(shared.clone(), lease_time, deadline));
         Self { shared, _tasks: tasks }
+    }
+
+    pub fn brake(&self) -> Brake {
+        Brake(self.shared.clone())
     }
 
     pub fn leash(&self) -> watch::Receiver<Leash> {

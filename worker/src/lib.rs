@@ -2,6 +2,7 @@
 
 mod check_up;
 mod credentials;
+mod engine_state;
 mod engines;
 mod entry;
 mod halt;

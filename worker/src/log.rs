@@ -10,8 +10,15 @@ use furrow_shared::refusal::shorten;
 use furrow_shared::run::Phase;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use crate::heartbeat::{Brake, Reason};
 
 const PAUSE: Duration = Duration::from_millis(200);
+const ATTEMPT: Duration = Duration::from_secs(5);
+const BEHIND_AFTER: Duration = Duration::from_millis(700);
+/// An interrupt taints what is being made, so a short outage is waited out.
+const STOP_AFTER: Duration = Duration::from_secs(10);
 const LINE_BYTES: usize = 16 << 10;
 const CHUNK_BYTES: usize = 192 << 10;
 /// How long a worker that is done waits for a store that does not take its log.
@@ -34,7 +41,7 @@ pub struct Writer {
 impl Log {
     pub fn write(&self, mut line: Line) {
         // Before it is cut, which could leave half a secret.
-        self.tenure.masker().redact_line(&mut line);
+        self.tenure.redact_line(&mut line);
         line.message = shorten(&line.message, LINE_BYTES);
         let _ = self.entries.send(Some(Entry { at: Timestamp::now(), phase: self.phase, line }));
     }
@@ -45,10 +52,13 @@ impl Log {
 }
 
 impl Writer {
-    pub fn start(tenure: Tenure, phase: Phase) -> Self {
+    pub fn start(tenure: Tenure, phase: Phase, brake: Brake) -> Self {
         let (entries, inbox) = mpsc::unbounded_channel();
         let log = Log { phase, tenure: tenure.clone().into(), entries, closing: Default::default() };
-        Self { task: tokio::spawn(store(tenure, inbox, log.closing.clone())), log }
+        Self {
+            task: tokio::spawn(store(tenure, inbox, log.closing.clone(), (phase == Phase::Apply).then_some(brake))),
+            log,
+        }
     }
 
     pub fn log(&self) -> &Log {
@@ -59,7 +69,7 @@ impl Writer {
     pub async fn close(mut self) -> Option<BTreeMap<String, u64>> {
         let _ = self.log.entries.send(None);
         self.log.closing.notify_one();
-        let stored = tokio::time::timeout(PATIENCE, &mut self.task).await;
+        let stored = timeout(PATIENCE, &mut self.task).await;
         self.task.abort();
         stored.ok()?.ok()
     }
@@ -69,6 +79,7 @@ async fn store(
     tenure: Tenure,
     mut inbox: mpsc::UnboundedReceiver<Option<Entry>>,
     closing: std::sync::Arc<tokio::sync::Notify>,
+    brake: Option<Brake>,
 ) -> BTreeMap<String, u64> {
     let mut seconds_by_type = BTreeMap::<String, u64>::new();
     let (mut number, mut is_open) = (0, true);
@@ -88,16 +99,39 @@ async fn store(
                 *longest = seconds.max(*longest);
             }
         }
-        while let Err(error) = tenure.store_log_chunk(number, &chunk).await {
-            tracing::warn!(%error, "could not store the log");
-            tokio::time::sleep(PAUSE).await;
-        }
+        store_chunk(&tenure, number, &chunk, brake.as_ref()).await;
         number += 1;
         if is_open && bytes < CHUNK_BYTES {
-            let _ = tokio::time::timeout(PAUSE, closing.notified()).await;
+            let _ = timeout(PAUSE, closing.notified()).await;
         }
     }
     seconds_by_type
+}
+
+/// An apply has a `brake`: it must not go on making objects that no journal would name.
+async fn store_chunk(tenure: &Tenure, number: u64, chunk: &[Entry], brake: Option<&Brake>) {
+    let stored = async {
+        while let failure @ (Err(_) | Ok(Err(_))) = timeout(ATTEMPT, tenure.store_log_chunk(number, chunk)).await {
+            tracing::warn!(?failure, "could not store the log");
+            sleep(PAUSE).await;
+        }
+    };
+    let mut is_behind = false;
+    let alarm = async {
+        if let Some(brake) = brake {
+            sleep(BEHIND_AFTER).await;
+            is_behind = true;
+            let _ = tokio::join!(tenure.set_journal_behind(true), async {
+                sleep(STOP_AFTER).await;
+                brake.pull(Reason::Journal);
+            });
+        }
+        std::future::pending().await
+    };
+    tokio::select! { () = stored => {}, () = alarm => {} }
+    if is_behind {
+        let _ = tenure.set_journal_behind(false).await;
+    }
 }
 
 /// Near enough for ordinary text. Control characters take six bytes each in JSON.

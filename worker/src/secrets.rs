@@ -77,9 +77,14 @@ impl Variables<'_> {
         }
         // Named again so that it outranks the files that the engine loads by itself.
         named.extend(files.iter().any(|(name, _)| name == VARIABLES_FILE).then(|| VARIABLES_FILE.into()));
-        files.push(("secrets.auto.tfvars".to_owned(), secret.file.into_bytes()));
-        let values = secret.pairs.iter().map(|(_, value)| value.clone());
-        self.session.tenure.conceal(values.chain(sensitive_texts(&files)));
+        let inherited = environment
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
+        files.push((
+            "environment.auto.tfvars.json".to_owned(),
+            serde_json::Value::from_iter(inherited).to_string().into_bytes(),
+        ));
+        self.session.tenure.conceal(secret.texts.into_iter().chain(sensitive_texts(&files)));
         // For the commands that take no file, in which OpenTofu still reads some variables.
         environment
             .extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));

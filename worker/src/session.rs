@@ -30,13 +30,14 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub(crate) fn start(worker: &'a Worker, tenure: Tenure, phase: Phase, shift: &Shift, asked_at: SystemTime) -> Self {
         let time_left = shift.deadline.map(|deadline| deadline.duration_since(asked_at).unwrap_or_default());
+        let heartbeat = Heartbeat::start(tenure.clone(), worker.lease_time, asked_at, shift.deadline);
         Self {
             worker,
             budget: time_left.map(|left| left - heartbeat::margin(left)),
             in_codebuild: shift.token.is_some(),
             phase,
-            heartbeat: Heartbeat::start(tenure.clone(), worker.lease_time, asked_at, shift.deadline),
-            writer: Writer::start(tenure.clone(), phase),
+            writer: Writer::start(tenure.clone(), phase, heartbeat.brake()),
+            heartbeat,
             warning: Mutex::default(),
             tenure,
         }
@@ -76,6 +77,9 @@ impl<'a> Session<'a> {
         self.heartbeat.reason().map(|reason| match reason {
             Reason::Asked => Outcome::Stopped,
             Reason::Deadline => Outcome::OutOfTime { in_codebuild: self.in_codebuild },
+            Reason::Journal => {
+                Outcome::Failed { error: "the worker could not store its log, so it stopped".into(), may_pass: true }
+            }
             Reason::Lease => Outcome::Failed {
                 error: "the worker could not renew its lease in time, so it stopped".into(),
                 may_pass: true,
@@ -91,7 +95,10 @@ impl<'a> Session<'a> {
                 Exit::Code(code) => format!("it exited with status {code}; `furrow run logs` shows what it said"),
                 Exit::Killed => "it was killed; check the worker's memory".to_owned(),
             };
-            Outcome::Failed { error: format!("{step} failed: {cause}"), may_pass: may_pass(&report.errors) }
+            Outcome::Failed {
+                error: format!("{step} failed: {cause}"),
+                may_pass: may_pass(&report.errors, report.touched_resources),
+            }
         })
     }
 

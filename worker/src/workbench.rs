@@ -10,7 +10,6 @@ use furrow_shared::digest::sha256_of_reader;
 use furrow_shared::release::{ARCHIVE_FILE, Release};
 use furrow_shared::roles;
 use furrow_shared::settings::StateHome;
-use furrow_shared::tfstate::{State, StateError};
 use furrow_store::{Bucket, Download};
 use furrow_tools::{EngineProgram, Provider};
 use tokio::task::{JoinSet, block_in_place};
@@ -175,41 +174,8 @@ impl Workbench<'_> {
             (StateHome::Own, Some(kind)) if kind == "local" => Err(Halt::failed(format!(
                 "`{name}` has state=own, but the source declares no remote backend, and a local state would be lost with the worker's disk; declare one, or use state=managed"
             ))),
+            (StateHome::Managed, None) => self.require_default_workspace(),
             _ => Ok(()),
-        }
-    }
-
-    /// The state in the engine's backend. An empty backend answers with nothing, or with a state that has no lineage.
-    pub async fn pull_state(&self) -> Result<Option<(State, Vec<u8>)>> {
-        let bytes = self.session.check("state pull", self.engine.pull_state().await?)?.stdout;
-        match State::parse(&bytes) {
-            Err(StateError::Empty) => Ok(None),
-            Ok(state) if state.lineage.is_empty() && state.resource_count() == Some(0) => Ok(None),
-            parsed => Ok(Some((parsed?, bytes))),
-        }
-    }
-
-    /// Unless forced, the engine refuses another lineage or an older serial.
-    pub async fn push_state(&self, state: &[u8], force: bool) -> Result<()> {
-        let file = self.scratch_file("pushed.tfstate");
-        fs_err::write(&file, state)?;
-        self.session.check("state push", self.engine.push_state(&file, force).await?).map(drop)
-    }
-
-    /// Under `state=own`, keeps a copy of the backend's state, which is what queries answer from.
-    pub async fn copy_own_state(&self) -> Result<()> {
-        if self.home == StateHome::Managed {
-            return Ok(());
-        }
-        let tenure = &self.session.tenure;
-        match (self.pull_state().await?, tenure.state_version().await?) {
-            (Some((state, _)), Some(copy)) if (state.serial, &state.lineage) == (copy.serial, &copy.lineage) => Ok(()),
-            (Some((_, bytes)), _) => Ok(tenure.publish_state(bytes).await?),
-            (None, Some(copy)) if copy.resources != Some(0) => Err(Halt::failed(format!(
-                "the source's backend has no state, but had resources at state version {}; check `backend_config` and `engine_workspace`, or put back what `furrow state pull` gives",
-                copy.version
-            ))),
-            (None, _) => Ok(()),
         }
     }
 }

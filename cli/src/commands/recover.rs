@@ -3,11 +3,14 @@
 use anyhow::{Context, Result, bail};
 use furrow_shared::api::{HoldAnswer, Query};
 use furrow_shared::edit::{Edit, Recovery};
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::run::{Mode, Run};
+use furrow_shared::status::Status;
 use furrow_shared::unrecorded::{Progress, Unrecorded};
 
 use super::state;
 use crate::args::Global;
-use crate::follow::Follower;
+use crate::follow::{Follower, pause};
 use crate::home::Home;
 use crate::terminal::{ask, can_ask, note, or_dash, print, print_json, print_table};
 use crate::unsuccessful;
@@ -38,6 +41,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let name = global.workspace()?;
     let home = Home::open_to_change(global).await?;
     let look = async || home.query::<HoldAnswer>(Query::Hold { workspace: name.clone() }).await;
+    wait_out_a_dead_worker(&home, &name).await?;
     let mut hold = look().await?;
     let has_flags = options != Options::default();
     let recovery = match &hold {
@@ -68,10 +72,33 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     failure.or(still_held).map_or(Ok(()), |message| Err(unsuccessful(message)))
 }
 
+/// Just after a crash there is no hold yet, and that must not read as an all-clear.
+async fn wait_out_a_dead_worker(home: &Home, name: &WorkspaceName) -> Result<()> {
+    let mut first_seen = None;
+    loop {
+        let workspace = home.workspace(name).await?;
+        let is_applying = |run: &Run| run.status == Status::Applying && run.mode != Mode::State;
+        let Some(lease) =
+            workspace.lease.as_ref().filter(|lease| workspace.open_run(&lease.run).is_some_and(is_applying))
+        else {
+            return Ok(());
+        };
+        match first_seen.replace(lease.expires_at) {
+            None => note(format!("Run {} is applying. Waiting to see whether its worker is alive", lease.run)),
+            Some(before) if before != lease.expires_at => {
+                bail!("run {} is still applying; wait for it, or cancel it", lease.run)
+            }
+            Some(_) => {}
+        }
+        tokio::time::sleep(pause(home)).await;
+    }
+}
+
 impl Options {
     fn recovery(self, hold: &HoldAnswer) -> Result<Recovery> {
         let mut recovery = Recovery {
             accept_state: self.accept_state,
+            discard_state: self.discard_state,
             ignore: self.ignore.into_iter().collect(),
             ..Recovery::default()
         };
@@ -114,6 +141,7 @@ fn interview(hold: &HoldAnswer) -> Result<Recovery> {
     if hold.errored_state && agrees("The engine's own last state was kept, and is the best record. Publish it?")? {
         return Ok(Recovery { accept_state: true, ..recovery });
     }
+    recovery.discard_state = hold.errored_state && agrees("Go on without it, for good?")?;
     print_unrecorded(&hold.unrecorded)?;
     let (finished, rest): (Vec<_>, Vec<_>) = hold.unrecorded.iter().partition(|object| object.id.is_some());
     let (unseen, mut open): (Vec<_>, Vec<_>) =

@@ -111,7 +111,8 @@ async fn unlock(session: &Session<'_>, lock_id: &String) -> Result<()> {
 /// Copies the state and only then switches, so that a migration that stops halfway can just be run again.
 async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Outcome> {
     let workspace = &session.tenure.workspace;
-    if workspace.settings.state_home() == to && workspace.state.is_some() {
+    let is_there = workspace.settings.state_home() == to && workspace.state.is_some();
+    if is_there && !(force && to == StateHome::Own) {
         return Err(Halt::failed("the workspace keeps its state there already"));
     }
     if workspace.hold.is_some() {
@@ -121,14 +122,22 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
         )));
     }
     let bench = open(session, StateHome::Own).await?;
+    if to == StateHome::Managed {
+        bench.require_default_workspace()?;
+    }
+    if !is_there && bench.encrypts_state()? {
+        return Err(Halt::failed(
+            "the source encrypts its state, and a migration would store it decrypted; copy the backend's file as it is, with `furrow state push` to a new workspace or with `furrow state pull`",
+        ));
+    }
     match (to, session.tenure.state().await?) {
-        (StateHome::Managed, _) => {
+        (StateHome::Own, Some(state)) if !is_there => bench.push_state(&state, force).await?,
+        (StateHome::Own, None) => {}
+        _ => {
             let no_state =
                 || Halt::failed("the source's backend has no state; check `backend_config` and `engine_workspace`");
             session.tenure.publish_state(bench.pull_state().await?.ok_or_else(no_state)?.1).await?;
         }
-        (StateHome::Own, Some(state)) => bench.push_state(&state, force).await?,
-        (StateHome::Own, None) => {}
     }
     Ok(Outcome::Edited(Edited::MigratedTo(to)))
 }

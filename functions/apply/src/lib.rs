@@ -6,7 +6,6 @@ mod saved_plan;
 
 use furrow_runs::{Outcome, Signal};
 use furrow_shared::run::Mode;
-use furrow_shared::settings::split_s3_address;
 use furrow_worker::{Result, Session};
 
 pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
@@ -14,9 +13,7 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
         Mode::State => edits::edit(session).await,
         _ => saved_plan::apply(session).await,
     };
-    if let Err(error) = publish_copy(session).await {
-        session.warn(format!("the state was saved, but its copy for `publish_state` was not: {error}"));
-    }
+    session.publish_copy().await;
     result
 }
 
@@ -29,13 +26,4 @@ async fn begin(session: &Session<'_>) -> Result<()> {
         Signal::GoOn => Ok(()),
         Signal::Stop => Err(Outcome::Stopped.into()),
     }
-}
-
-async fn publish_copy(session: &Session<'_>) -> furrow_runs::Result<()> {
-    let address = session.tenure.workspace.settings.publish_state.as_deref();
-    let Some((bucket, key)) = address.and_then(split_s3_address) else { return Ok(()) };
-    let Some(state) = session.tenure.state().await? else { return Ok(()) };
-    // No fence reaches another bucket, so make sure of the lease at the last moment.
-    session.tenure.renew().await?;
-    Ok(session.worker.aws().await?.put_object(bucket, key, state).await?)
 }

@@ -1,8 +1,11 @@
 //! Settles what a lost apply left unrecorded, and lifts the hold once nothing is left.
 
-use furrow_runs::{Edited, Outcome, layout};
+use std::collections::{HashMap, HashSet};
+
+use furrow_runs::{Edited, KEPT_STATE, Outcome, layout};
 use furrow_shared::edit::Recovery;
 use furrow_shared::plan::PlannedChange;
+use furrow_shared::redact::is_masked;
 use furrow_shared::run::Run;
 use furrow_shared::settings::StateHome;
 use furrow_shared::tfstate::{self, OldObject};
@@ -19,6 +22,8 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
     let lost = ledger.run(&hold.run).await?;
     let mut creations = ledger.planned_changes(&lost).await?;
     creations.retain(|change| change.does("create"));
+    let real_addresses = real_addresses(session, &creations).await?;
+    let recovery = &as_listed(recovery, &real_addresses);
     require_known_addresses(recovery, &creations, &lost)?;
 
     let home = tenure.workspace.settings.state_home();
@@ -49,13 +54,35 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
     }
 
     settled.extend(recovery.ignore.iter().chain(recovery.import.keys()).cloned());
+    let decides_on_state = recovery.accept_state || recovery.discard_state;
+    settled.extend(decides_on_state.then(|| KEPT_STATE.to_owned()));
     tenure.store_settled(&settled).await?;
-    let completely = outstanding().await?.iter().all(|unrecorded| settled.contains(&unrecorded.address));
+    let completely = (decides_on_state || !ledger.has_open_errored_state(hold).await?)
+        && outstanding().await?.iter().all(|unrecorded| settled.contains(&unrecorded.address));
     Ok(Outcome::Edited(Edited::Recovered { completely }))
 }
 
+/// The addresses that are listed masked, by what they really are.
+async fn real_addresses(session: &Session<'_>, creations: &[PlannedChange]) -> Result<HashMap<String, String>> {
+    let mut listed = HashMap::new();
+    for PlannedChange { address, .. } in creations.iter().filter(|change| is_masked(&change.address)) {
+        listed.insert(session.tenure.real_name(address).await?, address.clone());
+    }
+    Ok(listed)
+}
+
+/// A person may name an object either way.
+fn as_listed(recovery: &Recovery, real_addresses: &HashMap<String, String>) -> Recovery {
+    let listed = |address: &String| real_addresses.get(address).unwrap_or(address).clone();
+    Recovery {
+        import: recovery.import.iter().map(|(address, id)| (listed(address), id.clone())).collect(),
+        ignore: recovery.ignore.iter().map(listed).collect(),
+        ..*recovery
+    }
+}
+
 fn require_known_addresses(recovery: &Recovery, creations: &[PlannedChange], lost: &Run) -> Result<()> {
-    let known: std::collections::HashSet<_> = creations.iter().map(|change| &change.address).collect();
+    let known: HashSet<_> = creations.iter().map(|change| &change.address).collect();
     if let Some(unknown) = recovery.import.keys().chain(&recovery.ignore).find(|address| !known.contains(address)) {
         let message = format!(
             "run {} was not to create {unknown}; `furrow recover -w {}` lists the addresses",
@@ -99,14 +126,17 @@ async fn import_all(
     let resources = bench.pull_state().await?.and_then(|(state, _)| state.contents).unwrap_or_default().resources;
     loop {
         let (mut failed, mut first_failure) = (Vec::new(), None);
-        for (change, id) in &wanted {
+        for (listed, given) in &wanted {
+            let change =
+                &PlannedChange { address: session.tenure.real_name(&listed.address).await?, ..(*listed).clone() };
+            let id = &session.tenure.real_name(given).await?;
             let result = match resources.iter().any(|old| old.address == change.address) {
                 true => replace(session, bench, change, id).await,
                 false => import(session, bench, change, id).await,
             };
             if let Err(failure) = result {
                 first_failure.get_or_insert(failure);
-                failed.push((*change, *id));
+                failed.push((*listed, *given));
             }
         }
         match first_failure {

@@ -51,6 +51,9 @@ fn require_same_ground(session: &Session<'_>, plan: &SavedPlan) -> Result<()> {
     if (workspace.state_version(), workspace.settings.state_home()) != (plan.state_version, plan.state_home) {
         return Err(Halt::stale("the state changed after this plan was made"));
     }
+    if workspace.settings.role != plan.role {
+        return Err(Halt::stale("the workspace's role changed while this plan was made"));
+    }
     if session.directory_path().display().to_string() != plan.directory {
         return Err(Halt::stale(&format!("the plan was made in {}, and this worker works elsewhere", plan.directory)));
     }

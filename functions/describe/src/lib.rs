@@ -92,7 +92,7 @@ async fn hold(ledger: &Ledger, name: &WorkspaceName) -> Result<HoldAnswer> {
     Ok(HoldAnswer {
         held: true,
         unrecorded: ledger.outstanding(&hold, workspace.state.as_ref()).await?,
-        errored_state: ledger.has_errored_state(&hold.run).await?,
+        errored_state: ledger.has_open_errored_state(&hold).await?,
         run: Some(hold.run),
         reason: Some(hold.reason),
     })

@@ -37,11 +37,15 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome
 
     let has_changes = report.exit == Exit::Code(2);
     let can_be_applied = has_changes && run.mode != Mode::Preview;
+    if !has_changes && run.mode != Mode::Preview {
+        session.publish_copy().await;
+    }
     let plan = SavedPlan {
         fence: session.tenure.fence(),
         has_changes,
         state_version,
         state_home: bench.home,
+        role: workspace.settings.role.clone(),
         engine: bench.engine.binary.identity.clone(),
         providers: bench.pinned_providers(),
         proxy,

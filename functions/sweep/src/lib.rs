@@ -25,15 +25,17 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
         dead_letters.push(drain(ledger, queue).await);
     }
     let names = ledger.all_workspace_names().await?;
-    let results: Vec<_> =
-        stream::iter(&names).map(|name| sweep_workspace(ledger, name)).buffer_unordered(16).collect().await;
+    let mut results: Vec<_> =
+        stream::iter(&names).map(|name| repair(ledger, name)).buffer_unordered(16).collect().await;
+    for name in ledger.workspaces_with_snapshots().await? {
+        results.push(ledger.clear_snapshots(&name).await);
+    }
     results.into_iter().collect::<Result<()>>()?;
     Ok(Swept { workspaces: names.len(), dead_letters: dead_letters.into_iter().sum::<Result<_>>()? })
 }
 
-async fn sweep_workspace(ledger: &Ledger, name: &WorkspaceName) -> Result<()> {
-    let result = async { ledger.repair(name).await.and(ledger.clear_snapshots(name).await) }.await;
-    result.inspect_err(|error| tracing::error!(workspace = %name, %error, "could not sweep"))
+async fn repair(ledger: &Ledger, name: &WorkspaceName) -> Result<()> {
+    ledger.repair(name).await.inspect_err(|error| tracing::error!(workspace = %name, %error, "could not sweep"))
 }
 
 async fn drain(ledger: &Ledger, queue: Queue) -> Result<usize> {

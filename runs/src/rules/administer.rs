@@ -55,7 +55,7 @@ impl Change {
         if hold.is_some() {
             return refuse(format!("it is held; run `furrow recover -w {name}` first"));
         }
-        let is_destroyed = self.workspace.base_release.is_none();
+        let is_destroyed = self.workspace.destroyed_version == Some(self.workspace.state_version());
         match state.as_ref().map(|state| state.resources) {
             Some(Some(count @ 1..)) => {
                 return refuse(format!(

@@ -37,12 +37,17 @@ impl Change {
         }
     }
 
-    fn approve(&mut self, id: &RunId, by: &str) -> Result<(), Refusal> {
+    pub(super) fn require_no_hold(&self) -> Result<(), Refusal> {
         if let Some(hold) = &self.workspace.hold {
             let name = &self.workspace.name;
             let message = format!("`{name}` is held, because {}; run `furrow recover -w {name}` first", hold.reason);
             return Err(Refusal::conflict(message));
         }
+        Ok(())
+    }
+
+    fn approve(&mut self, id: &RunId, by: &str) -> Result<(), Refusal> {
+        self.require_no_hold()?;
         self.advance(id, Status::Approved, Some(by)).map(drop)
     }
 

@@ -126,6 +126,12 @@ impl Change {
         Ok(Signal::of(&self.workspace, &grip.run))
     }
 
+    pub fn set_journal_behind(&mut self, grip: &Grip, is_behind: bool) -> Result<()> {
+        self.check_fence(grip)?;
+        self.run(&grip.run).into_iter().for_each(|run| run.journal_is_behind = is_behind);
+        Ok(())
+    }
+
     /// Uses up the approval. The engine may start only after this says to go on.
     pub fn begin_apply(&mut self, grip: &Grip) -> Result<Signal> {
         self.check_fence(grip)?;

@@ -82,7 +82,7 @@ impl Change {
             Outcome::Planned { plan, changes, has_changes } => self.planned(run, plan, *changes, *has_changes)?,
             Outcome::Applied => {
                 self.advance(id, Status::Applied, None)?;
-                self.workspace.base_release.take_if(|_| run.destroys_all());
+                self.note_destroy(run);
             }
             Outcome::Edited(edited) => {
                 self.advance(id, Status::Applied, None)?;
@@ -112,6 +112,9 @@ impl Change {
         changes: Changes,
         has_changes: bool,
     ) -> std::result::Result<(), Refusal> {
+        if let (Mode::Destroy, false, Err(held)) = (run.mode, has_changes, self.require_no_hold()) {
+            return self.end(&run.id, Status::Failed, &held.message);
+        }
         let status = match (run.mode, has_changes) {
             (Mode::Preview, _) => Status::Previewed,
             (_, true) => Status::Planned,
@@ -119,11 +122,20 @@ impl Change {
         };
         let planned = self.advance(&run.id, status, None)?;
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
-        if status == Status::NoChanges {
-            self.workspace.base_release = run.release.clone().filter(|_| !run.destroys_all());
+        // Under a hold the plan has not seen every object, and the base must stay the release that made them.
+        if status == Status::NoChanges && self.workspace.hold.is_none() {
+            self.workspace.base_release = run.release.clone();
+            self.note_destroy(run);
         }
         self.approve_by_rule(&run.id);
         Ok(())
+    }
+
+    fn note_destroy(&mut self, run: &Run) {
+        if run.destroys_all() {
+            (self.workspace.base_release, self.workspace.destroyed_version) =
+                (None, Some(self.workspace.state_version()));
+        }
     }
 
     fn out_of_time(&mut self, run: &Run, in_codebuild: bool) -> std::result::Result<(), Refusal> {

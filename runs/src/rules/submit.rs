@@ -43,6 +43,7 @@ impl Change {
         match (&run.release, intent.mode) {
             (Some(_), _) | (None, Mode::State) => {}
             (None, Mode::Destroy) if is_empty => {
+                self.require_no_hold()?;
                 run.changes = Some(Changes::default());
                 born(&mut run, Status::NoChanges);
             }

@@ -73,6 +73,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
         has_changes,
         state_version,
         state_home: StateHome::Managed,
+        role: None,
         engine: EngineIdentity { name: String::new(), version: String::new(), sha256: String::new() },
         snapshot_sha256: None,
         directory: String::new(),

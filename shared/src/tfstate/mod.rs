@@ -80,6 +80,8 @@ pub enum StateError {
     Malformed { line: usize, column: usize },
     #[error("this is not a state file: it has no `{0}`")]
     Missing(&'static str),
+    #[error("this is the engine's note of which backend it uses, not a state; `tofu state pull` gives the state")]
+    BackendRecord,
     #[error("state format {0} is too old; refresh it once with Terraform 0.11 or 0.12, which upgrades it")]
     TooOld(u64),
     #[error("state format {0} is newer than the formats 3 and 4 that this furrow reads; upgrade furrow")]
@@ -106,6 +108,7 @@ impl State {
             #[serde(default)]
             lineage: String,
             terraform_version: Option<String>,
+            backend: Option<serde::de::IgnoredAny>,
             encryption_version: Option<serde::de::IgnoredAny>,
         }
 
@@ -118,6 +121,9 @@ impl State {
             Some(_) => return Err(StateError::Malformed { line: 1, column: 1 }),
         }
         let header: Header = serde_json::from_slice(bytes)?;
+        if header.backend.is_some() {
+            return Err(StateError::BackendRecord);
+        }
         let contents = match header.version {
             _ if header.encryption_version.is_some() => None,
             None => return Err(StateError::Missing("version")),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::sensitive::declared;
+use super::sensitive::{assigned, declared};
 use super::{Given, Layer, merge};
 use crate::declarations::with_deep_stack;
 
@@ -14,6 +14,8 @@ pub struct SecretValues {
     pub pairs: Vec<Pair>,
     /// The text of a variables file that sets them.
     pub file: String,
+    /// Each value, and the texts inside those that are collections.
+    pub texts: Vec<String>,
     /// Those that are not ephemeral, which a saved plan will hold.
     pub lasting: Vec<Pair>,
 }
@@ -33,8 +35,11 @@ pub fn secret_values(files: &[(String, Vec<u8>)], stored: &[Pair], planned: Opti
         // A password of digits is no number, so only a declared type makes a secret anything but text.
         let is_text = |name: &String| blocks(name).iter().all(|variable| variable.is_string != Some(false));
         let strings: BTreeSet<_> = pairs.iter().map(|(name, _)| name.clone()).filter(is_text).collect();
+        let file = merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &strings);
+        let inner = assigned("secrets.tfvars", file.as_bytes()).into_iter().flat_map(|(_, texts)| texts);
         SecretValues {
-            file: merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &strings),
+            texts: pairs.iter().map(|(_, value)| value.clone()).chain(inner).collect(),
+            file,
             lasting: pairs.iter().filter(|(name, _)| !is_ephemeral(name)).cloned().collect(),
             pairs,
         }

@@ -44,7 +44,7 @@ pub(super) fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
     variables.collect()
 }
 
-fn assigned(name: &str, bytes: &[u8]) -> Vec<(String, Vec<String>)> {
+pub(super) fn assigned(name: &str, bytes: &[u8]) -> Vec<(String, Vec<String>)> {
     let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
     if name.ends_with(".json") {
         let values: serde_json::Map<_, _> = serde_json::from_str(&text).unwrap_or_default();
