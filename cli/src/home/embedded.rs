@@ -69,10 +69,12 @@ impl Embedded {
 
     pub async fn work(&self, worker: &Worker, phase: Phase, run: &RunId) -> Result<()> {
         let shift = Shift::default();
-        Ok(match phase {
-            Phase::Plan => worker.work(phase, run, &shift, furrow_plan::plan).await?,
-            Phase::Apply => worker.work(phase, run, &shift, furrow_apply::apply).await?,
-        })
+        // Boxed, because a whole job inside a command's future nests deeper than the compiler allows.
+        match phase {
+            Phase::Plan => Box::pin(worker.work(phase, run, &shift, furrow_plan::plan)).await?,
+            Phase::Apply => Box::pin(worker.work(phase, run, &shift, furrow_apply::apply)).await?,
+        }
+        Ok(())
     }
 
     /// Works one run until it rests. Others are left alone: they would get this user's credentials and Ctrl-C.
