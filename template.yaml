@@ -821,7 +821,7 @@ Resources:
                 Resource: !Sub "${StateBucket.Arn}/states/*"
               - Effect: Allow
                 Action: s3:PutObject
-                Resource: !Sub "${StateBucket.Arn}/views/*/edits/*"
+                Resource: [!Sub "${StateBucket.Arn}/views/*/edits/*", !Sub "${StateBucket.Arn}/instances/*/specs/*"]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: [!Sub "${StateBucket.Arn}/tools/packages/*", !Sub "${StateBucket.Arn}/tools/index/pushed/*"]
@@ -857,6 +857,9 @@ Resources:
               - Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt StateBucket.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${StateBucket.Arn}/views/*/resources.json"
               - Effect: Allow
                 Action: s3:DeleteObject
                 Resource: !Sub "${StateBucket.Arn}/plans/*"
@@ -908,7 +911,7 @@ Resources:
   DeployerPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Read, upload releases and submit runs, but not approve them
+      Description: Read, upload releases, submit runs and request instances, but not approve them
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -928,6 +931,9 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/submit
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/cancel
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/retry
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/provision
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/label
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/destroy-instance
           - Effect: Allow
             Action: [s3:PutObject, s3:AbortMultipartUpload]
             Resource: !Sub "${UploadsBucket.Arn}/*"

@@ -11,7 +11,7 @@ from infra.package import ZIPPED
 from infra.paths import TEMPLATE
 
 PREVIEW = {"stage-release", "publish-release", "preview"}
-DEPLOY = {"submit", "cancel", "retry"}
+DEPLOY = {"submit", "cancel", "retry", "provision", "label", "destroy-instance"}
 APPROVE = {"approve", "abort", "cancel"}
 ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),

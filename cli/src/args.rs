@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use furrow_shared::name::WorkspaceName;
 
-use crate::commands::{cache, deploy, describe, output, recover, render, run, secret, state, workspace};
+use crate::commands::{cache, deploy, describe, instance, output, recover, render, run, secret, state, workspace};
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.
 #[derive(Parser)]
@@ -50,6 +50,9 @@ pub enum Command {
     Output(output::Options),
     /// Find resources, in one workspace or all
     Describe(describe::Options),
+    /// Provision single resources on request
+    #[command(subcommand)]
+    Instance(instance::Command),
     /// Read or edit a workspace's state
     #[command(subcommand)]
     State(state::Command),

@@ -85,6 +85,14 @@ impl<'a> Follower<'a> {
         Ok(view)
     }
 
+    /// The run that has taken the place of `seen`, if any has, and whether its changes are the very same.
+    pub async fn successor(&mut self, seen: &Run) -> Result<(RunView, bool)> {
+        let view = self.until_rest(&seen.id).await?;
+        let changes = |run: &Run| run.plan.as_ref().map(|plan| plan.changes_sha256.clone());
+        let is_same = changes(&view.run) == changes(seen);
+        Ok((view, is_same))
+    }
+
     /// How a run ended, without the errors that its log has shown.
     pub fn ending(&self, run: &Run) -> String {
         match run.error.as_ref().filter(|error| run.status != Status::Failed || !self.progress.has_shown(error)) {

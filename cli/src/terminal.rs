@@ -1,6 +1,7 @@
 //! Data goes to stdout, and everything else to stderr. A closed pipe is never a reason to stop an engine.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use furrow_shared::Timestamp;
@@ -59,6 +60,14 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 
 pub fn time(at: Timestamp) -> String {
     format!("{at:.0}")
+}
+
+/// A file, or stdin for `-`. One byte over the limit is read, so that its reader can refuse it.
+pub fn read_input(file: &Path, limit: u64) -> Result<Vec<u8>> {
+    let input: Box<dyn Read> = if file == "-" { Box::new(io::stdin()) } else { Box::new(fs_err::File::open(file)?) };
+    let mut bytes = Vec::new();
+    input.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 pub fn can_ask() -> bool {

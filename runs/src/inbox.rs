@@ -18,7 +18,7 @@ impl Ledger {
             Message::Malformed(malformed) => self.reject(delivery, malformed, sha256(delivery.body.as_bytes())).await?,
             Message::Job(job) => match self.carry_out(&job, delivery).await {
                 Err(Error::Refused(refusal)) => self.reject_job(delivery, &job, refusal.message).await?,
-                other => drop(other?),
+                other => other?,
             },
         }
         Ok(None)
@@ -43,7 +43,7 @@ impl Ledger {
         }
     }
 
-    async fn carry_out(&self, job: &Job, delivery: &Delivery) -> Result<RunId> {
+    async fn carry_out(&self, job: &Job, delivery: &Delivery) -> Result<()> {
         let order = Order { at: delivery.sent_at, key: job.id.to_string() };
         let caller =
             Caller { name: delivery.sender.clone(), job: job.id.clone(), digest: job.digest(), order: Some(order) };
@@ -51,7 +51,10 @@ impl Ledger {
             Action::Plan { release, mode, focus } => {
                 let intent =
                     Intent { mode: *mode, release: release.clone(), focus: focus.clone(), ..Intent::default() };
-                return self.submit(&job.workspace, &intent, &caller).await;
+                return self.submit(&job.workspace, &intent, &caller).await.map(drop);
+            }
+            Action::Instance(request) => {
+                return self.request_instance(&job.workspace, request, &caller).await.map(drop);
             }
             Action::Apply { run } => (run, Verdict::Approve),
             Action::Abort { run } => (run, Verdict::Abort),
@@ -59,7 +62,7 @@ impl Ledger {
         if run.workspace() != job.workspace {
             return Err(Refusal::invalid(format!("run {run} is not in the workspace `{}`", job.workspace)).into());
         }
-        self.decide(run, verdict, &caller).await
+        self.decide(run, verdict, &caller).await.map(drop)
     }
 
     async fn reject_job(&self, delivery: &Delivery, job: &Job, reason: String) -> Result<()> {
@@ -76,6 +79,7 @@ impl Ledger {
             status: JobStatus::Rejected,
             reason: Some(rejected.reason),
             run: None,
+            instance: None,
             sender: delivery.sender.clone(),
             sent_at: delivery.sent_at,
             body_sha256,
@@ -88,7 +92,7 @@ impl Ledger {
         let (Some(workspace), Some(id)) = (&record.workspace, &record.id) else {
             return Ok(self.store.records.transact(&[listed]).await?);
         };
-        self.change_for_job(workspace, Some(id), |change, earlier| {
+        self.change_for_job(workspace, Some(id), None, |change, earlier| {
             match earlier {
                 Some(earlier) if earlier.body_sha256 == record.body_sha256 => return Ok(()),
                 Some(_) => {}

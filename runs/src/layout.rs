@@ -2,7 +2,7 @@
 //!
 //! In the state bucket only `views/` is free of secrets, and it is all that `describe` may read.
 
-use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_shared::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
 use furrow_shared::secret::Secret;
 use furrow_store::Key;
 use serde::de::DeserializeOwned;
@@ -13,6 +13,7 @@ use crate::{Error, Result};
 const FORMAT: u64 = 1;
 
 pub(crate) const WORKSPACES: &str = "workspaces";
+pub(crate) const UNINDEXED: &str = "unindexed";
 pub(crate) const REJECTIONS: &str = "rejections";
 pub(crate) const SNAPSHOTS: &str = "plans/";
 
@@ -69,6 +70,36 @@ pub(crate) fn state_versions(workspace: &WorkspaceName) -> String {
 
 pub(crate) fn state_version(workspace: &WorkspaceName, version: u64) -> Key {
     key(state_versions(workspace), format!("{version:020}"))
+}
+
+/// The workspaces that have a resource with this term. By digest, because an ARN can be longer than a key.
+pub(crate) fn index(term: &str) -> String {
+    format!("index#{}", &furrow_shared::digest::sha256(term.as_bytes())[..32])
+}
+
+pub(crate) fn instances(workspace: &WorkspaceName) -> String {
+    format!("instances#{workspace}")
+}
+
+pub(crate) fn instance(workspace: &WorkspaceName, id: &InstanceId) -> Key {
+    key(instances(workspace), id.as_str())
+}
+
+/// Apart from the instances, because workers write these and requests write those.
+pub(crate) fn faults(workspace: &WorkspaceName) -> String {
+    format!("faults#{workspace}")
+}
+
+pub(crate) fn fault(workspace: &WorkspaceName, id: &InstanceId) -> Key {
+    key(faults(workspace), id.as_str())
+}
+
+pub(crate) fn spec(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("instances/{workspace}/specs/{sha256}.json")
+}
+
+pub(crate) fn instance_set(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("instances/{workspace}/sets/{sha256}.json")
 }
 
 /// No workspace's name starts with `_`.

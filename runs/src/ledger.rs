@@ -84,6 +84,19 @@ impl Ledger {
         records.map(|record| Ok((record.key.sort, layout::decode(&range.partition, record.body.as_bytes())?))).collect()
     }
 
+    pub(crate) async fn read_partition<T: DeserializeOwned>(
+        &self,
+        partition: impl Into<String>,
+    ) -> Result<Vec<(String, T)>> {
+        self.read_range(&Range {
+            partition: partition.into(),
+            after: None,
+            descending: false,
+            limit: i32::MAX as usize,
+        })
+        .await
+    }
+
     /// An object that a record points to, and that therefore must exist.
     pub async fn required_object(&self, key: &str) -> Result<Vec<u8>> {
         self.objects().get(Bucket::State, key).await?.ok_or_else(|| {

@@ -4,6 +4,9 @@
 
 mod concealment;
 mod inbox;
+mod index;
+mod instance_sets;
+mod instances;
 mod journal;
 pub mod layout;
 mod lease;
@@ -23,6 +26,7 @@ mod uploads;
 use furrow_shared::refusal::Refusal;
 use furrow_store::StoreError;
 
+pub use crate::instances::Standing;
 pub use crate::lease::{Claim, Tenure};
 pub use crate::ledger::Ledger;
 pub use crate::recovery::KEPT_STATE;

@@ -11,7 +11,7 @@ use furrow_shared::release::Contents;
 use furrow_shared::run::{Mode, Order, Run};
 use furrow_shared::status::Status;
 use furrow_shared::workspace::Workspace;
-use furrow_store::Expect;
+use furrow_store::{Expect, Key};
 use serde_json::json;
 
 use crate::rules::Change;
@@ -154,7 +154,18 @@ impl Ledger {
         caller: &Caller,
         decide: impl Fn(&mut Change) -> std::result::Result<RunId, Refusal>,
     ) -> Result<RunId> {
-        self.change_for_job(workspace, Some(&caller.job), |change, earlier| {
+        self.once_reading(workspace, caller, None, |change| Ok(decide(change)?)).await
+    }
+
+    /// As [`Self::once`], with the record at `related` in the change.
+    pub(crate) async fn once_reading(
+        &self,
+        workspace: &WorkspaceName,
+        caller: &Caller,
+        related: Option<&Key>,
+        decide: impl Fn(&mut Change) -> Result<RunId>,
+    ) -> Result<RunId> {
+        self.change_for_job(workspace, Some(&caller.job), related, |change, earlier| {
             if let Some(earlier) = earlier {
                 return Ok(replay(earlier, caller)?);
             }
@@ -165,6 +176,7 @@ impl Ledger {
                 status: JobStatus::Accepted,
                 reason: None,
                 run: Some(run.clone()),
+                instance: change.instance.clone(),
                 sender: caller.name.clone(),
                 sent_at: caller.order.as_ref().map_or(change.now, |order| order.at),
                 body_sha256: caller.digest.clone(),

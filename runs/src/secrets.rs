@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::secret::{self, Kind, Secret};
-use furrow_store::{Expect, Range, Write};
+use furrow_store::{Expect, Write};
 use futures::future::try_join_all;
 
 use crate::transaction::put;
@@ -69,9 +69,7 @@ impl Ledger {
     }
 
     async fn secrets_of(&self, scope: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
-        let range =
-            Range { partition: layout::secrets(scope), after: None, descending: false, limit: i32::MAX as usize };
-        Ok(self.read_range(&range).await?.into_iter().map(|(_, secret)| secret).collect())
+        Ok(self.read_partition(layout::secrets(scope)).await?.into_iter().map(|(_, secret)| secret).collect())
     }
 
     /// The values that a workspace's runs get, by kind and name. Its own beat the shared ones.

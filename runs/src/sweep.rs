@@ -5,13 +5,18 @@ use std::collections::BTreeSet;
 use furrow_shared::name::WorkspaceName;
 use furrow_store::Bucket;
 
+use crate::rules::Change;
 use crate::{Ledger, Result, layout};
 
 impl Ledger {
-    /// Lets what has expired expire, and rings for a run that could be working but is not.
+    /// Lets what has expired expire, queues a reconciliation that is due, and rings for a run that could be working but is not.
     pub async fn repair(&self, name: &WorkspaceName) -> Result<()> {
         // A ring too many costs one read, so there is no need to know whether the first is still on its way.
-        if let Some(ring) = self.change(name, |change| Ok(change.next_to_start())).await? {
+        let reconcile = |change: &mut Change| {
+            change.reconcile();
+            Ok(change.next_to_start())
+        };
+        if let Some(ring) = self.change(name, reconcile).await? {
             self.ring(&ring).await;
         }
         Ok(())

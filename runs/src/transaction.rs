@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::rules::{Change, Ring};
 use crate::{Error, Ledger, Result, layout};
 
+/// Leaves room in a transaction for the workspace's own records.
+pub(crate) const RECORDS_PER_CHANGE: usize = 90;
 const MAX_CONFLICTS: u32 = 60;
 const MAX_OUTAGES: u32 = 4;
 const REMEMBERED_REVISIONS: usize = 16;
@@ -44,20 +46,21 @@ impl Ledger {
     /// Runs `decide` on the workspace as it is now and stores what it changed, again and again until no other writer
     /// is in between. When `decide` fails, only what had expired is stored.
     pub(crate) async fn change<T>(&self, name: &WorkspaceName, decide: impl Fn(&mut Change) -> Result<T>) -> Result<T> {
-        self.change_for_job(name, None, |change, _| decide(change)).await
+        self.change_for_job(name, None, None, |change, _| decide(change)).await
     }
 
-    /// As [`Self::change`], and `decide` also sees the job's record if there is one.
+    /// As [`Self::change`], and `decide` also sees the job's record and the `related` one, where they exist.
     pub(crate) async fn change_for_job<T>(
         &self,
         name: &WorkspaceName,
         job: Option<&JobId>,
+        related: Option<&Key>,
         decide: impl Fn(&mut Change, Option<JobRecord>) -> Result<T>,
     ) -> Result<T> {
         let mut sent = Vec::new();
         let (mut conflicts, mut outages) = (0, 0);
         let landed = loop {
-            match self.attempt(name, job, &decide, &mut sent).await {
+            match self.attempt(name, job, related, &decide, &mut sent).await {
                 Ok(landed) => break landed,
                 Err(Error::Store(StoreError::Conflict)) if conflicts < MAX_CONFLICTS => conflicts += 1,
                 Err(Error::Store(StoreError::Unavailable { .. })) if outages < MAX_OUTAGES => outages += 1,
@@ -76,6 +79,7 @@ impl Ledger {
         &self,
         name: &WorkspaceName,
         job: Option<&JobId>,
+        related: Option<&Key>,
         decide: &impl Fn(&mut Change, Option<JobRecord>) -> Result<T>,
         sent: &mut Vec<Attempt<T>>,
     ) -> Result<Attempt<T>> {
@@ -95,6 +99,9 @@ impl Ledger {
         };
 
         let mut change = Change::new(before.clone(), self.now());
+        if let Some(key) = related {
+            change.related = self.store.records.get(key).await?.map(|record| record.body);
+        }
         let was_next = change.next_to_start();
         change.expire();
         let result = change.all_or_nothing(|change| decide(change, earlier_job));
@@ -122,8 +129,8 @@ impl Ledger {
 }
 
 fn writes(before: &Workspace, change: Change, mut revisions: Vec<String>, revision: &str) -> Result<Vec<Write>> {
-    let Change { workspace, ended, versions, mut writes, .. } = change;
-    if workspace == *before && ended.is_empty() {
+    let Change { workspace, ended, versions, mut writes, guards_writes, .. } = change;
+    if workspace == *before && ended.is_empty() && !guards_writes {
         return Ok(writes);
     }
     for run in workspace.open_runs.iter().filter(|run| before.open_run(&run.id) != Some(run)).chain(&ended) {
@@ -132,11 +139,13 @@ fn writes(before: &Workspace, change: Change, mut revisions: Vec<String>, revisi
     for state in &versions {
         writes.push(put(layout::state_version(&workspace.name, state.version), state, Expect::Absent)?);
     }
-    let listing = layout::key(layout::WORKSPACES, workspace.name.as_str());
-    match (before.deleted, workspace.deleted) {
-        (true, false) => writes.push(put(listing, &workspace.name, Expect::Anything)?),
-        (false, true) => writes.push(Write::Delete(listing)),
-        _ => {}
+    let lists = [
+        (layout::WORKSPACES, !before.deleted, !workspace.deleted),
+        (layout::UNINDEXED, !before.is_indexed(), !workspace.is_indexed()),
+    ];
+    for (list, _, is_listed) in lists.into_iter().filter(|(_, was_listed, is_listed)| was_listed != is_listed) {
+        let key = layout::key(list, workspace.name.as_str());
+        writes.push(if is_listed { put(key, &workspace.name, Expect::Anything)? } else { Write::Delete(key) });
     }
     let expect = revisions.first().cloned().map_or(Expect::Absent, Expect::Revision);
     revisions.insert(0, revision.to_owned());

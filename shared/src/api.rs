@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::edit::Edit;
+use crate::instance::{Description, Tags};
 use crate::job::JobRecord;
 use crate::log::Entry;
-use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use crate::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
 use crate::plan::PlannedChange;
 use crate::release::Contents;
 use crate::run::{Mode, Run};
@@ -34,6 +35,7 @@ pub enum Query {
     Resources(ResourceFilter),
     StateVersions { workspace: WorkspaceName, after: Option<String> },
     Hold { workspace: WorkspaceName },
+    Instances { workspace: WorkspaceName, tag: Option<String>, id: Option<InstanceId>, after: Option<String> },
     Secrets { workspace: Option<WorkspaceName> },
     Tools {},
 }
@@ -47,6 +49,8 @@ pub struct ResourceFilter {
     pub tag: Option<String>,
     /// A cloud id or an ARN.
     pub id: Option<String>,
+    /// An address, or its first parts such as `module.vpc`.
+    pub address: Option<String>,
     pub after: Option<String>,
 }
 
@@ -62,6 +66,9 @@ pub enum Command {
     Abort { run: RunId, id: Option<JobId> },
     Cancel { run: RunId, id: Option<JobId> },
     Retry { run: RunId, id: Option<JobId> },
+    Provision { workspace: WorkspaceName, spec: serde_json::Value, id: Option<JobId> },
+    Label { workspace: WorkspaceName, instance: InstanceId, labels: Tags, id: Option<JobId> },
+    DestroyInstance { workspace: WorkspaceName, instance: InstanceId, id: Option<JobId> },
     SetSettings { workspace: WorkspaceName, settings: BTreeMap<String, String> },
     DeleteWorkspace { workspace: WorkspaceName },
     SetSecret { workspace: Option<WorkspaceName>, kind: secret::Kind, name: String, value: Hidden },
@@ -177,6 +184,7 @@ paged! {
     WorkspacesAnswer { workspaces: Vec<Workspace> }
     RunsAnswer { runs: Vec<RunView> }
     SecretsAnswer { secrets: Vec<Secret> }
+    InstancesAnswer { instances: Vec<Description> }
     PlanAnswer { text: String }
     ChangesAnswer { changes: Vec<PlannedChange> }
     RejectionsAnswer { rejections: Vec<JobRecord> }

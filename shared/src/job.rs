@@ -7,7 +7,8 @@ use crate::Timestamp;
 use crate::digest::sha256;
 use crate::document::nearest;
 use crate::focus::Focus;
-use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use crate::instance;
+use crate::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
 use crate::refusal::shorten;
 use crate::run::{Mode, Phase};
 
@@ -64,6 +65,8 @@ pub enum Action {
     Abort {
         run: RunId,
     },
+    #[serde(untagged)]
+    Instance(instance::Request),
 }
 
 /// As much of a bad job as could be read, so that its sender can still look it up.
@@ -81,6 +84,7 @@ pub struct JobRecord {
     pub status: JobStatus,
     pub reason: Option<String>,
     pub run: Option<RunId>,
+    pub instance: Option<InstanceId>,
     pub sender: String,
     pub sent_at: Timestamp,
     /// Tells a repeat of the job from a reuse of its id.
@@ -138,8 +142,15 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
     let name: String = required(fields, "action")?;
     let known: &[&str] = match (name.as_str(), phase) {
         ("plan", Phase::Plan) => &["id", "version", "action", "workspace", "release", "mode", "target", "replace"],
+        ("provision", Phase::Plan) => &["id", "version", "action", "workspace", "spec"],
+        ("label", Phase::Plan) => &["id", "version", "action", "workspace", "instance", "labels"],
+        ("destroy_instance", Phase::Plan) => &["id", "version", "action", "workspace", "instance"],
         ("apply" | "abort", Phase::Apply) => &["id", "version", "action", "workspace", "run"],
-        (_, Phase::Plan) => return Err(format!("the plan queue takes the action `plan`, not {name:?}")),
+        (_, Phase::Plan) => {
+            return Err(format!(
+                "the plan queue takes `plan`, `provision`, `label` and `destroy_instance`, not {name:?}"
+            ));
+        }
         (_, Phase::Apply) => return Err(format!("the apply queue takes `apply` and `abort`, not {name:?}")),
     };
     if let Some(unknown) = fields.keys().find(|key| !known.contains(&key.as_str())) {
@@ -155,6 +166,14 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
             let addresses = |key| optional(fields, key).map(Option::unwrap_or_default);
             let focus = Focus { target: addresses("target")?, replace: addresses("replace")? };
             Action::Plan { release: optional(fields, "release")?, mode: mode(fields)?, focus }
+        }
+        "provision" => Action::Instance(instance::Request::Provision { spec: required(fields, "spec")? }),
+        "label" => Action::Instance(instance::Request::Label {
+            instance: required(fields, "instance")?,
+            labels: required(fields, "labels")?,
+        }),
+        "destroy_instance" => {
+            Action::Instance(instance::Request::DestroyInstance { instance: required(fields, "instance")? })
         }
         "apply" => Action::Apply { run: required(fields, "run")? },
         _ => Action::Abort { run: required(fields, "run")? },
@@ -210,7 +229,7 @@ mod tests {
     #[test]
     fn the_plan_queue_cannot_approve() {
         let body = r#"{"id":"a","action":"apply","workspace":"w","run":"w-00000000000000"}"#;
-        assert!(malformed(body, Phase::Plan).reason.contains("takes the action `plan`"));
+        assert!(malformed(body, Phase::Plan).reason.contains("takes `plan`"));
         assert!(matches!(Message::parse(body, Phase::Apply), Message::Job(_)));
     }
 

@@ -12,6 +12,8 @@ pub mod engine;
 pub mod environment;
 pub mod finding;
 pub mod focus;
+pub mod instance;
+pub mod inventory;
 pub mod job;
 pub mod limits;
 pub mod log;

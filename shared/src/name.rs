@@ -64,6 +64,8 @@ checked_name!(
 checked_name!(RunId, is_run_id, "a run id", "`furrow run list` shows them");
 checked_name!(JobId, is_job_id, "a job id", "use 1 to 256 bytes of text with no control characters");
 
+checked_name!(InstanceId, is_instance_id, "an instance's id", "`furrow instance list` shows them");
+
 const TIME_DIGITS: usize = 9;
 const HASH_DIGITS: usize = 5;
 const SERIAL_LENGTH: usize = TIME_DIGITS + HASH_DIGITS;
@@ -92,6 +94,21 @@ fn is_run_id(text: &str) -> bool {
 
 fn is_job_id(text: &str) -> bool {
     (1..=256).contains(&text.len()) && !text.contains(char::is_control)
+}
+
+fn is_instance_id(text: &str) -> bool {
+    let number = text.strip_prefix("instance-").and_then(|digits| digits.parse().ok());
+    number.is_some_and(|number| InstanceId::numbered(number).0 == text)
+}
+
+impl InstanceId {
+    pub fn numbered(number: u64) -> Self {
+        Self(format!("instance-{number}"))
+    }
+
+    pub fn number(&self) -> u64 {
+        self.0.trim_start_matches("instance-").parse().unwrap_or_default()
+    }
 }
 
 /// A run id is `<workspace>-<time><hash>`: it finds its record without an index, and sorts by time.

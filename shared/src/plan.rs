@@ -3,6 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::digest::sha256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Changes {
@@ -63,6 +66,41 @@ impl PlannedChange {
             .filter(|change| !change.does("no-op") || change.importing || change.previous_address.is_some())
             .collect())
     }
+}
+
+/// Equal for two plans that would do exactly the same, whatever else is in their states.
+pub fn digest_of_changes(plan_json: &[u8]) -> serde_json::Result<String> {
+    #[derive(Deserialize)]
+    struct Plan<'a> {
+        #[serde(default, borrow)]
+        resource_changes: Vec<&'a RawValue>,
+        output_changes: Option<&'a RawValue>,
+    }
+    #[derive(Deserialize)]
+    struct Resource {
+        address: String,
+        previous_address: Option<String>,
+        change: Change,
+    }
+    #[derive(Deserialize)]
+    struct Change {
+        actions: Vec<String>,
+        importing: Option<serde::de::IgnoredAny>,
+    }
+
+    let plan: Plan = serde_json::from_slice(plan_json)?;
+    let mut digests = vec![sha256(plan.output_changes.map_or("", RawValue::get).as_bytes())];
+    for text in plan.resource_changes.into_iter().map(RawValue::get) {
+        let Resource { address, previous_address, change } = serde_json::from_str(text)?;
+        if change.actions != ["no-op"]
+            || change.importing.is_some()
+            || previous_address.is_some_and(|old| old != address)
+        {
+            digests.push(sha256(text.as_bytes()));
+        }
+    }
+    digests.sort();
+    Ok(sha256(digests.concat().as_bytes()))
 }
 
 impl Changes {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 use crate::focus::Focus;
+use crate::instance::PlannedFleet;
 use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
 use crate::plan::Changes;
 use crate::release::Runner;
@@ -35,6 +36,8 @@ pub struct Run {
     pub trail: Vec<Step>,
     /// No workspace setting may approve this run.
     pub manual: bool,
+    /// The approval of a plan that an instance run made stale. It holds if this run's changes are the same.
+    pub inherited_approval: Option<Approval>,
     pub plan: Option<SavedPlan>,
     /// The version of the state when the run ended.
     pub state_version: Option<u64>,
@@ -63,6 +66,8 @@ pub enum Mode {
     Destroy,
     /// A plan that can never be applied.
     Preview,
+    /// Applies the requests for instances that have come since the last such run.
+    Instances,
     /// An administrator's edit of the state. It has no plan, and is born approved.
     State,
 }
@@ -109,6 +114,12 @@ pub struct Step {
     pub by: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub by: String,
+    pub changes_sha256: String,
+}
+
 /// What a plan is bound to. It is stale once any of it differs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedPlan {
@@ -116,6 +127,9 @@ pub struct SavedPlan {
     pub fence: u64,
     /// A change of outputs alone counts too.
     pub has_changes: bool,
+    /// Of every change with all its values.
+    pub changes_sha256: String,
+    pub instances: PlannedFleet,
     /// 0 when there was no state.
     pub state_version: u64,
     pub state_home: StateHome,
@@ -181,6 +195,7 @@ impl Run {
             order,
             trail: vec![first],
             manual: false,
+            inherited_approval: None,
             plan: None,
             state_version: None,
             runner: Runner::Auto,

@@ -15,6 +15,9 @@ use crate::release::Runner;
 pub struct Settings {
     pub auto_approve: bool,
     pub auto_approve_destroy: bool,
+    pub auto_approve_instances: bool,
+    /// Seconds between instance runs that no request has caused.
+    pub reconcile_every: Option<u64>,
     pub role: Option<String>,
     pub plan_role: Option<String>,
     /// Those that a source may name in place of `role`.
@@ -54,6 +57,8 @@ impl Default for Settings {
         Self {
             auto_approve: false,
             auto_approve_destroy: false,
+            auto_approve_instances: false,
+            reconcile_every: None,
             role: None,
             plan_role: None,
             allowed_roles: Vec::new(),
@@ -76,6 +81,8 @@ impl Settings {
     pub const KEYS: &[&str] = &[
         "auto_approve",
         "auto_approve_destroy",
+        "auto_approve_instances",
+        "reconcile_every",
         "role",
         "plan_role",
         "allowed_roles",
@@ -111,6 +118,8 @@ impl Settings {
         match key {
             "auto_approve" => self.auto_approve = text.map_or(Ok(false), switch)?,
             "auto_approve_destroy" => self.auto_approve_destroy = text.map_or(Ok(false), switch)?,
+            "auto_approve_instances" => self.auto_approve_instances = text.map_or(Ok(false), switch)?,
+            "reconcile_every" => self.reconcile_every = text.map(|text| seconds(text, 1)).transpose()?,
             "paused" => self.paused = text.map_or(Ok(false), switch)?,
             "provider_proxy" => self.provider_proxy = text.map_or(Ok(default.provider_proxy), switch)?,
             "role" => self.role = text.map(role).transpose()?,

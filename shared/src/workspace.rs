@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
+use crate::instance::Fleet;
 use crate::name::{ReleaseName, RunId, WorkspaceName};
 use crate::run::{EngineIdentity, Mode, Order, Phase, Run};
 use crate::settings::Settings;
+use crate::status::Status;
 
 /// Everything that a decision about the workspace needs, so that one read sees all of it at one moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,11 @@ pub struct Workspace {
     pub base_release: Option<ReleaseName>,
     /// The state version that the latest destroy of everything left. An encrypted state cannot show that it is empty.
     pub destroyed_version: Option<u64>,
+    /// The base release began to apply and did not finish, so the resources are between two releases.
+    pub has_unfinished_deploy: bool,
+    pub instances: Fleet,
+    /// The digests of the states whose terms may be in the index. It is whole when that is just the current one.
+    pub indexed_states: Vec<Option<String>>,
     pub newest_deploy: Option<Order>,
     /// The engine of the latest apply.
     pub last_engine: Option<EngineIdentity>,
@@ -95,6 +102,9 @@ impl Workspace {
             last_state_version: 0,
             base_release: None,
             destroyed_version: None,
+            has_unfinished_deploy: false,
+            instances: Fleet::default(),
+            indexed_states: vec![None],
             newest_deploy: None,
             last_engine: None,
             open_runs: Vec::new(),
@@ -116,6 +126,27 @@ impl Workspace {
             Phase::Apply if self.hold.is_some() => Some(Obstacle::Held),
             _ => None,
         }
+    }
+
+    /// The run that an instance run must let pass, so that a stream of them cannot starve a deploy.
+    pub fn goes_before(&self, run: &Run) -> Option<&Run> {
+        let is_ready =
+            |other: &&Run| other.id != run.id && other.not_before.is_none() && self.obstacle(other).is_none();
+        self.open_runs.iter().filter(is_ready).find(|other| match (run.mode, run.status, other.status) {
+            (Mode::Instances, Status::Queued, Status::Approved) => true,
+            (Mode::Instances, Status::Queued, Status::Queued)
+            | (Mode::Instances, Status::Approved, Status::Approved) => other.mode.is_ordered(),
+            _ => false,
+        })
+    }
+
+    /// The digest of the state, unless there is none or it cannot be read.
+    pub fn indexable_state(&self) -> Option<String> {
+        self.state.as_ref().filter(|state| state.resources.is_some()).map(|state| state.sha256.clone())
+    }
+
+    pub fn is_indexed(&self) -> bool {
+        self.indexed_states == [self.indexable_state()]
     }
 
     pub fn open_run(&self, id: &RunId) -> Option<&Run> {

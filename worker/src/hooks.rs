@@ -24,8 +24,7 @@ impl Workbench<'_> {
     }
 
     /// Runs `postrun.sh` if the outcome ends the run in good order. Its failure fails a run that had not failed.
-    pub async fn postrun(&self, result: Result<Outcome>) -> Outcome {
-        let outcome = result.unwrap_or_else(|halt| *halt.0);
+    pub async fn postrun(&self, outcome: Outcome) -> Outcome {
         let (run, settings) = (&self.session.tenure.run, &self.session.tenure.workspace.settings);
         let (error, changes) = match &outcome {
             _ if run.mode == Mode::Preview || !self.has(POSTRUN) || self.session.stopped().is_some() => return outcome,

@@ -8,6 +8,7 @@ mod entry;
 mod halt;
 mod heartbeat;
 mod hooks;
+mod instances;
 mod log;
 mod managed_state;
 mod providers;
@@ -19,6 +20,7 @@ mod worker;
 
 pub use crate::entry::main;
 pub use crate::halt::{Halt, Result};
+pub use crate::instances::Instances;
 pub use crate::session::Session;
 pub use crate::workbench::{Files, Workbench};
 pub use crate::worker::{Job, Shift, Worker};

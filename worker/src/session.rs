@@ -10,6 +10,7 @@ use furrow_shared::name::ReleaseName;
 use furrow_shared::passing::may_pass;
 use furrow_shared::release::Release;
 use furrow_shared::run::Phase;
+use furrow_shared::settings::StateHome;
 
 use crate::heartbeat::{self, Heartbeat, Reason};
 use crate::log::{Log, Writer};
@@ -61,10 +62,15 @@ impl<'a> Session<'a> {
         self.warning.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message);
     }
 
-    pub async fn release(&self, name: Option<&ReleaseName>) -> Result<Release> {
-        let name =
-            name.ok_or_else(|| Halt::failed("this needs a release, and the workspace has none; name a source"))?;
-        Ok(self.ledger().release(&self.tenure.workspace.name, name).await?)
+    /// A managed state can do without one.
+    pub async fn release(&self, name: Option<&ReleaseName>, home: StateHome) -> Result<Option<Release>> {
+        match (name, home) {
+            (Some(name), _) => Ok(Some(self.ledger().release(&self.tenure.workspace.name, name).await?)),
+            (None, StateHome::Managed) => Ok(None),
+            (None, StateHome::Own) => {
+                Err(Halt::failed("the backend is declared by a source, and the workspace has none; name or deploy one"))
+            }
+        }
     }
 
     /// The report of a command that exited 0. Anything else ends the job.

@@ -7,6 +7,7 @@ use furrow_engine::environment::{self, Environment};
 use furrow_engine::{Backend, Directory, Engine, Scratch};
 use furrow_runs::layout;
 use furrow_shared::digest::sha256_of_reader;
+use furrow_shared::name::ReleaseName;
 use furrow_shared::release::{ARCHIVE_FILE, Release};
 use furrow_shared::roles;
 use furrow_shared::settings::StateHome;
@@ -23,11 +24,11 @@ pub enum Files<'a> {
     Release(&'a Release),
     /// The release's directory as a plan left it.
     Snapshot {
-        release: &'a Release,
+        release: Option<&'a Release>,
         fence: u64,
         sha256: &'a str,
     },
-    /// No configuration, for edits of a state that no release has been deployed to.
+    /// For a workspace that no release has been deployed to.
     None,
 }
 
@@ -93,6 +94,18 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// Initialised on a release, if there is one, and the base instances.
+    pub async fn initialised_workbench(
+        &'a self,
+        release: Option<&ReleaseName>,
+        home: StateHome,
+    ) -> Result<Workbench<'a>> {
+        let release = self.release(release, home).await?;
+        let bench = self.workbench(release.as_ref().map_or(Files::None, Files::Release), home).await?;
+        self.instances().await?.write(&bench, release.is_some())?;
+        bench.init().await.map(|()| bench)
+    }
+
     async fn backend(&self, home: StateHome, environment: &mut Environment) -> Result<Option<Backend>> {
         if home == StateHome::Own {
             let chosen = &self.tenure.workspace.settings.engine_workspace;
@@ -143,7 +156,8 @@ impl<'a> Session<'a> {
 impl<'a> Files<'a> {
     fn release(self) -> Option<&'a Release> {
         match self {
-            Self::Release(release) | Self::Snapshot { release, .. } => Some(release),
+            Self::Release(release) => Some(release),
+            Self::Snapshot { release, .. } => release,
             Self::None => None,
         }
     }

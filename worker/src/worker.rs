@@ -163,6 +163,9 @@ impl Worker {
                 Err(Error::LeaseLost) => tracing::warn!("the lease ran out, so the result was not recorded"),
                 other => other?,
             }
+            if let Err(error) = self.ledger.index(&run.workspace()).await {
+                tracing::warn!(%error, "could not index the state; the sweep will");
+            }
             Ok(())
         };
         work.instrument(span).await

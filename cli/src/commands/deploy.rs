@@ -122,13 +122,15 @@ async fn start<'a>(global: &Global, home: &'a Home, command: Command) -> Result<
 
 async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, auto_approve: bool) -> Result<()> {
     let (mut follower, mut view) = start(global, home, Command::Submit(submission)).await?;
+    let mut is_agreed = false;
     loop {
-        view = follower.until_rest(&view.run.id).await?;
+        let is_same;
+        (view, is_same) = follower.successor(&view.run).await?;
         if view.run.status != Status::Planned {
             return run::conclude(global, &follower, &view);
         }
         let (run, id) = (view.run.id.clone(), new_job_id());
-        let verdict = match (auto_approve, can_ask()) {
+        let verdict = match (auto_approve || (is_agreed && is_same), can_ask()) {
             (true, _) => Command::Approve { run, id },
             (_, true) if is_confirmed(global, home, &view).await? => Command::Approve { run, id },
             (_, true) => Command::Abort { run, id },
@@ -139,7 +141,11 @@ async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, au
                 ));
             }
         };
-        if let Err(error) = home.command::<RunView>(verdict).await {
+        let is_approval = matches!(verdict, Command::Approve { .. });
+        let answer = home.command::<RunView>(verdict).await;
+        // An approval that was not taken is still unused.
+        is_agreed = is_approval && answer.is_err();
+        if let Err(error) = answer {
             // It may have been superseded, or approved by someone else, in the meantime.
             if !error.is::<Refusal>() || home.run(&view.run.id).await?.run.status == Status::Planned {
                 run::print_result(global, &view)?;

@@ -1,12 +1,13 @@
 //! `furrow describe`.
 
 use anyhow::Result;
+use clap::ValueEnum;
 use furrow_shared::api::{Query, ResourceFilter, ResourceView, ResourcesAnswer};
 use serde_json::json;
 
 use crate::args::Global;
 use crate::home::Home;
-use crate::terminal::{or_dash, print_json, print_table};
+use crate::terminal::{or_dash, print_bytes, print_json, print_table};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -19,6 +20,21 @@ pub struct Options {
     /// Only the resource with this cloud id or ARN
     #[arg(long)]
     id: Option<String>,
+    /// Only resources at or under this address, such as aws_subnet.private
+    #[arg(long, value_name = "PREFIX")]
+    address: Option<String>,
+    /// Only resources in this module, or in those that it calls
+    #[arg(long, value_name = "NAME", conflicts_with = "address")]
+    module: Option<String>,
+    #[arg(long, default_value = "table")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
 }
 
 pub async fn resources(home: &Home, filter: ResourceFilter) -> Result<Vec<ResourceView>> {
@@ -28,26 +44,44 @@ pub async fn resources(home: &Home, filter: ResourceFilter) -> Result<Vec<Resour
         .concat())
 }
 
-pub async fn run(global: &Global, Options { kind, tag: tags, id }: Options) -> Result<()> {
+pub async fn run(global: &Global, Options { kind, tag: tags, id, address, module, format }: Options) -> Result<()> {
+    let address = address.or(module.map(|name| format!("module.{}", name.trim_start_matches("module."))));
     let filter = ResourceFilter {
         workspace: global.workspace.clone(),
         r#type: kind,
         tag: tags.first().cloned(),
         id,
+        address,
         after: None,
     };
     let mut found = resources(&Home::open(global).await?, filter).await?;
     found.retain(|view| tags.iter().all(|tag| view.resource.has_tag(tag)));
-    if global.json {
-        return print_json(&json!({ "resources": found }));
+    match if global.json { Format::Json } else { format } {
+        Format::Json => print_json(&json!({ "resources": found })),
+        Format::Table => print_table(["WORKSPACE", "ADDRESS", "ID", "NAME"], found.into_iter().map(table_row)),
+        Format::Csv => {
+            let heading = "workspace,address,type,id,arn,tags\n".to_owned();
+            print_bytes(std::iter::once(heading).chain(found.into_iter().map(csv_row)).collect::<String>().as_bytes())
+        }
     }
-    let row = |ResourceView { workspace, resource }| {
-        let mark = match (resource.deposed, resource.tainted) {
-            (Some(_), _) => " (deposed)",
-            (None, true) => " (tainted)",
-            (None, false) => "",
-        };
-        [workspace.to_string(), resource.address + mark, or_dash(resource.id), or_dash(resource.tags.get("Name"))]
+}
+
+fn table_row(ResourceView { workspace, resource }: ResourceView) -> [String; 4] {
+    let mark = match (resource.deposed, resource.tainted) {
+        (Some(_), _) => " (deposed)",
+        (None, true) => " (tainted)",
+        (None, false) => "",
     };
-    print_table(["WORKSPACE", "ADDRESS", "ID", "NAME"], found.into_iter().map(row))
+    [workspace.to_string(), resource.address + mark, or_dash(resource.id), or_dash(resource.tags.get("Name"))]
+}
+
+fn csv_row(ResourceView { workspace, resource }: ResourceView) -> String {
+    let cell = |text: String| {
+        // A spreadsheet would run it as a formula.
+        let text = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text };
+        if text.contains(['"', ',', '\n', '\r']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+    };
+    let (id, arn, tags) =
+        (resource.id.unwrap_or_default(), resource.arn.unwrap_or_default(), json!(resource.tags).to_string());
+    [workspace.to_string(), resource.address, resource.r#type, id, arn, tags].map(cell).join(",") + "\n"
 }

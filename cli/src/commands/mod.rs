@@ -4,6 +4,7 @@ pub mod cache;
 pub mod deploy;
 pub mod describe;
 mod doctor;
+pub mod instance;
 pub mod output;
 pub mod recover;
 pub mod render;
@@ -27,6 +28,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Run(command) => run::run(&global, command).await,
         Command::Output(options) => output::run(&global, options).await,
         Command::Describe(options) => describe::run(&global, options).await,
+        Command::Instance(command) => instance::run(&global, command).await,
         Command::State(command) => state::run(&global, command).await,
         Command::Recover(options) => recover::run(&global, options).await,
         Command::Workspace(command) => workspace::run(&global, command).await,

@@ -34,7 +34,12 @@ pub enum Command {
     /// Wait until a run rests, and exit with its result
     Wait { run: RunId },
     /// Apply a waiting plan, and exit with the result
-    Approve { run: RunId },
+    Approve {
+        run: RunId,
+        /// If an instance run has made it stale, approve its successor, provided that the changes are the very same
+        #[arg(long)]
+        or_identical: bool,
+    },
     /// Decline a plan that has not begun to apply
     Abort { run: RunId },
     /// Stop a run, letting its engine save the state
@@ -48,7 +53,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     if let Show { run }
     | Logs { run, .. }
     | Wait { run }
-    | Approve { run }
+    | Approve { run, .. }
     | Abort { run }
     | Cancel { run }
     | Retry { run } = &command
@@ -71,9 +76,9 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             follower.owns_run = false;
             home.run(&run).await?
         }
-        Approve { run } => {
+        Approve { run, or_identical } => {
             follower.skips_planning = true;
-            home.command(api::Command::Approve { run, id }).await?
+            approve(&home, &mut follower, run, or_identical).await?
         }
         Retry { run } => {
             follower.prints_plans = !global.json;
@@ -90,6 +95,25 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+async fn approve(home: &Home, follower: &mut Follower<'_>, mut id: RunId, or_identical: bool) -> Result<RunView> {
+    loop {
+        let answer = home.command(api::Command::Approve { run: id.clone(), id: new_job_id() }).await;
+        if answer.is_ok() || !or_identical {
+            return answer;
+        }
+        let seen = home.run(&id).await?.run;
+        if seen.status != Status::Stale || seen.follow_up.is_none() {
+            return answer;
+        }
+        match follower.successor(&seen).await? {
+            (next, true) => id = next.run.id,
+            (next, false) => {
+                bail!("run {id} is stale, and its successor {} has other changes; read that plan", next.run.id)
+            }
+        }
+    }
 }
 
 /// Prints a run that has come to rest, and fails unless it did well.

@@ -1,7 +1,5 @@
 //! `furrow secret`.
 
-use std::io::Read;
-
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 use furrow_shared::api::{self, Query, SecretsAnswer};
@@ -13,7 +11,7 @@ use serde_json::{Value, json};
 use super::workspace;
 use crate::args::Global;
 use crate::home::Home;
-use crate::terminal::{can_ask, note, print, print_json, print_table, time};
+use crate::terminal::{can_ask, note, print, print_json, print_table, read_input, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -94,8 +92,7 @@ fn read_value() -> Result<Hidden> {
         note("Type the value, which is not shown. Pipe in one of several lines.");
         return Ok(Hidden(terminal.read_secure_line()?));
     }
-    let mut bytes = Vec::new();
-    std::io::stdin().take(DOCUMENT_BYTES).read_to_end(&mut bytes)?;
+    let bytes = read_input("-".as_ref(), DOCUMENT_BYTES)?;
     let text = furrow_shared::text::decode(&bytes).context("the secret is not text; store it in base64")?;
     // `echo` ends a token with a line end that is no part of it. A key of several lines needs its last one.
     let line =

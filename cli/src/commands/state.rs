@@ -2,7 +2,6 @@
 
 mod pull;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -23,7 +22,7 @@ use crate::args::Global;
 use crate::follow::Follower;
 use crate::home::{Home, new_job_id};
 use crate::source::RenderOptions;
-use crate::terminal::{or_dash, print_json, print_table, time};
+use crate::terminal::{or_dash, print_json, print_table, read_input, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -125,10 +124,7 @@ pub async fn edit(
 
 /// Uploads a state that parses, and returns its digest.
 async fn stage(home: &Home, workspace: &WorkspaceName, file: &Path) -> Result<String> {
-    let input: Box<dyn Read> =
-        if file == "-" { Box::new(std::io::stdin()) } else { Box::new(fs_err::File::open(file)?) };
-    let mut bytes = Vec::new();
-    input.take(STATE_BYTES + 1).read_to_end(&mut bytes)?;
+    let mut bytes = read_input(file, STATE_BYTES)?;
     // PowerShell's `>` writes UTF-16 or a byte-order mark, neither of which an engine reads.
     if matches!(bytes.first(), Some(0xef | 0xfe | 0xff)) {
         bytes = furrow_shared::text::decode(&bytes).map_or(bytes, String::into_bytes);

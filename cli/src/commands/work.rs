@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use furrow_shared::name::WorkspaceName;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 use serde_json::json;
@@ -20,14 +21,19 @@ pub async fn run(global: &Global, watch: bool) -> Result<()> {
     if let Some(stack) = global.stack() {
         bail!("the stack `{stack}` does its own work; leave out --stack and FURROW_STACK to work the embedded home");
     }
-    let home = Home::open_to_change(global).await?;
-    let Home::Embedded(embedded) = &home else { return Ok(()) };
+    work(global, &Home::open_to_change(global).await?, watch, global.workspace.as_ref()).await
+}
+
+/// With `only`, the runs of other workspaces are left waiting.
+pub async fn work(global: &Global, home: &Home, watch: bool, only: Option<&WorkspaceName>) -> Result<()> {
+    let Home::Embedded(embedded) = home else { return Ok(()) };
     let (worker, mut worked) = (embedded.worker()?, Vec::new());
     let mut interrupt = pin!(interrupts::catch_next()?.fuse());
     'work: loop {
         // Another command may have taken the rings, so each round starts from the table.
         furrow_sweep::sweep(&embedded.ledger).await?;
-        let rings = embedded.take_rings().await?;
+        let mut rings = embedded.take_rings().await?;
+        rings.retain(|(_, run)| only.is_none_or(|name| run.workspace() == *name));
         if rings.is_empty() && (!watch || tokio::time::timeout(IDLE_PAUSE, &mut interrupt).await.is_ok()) {
             break;
         }
@@ -36,7 +42,7 @@ pub async fn run(global: &Global, watch: bool) -> Result<()> {
             let mut work = pin!(embedded.work(&worker, phase, &run));
             tokio::select! {
                 result = &mut work => result?,
-                _ = &mut interrupt => tokio::join!(follow::cancel(&home, &run), work).1?,
+                _ = &mut interrupt => tokio::join!(follow::cancel(home, &run), work).1?,
             }
             let view = home.run(&run).await?;
             match global.json {

@@ -1,7 +1,6 @@
 //! `furrow workspace`.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -14,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::args::Global;
 use crate::home::Home;
-use crate::terminal::{or_dash, print, print_json, print_table};
+use crate::terminal::{or_dash, print, print_json, print_table, read_input};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -70,9 +69,7 @@ fn pairs(typed: &[String], file: Option<PathBuf>) -> Result<BTreeMap<String, Str
         }
     }
     let Some(file) = file else { return Ok(pairs) };
-    let mut bytes = Vec::new();
-    fs_err::File::open(&file)?.take(DOCUMENT_BYTES + 1).read_to_end(&mut bytes)?;
-    let saved = flat_pairs(&bytes).with_context(|| file.display().to_string())?;
+    let saved = flat_pairs(&read_input(&file, DOCUMENT_BYTES)?).with_context(|| file.display().to_string())?;
     Ok(saved.into_iter().filter(|(key, _)| key != "$schema").chain(pairs).collect())
 }
 

@@ -8,7 +8,7 @@ use furrow_runs::Ledger;
 use furrow_shared::api::{Command, Query};
 use furrow_shared::manifest::Site;
 use furrow_shared::name::RunId;
-use furrow_shared::run::Phase;
+use furrow_shared::run::{Mode, Phase};
 use furrow_store::Queue;
 use furrow_worker::{Shift, Worker};
 use serde_json::Value;
@@ -77,7 +77,7 @@ impl Embedded {
         Ok(())
     }
 
-    /// Works one run until it rests. Others are left alone: they would get this user's credentials and Ctrl-C.
+    /// Works one run until it rests. Other workspaces are left alone: they would get this user's credentials.
     pub async fn drive(&self, id: &RunId) -> Result<()> {
         let worker = self.worker()?;
         let mut last_seen = None;
@@ -90,14 +90,29 @@ impl Embedded {
             if last_seen.replace(run.status) == Some(run.status) {
                 tokio::time::sleep(BUSY_PAUSE).await;
             }
-            match run.awaited_phase() {
-                Some(phase) => self.work(&worker, phase, id).await?,
+            // The run that goes first may have no command of its own to work it.
+            let next = workspace.goes_before(run).unwrap_or(run);
+            match next.awaited_phase() {
+                Some(phase) => self.work(&worker, phase, &next.id).await?,
                 None => self.ledger.expire(&workspace.name).await?,
             }
         }
+        self.plan_what_went_stale(&worker, id).await?;
         self.ledger.clear_snapshots(&id.workspace()).await?;
         // They would pile up unanswered. `furrow work` sweeps first, which rings again for whatever waits.
         self.take_rings().await.map(drop)
+    }
+
+    /// The command that planned a deploy may have ended long before this run made that plan stale.
+    async fn plan_what_went_stale(&self, worker: &Worker, id: &RunId) -> Result<()> {
+        if self.ledger.run(id).await?.mode != Mode::Instances {
+            return Ok(());
+        }
+        let open = self.ledger.workspace(&id.workspace()).await?.open_runs;
+        match open.iter().find(|run| run.mode.is_ordered() && run.parent.is_some()) {
+            Some(again) => self.work(worker, Phase::Plan, &again.id).await,
+            None => Ok(()),
+        }
     }
 
     /// Empties the queues, and returns the runs that were rung for.

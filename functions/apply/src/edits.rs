@@ -7,7 +7,7 @@ use furrow_shared::settings::StateHome;
 use furrow_shared::tfstate::State;
 use furrow_shared::workspace::StateVersion;
 use furrow_store::Bucket;
-use furrow_worker::{Files, Halt, Result, Session, Workbench};
+use furrow_worker::{Halt, Result, Session, Workbench};
 
 use crate::recovery;
 
@@ -86,12 +86,7 @@ fn unless_forced(why: String) -> Halt {
 /// The engine, initialised on the release that the run names, else on the base release, else on nothing.
 async fn open<'a>(session: &'a Session<'a>, home: StateHome) -> Result<Workbench<'a>> {
     let name = session.tenure.run.release.as_ref().or(session.tenure.workspace.base_release.as_ref());
-    let bench = match (name, home) {
-        (None, StateHome::Managed) => session.workbench(Files::None, home).await?,
-        _ => session.workbench(Files::Release(&session.release(name).await?), home).await?,
-    };
-    bench.init().await?;
-    Ok(bench)
+    session.initialised_workbench(name, home).await
 }
 
 async fn by_engine(session: &Session<'_>, command: &[&str], operands: &[&String]) -> Result<()> {

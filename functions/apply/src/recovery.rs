@@ -10,7 +10,7 @@ use furrow_shared::run::Run;
 use furrow_shared::settings::StateHome;
 use furrow_shared::tfstate::{self, OldObject};
 use furrow_store::Bucket;
-use furrow_worker::{Files, Halt, Result, Session, Workbench};
+use furrow_worker::{Halt, Result, Session, Workbench};
 
 pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outcome> {
     let (ledger, tenure) = (session.ledger(), &session.tenure);
@@ -28,12 +28,9 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
 
     let home = tenure.workspace.settings.state_home();
     let bench = match home == StateHome::Own || !recovery.import.is_empty() {
-        true => Some(session.workbench(Files::Release(&session.release(lost.release.as_ref()).await?), home).await?),
+        true => Some(session.initialised_workbench(lost.release.as_ref(), home).await?),
         false => None,
     };
-    if let Some(bench) = &bench {
-        bench.init().await?;
-    }
     if recovery.accept_state {
         accept_errored_state(session, &lost, bench.as_ref()).await?;
     }

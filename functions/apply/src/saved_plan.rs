@@ -14,14 +14,20 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
         return Err(Halt::failed("the run has no saved plan; plan again"));
     };
     require_same_ground(session, plan)?;
-    let release = session.release(run.release.as_ref()).await?;
-    let bench =
-        session.workbench(Files::Snapshot { release: &release, fence: plan.fence, sha256 }, plan.state_home).await?;
+    let release = session.release(run.release.as_ref(), plan.state_home).await?;
+    let instances = session.instances().await?;
+    let bench = session
+        .workbench(Files::Snapshot { release: release.as_ref(), fence: plan.fence, sha256 }, plan.state_home)
+        .await?;
     require_same_tools(&bench, plan).await?;
 
     crate::begin(session).await?;
     session.say(format!("Applying the plan with {}", plan.engine));
-    Ok(bench.postrun(apply_on(session, &bench).await).await)
+    let outcome = apply_on(session, &bench).await.unwrap_or_else(|halt| *halt.0);
+    if let Err(halt) = instances.conclude(&outcome).await {
+        session.warn(format!("the instances' records were not brought up to date: {halt}"));
+    }
+    Ok(bench.postrun(outcome).await)
 }
 
 async fn apply_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome> {

@@ -4,6 +4,7 @@ use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
 use furrow_shared::api::{Command, Link, RunView, StagedRelease, Submission};
 use furrow_shared::edit::Edit;
 use furrow_shared::focus::Focus;
+use furrow_shared::instance::Request;
 use furrow_shared::manifest::Site;
 use furrow_shared::name::{JobId, ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
@@ -18,6 +19,8 @@ use serde_json::{Value, json};
 /// `who` has been authorised for the command's action already.
 pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) -> Result<Value> {
     let caller = |id: &Option<JobId>| Caller::direct(who, id.clone(), &command);
+    let request =
+        async |workspace, request, id| Ok(json!(ledger.request_instance(workspace, &request, &caller(id)?).await?));
     let run = match &command {
         Command::Submit(submission) => submit(ledger, submission, submission.mode, &caller(&submission.id)?).await?,
         Command::Preview(submission) if submission.mode == Mode::Destroy => {
@@ -39,6 +42,15 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) 
         }
         Command::PublishRelease { workspace, release } => {
             return publish_release(ledger, site, workspace, release).await;
+        }
+        Command::Provision { workspace, spec, id } => {
+            return request(workspace, Request::Provision { spec: spec.clone() }, id).await;
+        }
+        Command::Label { workspace, instance, labels, id } => {
+            return request(workspace, Request::Label { instance: instance.clone(), labels: labels.clone() }, id).await;
+        }
+        Command::DestroyInstance { workspace, instance, id } => {
+            return request(workspace, Request::DestroyInstance { instance: instance.clone() }, id).await;
         }
         Command::SetSettings { workspace, settings } => return Ok(json!(ledger.configure(workspace, settings).await?)),
         Command::DeleteWorkspace { workspace } => {
@@ -83,7 +95,7 @@ async fn submit(
     mode: Mode,
     caller: &Caller,
 ) -> Result<furrow_shared::name::RunId> {
-    if mode == Mode::State {
+    if matches!(mode, Mode::State | Mode::Instances) {
         return Err(Refusal::invalid("`mode` is `deploy`, `destroy` or `preview`").into());
     }
     let focus = Focus { target: submission.target.clone(), replace: submission.replace.clone() };

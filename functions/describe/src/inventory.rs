@@ -4,7 +4,7 @@ use furrow_runs::{Error, Ledger, Result, layout};
 use furrow_shared::api::{Link, OutputsAnswer, ResourceFilter, ResourceView, ResourcesAnswer};
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::refusal::Refusal;
-use furrow_shared::tfstate::{Outputs, Resource};
+use furrow_shared::tfstate::Outputs;
 use furrow_shared::workspace::Workspace;
 use furrow_store::{Bucket, Transfer};
 
@@ -61,8 +61,15 @@ pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<Resou
             require_readable(&ledger.workspace(name).await?)?;
             vec![name.clone()]
         }
-        None => ledger.all_workspace_names().await?,
+        None => match filter.term() {
+            Some(term) => Vec::from_iter(ledger.workspaces_with(&term).await?),
+            None => ledger.all_workspace_names().await?,
+        },
     };
+    // The state that a page stopped in is read to its end, even if the index has moved on.
+    names.extend(cursor.iter().map(|cursor| cursor.workspace.clone()).filter(|_| filter.workspace.is_none()));
+    names.sort();
+    names.dedup();
     names.retain(|name| cursor.as_ref().is_none_or(|cursor| *name >= cursor.workspace));
 
     let mut resources = Vec::new();
@@ -77,7 +84,7 @@ pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<Resou
             return Ok(ResourcesAnswer { resources, next: next(0) });
         }
         let all = ledger.resources(&name, Some(&state)).await?.into_iter().enumerate().skip(offset);
-        for (offset, resource) in all.filter(|(_, resource)| matches(filter, resource)) {
+        for (offset, resource) in all.filter(|(_, resource)| filter.matches(resource)) {
             if resources.len() == RESOURCES_PER_PAGE {
                 return Ok(ResourcesAnswer { resources, next: next(offset) });
             }
@@ -85,10 +92,4 @@ pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<Resou
         }
     }
     Ok(ResourcesAnswer { resources, next: None })
-}
-
-fn matches(filter: &ResourceFilter, resource: &Resource) -> bool {
-    filter.r#type.as_ref().is_none_or(|kind| *kind == resource.r#type)
-        && (filter.id.is_none() || filter.id == resource.id || filter.id == resource.arn)
-        && filter.tag.as_ref().is_none_or(|tag| resource.has_tag(tag))
 }

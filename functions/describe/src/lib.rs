@@ -1,5 +1,6 @@
 //! Answers queries from records and redacted views. It never sees a state, a saved plan or the engine.
 
+mod instances;
 mod inventory;
 mod runs;
 
@@ -48,6 +49,9 @@ pub async fn answer(ledger: &Ledger, query: Query) -> Result<Value> {
         Query::Tools {} => {
             let tools = Catalog(ledger.objects()).list().await.map_err(ToolError::into_either::<furrow_runs::Error>)?;
             json!(furrow_shared::api::ToolsAnswer { tools })
+        }
+        Query::Instances { workspace, tag, id, after } => {
+            json!(instances::list(ledger, &workspace, tag, id, after).await?)
         }
         Query::Hold { workspace } => json!(hold(ledger, &workspace).await?),
     })

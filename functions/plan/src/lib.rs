@@ -3,36 +3,53 @@
 use furrow_engine::{Exit, PlanOptions};
 use furrow_runs::{Outcome, layout};
 use furrow_shared::digest::sha256_of_reader;
-use furrow_shared::plan::{Changes, PlannedChange};
+use furrow_shared::plan::{Changes, PlannedChange, digest_of_changes};
 use furrow_shared::release::{DeclaredBackend, Release};
 use furrow_shared::run::{Mode, SavedPlan};
 use furrow_shared::slow;
 use furrow_shared::workspace::Workspace;
 use furrow_store::Bucket;
-use furrow_worker::{Files, Halt, Result, Session, Workbench};
+use furrow_worker::{Files, Halt, Instances, Result, Session, Workbench};
 
 pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
     let (workspace, run) = (&session.tenure.workspace, &session.tenure.run);
-    let release = session.release(run.release.as_ref()).await?;
-    require_chosen_state(workspace, &release)?;
-
-    let bench = session.workbench(Files::Release(&release), workspace.settings.state_home()).await?;
-    session.say(format!("Planning release {} with {}", release.name, bench.engine.binary.identity));
-    Ok(bench.postrun(plan_on(session, &bench).await).await)
+    let home = workspace.settings.state_home();
+    let release = session.release(run.release.as_ref(), home).await?;
+    release.iter().try_for_each(|release| require_chosen_state(workspace, release))?;
+    // Each further round has at least one request fewer.
+    loop {
+        let instances = session.instances().await?;
+        let bench = session.workbench(release.as_ref().map_or(Files::None, Files::Release), home).await?;
+        let subject =
+            release.as_ref().map_or("the instances".to_owned(), |release| format!("release {}", release.name));
+        session.say(format!("Planning {subject} with {}", bench.engine.binary.identity));
+        instances.write(&bench, release.is_some())?;
+        let outcome = plan_on(session, &bench, &instances).await.unwrap_or_else(|halt| *halt.0);
+        if !instances.set_aside_at_plan(&outcome).await? {
+            instances.conclude(&outcome).await?;
+            return Ok(bench.postrun(outcome).await);
+        }
+    }
 }
 
-async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome> {
+async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>, instances: &Instances<'_>) -> Result<Outcome> {
     let (workspace, run) = (&session.tenure.workspace, &session.tenure.run);
     bench.init().await?;
     bench.copy_own_state().await?;
     let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
 
     let (report, proxy) = bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus: &run.focus }).await?;
-    let (text, planned) = match report.exit {
-        Exit::Code(0) => ("No changes.\n".to_owned(), Vec::new()),
+    let (text, planned, changes_sha256) = match report.exit {
+        Exit::Code(0) => ("No changes.\n".to_owned(), Vec::new(), String::new()),
         Exit::Code(2) => read_plan(session, bench).await?,
         _ => return Ok(session.failure("plan", &report)),
     };
+    let instances = instances.store(&planned).await?;
+    if (run.mode, &run.release, instances.only_instances) == (Mode::Instances, &None, false) {
+        return Err(Halt::failed(
+            "the state has resources that are not instances, and no release for them; deploy their source first",
+        ));
+    }
     session.tenure.store_plan(text, &planned).await?;
 
     let has_changes = report.exit == Exit::Code(2);
@@ -43,6 +60,8 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome
     let plan = SavedPlan {
         fence: session.tenure.fence(),
         has_changes,
+        changes_sha256,
+        instances,
         state_version,
         state_home: bench.home,
         role: workspace.settings.role.clone(),
@@ -75,12 +94,13 @@ fn require_chosen_state(workspace: &Workspace, release: &Release) -> Result<()> 
     }))
 }
 
-async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>) -> Result<(String, Vec<PlannedChange>)> {
+async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>) -> Result<(String, Vec<PlannedChange>, String)> {
     let json = session.check("show", bench.engine.show_json().await?)?.stdout;
-    let planned = PlannedChange::read_all(&json)
-        .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
+    let (planned, digest) = (PlannedChange::read_all(&json)
+        .and_then(|planned| Ok((planned, digest_of_changes(&json)?))))
+    .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
     let text = session.check("show", bench.engine.show_text().await?)?.stdout;
-    Ok((String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned(), planned))
+    Ok((String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned(), planned, digest))
 }
 
 async fn save_snapshot(session: &Session<'_>, bench: &Workbench<'_>) -> Result<String> {

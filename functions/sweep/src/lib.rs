@@ -30,6 +30,12 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     for name in ledger.workspaces_with_snapshots().await? {
         results.push(ledger.clear_snapshots(&name).await);
     }
+    // Last, because it may take long and queries are right without it.
+    for name in ledger.unindexed_workspaces().await? {
+        if let Err(error) = ledger.index(&name).await {
+            tracing::error!(workspace = %name, %error, "could not index");
+        }
+    }
     results.into_iter().collect::<Result<()>>()?;
     Ok(Swept { workspaces: names.len(), dead_letters: dead_letters.into_iter().sum::<Result<_>>()? })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use furrow_shared::instance::Fleet;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::status::Status;
 use furrow_shared::workspace::Workspace;
@@ -67,8 +68,19 @@ impl Change {
         }
         self.end_all(|_| true, Status::Aborted, "the workspace was deleted");
         // What only ever grows is kept, so that nothing from before is mistaken for something new.
-        let Workspace { name, fence, last_state_version, newest_deploy, .. } = self.workspace.clone();
-        self.workspace = Workspace { fence, last_state_version, newest_deploy, deleted: true, ..Workspace::new(name) };
+        let Workspace { name, fence, last_state_version, newest_deploy, instances, indexed_states, .. } =
+            self.workspace.clone();
+        let revision = instances.revision;
+        let instances = Fleet { revision, taken: revision, cleared: revision, ..Fleet::default() };
+        self.workspace = Workspace {
+            fence,
+            last_state_version,
+            newest_deploy,
+            instances,
+            indexed_states,
+            deleted: true,
+            ..Workspace::new(name)
+        };
         Ok(())
     }
 }

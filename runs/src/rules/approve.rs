@@ -16,6 +16,9 @@ impl Change {
         let refuse = |advice: &str| Err(Refusal::conflict(format!("run {id} is {}: {advice}", run.status)));
         match (verdict, run.status) {
             (_, status) if status.has_ended() => match (&run.error, status) {
+                (_, Status::Stale) if let Some(next) = &run.follow_up => {
+                    refuse(&format!("it was planned again, as run {next}"))
+                }
                 (Some(why), Status::Stale | Status::Superseded | Status::Expired) => refuse(why),
                 (_, Status::Previewed) => refuse("a preview can never be applied; plan again without --preview"),
                 _ => refuse(&format!("it has ended, and `furrow run retry {id}` plans its release again")),
@@ -51,15 +54,27 @@ impl Change {
         self.advance(id, Status::Approved, Some(by)).map(drop)
     }
 
-    /// Approves a new plan if the workspace's rule for its mode says so.
+    /// Approves a new plan if the same changes were approved before, or the workspace's rule for its mode says so.
     pub(super) fn approve_by_rule(&mut self, id: &RunId) {
         let settings = &self.workspace.settings;
-        let rule = match self.workspace.open_run(id).filter(|run| !run.manual).map(|run| run.mode) {
-            Some(Mode::Deploy) if settings.auto_approve => "setting:auto_approve",
-            Some(Mode::Destroy) if settings.auto_approve_destroy => "setting:auto_approve_destroy",
+        let Some(run @ Run { plan: Some(plan), .. }) = self.workspace.open_run(id) else { return };
+        let by = match (&run.inherited_approval, run.mode) {
+            // A setting that has been turned off since approves nothing more.
+            (Some(earlier), _)
+                if earlier.changes_sha256 == plan.changes_sha256 && !earlier.by.starts_with("setting:") =>
+            {
+                &earlier.by
+            }
+            _ if run.manual => return,
+            (_, Mode::Deploy) if settings.auto_approve => "setting:auto_approve",
+            (_, Mode::Destroy) if settings.auto_approve_destroy => "setting:auto_approve_destroy",
+            (_, Mode::Instances) if settings.auto_approve_instances && plan.instances.only_instances => {
+                "setting:auto_approve_instances"
+            }
             _ => return,
         };
+        let by = by.to_owned();
         // Under a hold the plan just waits.
-        let _ = self.approve(id, rule);
+        let _ = self.approve(id, &by);
     }
 }

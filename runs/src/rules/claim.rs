@@ -72,12 +72,16 @@ impl Change {
             }
             return Ok(Granted::Nothing);
         }
+        let (mode, run) = (run.mode, &run.clone());
         if claimant.can_hand_over && self.needs_codebuild(run, claimant.phase) {
             let token_sha256 = sha256(token.as_bytes());
             self.workspace.handover =
                 Some(Handover { run: id.clone(), token_sha256, expires_at: self.after(HANDOVER_TIME) });
             self.run(id).into_iter().for_each(|run| run.runner = Runner::Codebuild);
             return Ok(Granted::HandOver);
+        }
+        if (mode, claimant.phase) == (Mode::Instances, Phase::Plan) {
+            self.begin_instance_plan(id);
         }
         let run = match claimant.phase {
             Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),
@@ -136,9 +140,10 @@ impl Change {
     pub fn begin_apply(&mut self, grip: &Grip) -> Result<Signal> {
         self.check_fence(grip)?;
         let Ok(run) = self.advance(&grip.run, Status::Applying, None) else { return Ok(Signal::Stop) };
-        if run.mode.is_ordered() {
-            let (release, engine) = (run.release.clone(), run.plan.as_ref().map(|plan| plan.engine.clone()));
-            (self.workspace.base_release, self.workspace.last_engine) = (release, engine);
+        let run = run.clone();
+        if let Some(plan) = &run.plan {
+            self.become_base(&run, &plan.instances);
+            self.workspace.last_engine = Some(plan.engine.clone());
             self.fix_state_home();
         }
         Ok(Signal::GoOn)

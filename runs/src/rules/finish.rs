@@ -82,7 +82,7 @@ impl Change {
             Outcome::Planned { plan, changes, has_changes } => self.planned(run, plan, *changes, *has_changes)?,
             Outcome::Applied => {
                 self.advance(id, Status::Applied, None)?;
-                self.note_destroy(run);
+                run.plan.iter().for_each(|plan| self.converge(run, &plan.instances));
             }
             Outcome::Edited(edited) => {
                 self.advance(id, Status::Applied, None)?;
@@ -124,18 +124,11 @@ impl Change {
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
         // Under a hold the plan has not seen every object, and the base must stay the release that made them.
         if status == Status::NoChanges && self.workspace.hold.is_none() {
-            self.workspace.base_release = run.release.clone();
-            self.note_destroy(run);
+            self.become_base(run, &plan.instances);
+            self.converge(run, &plan.instances);
         }
         self.approve_by_rule(&run.id);
         Ok(())
-    }
-
-    fn note_destroy(&mut self, run: &Run) {
-        if run.destroys_all() {
-            (self.workspace.base_release, self.workspace.destroyed_version) =
-                (None, Some(self.workspace.state_version()));
-        }
     }
 
     fn out_of_time(&mut self, run: &Run, in_codebuild: bool) -> std::result::Result<(), Refusal> {

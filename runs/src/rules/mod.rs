@@ -5,12 +5,13 @@ mod approve;
 mod claim;
 mod expire;
 mod finish;
+mod instances;
 mod submit;
 
 use std::time::Duration;
 
 use furrow_shared::Timestamp;
-use furrow_shared::name::RunId;
+use furrow_shared::name::{InstanceId, RunId};
 use furrow_shared::refusal::{Refusal, shorten};
 use furrow_shared::run::{Phase, Run, Step};
 use furrow_shared::status::Status;
@@ -42,16 +43,36 @@ pub(crate) struct Change {
     pub versions: Vec<StateVersion>,
     /// Other records that stand or fall with it.
     pub writes: Vec<Write>,
+    /// They must not land after another change, even if the workspace itself stays as it is.
+    pub guards_writes: bool,
+    /// The body of another record that the decision needs, read after the workspace.
+    pub related: Option<String>,
+    /// The one that a request was about, for its job's record.
+    pub instance: Option<InstanceId>,
 }
 
 impl Change {
     pub fn new(workspace: Workspace, now: Timestamp) -> Self {
-        Self { workspace, now, ended: Vec::new(), versions: Vec::new(), writes: Vec::new() }
+        Self {
+            workspace,
+            now,
+            ended: Vec::new(),
+            versions: Vec::new(),
+            writes: Vec::new(),
+            guards_writes: false,
+            related: None,
+            instance: None,
+        }
     }
 
     pub fn all_or_nothing<T>(&mut self, decide: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let before = self.clone();
         decide(self).inspect_err(|_| *self = before)
+    }
+
+    pub fn write_guarded(&mut self, writes: &[Write]) {
+        self.writes.extend_from_slice(writes);
+        self.guards_writes = true;
     }
 
     /// An open run, or one that this change has ended.
@@ -71,7 +92,8 @@ impl Change {
     }
 
     fn ready_phase(&self, run: &Run) -> Option<Phase> {
-        run.awaited_phase().filter(|_| run.not_before.is_none() && self.workspace.obstacle(run).is_none())
+        let is_free = self.workspace.obstacle(run).is_none() && self.workspace.goes_before(run).is_none();
+        run.awaited_phase().filter(|_| run.not_before.is_none() && is_free)
     }
 
     /// The only way that a stored run changes its status.
@@ -109,7 +131,11 @@ impl Change {
     }
 
     fn make_waiting_plans_stale(&mut self, cause: &str) {
+        let first_ended = self.ended.len();
         self.end_all(is_waiting_plan, Status::Stale, &format!("{cause} after this plan was made; plan again"));
+        for stale in self.ended[first_ended..].to_vec() {
+            self.plan_again(&stale);
+        }
     }
 
     fn after(&self, duration: Duration) -> Timestamp {

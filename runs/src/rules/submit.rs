@@ -29,6 +29,9 @@ pub struct Intent {
 impl Change {
     /// `contents` are those of the release that `intent` names.
     pub fn submit(&mut self, intent: &Intent, caller: &Caller, contents: &Contents) -> Result<RunId, Refusal> {
+        if intent.mode == Mode::Instances {
+            return Ok(self.queue_instance_run(&caller.name));
+        }
         let first = if intent.mode == Mode::State { Status::Approved } else { Status::Queued };
         let mut run = self.new_run(intent, caller, first);
         if self.workspace.settings.runner == Runner::Auto {
@@ -42,6 +45,7 @@ impl Change {
         let is_empty = self.workspace.state.as_ref().is_none_or(|state| state.resources == Some(0));
         match (&run.release, intent.mode) {
             (Some(_), _) | (None, Mode::State) => {}
+            (None, Mode::Destroy) if self.workspace.instances.base.is_some() => {}
             (None, Mode::Destroy) if is_empty => {
                 self.require_no_hold()?;
                 run.changes = Some(Changes::default());
@@ -110,11 +114,11 @@ impl Change {
     }
 
     /// Queues a new run to go on from one that has just ended, unless a later deploy has made that pointless.
-    pub(super) fn follow_up(&mut self, id: &RunId, wait: Option<Duration>, runner: Runner) {
-        let Some(parent) = self.run(id).cloned() else { return };
+    pub(super) fn follow_up(&mut self, id: &RunId, wait: Option<Duration>, runner: Runner) -> Option<&mut Run> {
+        let parent = self.run(id)?.clone();
         let is_outdated = parent.mode.is_ordered() && self.workspace.newest_deploy.as_ref() != Some(&parent.order);
         if is_outdated || parent.mode == Mode::State || parent.cancelled_by.is_some() {
-            return;
+            return None;
         }
         let job = JobId::internal("follow-up", id.as_str());
         let child = RunId::new(&self.workspace.name, self.now, job.as_str());
@@ -132,9 +136,8 @@ impl Change {
             runner,
             ..Run::new(child.clone(), job, parent.mode, parent.order, first)
         });
-        if let Some(parent) = self.run(id) {
-            parent.follow_up = Some(child);
-        }
+        self.run(id)?.follow_up = Some(child.clone());
+        self.run(&child)
     }
 }
 

@@ -71,6 +71,8 @@ async fn plan(session: &Session) -> Result<Outcome> {
         proxy: false,
         fence: tenure.fence(),
         has_changes,
+        changes_sha256: String::new(),
+        instances: Default::default(),
         state_version,
         state_home: StateHome::Managed,
         role: None,

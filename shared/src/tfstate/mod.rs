@@ -45,12 +45,8 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// `KEY=VALUE`, or a bare `KEY` for any value.
     pub fn has_tag(&self, tag: &str) -> bool {
-        match tag.split_once('=') {
-            Some((key, value)) => self.tags.get(key).is_some_and(|found| found == value),
-            None => self.tags.contains_key(tag),
-        }
+        crate::instance::has_tag(&self.tags, tag)
     }
 }
 
@@ -161,7 +157,7 @@ fn is_named_tag(key: &str) -> bool {
 }
 
 /// Some clouds keep tags as a list of `key:value` or bare `key`.
-fn split_list_tag(entry: &str) -> (String, String) {
+pub(crate) fn split_list_tag(entry: &str) -> (String, String) {
     let (key, value) = entry.split_once(':').filter(|(key, _)| !key.is_empty()).unwrap_or((entry, ""));
     (key.to_owned(), value.to_owned())
 }

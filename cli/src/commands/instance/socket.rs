@@ -1,0 +1,107 @@
+//! `furrow instance serve`: HTTP on the Unix socket where InfraKit looks for a plugin.
+
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use furrow_shared::finding::Health;
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::run::Phase;
+use futures::StreamExt;
+use serde_json::Value;
+use tokio::net::UnixListener;
+use tokio::sync::{mpsc, oneshot};
+
+use super::plugin;
+use crate::args::Global;
+use crate::commands::work;
+use crate::home::Home;
+use crate::interrupts;
+use crate::terminal::note;
+
+const CALLS_AT_ONCE: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The plugin's name, which is the socket's
+    #[arg(long, default_value = "instance-terraform")]
+    name: String,
+    /// The socket's folder. The default is ~/.infrakit/plugins
+    #[arg(long, env = "INFRAKIT_PLUGINS_DIR", value_name = "DIR")]
+    plugins_dir: Option<PathBuf>,
+}
+
+type Call = (Bytes, oneshot::Sender<Option<Value>>);
+
+pub async fn serve(global: &Global, options: Options) -> Result<()> {
+    let workspace = global.workspace()?;
+    let home = Home::open_to_change(global).await?;
+    if let Home::Embedded(embedded) = &home {
+        let known = embedded.ledger.find_workspace(&workspace).await?.map(|found| found.name);
+        let findings = embedded.worker()?.check_up(Phase::Plan, known.as_ref()).await;
+        if let Some(problem) = findings.iter().find(|found| found.check == "engine" && found.status == Health::Problem)
+        {
+            bail!("{}", problem.detail);
+        }
+    }
+    let folder = options.plugins_dir.or_else(|| Some(std::env::home_dir()?.join(".infrakit/plugins")));
+    let path = folder.context("there is no home directory; set INFRAKIT_PLUGINS_DIR")?.join(&options.name);
+    let listener = listen(&path)?;
+    note(format!("Serving `{workspace}` at {}", path.display()));
+
+    let (calls, inbox) = mpsc::channel(CALLS_AT_ONCE);
+    let information = get(|| async { json_response(&plugin::information()) });
+    let router = Router::new().route("/", post(call)).route("/info/api.json", information).with_state(calls);
+    let server = tokio::spawn(axum::serve(listener, router).into_future());
+    // On a thread of its own, because a run's disk work holds up the task that does it.
+    let (runtime, own_home, name) = (tokio::runtime::Handle::current(), Home::open(global).await?, workspace.clone());
+    std::thread::spawn(move || runtime.block_on(answer_calls(&own_home, &name, inbox)));
+    let result = match home {
+        Home::Embedded(_) => work::work(global, &home, true, Some(&workspace)).await,
+        Home::Stack(_) => Ok(interrupts::catch_next()?.await?),
+    };
+    server.abort();
+    result.and(fs_err::remove_file(path).map_err(Into::into))
+}
+
+fn listen(path: &Path) -> Result<UnixListener> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+    if path.symlink_metadata().is_ok_and(|found| found.file_type().is_socket()) {
+        let is_dead = std::os::unix::net::UnixStream::connect(path).is_err();
+        ensure!(is_dead, "another plugin is serving at {}; stop it, or choose another --name", path.display());
+        fs_err::remove_file(path)?;
+    }
+    let listener = UnixListener::bind(path).with_context(|| format!("cannot listen at {}", path.display()))?;
+    // Whoever can connect acts with this user's credentials.
+    fs_err::set_permissions(path, PermissionsExt::from_mode(0o600))?;
+    Ok(listener)
+}
+
+async fn answer_calls(home: &Home, workspace: &WorkspaceName, mut inbox: mpsc::Receiver<Call>) {
+    let answer = async |(body, caller): Call| drop(caller.send(plugin::answer(home, workspace, &body).await));
+    futures::stream::poll_fn(|context| inbox.poll_recv(context)).for_each_concurrent(CALLS_AT_ONCE, answer).await;
+}
+
+async fn call(State(calls): State<mpsc::Sender<Call>>, headers: HeaderMap, body: Bytes) -> Response {
+    let kind = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+        return (StatusCode::UNSUPPORTED_MEDIA_TYPE, "send Content-Type: application/json\n").into_response();
+    }
+    let (caller, answer) = oneshot::channel();
+    let _ = calls.send((body, caller)).await;
+    match answer.await {
+        Ok(Some(answer)) => json_response(&answer),
+        Ok(None) => StatusCode::OK.into_response(),
+        Err(_) => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+    }
+}
+
+fn json_response(value: &Value) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], format!("{value}\n")).into_response()
+}

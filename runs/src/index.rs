@@ -1,0 +1,73 @@
+//! The index from a resource's terms to the workspaces that have them.
+//!
+//! It only says where to look: answers come from one immutable view of each workspace's current state. So saving a state
+//! never waits for it. The same transaction lists the workspace as unindexed, and queries look there too.
+
+use std::collections::BTreeSet;
+
+use furrow_shared::inventory;
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::tfstate::Resource;
+use furrow_store::{Expect, Write};
+
+use crate::rules::Change;
+use crate::transaction::{Item, RECORDS_PER_CHANGE, put};
+use crate::{Ledger, Result, layout};
+
+impl Ledger {
+    /// Every workspace that may have `term`.
+    pub async fn workspaces_with(&self, term: &str) -> Result<BTreeSet<WorkspaceName>> {
+        // In this order, because a workspace leaves the first list only once it is in the second.
+        let unindexed = self.unindexed_workspaces().await?;
+        let indexed = self.read_partition(layout::index(term)).await?;
+        Ok(indexed.into_iter().map(|(_, name)| name).chain(unindexed).collect())
+    }
+
+    pub async fn unindexed_workspaces(&self) -> Result<Vec<WorkspaceName>> {
+        Ok(self.read_partition(layout::UNINDEXED).await?.into_iter().map(|(_, name)| name).collect())
+    }
+
+    /// Writes the terms that have changed. It needs no lease, and stops if the state moves on.
+    pub async fn index(&self, name: &WorkspaceName) -> Result<()> {
+        let item: Option<Item> = self.read(&layout::workspace(name)).await?;
+        let Some(workspace) = item.map(|item| item.workspace).filter(|workspace| !workspace.is_indexed()) else {
+            return Ok(());
+        };
+        let current = workspace.indexable_state();
+        let wanted = self.terms(name, &current).await?;
+        let (mut missing, mut outdated) = (BTreeSet::new(), BTreeSet::new());
+        for earlier in &workspace.indexed_states {
+            let terms = self.terms(name, earlier).await?;
+            missing.extend(wanted.difference(&terms).cloned());
+            outdated.extend(terms.difference(&wanted).cloned());
+        }
+        let key = |term: &String| layout::key(layout::index(term), name.as_str());
+        let added = missing.iter().map(|term| put(key(term), name, Expect::Anything));
+        let writes =
+            added.chain(outdated.iter().map(|term| Ok(Write::Delete(key(term))))).collect::<Result<Vec<_>>>()?;
+
+        let mut rest = &writes[..];
+        loop {
+            let batch;
+            (batch, rest) = rest.split_at(rest.len().min(RECORDS_PER_CHANGE));
+            let write = |change: &mut Change| {
+                if change.workspace.is_indexed() || change.workspace.state != workspace.state {
+                    return Ok(false);
+                }
+                let states = &mut change.workspace.indexed_states;
+                states.retain(|state| !rest.is_empty() && *state != current);
+                states.push(current.clone());
+                change.write_guarded(batch);
+                Ok(!rest.is_empty())
+            };
+            if !self.change(name, write).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn terms(&self, name: &WorkspaceName, state: &Option<String>) -> Result<BTreeSet<String>> {
+        let Some(digest) = state else { return Ok(BTreeSet::new()) };
+        Ok(inventory::terms(&self.read_view::<Vec<Resource>>(&layout::resources(name, digest)).await?))
+    }
+}

@@ -1,0 +1,130 @@
+//! Requests for instances. Each is recorded, with the run that will apply it, in one transaction.
+
+use std::collections::HashMap;
+
+use furrow_shared::digest::sha256;
+use furrow_shared::instance::{Fault, Instance, Request, Spec, check_tags};
+use furrow_shared::job::JobRecord;
+use furrow_shared::name::{InstanceId, RunId, WorkspaceName};
+use furrow_shared::refusal::Refusal;
+use furrow_shared::workspace::Workspace;
+use furrow_store::Expect;
+
+use crate::rules::Change;
+use crate::transaction::put;
+use crate::{Caller, Error, Ledger, Result, layout};
+
+/// An instance, and why its latest request was set aside if it was.
+pub struct Standing {
+    pub instance: Instance,
+    pub error: Option<String>,
+}
+
+impl Standing {
+    fn new(instance: Instance, fault: Option<Fault>) -> Self {
+        Self { error: fault.filter(|fault| fault.revision == instance.revision).map(|fault| fault.error), instance }
+    }
+
+    /// One that could not be destroyed comes back, so that it is not forgotten.
+    pub fn is_listed(&self, workspace: &Workspace) -> bool {
+        self.instance.id.number() > workspace.instances.cleared && (!self.instance.is_destroyed || self.error.is_some())
+    }
+}
+
+impl Ledger {
+    /// Every record, by id, those that are no longer listed too.
+    pub async fn instances(&self, workspace: &WorkspaceName) -> Result<Vec<Standing>> {
+        let instances = self.read_partition(layout::instances(workspace)).await?;
+        let mut faults: HashMap<_, _> = self.read_partition(layout::faults(workspace)).await?.into_iter().collect();
+        Ok(instances.into_iter().map(|(id, instance)| Standing::new(instance, faults.remove(&id))).collect())
+    }
+
+    pub async fn instance(&self, workspace: &WorkspaceName, id: &InstanceId) -> Result<Option<Standing>> {
+        let Some(instance) = self.read(&layout::instance(workspace, id)).await? else { return Ok(None) };
+        Ok(Some(Standing::new(instance, self.read(&layout::fault(workspace, id)).await?)))
+    }
+
+    /// The job's record names the instance and the run.
+    pub async fn request_instance(
+        &self,
+        workspace: &WorkspaceName,
+        request: &Request,
+        caller: &Caller,
+    ) -> Result<JobRecord> {
+        match request {
+            Request::Provision { spec } => self.provision(workspace, spec, caller).await?,
+            Request::Label { instance, labels } => {
+                let label = |instance: &mut Instance| {
+                    if instance.is_destroyed {
+                        return Err(Refusal::conflict(format!("{} is to be destroyed; destroy it again", instance.id)));
+                    }
+                    instance.labels.extend(labels.clone());
+                    instance.tags.extend(labels.clone());
+                    check_tags(&instance.tags)
+                };
+                self.edit_instance(workspace, instance, caller, label).await?;
+            }
+            Request::DestroyInstance { instance } => {
+                let destroy = |instance: &mut Instance| {
+                    instance.is_destroyed = true;
+                    Ok(())
+                };
+                self.edit_instance(workspace, instance, caller, destroy).await?;
+            }
+        }
+        self.job(workspace, &caller.job)
+            .await?
+            .ok_or_else(|| Error::Damaged(format!("the record of job `{}` is gone", caller.job)))
+    }
+
+    async fn provision(&self, workspace: &WorkspaceName, given: &serde_json::Value, caller: &Caller) -> Result<()> {
+        let spec = Spec::parse(given)?;
+        let spec_sha256 = sha256(given.to_string().as_bytes());
+        self.write_view(&layout::spec(workspace, &spec_sha256), given).await?;
+        let provision = |change: &mut Change| {
+            change.create_if_new();
+            let revision = change.next_instance_revision();
+            let id = InstanceId::numbered(revision);
+            let (r#type, spec_sha256, tags) = (spec.r#type.clone(), spec_sha256.clone(), spec.described_tags(&id));
+            record(
+                change,
+                caller,
+                Instance { id, r#type, spec_sha256, tags, labels: Default::default(), revision, is_destroyed: false },
+            )
+        };
+        self.once_reading(workspace, caller, None, provision).await.map(drop)
+    }
+
+    async fn edit_instance(
+        &self,
+        workspace: &WorkspaceName,
+        id: &InstanceId,
+        caller: &Caller,
+        edit: impl Fn(&mut Instance) -> std::result::Result<(), Refusal>,
+    ) -> Result<()> {
+        let fault: Option<Fault> = self.read(&layout::fault(workspace, id)).await?;
+        let decide = |change: &mut Change| {
+            change.require_workspace()?;
+            let found = change.related.as_ref().map(|body| layout::decode(id.as_str(), body.as_bytes())).transpose()?;
+            let found = found
+                .map(|found| Standing::new(found, fault.clone()))
+                .filter(|found| found.is_listed(&change.workspace));
+            let unknown = || {
+                Refusal::not_found(format!(
+                    "there is no {id}; `furrow instance list -w {workspace}` shows the instances"
+                ))
+            };
+            let mut instance = found.ok_or_else(unknown)?.instance;
+            edit(&mut instance)?;
+            instance.revision = change.next_instance_revision();
+            record(change, caller, instance)
+        };
+        self.once_reading(workspace, caller, Some(&layout::instance(workspace, id)), decide).await.map(drop)
+    }
+}
+
+fn record(change: &mut Change, caller: &Caller, instance: Instance) -> Result<RunId> {
+    change.writes.push(put(layout::instance(&change.workspace.name, &instance.id), &instance, Expect::Anything)?);
+    change.instance = Some(instance.id);
+    Ok(change.queue_instance_run(&caller.name))
+}

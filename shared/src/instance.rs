@@ -1,0 +1,126 @@
+//! Instances: resources that are provisioned by request, and join their workspace's base release.
+
+mod blame;
+mod kinds;
+mod spec;
+mod tags;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::blame::blame;
+pub use self::spec::Spec;
+pub use self::tags::{Tags, check_tags, has_tag};
+use crate::Timestamp;
+use crate::name::InstanceId;
+
+pub const LOGICAL_ID_TAG: &str = "LogicalID";
+
+/// What a workspace's item knows of its instances.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fleet {
+    /// Grows with each request, and outlives the workspace. A new instance takes it as its number.
+    pub revision: u64,
+    /// The requests up to this one have been applied or set aside.
+    pub taken: u64,
+    /// The instances up to this number went with a destroy.
+    pub cleared: u64,
+    /// The digest of the set that the resources came from. Every run but an instance run plans just that.
+    pub base: Option<String>,
+    pub last_run_at: Option<Timestamp>,
+}
+
+/// The instances that a plan was made with.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlannedFleet {
+    pub set: Option<String>,
+    pub revision: u64,
+    /// The plan changes nothing else.
+    pub only_instances: bool,
+}
+
+/// What is wanted of one instance. The spec is stored apart, because readers must not see it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    pub id: InstanceId,
+    pub r#type: String,
+    pub spec_sha256: String,
+    /// Exactly as given, whatever the provider allows.
+    pub tags: Tags,
+    /// Those of `tags` that were added after the spec.
+    pub labels: Tags,
+    pub revision: u64,
+    pub is_destroyed: bool,
+}
+
+/// Why one revision of an instance was set aside. A later request is tried afresh.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub revision: u64,
+    pub error: String,
+}
+
+/// The generated files of a workspace's instances.
+pub type InstanceSet = BTreeMap<InstanceId, Generated>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Generated {
+    pub revision: u64,
+    pub r#type: String,
+    pub file: String,
+    /// Kept so that it can be masked.
+    pub init: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Request {
+    Provision { spec: Value },
+    Label { instance: InstanceId, labels: Tags },
+    DestroyInstance { instance: InstanceId },
+}
+
+/// InfraKit's description, and what furrow knows besides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Description {
+    #[serde(rename = "ID")]
+    pub id: InstanceId,
+    #[serde(rename = "LogicalID")]
+    pub logical_id: Option<String>,
+    pub tags: Tags,
+    pub r#type: String,
+    pub progress: Progress,
+    #[serde(rename = "CloudID")]
+    pub cloud_id: Option<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    /// Its latest request waits for a run, or for that run's approval.
+    Pending,
+    Applying,
+    Applied,
+    /// Its latest request was set aside.
+    Failed,
+    /// A run took it, and the state does not have it. The next instance run makes it.
+    Missing,
+}
+
+impl InstanceId {
+    pub fn file_name(&self) -> String {
+        format!("{self}.tf.json")
+    }
+
+    /// The instance that a resource's address names, if it is shaped like one.
+    pub fn in_address(address: &str) -> Option<Self> {
+        let (_, name) = address.split_once('.').filter(|(first, _)| !["module", "data"].contains(first))?;
+        name.split('[').next()?.parse().ok()
+    }
+}

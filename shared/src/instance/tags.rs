@@ -1,0 +1,49 @@
+//! Tags as a map, and as a list of `key:value`.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::refusal::Refusal;
+use crate::tfstate::split_list_tag;
+
+pub type Tags = BTreeMap<String, String>;
+
+/// They are in the instance's record, which must stay small.
+const TAG_BYTES: usize = 32 << 10;
+
+pub fn check_tags(tags: &Tags) -> Result<(), Refusal> {
+    if tags.contains_key("") {
+        return Err(Refusal::invalid("a tag has an empty key; name it"));
+    }
+    if tags.iter().map(|(key, value)| key.len() + value.len() + 6).sum::<usize>() > TAG_BYTES {
+        return Err(Refusal::invalid(format!("the tags pass the limit of {} KiB; remove some", TAG_BYTES >> 10)));
+    }
+    Ok(())
+}
+
+/// The tags in a map or a list. Anything else has none.
+pub(super) fn read(value: &Value) -> Tags {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    match value {
+        Value::Object(entries) => entries
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.clone(), text(value)))
+            .collect(),
+        Value::Array(entries) => entries.iter().map(|entry| split_list_tag(&text(entry))).collect(),
+        _ => Tags::new(),
+    }
+}
+
+pub(super) fn to_list(tags: Tags) -> Value {
+    tags.into_iter().map(|(key, value)| if value.is_empty() { key } else { format!("{key}:{value}") }).collect()
+}
+
+/// `KEY=VALUE`, or a bare `KEY` for any value.
+pub fn has_tag(tags: &Tags, tag: &str) -> bool {
+    match tag.split_once('=') {
+        Some((key, value)) => tags.get(key).is_some_and(|found| found == value),
+        None => tags.contains_key(tag),
+    }
+}
