@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from infra import conda, releases
-from infra.paths import BIN, CROSS_VENV, MIRROR, ROOT, TOFU, VENV
+from infra.paths import BIN, CROSS_VENV, LOCAL, MIRROR, ROOT, TOFU, VENV
 
 VERSIONS: dict[str, dict[str, str]] = json.loads((ROOT / "infra/versions.json").read_text())
 CONDA_NAMES = {"tofu": "opentofu", "terraform": "terraform"}
@@ -46,18 +46,35 @@ def pinned_engine(name: str) -> Path:
 
 def providers() -> None:
     """Fills an unpacked mirror that serves both engines."""
-    pinned = VERSIONS["providers"]
-    mirror = MIRROR / TERRAFORM_ORIGIN
-    if all((mirror / "hashicorp" / name / version).is_dir() for name, version in pinned.items()):
+    usual = {f"hashicorp/{name}": version for name, version in VERSIONS["providers"].items()}
+    flat = VERSIONS["flat_providers"]
+    pinned, mirror = {**usual, **flat}, MIRROR / TERRAFORM_ORIGIN
+    if all((mirror / address / version).is_dir() for address, version in pinned.items()):
         return
     print(f"Installing providers: {', '.join(pinned)}", file=sys.stderr)
-    packages = [f"terraform-provider-{name}={version}" for name, version in pinned.items()]
-    prefix = conda.install(packages)
+    prefix = conda.install([_package(*each) for each in usual.items()])
     source = prefix / "plugins" / TERRAFORM_ORIGIN if prefix else _download_providers(pinned)
+    for address, version in flat.items() if prefix else ():
+        _lay_out_flat_provider(address, version, source)
     # Hard links, because the engines do not follow symbolic ones when they search a mirror.
     shutil.rmtree(MIRROR, ignore_errors=True)
     for origin in (TOFU_ORIGIN, TERRAFORM_ORIGIN):
         shutil.copytree(source, MIRROR / origin, copy_function=os.link)
+
+
+def _package(address: str, version: str) -> str:
+    return f"terraform-provider-{address.split('/')[1]}={version}"
+
+
+def _lay_out_flat_provider(address: str, version: str, mirror: Path) -> None:
+    """conda-forge's older packages are a bare program, and want an old Terraform beside them."""
+    prefix = conda.install([_package(address, version)], LOCAL / "flat-providers")
+    if prefix is None:
+        raise SystemExit(f"conda could not install {address} {version}")
+    place = mirror / address / version / releases.host_platform()
+    place.mkdir(parents=True, exist_ok=True)
+    for program in (prefix / "bin").glob(f"terraform-provider-{address.split('/')[1]}_*"):
+        shutil.copy(program, place)
 
 
 def _download_providers(pinned: dict[str, str]) -> Path:
@@ -65,7 +82,7 @@ def _download_providers(pinned: dict[str, str]) -> Path:
     # test would have to unpack again.
     cache = MIRROR.with_name("providers")
     cache.mkdir(parents=True, exist_ok=True)
-    required = {name: {"source": f"hashicorp/{name}", "version": v} for name, v in pinned.items()}
+    required = {a.split("/")[1]: {"source": a, "version": v} for a, v in pinned.items()}
     with tempfile.TemporaryDirectory() as directory:
         configuration = {"terraform": {"required_providers": required}}
         Path(directory, "main.tf.json").write_text(json.dumps(configuration))

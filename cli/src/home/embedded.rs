@@ -64,7 +64,8 @@ impl Embedded {
 
     pub async fn command(&self, command: Command) -> Result<Value> {
         let user = std::env::var("USER").unwrap_or_else(|_| "local".into());
-        furrow_control::execute(&self.ledger, &Self::site(), &user, command).await.map_err(cause)
+        let site = Self::site();
+        Box::pin(furrow_control::execute(&self.ledger, &site, &user, command)).await.map_err(cause)
     }
 
     pub async fn work(&self, worker: &Worker, phase: Phase, run: &RunId) -> Result<()> {

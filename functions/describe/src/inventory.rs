@@ -1,5 +1,8 @@
 //! What the workspaces' states hold.
 
+#[cfg(test)]
+mod tests;
+
 use furrow_runs::{Error, Ledger, Result, layout};
 use furrow_shared::api::{Link, OutputsAnswer, ResourceFilter, ResourceView, ResourcesAnswer};
 use furrow_shared::name::WorkspaceName;

@@ -30,7 +30,9 @@ fn each_schema_has_the_keys_of_its_parser() {
     assert_keys("request", "", request::KEYS.into_iter().chain(parameters::KEYS));
     assert_keys("request", "/properties/source", request::SOURCE_KEYS);
     assert_keys("settings", "", Settings::KEYS.iter().copied());
-    for (action, phase, pointer) in [("plan", Phase::Plan, "/$defs/plan"), ("apply", Phase::Apply, "/$defs/verdict")] {
+    let planning = ["plan", "provision", "label", "destroy_instance"].map(|action| (action, Phase::Plan, action));
+    for (action, phase, definition) in planning.into_iter().chain([("apply", Phase::Apply, "verdict")]) {
+        let pointer = &format!("/$defs/{definition}");
         let Message::Malformed(job) = Message::parse(&json!({"action": action, "zzz": 0}).to_string(), phase) else {
             panic!("an unknown field was accepted");
         };
