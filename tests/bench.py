@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 from benchmark import comparisons, inputs
+from benchmark.inventory import inventory
 from harness import moto
 from harness.site import Site
 from infra.paths import BIN, EXAMPLES, TARGET
 
-COMPARISONS = ["warm", "cold", "scale", "render"]
+COMPARISONS = ["warm", "cold", "scale", "render", "inventory"]
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 
 
@@ -48,11 +49,11 @@ def cells(pairs):
         return statistics.median(ratios), min(ratios), max(ratios)
 
     return [
-        both("cpu", statistics.median, 1),
-        "{:.2f} ({:.2f} to {:.2f})".format(*ratio("cpu", "cpu")),
+        both("cpu", statistics.median, 3),
+        "{:.3f} ({:.3f} to {:.3f})".format(*ratio("cpu", "cpu")),
         f"{ratio('own_cpu', 'cpu')[0]:.1%}",
-        both("wall", statistics.median, 1),
-        f"{ratio('wall', 'wall')[0]:.2f}",
+        both("wall", statistics.median, 3),
+        f"{ratio('wall', 'wall')[0]:.3f}",
         both("memory", max, 0),
     ]
 
@@ -69,7 +70,8 @@ def main():
             if chosen.vpc_module:
                 source = inputs.around_vpc_module(chosen.vpc_module, site.directory())
             bench = comparisons.Bench(site, BIN / chosen.engine, cloud)
-            one_round = getattr(comparisons, name)(bench, source)
+            set_up = inventory if name == "inventory" else getattr(comparisons, name)
+            one_round = set_up(bench, source)
             rounds = [one_round() for _ in range(chosen.rounds)]
         for row in rounds[0]:
             print(f"| {row} | {' | '.join(cells([each[row] for each in rounds]))} |", flush=True)

@@ -14,7 +14,11 @@ TAGS = {"infrakit.group": "Web ${x}", "infrakit.config_sha": "a/b+c=" * 20}
 AZURE = {"name": "a", "location": "westeurope", "resource_group_name": "g"}
 NIC = "/subscriptions/0/resourceGroups/g/providers/Microsoft.Network/networkInterfaces/n"
 BODIES = {
-    "aws_instance": {"ami": "ami-1", "instance_type": "t3.micro", "private_ip": "INSTANCE_LOGICAL_ID"},
+    "aws_instance": {
+        "ami": "ami-1",
+        "instance_type": "t3.micro",
+        "private_ip": "INSTANCE_LOGICAL_ID",
+    },
     "azurerm_virtual_machine": {
         **AZURE,
         "vm_size": "s",
@@ -37,7 +41,13 @@ BODIES = {
         "boot_disk": {"source": "d"},
         "network_interface": {"network": "default"},
     },
-    "digitalocean_droplet": {"name": "a", "image": "i", "region": "ams3", "size": "s", "tags": ["web"]},
+    "digitalocean_droplet": {
+        "name": "a",
+        "image": "i",
+        "region": "ams3",
+        "size": "s",
+        "tags": ["web"],
+    },
 }
 
 
@@ -47,19 +57,25 @@ def test_each_clouds_provider_accepts_the_body(embedded, tmp_path):
         made = embedded.json("instance", "provision", "-", "--dry-run", "-w", "w", input=given)
         (tmp_path / f"{type}.tf.json").write_text(json.dumps(made["File"]))
     required = {"digitalocean": {"source": "digitalocean/digitalocean"}}
-    (tmp_path / "main.tf.json").write_text(json.dumps({"terraform": {"required_providers": required}}))
+    (tmp_path / "main.tf.json").write_text(
+        json.dumps({"terraform": {"required_providers": required}})
+    )
     Bare(TOFU, tmp_path).init().run("validate")
 
 
 def test_a_machine_is_made_labelled_replaced_and_destroyed(home, workspace, source, moto):
     ec2 = moto.client("ec2")
     base = {f: (EXAMPLES / "aws-network" / f).read_text() for f in ("provider.tf", "variables.tf")}
-    home.apply(source(base), workspace, f"--var=endpoint={moto.endpoint}", f"--var=name={workspace}")
+    home.apply(
+        source(base), workspace, f"--var=endpoint={moto.endpoint}", f"--var=name={workspace}"
+    )
     home.set(workspace, "auto_approve_instances=true")
 
     def running():
         filters = {"tag:Network": workspace, "instance-state-name": "running"}
-        found = ec2.describe_instances(Filters=[{"Name": k, "Values": [v]} for k, v in filters.items()])
+        found = ec2.describe_instances(
+            Filters=[{"Name": k, "Values": [v]} for k, v in filters.items()]
+        )
         machines = (machine for each in found["Reservations"] for machine in each["Instances"])
         return {m["InstanceId"]: {tag["Key"]: tag["Value"] for tag in m["Tags"]} for m in machines}
 

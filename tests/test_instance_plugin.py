@@ -17,7 +17,9 @@ class Plugin:
 
     def curl(self, *args, path="/"):
         command = ["curl", "-s", "--unix-socket", self.socket, "-w", "\n%{http_code}", *args]
-        body, _, status = subprocess.check_output([*command, f"http://localhost{path}"], text=True).rpartition("\n")
+        body, _, status = subprocess.check_output(
+            [*command, f"http://localhost{path}"], text=True
+        ).rpartition("\n")
         return int(status), body
 
     def post(self, request):
@@ -39,7 +41,9 @@ def plugin(home, workspace):
 
 def test_every_method_works(plugin, home, workspace):
     done = {"Type": "", "OK": True}
-    assert plugin.call("Handshake.Implements", {}) == {"APIs": [{"Name": "Instance", "Version": "0.3.0"}]}
+    assert plugin.call("Handshake.Implements", {}) == {
+        "APIs": [{"Name": "Instance", "Version": "0.3.0"}]
+    }
     assert plugin.call("Instance.Validate", [{"Properties": spec()["Properties"]}]) == done
     id = plugin.call("Instance.Provision", {"Type": "", "Spec": spec(Tags={"a": "1"})})["ID"]
     assert plugin.call("Instance.Label", {"Instance": id, "Labels": {"b=": ""}}) == done
@@ -52,7 +56,10 @@ def test_every_method_works(plugin, home, workspace):
     assert described({"c": ""}) == []
     wait_until(lambda: home.resources(workspace))
 
-    assert plugin.post({"jsonrpc": "2.0", "method": "Instance.Destroy", "params": {"Instance": id}}) is None
+    assert (
+        plugin.post({"jsonrpc": "2.0", "method": "Instance.Destroy", "params": {"Instance": id}})
+        is None
+    )
     assert described({}) == []
     wait_until(lambda: not home.resources(workspace) and not home.workspace(workspace)["open_runs"])
     plugin.process.terminate()
@@ -72,7 +79,10 @@ def test_failures_have_their_codes(plugin, home, workspace):
     ]:
         answer = plugin.call(method, params)
         assert answer[0] == code and cause in answer[1], answer
-    assert plugin.post({"jsonrpc": "1.0", "method": "Handshake.Implements", "id": 1})["error"]["code"] == -32600
+    assert (
+        plugin.post({"jsonrpc": "1.0", "method": "Handshake.Implements", "id": 1})["error"]["code"]
+        == -32600
+    )
     assert plugin.curl()[0] == 405
     assert plugin.curl("-d", "{}")[0] == plugin.curl("-H", "Content-Type:", "-d", "{}")[0] == 415
     assert "Instance.Provision" in plugin.curl(path="/info/api.json")[1]

@@ -103,7 +103,9 @@ def test_an_instance_run_applies_nothing_else_without_a_person(home, workspace, 
 
 def test_a_state_with_no_release_is_not_planned_away(embedded):
     embedded.apply(HELLO, "a")
-    embedded.run("state", "push", "-", "-w", "b", input=embedded.run("state", "pull", "-w", "a").stdout)
+    embedded.run(
+        "state", "push", "-", "-w", "b", input=embedded.run("state", "pull", "-w", "a").stdout
+    )
     provision(embedded, "b", spec(), ok=False)
     assert "deploy their source first" in embedded.runs("b")[0]["error"]
 
@@ -137,9 +139,13 @@ def test_an_approval_is_inherited_only_by_identical_changes(embedded, source, pr
     embedded.set("w", "auto_approve_instances=true")
     value = value.replace("timestamp()", f'file("{probe.directory}/events")')
     (probe.directory / "events").touch()
-    deploy = embedded.plan(source({"main.tf": f'resource "terraform_data" "a" {{ input = {value} }}'}), "w")
+    deploy = embedded.plan(
+        source({"main.tf": f'resource "terraform_data" "a" {{ input = {value} }}'}), "w"
+    )
     probe.close_gate()
-    command = f"cd {probe.directory}; echo start 1 >> events; while [ -e gate ]; do sleep 0.05; done"
+    command = (
+        f"cd {probe.directory}; echo start 1 >> events; while [ -e gate ]; do sleep 0.05; done"
+    )
     (probe.directory / "spec.json").write_text(json.dumps(failing(command)))
     embedded.spawn("instance", "provision", probe.directory / "spec.json", "-w", "w")
     wait_until(probe.applied)
@@ -153,7 +159,9 @@ def test_an_approval_is_inherited_only_by_identical_changes(embedded, source, pr
 def test_a_killed_instance_run_is_recovered(site, probe):
     home = site.home(env={"FURROW_LEASE_SECONDS": "5"})
     home.set("w", "auto_approve_instances=true")
-    id = provision(home, "w", failing(f"echo start 1 >> {probe.directory}/events; sleep 600"), "--no-wait")
+    id = provision(
+        home, "w", failing(f"echo start 1 >> {probe.directory}/events; sleep 600"), "--no-wait"
+    )
     worker = home.spawn("work")
     wait_until(probe.applied)
     worker.send_signal(signal.SIGKILL)
@@ -184,7 +192,9 @@ def test_a_thousand_requests_from_sixteen_clients_coalesce(home, workspace):
 def test_jobs_request_instances(site, stack, workspace):
     def send(id, action, **fields):
         stack.send("plan", {"id": id, "action": action, "workspace": workspace, **fields})
-        return wait_until(lambda: "status" in (job := stack.describe("job", workspace=workspace, id=id)) and job)
+        return wait_until(
+            lambda: "status" in (job := stack.describe("job", workspace=workspace, id=id)) and job
+        )
 
     id = send("a", "provision", spec=spec())["instance"]
     send("a", "provision", spec=spec())
@@ -205,10 +215,23 @@ def test_a_spec_as_people_save_it_gives_the_same_instance(embedded):
     text = json.dumps(given, indent=2, ensure_ascii=False)
     clean = dry_run(text.encode()).stdout
     assert '"user_data": "a\\nb"' in clean
-    shouted = text.replace("Properties", "PROPERTIES").replace('"Init', '"init').replace('"type', '"Type')
-    for data in (text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16"), shouted.encode()):
+    shouted = (
+        text.replace("Properties", "PROPERTIES").replace('"Init', '"init').replace('"type', '"Type')
+    )
+    for data in (
+        text.replace("\n", "\r\n").encode("utf-8-sig"),
+        text.encode("utf-16"),
+        shouted.encode(),
+    ):
         assert dry_run(data).stdout == clean
-    for data, cause in [(b"{}", "no-properties"), (text[:-3].encode(), "line"), (text.encode("latin-1"), "UTF-8")]:
+    for data, cause in [
+        (b"{}", "no-properties"),
+        (text[:-3].encode(), "line"),
+        (text.encode("latin-1"), "UTF-8"),
+    ]:
         assert cause in dry_run(data, ok=False).stderr
-    assert "no-value" in embedded.run("instance", "validate", "-", input='{"type": "t"}', ok=False).stderr
+    assert (
+        "no-value"
+        in embedded.run("instance", "validate", "-", input='{"type": "t"}', ok=False).stderr
+    )
     assert embedded.json("workspace", "list") == {"workspaces": []}

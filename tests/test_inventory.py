@@ -9,9 +9,20 @@ from harness import wait_until
 
 def state(serial, *resources):
     def block(module, type, attributes):
-        hidden = [[{"type": "get_attr", "value": "tags"}, {"type": "index", "value": {"value": "pin", "type": "string"}}]]
+        hidden = [
+            [
+                {"type": "get_attr", "value": "tags"},
+                {"type": "index", "value": {"value": "pin", "type": "string"}},
+            ]
+        ]
         instances = [{"attributes": attributes, "sensitive_attributes": hidden}]
-        return {"module": module, "mode": "managed", "type": type, "name": "a", "instances": instances}
+        return {
+            "module": module,
+            "mode": "managed",
+            "type": type,
+            "name": "a",
+            "instances": instances,
+        }
 
     blocks = [block(*resource) for resource in resources]
     return json.dumps({"version": 4, "serial": serial, "lineage": "l", "resources": blocks})
@@ -20,20 +31,31 @@ def state(serial, *resources):
 def test_filters_work_alone_and_together_and_follow_the_state(home, workspace):
     one, two, team = f"{workspace}-1", f"{workspace}-2", f"team={workspace}"
     tags, module = {"team": workspace, "pin": "hidden-1234"}, f"module.{workspace}"
-    machine = (module, "aws_instance", {"id": f"i-{workspace}", "arn": f"arn:{workspace}", "tags": tags})
+    machine = (
+        module,
+        "aws_instance",
+        {"id": f"i-{workspace}", "arn": f"arn:{workspace}", "tags": tags},
+    )
     volume = (None, "aws_ebs_volume", {"id": '=1+1,"x"', "tags": tags})
     home.run("state", "push", "-", "-w", one, input=state(1, machine, volume))
     home.run("state", "push", "-", "-w", two, input=state(1, volume))
 
     def found(*filters):
-        return [(each["workspace"], each["type"]) for each in home.json("describe", *filters)["resources"]]
+        return [
+            (each["workspace"], each["type"])
+            for each in home.json("describe", *filters)["resources"]
+        ]
 
     def indexed(name):
         current = home.workspace(name)
         return current["indexed_states"] == [current["state"]["sha256"]]
 
     wait_until(lambda: indexed(one) and indexed(two))
-    assert found("--tag", team) == [(one, "aws_instance"), (one, "aws_ebs_volume"), (two, "aws_ebs_volume")]
+    assert found("--tag", team) == [
+        (one, "aws_instance"),
+        (one, "aws_ebs_volume"),
+        (two, "aws_ebs_volume"),
+    ]
     for filters in (
         ["--id", f"i-{workspace}"],
         ["--id", f"arn:{workspace}"],

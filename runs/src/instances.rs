@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use furrow_shared::digest::sha256;
 use furrow_shared::instance::{Fault, Instance, Request, Spec, check_tags};
 use furrow_shared::job::JobRecord;
-use furrow_shared::name::{InstanceId, RunId, WorkspaceName};
+use furrow_shared::name::{InstanceId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::workspace::Workspace;
 use furrow_store::Expect;
@@ -27,7 +27,8 @@ impl Standing {
 
     /// One that could not be destroyed comes back, so that it is not forgotten.
     pub fn is_listed(&self, workspace: &Workspace) -> bool {
-        self.instance.id.number() > workspace.instances.cleared && (!self.instance.is_destroyed || self.error.is_some())
+        self.instance.first_revision > workspace.instances.cleared
+            && (!self.instance.is_destroyed || self.error.is_some())
     }
 }
 
@@ -83,14 +84,21 @@ impl Ledger {
         self.write_view(&layout::spec(workspace, &spec_sha256), given).await?;
         let provision = |change: &mut Change| {
             change.create_if_new();
-            let revision = change.next_instance_revision();
-            let id = InstanceId::numbered(revision);
-            let (r#type, spec_sha256, tags) = (spec.r#type.clone(), spec_sha256.clone(), spec.described_tags(&id));
-            record(
-                change,
-                caller,
-                Instance { id, r#type, spec_sha256, tags, labels: Default::default(), revision, is_destroyed: false },
-            )
+            let run = change.queue_instance_run(&caller.name);
+            // By the clock and not by a counter, so that a burst of requests need not take turns at the workspace's item.
+            let id = InstanceId::numbered(change.now.as_millisecond().unsigned_abs() * 1000 + fastrand::u64(..1000));
+            let revision = change.workspace.instances.revision;
+            let instance = Instance {
+                r#type: spec.r#type.clone(),
+                spec_sha256: spec_sha256.clone(),
+                tags: spec.described_tags(&id),
+                labels: Default::default(),
+                first_revision: revision,
+                revision,
+                is_destroyed: false,
+                id,
+            };
+            record(change, instance, Expect::Absent).map(|()| run)
         };
         self.once_reading(workspace, caller, None, provision).await.map(drop)
     }
@@ -116,15 +124,17 @@ impl Ledger {
             };
             let mut instance = found.ok_or_else(unknown)?.instance;
             edit(&mut instance)?;
-            instance.revision = change.next_instance_revision();
-            record(change, caller, instance)
+            let run = change.queue_instance_run(&caller.name);
+            change.workspace.instances.revision += 1;
+            instance.revision = change.workspace.instances.revision;
+            record(change, instance, Expect::Anything).map(|()| run)
         };
         self.once_reading(workspace, caller, Some(&layout::instance(workspace, id)), decide).await.map(drop)
     }
 }
 
-fn record(change: &mut Change, caller: &Caller, instance: Instance) -> Result<RunId> {
-    change.writes.push(put(layout::instance(&change.workspace.name, &instance.id), &instance, Expect::Anything)?);
+fn record(change: &mut Change, instance: Instance, expect: Expect) -> Result<()> {
+    change.write_guarded(&[put(layout::instance(&change.workspace.name, &instance.id), &instance, expect)?]);
     change.instance = Some(instance.id);
-    Ok(change.queue_instance_run(&caller.name))
+    Ok(())
 }

@@ -130,7 +130,9 @@ impl Ledger {
 
 fn writes(before: &Workspace, change: Change, mut revisions: Vec<String>, revision: &str) -> Result<Vec<Write>> {
     let Change { workspace, ended, versions, mut writes, guards_writes, .. } = change;
-    if workspace == *before && ended.is_empty() && !guards_writes {
+    if workspace == *before && ended.is_empty() {
+        let seen = revisions.into_iter().next().filter(|_| guards_writes);
+        writes.extend(seen.map(|seen| Write::Check(layout::workspace(&workspace.name), seen)));
         return Ok(writes);
     }
     for run in workspace.open_runs.iter().filter(|run| before.open_run(&run.id) != Some(run)).chain(&ended) {

@@ -23,11 +23,11 @@ pub const LOGICAL_ID_TAG: &str = "LogicalID";
 /// What a workspace's item knows of its instances.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fleet {
-    /// Grows with each request, and outlives the workspace. A new instance takes it as its number.
+    /// Grows with each instance run that is queued and each edit, and outlives the workspace.
     pub revision: u64,
     /// The requests up to this one have been applied or set aside.
     pub taken: u64,
-    /// The instances up to this number went with a destroy.
+    /// The instances provisioned up to this revision went with a destroy.
     pub cleared: u64,
     /// The digest of the set that the resources came from. Every run but an instance run plans just that.
     pub base: Option<String>,
@@ -53,6 +53,7 @@ pub struct Instance {
     pub tags: Tags,
     /// Those of `tags` that were added after the spec.
     pub labels: Tags,
+    pub first_revision: u64,
     pub revision: u64,
     pub is_destroyed: bool,
 }

@@ -105,10 +105,6 @@ impl InstanceId {
     pub fn numbered(number: u64) -> Self {
         Self(format!("instance-{number}"))
     }
-
-    pub fn number(&self) -> u64 {
-        self.0.trim_start_matches("instance-").parse().unwrap_or_default()
-    }
 }
 
 /// A run id is `<workspace>-<time><hash>`: it finds its record without an index, and sorts by time.

@@ -98,6 +98,9 @@ async fn a_failed_condition_writes_nothing(Store { records, .. }: Store) {
         let writes = [put("b", "2", Expect::Anything), Write::Delete(key("c")), put(sort, "2", expect)];
         assert!(matches!(records.transact(&writes).await, Err(StoreError::Conflict)));
     }
+    let checked = |sort, revision: &str| [put(sort, "1", Expect::Anything), Write::Check(key("a"), revision.into())];
+    assert!(matches!(records.transact(&checked("b", "0")).await, Err(StoreError::Conflict)));
+    records.transact(&checked("d", "1")).await.unwrap();
     assert_eq!(records.get(&key("b")).await.unwrap(), None);
     assert!(records.get(&key("c")).await.unwrap().is_some());
     records.transact(&[put("a", "2", Expect::Revision("1".into())), Write::Delete(key("c"))]).await.unwrap();

@@ -29,6 +29,8 @@ pub enum Expect {
 pub enum Write {
     Put(Record, Expect),
     Delete(Key),
+    /// Writes nothing, and fails the transaction unless the record has this revision.
+    Check(Key, String),
 }
 
 /// Part of one partition, in the byte order of its sort keys.

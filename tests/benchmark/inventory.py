@@ -1,7 +1,10 @@
 """A tag query, beside the engine's `show -json` and beside the same query in a far larger home."""
 
 import json
+import os
 import statistics
+import subprocess
+import time
 
 from benchmark.meter import Cost, measure
 from infra.paths import MIRROR
@@ -14,21 +17,36 @@ def state(workspace, count, wanted=0):
     def instance(number):
         tags = {"Name": f"{workspace}-{number}", "team": "data" if number < wanted else "web"}
         id = f"vpc-{workspace}-{number}"
-        attributes = {"id": id, "arn": f"arn:aws:ec2:::{id}", "cidr_block": "10.0.0.0/16", "tags": tags}
+        attributes = {
+            "id": id,
+            "arn": f"arn:aws:ec2:::{id}",
+            "cidr_block": "10.0.0.0/16",
+            "tags": tags,
+        }
         return {"index_key": number, "schema_version": 1, "attributes": attributes}
 
     provider = 'provider["registry.terraform.io/hashicorp/aws"]'
     block = {"mode": "managed", "type": "aws_vpc", "name": "a", "provider": provider}
     header = {"version": 4, "terraform_version": "1.5.7", "serial": 1, "lineage": workspace}
-    return json.dumps({**header, "resources": [{**block, "instances": [*map(instance, range(count))]}]})
+    return json.dumps(
+        {**header, "resources": [{**block, "instances": [*map(instance, range(count))]}]}
+    )
 
 
 def query(home):
-    """The median of several, because one takes milliseconds."""
-    if len(home.json(*QUERY[:-1])["resources"]) != 50:
-        raise SystemExit("the query gave a wrong answer")
-    costs = [measure([home.binary, *QUERY], home.env) for _ in range(REPEATS)]
-    return Cost(*map(statistics.median, zip(*(vars(cost).values() for cost in costs), strict=True)))
+    """The median of several. One ends sooner than `measure` would look at it."""
+
+    def once():
+        started = time.monotonic()
+        process = subprocess.Popen([home.binary, *QUERY], env=home.env, stdout=subprocess.PIPE)
+        answer = process.stdout.read()
+        usage, wall = os.wait4(process.pid, 0)[2], time.monotonic() - started
+        if len(json.loads(answer)["resources"]) != 50:
+            raise SystemExit("the query gave a wrong answer")
+        return usage.ru_utime + usage.ru_stime, wall
+
+    cpu, wall = map(statistics.median, zip(*(once() for _ in range(REPEATS)), strict=True))
+    return Cost(cpu=cpu, own_cpu=cpu, wall=wall)
 
 
 def inventory(bench, _):

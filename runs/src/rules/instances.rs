@@ -10,13 +10,6 @@ use super::{Change, Grip};
 use crate::Result;
 
 impl Change {
-    /// By the clock, so that ids differ between workspaces too, and above every earlier one whatever the clock says.
-    pub fn next_instance_revision(&mut self) -> u64 {
-        let fleet = &mut self.workspace.instances;
-        fleet.revision = (fleet.revision + 1).max(self.now.as_millisecond().unsigned_abs());
-        fleet.revision
-    }
-
     /// The run that will take every request so far. One that is queued has not read them yet, so it serves.
     pub fn queue_instance_run(&mut self, by: &str) -> RunId {
         let workspace = &mut self.workspace;
@@ -25,8 +18,8 @@ impl Change {
         {
             return queued.id.clone();
         }
-        let job =
-            JobId::internal("instances", &format!("{} {} {}", workspace.instances.revision, workspace.fence, self.now));
+        workspace.instances.revision += 1;
+        let job = JobId::internal("instances", &workspace.instances.revision.to_string());
         let id = RunId::new(&workspace.name, self.now, job.as_str());
         let order = Order { at: self.now, key: job.to_string() };
         let first = Step { status: Status::Queued, at: self.now, by: Some(by.to_owned()) };

@@ -66,8 +66,8 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
 
     let holds = |write: &Write| match write {
         Write::Put(record, Expect::Absent) => !world.records.contains_key(&record.key),
-        Write::Put(record, Expect::Revision(revision)) => {
-            world.records.get(&record.key).is_some_and(|stored| stored.revision == *revision)
+        Write::Put(Record { key, .. }, Expect::Revision(revision)) | Write::Check(key, revision) => {
+            world.records.get(key).is_some_and(|stored| stored.revision == *revision)
         }
         Write::Put(_, Expect::Anything) | Write::Delete(_) => true,
     };
@@ -77,6 +77,7 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
     }
     for write in writes {
         match write {
+            Write::Check(..) => {}
             Write::Delete(key) => drop(world.records.remove(key)),
             Write::Put(record, _) => {
                 if record.key.partition.starts_with("states#") {

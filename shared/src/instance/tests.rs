@@ -116,7 +116,8 @@ fn an_error_is_put_down_to_its_place_before_its_words() {
     let suspects = [(1, None), (2, None), (3, Some("nimbus")), (4, Some("nim"))];
     let suspects =
         suspects.map(|(number, provider)| (InstanceId::numbered(number), provider.map(str::to_owned))).into();
-    let blamed = |errors| Vec::from_iter(blame(errors, &suspects).into_keys().map(|id| id.number()));
+    let blamed =
+        |errors| Vec::from_iter(blame(errors, &suspects).into_keys().map(|id| id.as_str()[9..].parse::<u8>().unwrap()));
     assert_eq!(blamed("Error: Bad\n  on instance-2.tf.json line 3\nIt uses a.instance-1"), [2]);
     assert_eq!(
         blamed("Error: Gone\n  on instance-9.tf.json line 3\nNo \"instance-1\"\n\nError: No hashicorp/nimbus: x"),

@@ -9,7 +9,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::error::BuildError;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
-use aws_sdk_dynamodb::types::{AttributeValue, Delete, Put, TransactWriteItem};
+use aws_sdk_dynamodb::types::{AttributeValue, ConditionCheck, Delete, Put, TransactWriteItem};
 
 use crate::{Expect, Key, Range, Record, Records, Result, StoreError, Write};
 
@@ -32,6 +32,13 @@ impl Table {
         let request = TransactWriteItem::builder();
         let (record, expect) = match write {
             Write::Put(record, expect) => (record, expect),
+            Write::Check(key, revision) => {
+                let check = (ConditionCheck::builder().table_name(&self.name).set_key(Some(key_item(key))))
+                    .condition_expression("#revision = :revision")
+                    .expression_attribute_names("#revision", "revision")
+                    .expression_attribute_values(":revision", text(revision));
+                return Ok(request.condition_check(check.build()?).build());
+            }
             Write::Delete(key) => {
                 let delete = Delete::builder().table_name(&self.name).set_key(Some(key_item(key))).build()?;
                 return Ok(request.delete(delete).build());

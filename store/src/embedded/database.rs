@@ -67,6 +67,7 @@ fn find(connection: &Connection, key: &Key) -> rusqlite::Result<Option<Record>> 
 /// False when the write's condition does not hold.
 fn write(connection: &Connection, write: &Write) -> rusqlite::Result<bool> {
     match write {
+        Write::Check(key, revision) => return Ok(find(connection, key)?.is_some_and(|old| old.revision == *revision)),
         Write::Delete(key) => {
             connection.execute("DELETE FROM records WHERE pk = ? AND sk = ?", [&key.partition, &key.sort])
         }

@@ -50,7 +50,8 @@ impl Home {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let store = furrow_store::embedded::open(folder.path()).unwrap();
-        let meter = Meter { inner: store.records.clone(), read: 0.into(), written: 0.into(), most_written: usize::MAX.into() };
+        let meter =
+            Meter { inner: store.records.clone(), read: 0.into(), written: 0.into(), most_written: usize::MAX.into() };
         let meter = Arc::new(meter);
         Self { ledger: Ledger::new(Store { records: meter.clone(), ..store }), meter, _folder: folder }
     }
@@ -58,13 +59,15 @@ impl Home {
     /// One object for each id, all with the tag `team`. It is not indexed yet.
     async fn publish(&self, name: &str, team: &str, ids: std::ops::Range<u32>) -> WorkspaceName {
         let name: WorkspaceName = name.parse().unwrap();
-        let object = |id| json!({"index_key": id, "attributes": {"id": format!("{name}-{id}"), "tags": {"team": team}}});
+        let object =
+            |id| json!({"index_key": id, "attributes": {"id": format!("{name}-{id}"), "tags": {"team": team}}});
         let block = json!({"mode": "managed", "type": "t", "name": "n", "instances": Vec::from_iter(ids.map(object))});
         let state = json!({"version": 4, "serial": 1, "lineage": "l", "resources": [block]});
         let edit = Edit::Push { sha256: String::new(), force: true };
         let run = self.ledger.submit_edit(&name, &edit, None, &Caller::direct("me", None, &0).unwrap()).await.unwrap();
         let lease_time = Duration::from_secs(600);
-        let claimant = Claimant { phase: Phase::Apply, holder: String::new(), lease_time, can_hand_over: false, token: None };
+        let claimant =
+            Claimant { phase: Phase::Apply, holder: String::new(), lease_time, can_hand_over: false, token: None };
         let Claim::Held(tenure) = self.ledger.claim(&run, &claimant).await.unwrap() else { panic!("no lease") };
         tenure.begin_apply().await.unwrap();
         tenure.publish_state(state.to_string().into_bytes()).await.unwrap();
