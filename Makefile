@@ -23,6 +23,8 @@ test: lint test-rust test-e2e ## Every check that needs no Docker
 lint: python ## Formatting, lints and types
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(VENV)/ruff format --check infra tests
 	$(VENV)/ruff check infra tests
 	$(VENV)/mypy
@@ -35,8 +37,9 @@ test-rust: tools ## The crates' tests, beside an AWS emulator
 	cargo test --workspace --no-run
 	$(VENV)/python -m infra.emulator cargo test --workspace $(ARGS)
 
+# More processes than cores, because many tests wait for a lease or a cloud.
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
-	$(VENV)/pytest -n 2 $(ARGS)
+	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker
 	$(VENV)/pytest -m docker $(ARGS)

@@ -49,7 +49,7 @@ def deploy(
     for function in local_template.functions(template):
         # A copy, because workers re-execute their binary and a rebuild would take it away.
         binary = shutil.copy(binaries / f"furrow-{function}", directory)
-        package = _package(binary, variables, directory / f"{function}.log")
+        package = _package(str(binary), variables, directory / f"{function}.log")
         s3.put_object(Bucket=bucket, Key=f"{function}.zip", Body=package)
 
     cloudformation = client("cloudformation", endpoint)

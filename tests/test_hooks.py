@@ -5,7 +5,8 @@ import pytest
 
 @pytest.fixture
 def hooked(probe):
-    report = 'echo "post $(cat PLAN)/$(cat CHANGE)/$(cat DESTROY) $(grep -c probe tfplan) $(head -c 12 ERROR)"'
+    counts = "$(cat PLAN)/$(cat CHANGE)/$(cat DESTROY)"
+    report = f'echo "post {counts} $(grep -c probe tfplan) $(head -c 12 ERROR)"'
     events = probe.directory / "events"
     # As Windows saves it, and with no interpreter named.
     (probe.source / "prerun.sh").write_bytes(f"echo pre >> {events}\r\n".encode("utf-8-sig"))

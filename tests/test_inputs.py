@@ -1,4 +1,4 @@
-"""Awkward inputs, all the way to the real engine. The renderer's own tests have the archive formats."""
+"""Awkward inputs, all the way to the real engine. The renderer's tests have the formats."""
 
 import io
 import json

@@ -151,7 +151,8 @@ def test_an_ephemeral_variable_is_given_again_at_apply(new_home, engine, source,
     variable "beaten" {{}}
     resource "terraform_data" "a" {{
       provisioner "local-exec" {{
-        command = "echo ${{var.rotated}} ${{var.typed}} ${{var.kept}} ${{var.beaten}} > {tmp_path}/seen"
+        command     = "echo ${{var.rotated}} ${{var.typed}} ${{var.kept}} ${{var.beaten}} > seen"
+        working_dir = "{tmp_path}"
       }}
     }}"""
     files = {"main.tf": configuration, "z.auto.tfvars": 'kept = "file"\nbeaten = "file"'}

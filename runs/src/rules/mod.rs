@@ -133,9 +133,8 @@ impl Change {
     fn make_waiting_plans_stale(&mut self, cause: &str) {
         let first_ended = self.ended.len();
         self.end_all(is_waiting_plan, Status::Stale, &format!("{cause} after this plan was made; plan again"));
-        for stale in self.ended[first_ended..].to_vec() {
-            self.plan_again(&stale);
-        }
+        let stale = self.ended[first_ended..].to_vec();
+        stale.iter().for_each(|run| self.plan_again(run));
     }
 
     fn after(&self, duration: Duration) -> Timestamp {

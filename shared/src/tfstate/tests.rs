@@ -65,7 +65,7 @@ fn what_is_not_a_whole_state_is_refused_with_its_reason() {
     assert_eq!(error(" \n"), StateError::Empty);
     assert_eq!(error("{}"), StateError::Missing("version"));
     assert_eq!(error(r#"{"version": 4}"#), StateError::Missing("serial"));
-    assert_eq!(error(r#"{"version": 3, "serial": 1, "backend": {}}"#), StateError::Missing("modules"));
+    assert_eq!(error(r#"{"version": 3, "serial": 1, "backend": {}}"#), StateError::BackendRecord);
     assert_eq!(error(r#"{"version": 1, "serial": 1}"#), StateError::TooOld(1));
     assert_eq!(error(r#"{"version": 5, "serial": 1}"#), StateError::TooNew(5));
     let whole = v4(json!([block(json!([{"attributes": {"id": "1"}}]))]));
