@@ -62,10 +62,13 @@ def test_a_bad_instance_is_set_aside_and_blocks_nothing(home, workspace):
     bad = {
         "nonsense": spec(body={"nonsense": 1}),
         "nimbus": spec(type="nimbus_machine"),
+        "nosuch": spec(body={"provider": "nosuch"}),
         "undeclared": spec("${var.undeclared}"),
-        "exit status 7": failing("exit 7"),
+        "exit status 7": failing("exit 7 # hunter2"),
     }
     ids = {cause: provision(home, workspace, given, "--no-wait") for cause, given in bad.items()}
+    dependent = spec(f"${{terraform_data.{ids['exit status 7']}.id}}")
+    ids["undeclared resource"] = provision(home, workspace, dependent, "--no-wait")
     good = provision(home, workspace, spec(), "--no-wait")
     home.set(workspace, "paused=false")
     home.run("run", "wait", home.runs(workspace)[0]["id"], ok=False)
@@ -73,6 +76,8 @@ def test_a_bad_instance_is_set_aside_and_blocks_nothing(home, workspace):
     found = listed(home, workspace)
     assert found[good]["Progress"] == "applied"
     assert all(cause in found[id]["Error"] for cause, id in ids.items()), found
+    assert "hunter2" not in json.dumps(found)
+    assert list(home.resources(workspace)) == [f"terraform_data.{good}"]
     referrer = provision(home, workspace, spec(f"${{terraform_data.{good}.id}}"))
     assert set(home.resources(workspace)) == {f"terraform_data.{id}" for id in (good, referrer)}
 
@@ -99,6 +104,63 @@ def test_an_instance_run_applies_nothing_else_without_a_person(home, workspace, 
     assert home.runs(workspace)[0]["status"] == "planned"
     assert progress(home, workspace) == {first: "applied", second: "pending"}
     assert probe.applied() == ["1"]
+
+
+def test_an_instance_that_stops_planning_is_left_alone(embedded, tmp_path):
+    embedded.set("w", "auto_approve_instances=true")
+    (key := tmp_path / "key").write_text("a")
+    first = provision(embedded, "w", spec(f'${{file("{key}")}}'))
+    key.unlink()
+    second = provision(embedded, "w", spec())
+    assert progress(embedded, "w") == {first: "failed", second: "applied"}
+    assert len(embedded.resources("w")) == 2
+    key.write_text("a")
+    provision(embedded, "w", spec())
+    assert set(progress(embedded, "w").values()) == {"applied"}
+
+
+def test_a_declined_destroy_stays_declined(home, workspace):
+    home.set(workspace, "auto_approve_instances=true")
+    id = provision(home, workspace, spec())
+    home.set(workspace, "auto_approve_instances=false")
+    home.run("instance", "destroy", id, "-w", workspace)
+    home.run("run", "abort", home.runs(workspace)[0]["id"])
+    home.set(workspace, "auto_approve_instances=true")
+    provision(home, workspace, spec())
+    assert "declined" in listed(home, workspace)[id]["Error"]
+    home.run("instance", "label", id, "kept=yes", "-w", workspace)
+    assert progress(home, workspace)[id] == "applied" and len(home.resources(workspace)) == 2
+
+
+def test_a_destroy_swallows_no_pending_request(embedded):
+    embedded.set("w", "auto_approve_instances=true")
+    provision(embedded, "w", spec())
+    destroy = embedded.json("destroy", "-w", "w", ok=False)
+    late = provision(embedded, "w", spec(), "--no-wait")
+    embedded.run("run", "approve", destroy["id"])
+    embedded.run("work")
+    assert progress(embedded, "w") == {late: "applied"}
+
+
+def test_a_waiting_deploy_does_not_bring_back_a_destroyed_instance(embedded):
+    embedded.set("w", "auto_approve_instances=true")
+    id = provision(embedded, "w", spec())
+    embedded.run("state", "rm", f"terraform_data.{id}", "-w", "w")
+    deploy = embedded.plan(HELLO, "w")
+    embedded.run("instance", "destroy", id, "-w", "w")
+    assert (
+        "other changes"
+        in embedded.run("run", "approve", deploy["id"], "--or-identical", ok=False).stderr
+    )
+
+
+def test_a_request_replaces_no_other_instance_without_a_person(embedded, tmp_path):
+    embedded.set("w", "auto_approve_instances=true")
+    (image := tmp_path / "image").write_text("1")
+    provision(embedded, "w", spec(body={"triggers_replace": f'${{file("{image}")}}'}))
+    image.write_text("2")
+    provision(embedded, "w", spec())
+    assert embedded.runs("w")[0]["status"] == "planned"
 
 
 def test_a_state_with_no_release_is_not_planned_away(embedded):

@@ -76,14 +76,20 @@ impl Tenure {
     }
 
     /// Once all of `set` and nothing else exists: forgets the instances that are gone and the faults that have passed.
-    pub async fn tidy_instances(&self, set: &InstanceSet, revision: u64) -> Result<()> {
+    pub async fn tidy_instances(
+        &self,
+        set: &InstanceSet,
+        left_out: &BTreeSet<InstanceId>,
+        revision: u64,
+    ) -> Result<()> {
         let name = &self.workspace.name;
         let mut writes = Vec::new();
         for found @ Standing { instance, error } in &self.ledger.instances(name).await? {
             let is_gone =
                 !found.is_listed(&self.workspace) && instance.revision <= revision && !set.contains_key(&instance.id);
-            let has_passed =
-                error.is_some() && set.get(&instance.id).is_some_and(|made| made.revision == instance.revision);
+            let has_passed = error.is_some()
+                && !left_out.contains(&instance.id)
+                && set.get(&instance.id).is_some_and(|made| made.revision == instance.revision);
             writes.extend(is_gone.then(|| Write::Delete(layout::instance(name, &instance.id))));
             writes.extend((is_gone || has_passed).then(|| Write::Delete(layout::fault(name, &instance.id))));
         }

@@ -7,11 +7,12 @@ use furrow_shared::instance::{Fault, Instance, Request, Spec, check_tags};
 use furrow_shared::job::JobRecord;
 use furrow_shared::name::{InstanceId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
+use furrow_shared::run::Run;
 use furrow_shared::workspace::Workspace;
 use furrow_store::Expect;
 
 use crate::rules::Change;
-use crate::transaction::put;
+use crate::transaction::{RECORDS_PER_CHANGE, put};
 use crate::{Caller, Error, Ledger, Result, layout};
 
 /// An instance, and why its latest request was set aside if it was.
@@ -56,9 +57,8 @@ impl Ledger {
             Request::Provision { spec } => self.provision(workspace, spec, caller).await?,
             Request::Label { instance, labels } => {
                 let label = |instance: &mut Instance| {
-                    if instance.is_destroyed {
-                        return Err(Refusal::conflict(format!("{} is to be destroyed; destroy it again", instance.id)));
-                    }
+                    // Only one whose destroy was set aside can be found, and this takes that request back.
+                    instance.is_destroyed = false;
                     instance.labels.extend(labels.clone());
                     instance.tags.extend(labels.clone());
                     check_tags(&instance.tags)
@@ -76,6 +76,23 @@ impl Ledger {
         self.job(workspace, &caller.job)
             .await?
             .ok_or_else(|| Error::Damaged(format!("the record of job `{}` is gone", caller.job)))
+    }
+
+    /// Sets aside the requests of a run that is about to be declined, or the next run would take them again.
+    pub(crate) async fn decline_requests(&self, run: &Run, by: &str) -> Result<()> {
+        let fleet = self.workspace(&run.workspace).await?.instances;
+        let pending = fleet.taken + 1..=run.plan.as_ref().map_or(fleet.revision, |plan| plan.instances.revision);
+        let mut writes = Vec::new();
+        for Standing { instance, error } in self.instances(&run.workspace).await? {
+            if error.is_none() && pending.contains(&instance.revision) {
+                let fault = Fault { revision: instance.revision, error: format!("{by} declined run {}", run.id) };
+                writes.push(put(layout::fault(&run.workspace, &instance.id), &fault, Expect::Anything)?);
+            }
+        }
+        for batch in writes.chunks(RECORDS_PER_CHANGE) {
+            self.store.records.transact(batch).await?;
+        }
+        Ok(())
     }
 
     async fn provision(&self, workspace: &WorkspaceName, given: &serde_json::Value, caller: &Caller) -> Result<()> {

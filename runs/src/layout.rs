@@ -85,7 +85,7 @@ pub(crate) fn instance(workspace: &WorkspaceName, id: &InstanceId) -> Key {
     key(instances(workspace), id.as_str())
 }
 
-/// Apart from the instances, because workers write these and requests write those.
+/// Apart from the instances, so that a worker and a request never write one record.
 pub(crate) fn faults(workspace: &WorkspaceName) -> String {
     format!("faults#{workspace}")
 }

@@ -81,6 +81,10 @@ impl Ledger {
 
     pub async fn decide(&self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.run(id).await?;
+        let is_waiting = !known.status.has_ended() && known.status != Status::Applying;
+        if known.mode == Mode::Instances && verdict != Verdict::Approve && is_waiting {
+            self.decline_requests(&known, &caller.name).await?;
+        }
         self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.name).map(|()| id.clone()))
             .await
     }

@@ -6,8 +6,9 @@ mod spec;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod unique_keys;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -41,6 +42,10 @@ pub struct PlannedFleet {
     pub revision: u64,
     /// The plan changes nothing else.
     pub only_instances: bool,
+    /// It replaces a sound instance that has no request of its own, for instance because an image has changed.
+    pub has_unasked_deletions: bool,
+    /// Those that no longer plan, and that this plan therefore does not look at.
+    pub left_out: BTreeSet<InstanceId>,
 }
 
 /// What is wanted of one instance. The spec is stored apart, because readers must not see it.
@@ -71,10 +76,10 @@ pub type InstanceSet = BTreeMap<InstanceId, Generated>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Generated {
     pub revision: u64,
-    pub r#type: String,
+    pub provider: String,
     pub file: String,
-    /// Kept so that it can be masked.
-    pub init: String,
+    /// Its scripts, commands and connection details, which are masked.
+    pub private: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -112,6 +117,11 @@ pub enum Progress {
     Failed,
     /// A run took it, and the state does not have it. The next instance run makes it.
     Missing,
+}
+
+/// The provider that a type implies.
+pub fn provider_of(r#type: &str) -> &str {
+    r#type.split('_').next().unwrap_or_default()
 }
 
 impl InstanceId {

@@ -45,7 +45,10 @@ pub async fn resources(home: &Home, filter: ResourceFilter) -> Result<Vec<Resour
 }
 
 pub async fn run(global: &Global, Options { kind, tag: tags, id, address, module, format }: Options) -> Result<()> {
-    let address = address.or(module.map(|name| format!("module.{}", name.trim_start_matches("module."))));
+    let address = address.or(module.map(|name| match name.contains("module.") || name.contains('[') {
+        true => format!("module.{}", name.trim_start_matches("module.")),
+        false => format!("module.{}", name.replace('.', ".module.")),
+    }));
     let filter = ResourceFilter {
         workspace: global.workspace.clone(),
         r#type: kind,

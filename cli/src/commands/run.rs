@@ -87,12 +87,11 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     };
     let last = follower.until_rest(&view.run.id).await?;
     conclude(global, &follower, &last)?;
-    // A retry that has only planned does not make good an apply that failed.
-    if last.run.status == Status::Planned && home.run(&view.run.id).await?.run.step(Status::Approved).is_some() {
-        return Err(unsuccessful(format!(
-            "run {} was not applied in full, and the new plan needs its own approval",
-            view.run.id
-        )));
+    // Neither a retry that has only planned nor a run that clears up makes good an apply that failed.
+    let first = home.run(&view.run.id).await?.run;
+    let is_made_good = last.run.status != Status::Planned && (first.status != Status::Failed || last.run.retries > 0);
+    if first.step(Status::Approved).is_some() && !is_made_good {
+        return Err(unsuccessful(format!("run {} was not applied in full; run {} followed it", first.id, last.run.id)));
     }
     Ok(())
 }

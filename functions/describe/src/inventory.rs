@@ -75,7 +75,7 @@ pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<Resou
     names.dedup();
     names.retain(|name| cursor.as_ref().is_none_or(|cursor| *name >= cursor.workspace));
 
-    let mut resources = Vec::new();
+    let (mut resources, mut bytes) = (Vec::new(), 0);
     for (position, name) in names.into_iter().enumerate() {
         let (state, offset) = match cursor.take().filter(|cursor| cursor.workspace == name) {
             Some(cursor) => (Some(ledger.state_version(&name, cursor.version).await?), cursor.offset),
@@ -88,9 +88,10 @@ pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<Resou
         }
         let all = ledger.resources(&name, Some(&state)).await?.into_iter().enumerate().skip(offset);
         for (offset, resource) in all.filter(|(_, resource)| filter.matches(resource)) {
-            if resources.len() == RESOURCES_PER_PAGE {
+            if resources.len() == RESOURCES_PER_PAGE || bytes > ANSWER_BYTES {
                 return Ok(ResourcesAnswer { resources, next: next(offset) });
             }
+            bytes += serde_json::json!(resource).to_string().len();
             resources.push(ResourceView { workspace: name.clone(), resource });
         }
     }

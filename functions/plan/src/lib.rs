@@ -16,19 +16,20 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
     let home = workspace.settings.state_home();
     let release = session.release(run.release.as_ref(), home).await?;
     release.iter().try_for_each(|release| require_chosen_state(workspace, release))?;
-    // Each further round has at least one request fewer.
+    let mut instances = session.instances().await?;
+    // Each further round has at least one instance fewer.
     loop {
-        let instances = session.instances().await?;
         let bench = session.workbench(release.as_ref().map_or(Files::None, Files::Release), home).await?;
         let subject =
             release.as_ref().map_or("the instances".to_owned(), |release| format!("release {}", release.name));
         session.say(format!("Planning {subject} with {}", bench.engine.binary.identity));
         instances.write(&bench, release.is_some())?;
         let outcome = plan_on(session, &bench, &instances).await.unwrap_or_else(|halt| *halt.0);
-        if !instances.set_aside_at_plan(&outcome).await? {
+        let Some(rest) = instances.without_culprits(&outcome).await? else {
             instances.conclude(&outcome).await?;
             return Ok(bench.postrun(outcome).await);
-        }
+        };
+        instances = rest;
     }
 }
 
@@ -38,14 +39,15 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>, instances: &Insta
     bench.copy_own_state().await?;
     let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
 
-    let (report, proxy) = bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus: &run.focus }).await?;
+    let (report, proxy) =
+        bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus: &instances.focus() }).await?;
     let (text, planned, changes_sha256) = match report.exit {
         Exit::Code(0) => ("No changes.\n".to_owned(), Vec::new(), String::new()),
         Exit::Code(2) => read_plan(session, bench).await?,
         _ => return Ok(session.failure("plan", &report)),
     };
     let instances = instances.store(&planned).await?;
-    if (run.mode, &run.release, instances.only_instances) == (Mode::Instances, &None, false) {
+    if run.release.is_none() && !instances.only_instances {
         return Err(Halt::failed(
             "the state has resources that are not instances, and no release for them; deploy their source first",
         ));

@@ -68,6 +68,10 @@ impl Change {
             _ if run.manual => return,
             (_, Mode::Deploy) if settings.auto_approve => "setting:auto_approve",
             (_, Mode::Destroy) if settings.auto_approve_destroy => "setting:auto_approve_destroy",
+            // After half a destroy, the plan would make the missing instances again.
+            (_, Mode::Instances) if plan.instances.has_unasked_deletions || self.workspace.has_unfinished_deploy => {
+                return;
+            }
             (_, Mode::Instances) if settings.auto_approve_instances && plan.instances.only_instances => {
                 "setting:auto_approve_instances"
             }

@@ -82,7 +82,7 @@ impl Change {
             Outcome::Planned { plan, changes, has_changes } => self.planned(run, plan, *changes, *has_changes)?,
             Outcome::Applied => {
                 self.advance(id, Status::Applied, None)?;
-                run.plan.iter().for_each(|plan| self.converge(run, &plan.instances));
+                self.converge(run);
             }
             Outcome::Edited(edited) => {
                 self.advance(id, Status::Applied, None)?;
@@ -125,7 +125,7 @@ impl Change {
         // Under a hold the plan has not seen every object, and the base must stay the release that made them.
         if status == Status::NoChanges && self.workspace.hold.is_none() {
             self.become_base(run, &plan.instances);
-            self.converge(run, &plan.instances);
+            self.converge(run);
         }
         self.approve_by_rule(&run.id);
         Ok(())

@@ -44,12 +44,18 @@ impl Change {
         if run.mode.is_ordered() {
             (workspace.base_release, workspace.has_unfinished_deploy) = (run.release.clone(), true);
         } else if run.mode == Mode::Instances {
-            (workspace.instances.base, workspace.instances.taken) = (planned.set.clone(), planned.revision);
+            workspace.instances.taken = planned.revision;
+            // A deploy's plan holds the instances too, and must not bring back one that is gone.
+            if std::mem::replace(&mut workspace.instances.base, planned.set.clone()) != planned.set {
+                for stale in self.end_waiting_plans("the instances changed") {
+                    self.plan_deploy_again(&stale);
+                }
+            }
         }
     }
 
     /// The resources are now all that the run planned.
-    pub(super) fn converge(&mut self, run: &Run, planned: &PlannedFleet) {
+    pub(super) fn converge(&mut self, run: &Run) {
         if !run.mode.is_ordered() {
             return;
         }
@@ -57,7 +63,8 @@ impl Change {
         workspace.has_unfinished_deploy = run.mode == Mode::Destroy || !run.focus.target.is_empty();
         if run.destroys_all() {
             let fleet = &mut workspace.instances;
-            (fleet.base, fleet.cleared, fleet.taken) = (None, planned.revision, planned.revision);
+            // A request that is still pending was no part of the destroy's plan.
+            (fleet.base, fleet.cleared) = (None, fleet.taken);
             (workspace.base_release, workspace.has_unfinished_deploy) = (None, false);
             workspace.destroyed_version = Some(workspace.state_version());
         }
@@ -68,7 +75,10 @@ impl Change {
     }
 
     pub fn correct_instance_base(&mut self, grip: &Grip, set: Option<String>) -> Result<()> {
-        self.check_fence(grip).map(|()| self.workspace.instances.base = set)
+        self.check_fence(grip)?;
+        self.workspace.instances.base = set;
+        self.follow_with_instance_run(&grip.run);
+        Ok(())
     }
 
     pub fn write_fenced(&mut self, grip: &Grip, writes: &[Write]) -> Result<()> {
@@ -92,19 +102,18 @@ impl Change {
         }
     }
 
-    /// Goes on from a plan that has just gone stale, where nobody would expect to have to ask again.
-    pub(super) fn plan_again(&mut self, stale: &Run) {
-        let writer = self.workspace.lease.as_ref().and_then(|lease| self.workspace.open_run(&lease.run));
-        if stale.mode == Mode::Instances {
-            let next = self.queue_instance_run("furrow");
-            self.run(&stale.id).into_iter().for_each(|run| run.follow_up = Some(next.clone()));
-        } else if writer.is_some_and(|writer| writer.mode == Mode::Instances)
-            && let Some(next) = self.follow_up(&stale.id, None, stale.runner)
-        {
-            let approver = stale.step(Status::Approved).and_then(|step| step.by.clone());
-            let approval =
-                approver.zip(stale.plan.clone()).map(|(by, plan)| Approval { by, changes_sha256: plan.changes_sha256 });
-            (next.inherited_approval, next.retries) = (approval, stale.retries);
-        }
+    /// The requests of a stale instance run are still wanted.
+    pub(super) fn follow_with_instance_run(&mut self, id: &RunId) {
+        let next = self.queue_instance_run("furrow");
+        self.run(id).into_iter().for_each(|run| run.follow_up = Some(next.clone()));
+    }
+
+    /// For a deploy that an instance run has made stale, which its author should not have to submit again.
+    pub(super) fn plan_deploy_again(&mut self, stale: &Run) {
+        let Some(next) = self.follow_up(&stale.id, None, stale.runner) else { return };
+        let approver = stale.step(Status::Approved).and_then(|step| step.by.clone());
+        let approval =
+            approver.zip(stale.plan.clone()).map(|(by, plan)| Approval { by, changes_sha256: plan.changes_sha256 });
+        (next.inherited_approval, next.retries) = (approval, stale.retries);
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use furrow_shared::Timestamp;
 use furrow_shared::name::{InstanceId, RunId};
 use furrow_shared::refusal::{Refusal, shorten};
-use furrow_shared::run::{Phase, Run, Step};
+use furrow_shared::run::{Mode, Phase, Run, Step};
 use furrow_shared::status::Status;
 use furrow_shared::workspace::{StateVersion, Workspace};
 use furrow_store::Write;
@@ -131,10 +131,21 @@ impl Change {
     }
 
     fn make_waiting_plans_stale(&mut self, cause: &str) {
+        let writer = self.workspace.lease.as_ref().and_then(|lease| self.workspace.open_run(&lease.run));
+        let is_by_instances = writer.is_some_and(|writer| writer.mode == Mode::Instances);
+        for stale in self.end_waiting_plans(cause).iter().filter(|_| is_by_instances) {
+            self.plan_deploy_again(stale);
+        }
+    }
+
+    /// Returns the deploys and destroys among them.
+    fn end_waiting_plans(&mut self, cause: &str) -> Vec<Run> {
         let first_ended = self.ended.len();
         self.end_all(is_waiting_plan, Status::Stale, &format!("{cause} after this plan was made; plan again"));
-        let stale = self.ended[first_ended..].to_vec();
-        stale.iter().for_each(|run| self.plan_again(run));
+        let (ordered, others): (Vec<_>, Vec<_>) =
+            self.ended[first_ended..].iter().cloned().partition(|run| run.mode.is_ordered());
+        others.iter().for_each(|run| self.follow_with_instance_run(&run.id));
+        ordered
     }
 
     fn after(&self, duration: Duration) -> Timestamp {

@@ -45,6 +45,8 @@ impl Change {
         let is_empty = self.workspace.state.as_ref().is_none_or(|state| state.resources == Some(0));
         match (&run.release, intent.mode) {
             (Some(_), _) | (None, Mode::State) => {}
+            // Its plan refuses if the state holds anything else.
+            (None, Mode::Destroy) if !is_empty && self.workspace.instances.revision > 0 => {}
             (None, Mode::Destroy) if self.workspace.instances.base.is_some() => {}
             (None, Mode::Destroy) if is_empty => {
                 self.require_no_hold()?;

@@ -4,12 +4,16 @@ use serde_json::{Map, Value, json};
 
 use super::kinds::{Kind, literal};
 use super::tags::{self, Tags, check_tags};
-use super::{Generated, LOGICAL_ID_TAG};
+use super::unique_keys::UniqueKeys;
+use super::{Generated, LOGICAL_ID_TAG, provider_of};
 use crate::limits::{NESTING_LEVELS, SPEC_BYTES};
 use crate::name::InstanceId;
 use crate::refusal::Refusal;
 use crate::text;
+use crate::variables::leaves;
 
+/// Masking anything shorter would spoil ordinary text.
+const SHORTEST_MASKED: usize = 12;
 const LOGICAL_ID_PLACEHOLDER: &str = "INSTANCE_LOGICAL_ID";
 
 #[derive(Clone, PartialEq)]
@@ -62,7 +66,8 @@ impl Spec {
             return Err(too_large());
         }
         let text = text::decode(bytes).map_err(|error| Refusal::invalid(error.to_string()))?;
-        serde_json::from_str(&text).map_err(|error| Refusal::invalid(format!("the spec is not JSON: {error}")))
+        let read = serde_json::from_str::<UniqueKeys>(&text).and_then(|_| serde_json::from_str(&text));
+        read.map_err(|error| Refusal::invalid(format!("the spec cannot be read as JSON: {error}")))
     }
 
     pub fn parse(spec: &Value) -> Result<Self> {
@@ -128,11 +133,14 @@ impl Spec {
     }
 
     pub fn generate(&self, id: &InstanceId, labels: &Tags, revision: u64) -> Result<Generated> {
+        let named = self.body.get("provider").and_then(Value::as_str).and_then(|provider| provider.split('.').next());
+        let commands =
+            ["provisioner", "connection"].into_iter().filter_map(|key| self.body.get(key)).flat_map(leaves::of_json);
         Ok(Generated {
             revision,
-            r#type: self.r#type.clone(),
+            provider: named.unwrap_or(provider_of(&self.r#type)).to_owned(),
             file: format!("{:#}\n", self.file(id, labels)?),
-            init: self.init.clone(),
+            private: commands.chain([self.init.clone()]).filter(|text| text.len() >= SHORTEST_MASKED).collect(),
         })
     }
 

@@ -31,9 +31,14 @@ pub(super) fn read(value: &Value) -> Tags {
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key.clone(), text(value)))
             .collect(),
-        Value::Array(entries) => entries.iter().map(|entry| split_list_tag(&text(entry))).collect(),
+        Value::Array(entries) => entries.iter().map(text).map(split_unless_computed).collect(),
         _ => Tags::new(),
     }
+}
+
+/// A colon after `${` may be part of an expression.
+fn split_unless_computed(entry: String) -> (String, String) {
+    Some(split_list_tag(&entry)).filter(|(key, _)| !key.contains("${")).unwrap_or((entry, String::new()))
 }
 
 pub(super) fn to_list(tags: Tags) -> Value {

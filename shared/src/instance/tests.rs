@@ -125,3 +125,11 @@ fn an_error_is_put_down_to_its_place_before_its_words() {
     );
     assert!(blamed("Error: Bad\n  on main.tf line 1").is_empty());
 }
+
+#[test]
+fn repeated_keys_are_refused_and_computed_list_tags_are_left_whole() {
+    assert!(Spec::decode(br#"{"a": [{"b": 1.5, "b": null}]}"#).unwrap_err().message.contains("twice"));
+    assert!(Spec::decode(br#"{"a": [{"b": 1.5}, {"b": -1}], "b": true}"#).is_ok());
+    let tags = json!(["${a ? 1 : 2}", "${a ? 1 : 3}"]);
+    assert_eq!(body("softlayer_virtual_guest", json!({ "tags": tags }), json!({}))["tags"], tags);
+}

@@ -93,3 +93,11 @@ fn vacating_an_address_drops_or_deposes_only_its_object() {
     assert_eq!((restored[1].address.as_str(), restored[1].deposed.is_some()), (address, true));
     assert_eq!(restore_deposed(&state), Ok(None));
 }
+
+#[test]
+fn tags_are_read_from_blocks_and_default_labels_too() {
+    let attributes =
+        json!({"tag": [{"key": "a", "value": "1"}], "effective_labels": {"b": "2"}, "tags": [{"key": "c"}]});
+    let found = resources(&v4(json!([block(json!([{ "attributes": attributes }]))])));
+    assert_eq!(json!(found[0].tags), json!({"a": "1", "b": "2", "c": ""}));
+}

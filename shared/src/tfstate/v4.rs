@@ -42,6 +42,8 @@ struct Attributes {
     tags: Value,
     tags_all: Value,
     labels: Value,
+    effective_labels: Value,
+    tag: Value,
 }
 
 #[derive(Deserialize)]
@@ -88,9 +90,10 @@ impl Instance {
     }
 
     fn tags(&self, attributes: &Attributes) -> BTreeMap<String, String> {
-        const SOURCES: [&str; 3] = ["labels", "tags_all", "tags"];
+        const SOURCES: [&str; 5] = ["effective_labels", "labels", "tags_all", "tag", "tags"];
+        let Attributes { effective_labels, labels, tags_all, tag, tags: own, .. } = attributes;
         let mut tags = BTreeMap::new();
-        for (name, value) in SOURCES.into_iter().zip([&attributes.labels, &attributes.tags_all, &attributes.tags]) {
+        for (name, value) in SOURCES.into_iter().zip([effective_labels, labels, tags_all, tag, own]) {
             match value {
                 Value::Object(map) => tags.extend(map.iter().filter_map(|(key, value)| {
                     // `tags_all` repeats `tags` without its marks.
@@ -98,7 +101,10 @@ impl Instance {
                     Some((key.clone(), if is_hidden { "(sensitive)".to_owned() } else { text(value)? }))
                 })),
                 Value::Array(list) if !self.is_sensitive(name, None) => {
-                    tags.extend(list.iter().filter_map(Value::as_str).map(split_list_tag));
+                    let pair = |item: &Value| Some((text(&item["key"])?, text(&item["value"]).unwrap_or_default()));
+                    tags.extend(
+                        list.iter().filter_map(|item| item.as_str().map(split_list_tag).or_else(|| pair(item))),
+                    );
                 }
                 _ => {}
             }
