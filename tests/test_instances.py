@@ -196,21 +196,24 @@ def test_a_stream_of_instances_does_not_starve_a_deploy(home, workspace, probe):
     assert set(progress(home, workspace).values()) == {"applied"}
 
 
-@pytest.mark.parametrize(("value", "status"), [('"same"', "applied"), ("timestamp()", "planned")])
-def test_an_approval_is_inherited_only_by_identical_changes(embedded, source, probe, value, status):
+@pytest.mark.parametrize(("is_same", "status"), [(True, "applied"), (False, "planned")])
+def test_an_approval_is_inherited_only_by_identical_changes(
+    embedded, source, probe, is_same, status
+):
     embedded.set("w", "auto_approve_instances=true")
-    value = value.replace("timestamp()", f'file("{probe.directory}/events")')
-    (probe.directory / "events").touch()
-    deploy = embedded.plan(
-        source({"main.tf": f'resource "terraform_data" "a" {{ input = {value} }}'}), "w"
-    )
+    wait = "echo start 1 >> events; while [ -e gate ]; do sleep 0.05; done"
+    id = provision(embedded, "w", failing(f"cd {probe.directory}; {wait}"))
+    embedded.run("state", "rm", f"terraform_data.{id}", "-w", "w")
+    value = '"same"' if is_same else f'file("{probe.directory}/events")'
+    main = f'resource "terraform_data" "a" {{ input = {value} }}'
+    deploy = embedded.plan(source({"main.tf": main}), "w", "--target", "terraform_data.a")
+
+    # The approval comes while a reconciliation is applying.
     probe.close_gate()
-    command = (
-        f"cd {probe.directory}; echo start 1 >> events; while [ -e gate ]; do sleep 0.05; done"
-    )
-    (probe.directory / "spec.json").write_text(json.dumps(failing(command)))
-    embedded.spawn("instance", "provision", probe.directory / "spec.json", "-w", "w")
-    wait_until(probe.applied)
+    embedded.set("w", "reconcile_every=1s")
+    embedded.spawn("work", "--watch")
+    wait_until(lambda: len(probe.applied()) == 2)
+    embedded.set("w", "reconcile_every=")
     approver = embedded.spawn("--json", "run", "approve", deploy["id"])
     wait_until(lambda: embedded.show(deploy)["status"] == "approved")
     probe.open_gate()

@@ -25,7 +25,7 @@ pub struct Instances<'a> {
     set: InstanceSet,
     /// Read only by a run that may have to tell instances from other resources.
     records: Vec<Standing>,
-    /// Applied once, but no longer planning. Their files stay, or they would be destroyed.
+    /// Applied once, but no longer planning. The plan has no files of theirs, and targets only the others.
     left_out: BTreeSet<InstanceId>,
 }
 
@@ -54,7 +54,7 @@ impl Instances<'_> {
     /// Call it before `init`. With no release there is nobody else to say where the providers come from.
     pub fn write(&self, bench: &Workbench<'_>, has_release: bool) -> Result<()> {
         let folder = bench.engine.directory.configuration();
-        for (id, made) in &self.set {
+        for (id, made) in self.set.iter().filter(|(id, _)| !self.left_out.contains(id)) {
             let path = folder.join(id.file_name());
             if path.symlink_metadata().is_ok() {
                 return Err(Halt::failed(format!(
