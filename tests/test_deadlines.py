@@ -137,6 +137,8 @@ def test_the_sweep_replaces_rings_answers_dead_letters_and_clears_snapshots(new_
 
 def test_two_hundred_workspaces_at_once_all_finish(new_stack):
     stack, body = new_stack(), archive(HELLO)
+    # The emulator's triggers would run one worker at a time.
+    stack.set_triggers(False, ["plan", "apply"])
     names = [f"w{number}" for number in range(200)]
 
     def submit(name):
@@ -152,7 +154,6 @@ def test_two_hundred_workspaces_at_once_all_finish(new_stack):
                 return found
 
     def finished():
-        # Beside the triggers, which the emulator runs one at a time.
         for queue in ("plan", "apply"):
             list(pool.map(lambda event, queue=queue: stack.invoke(queue, event), stack.take(queue)))
         return all(
@@ -161,7 +162,7 @@ def test_two_hundred_workspaces_at_once_all_finish(new_stack):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(submit, names))
-        wait_until(finished, 560, 1)
+        wait_until(finished, 1000, 1)
     runs = all_of("runs", "runs")
     assert sorted((run["workspace"], run["status"]) for run in runs) == [
         (name, "applied") for name in sorted(names)

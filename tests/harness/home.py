@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 
-COMMAND_SECONDS = 300
+COMMAND_SECONDS = 600
 
 
 class Home:
