@@ -7,6 +7,7 @@ import subprocess
 import time
 
 from benchmark.meter import Cost, measure
+from infra.install import TERRAFORM_ORIGIN, TOFU_ORIGIN
 from infra.paths import MIRROR
 
 QUERY = ["describe", "--tag", "team=data", "--json"]
@@ -57,7 +58,9 @@ def inventory(bench, _):
         count = 95_000 // 199 + (number < 95_000 % 199)
         large.run("state", "push", "-", "-w", f"w{number}", input=state(f"w{number}", count))
     directory = bench.site.directory()
-    (directory / "terraform.tfstate").write_text(wanted)
+    (directory / "main.tf").write_text('resource "aws_vpc" "a" { count = 5000 }')
+    origin = TOFU_ORIGIN if bench.engine.name == "tofu" else TERRAFORM_ORIGIN
+    (directory / "terraform.tfstate").write_text(wanted.replace(TERRAFORM_ORIGIN, origin))
     measure([bench.engine, "init", f"-plugin-dir={MIRROR}"], small.env, directory)
 
     def one_round():
