@@ -10,7 +10,7 @@ use crate::instance::PlannedFleet;
 use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
 use crate::plan::Changes;
 use crate::release::Runner;
-use crate::settings::StateHome;
+use crate::settings::{Settings, StateHome};
 use crate::status::Status;
 use crate::tool::Tool;
 
@@ -218,6 +218,10 @@ impl Run {
     /// Whether the workspace is left with no resources once this run succeeds.
     pub fn destroys_all(&self) -> bool {
         self.mode == Mode::Destroy && self.focus.target.is_empty()
+    }
+
+    pub fn has_retries_left(&self, settings: &Settings) -> bool {
+        self.retries < settings.retries
     }
 
     /// The worker that the run is waiting for.

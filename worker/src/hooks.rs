@@ -2,7 +2,7 @@
 
 use furrow_runs::Outcome;
 use furrow_shared::plan::Changes;
-use furrow_shared::run::Mode;
+use furrow_shared::run::{Mode, SavedPlan};
 
 use crate::{Result, Workbench};
 
@@ -28,9 +28,9 @@ impl Workbench<'_> {
         let (run, settings) = (&self.session.tenure.run, &self.session.tenure.workspace.settings);
         let (error, changes) = match &outcome {
             _ if run.mode == Mode::Preview || !self.has(POSTRUN) || self.session.stopped().is_some() => return outcome,
-            Outcome::Failed { may_pass: true, .. } if run.retries < settings.retries => return outcome,
+            Outcome::Failed { may_pass: true, .. } if run.has_retries_left(settings) => return outcome,
             Outcome::Failed { error, .. } => (error.as_str(), run.changes),
-            Outcome::Planned { has_changes: false, .. } => ("", Some(Changes::default())),
+            Outcome::Planned { plan: SavedPlan { has_changes: false, .. }, .. } => ("", Some(Changes::default())),
             Outcome::Applied => ("", run.changes),
             _ => return outcome,
         };

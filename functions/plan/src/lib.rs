@@ -74,7 +74,7 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>, instances: &Insta
         directory: session.directory_path().display().to_string(),
         slow: session.budget.and_then(|budget| slow::reason(&planned, &workspace.slow_types, budget)),
     };
-    Ok(Outcome::Planned { plan, changes: Changes::count(&planned), has_changes })
+    Ok(Outcome::Planned { plan, changes: Changes::count(&planned) })
 }
 
 /// Planning such a source against an empty state would propose a second copy of everything.

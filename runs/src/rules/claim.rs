@@ -72,21 +72,21 @@ impl Change {
             }
             return Ok(Granted::Nothing);
         }
-        let (mode, run) = (run.mode, &run.clone());
-        if claimant.can_hand_over && self.needs_codebuild(run, claimant.phase) {
+        let run = run.clone();
+        if claimant.can_hand_over && self.needs_codebuild(&run, claimant.phase) {
             let token_sha256 = sha256(token.as_bytes());
             self.workspace.handover =
                 Some(Handover { run: id.clone(), token_sha256, expires_at: self.after(HANDOVER_TIME) });
             self.run(id).into_iter().for_each(|run| run.runner = Runner::Codebuild);
             return Ok(Granted::HandOver);
         }
-        if (mode, claimant.phase) == (Mode::Instances, Phase::Plan) {
+        if (run.mode, claimant.phase) == (Mode::Instances, Phase::Plan) {
             self.begin_instance_plan(id);
         }
         let run = match claimant.phase {
             Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),
             // It stays approved while the worker gets ready, so that dying there needs no hold.
-            Phase::Apply => run.clone(),
+            Phase::Apply => run,
         };
         self.workspace.handover = None;
         self.workspace.fence += 1;

@@ -25,7 +25,6 @@ pub enum Outcome {
     Planned {
         plan: SavedPlan,
         changes: Changes,
-        has_changes: bool,
     },
     Applied,
     Edited(Edited),
@@ -79,7 +78,7 @@ impl Change {
     fn conclude(&mut self, run: &Run, outcome: &Outcome) -> std::result::Result<(), Refusal> {
         let id = &run.id;
         match outcome {
-            Outcome::Planned { plan, changes, has_changes } => self.planned(run, plan, *changes, *has_changes)?,
+            Outcome::Planned { plan, changes } => self.planned(run, plan, *changes)?,
             Outcome::Applied => {
                 self.advance(id, Status::Applied, None)?;
                 self.converge(run);
@@ -91,7 +90,7 @@ impl Change {
             Outcome::Failed { error, may_pass } => {
                 self.end(id, Status::Failed, error)?;
                 let settings = &self.workspace.settings;
-                if *may_pass && run.retries < settings.retries {
+                if *may_pass && run.has_retries_left(settings) {
                     let wait = settings.retry_wait.saturating_mul(1 << run.retries).min(LONGEST_RETRY_WAIT);
                     self.follow_up(id, Some(Duration::from_secs(wait)), run.runner);
                 }
@@ -105,17 +104,11 @@ impl Change {
         Ok(())
     }
 
-    fn planned(
-        &mut self,
-        run: &Run,
-        plan: &SavedPlan,
-        changes: Changes,
-        has_changes: bool,
-    ) -> std::result::Result<(), Refusal> {
-        if let (Mode::Destroy, false, Err(held)) = (run.mode, has_changes, self.require_no_hold()) {
+    fn planned(&mut self, run: &Run, plan: &SavedPlan, changes: Changes) -> std::result::Result<(), Refusal> {
+        if let (Mode::Destroy, false, Err(held)) = (run.mode, plan.has_changes, self.require_no_hold()) {
             return self.end(&run.id, Status::Failed, &held.message);
         }
-        let status = match (run.mode, has_changes) {
+        let status = match (run.mode, plan.has_changes) {
             (Mode::Preview, _) => Status::Previewed,
             (_, true) => Status::Planned,
             (_, false) => Status::NoChanges,

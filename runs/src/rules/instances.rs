@@ -31,9 +31,9 @@ impl Change {
     /// Its plan will hold all that an earlier one's did, so a person has only one to read.
     pub(super) fn begin_instance_plan(&mut self, id: &RunId) {
         let why = format!("run {id} has its changes and later ones");
-        let first_ended = self.ended.len();
-        self.end_all(|run| (run.mode, run.status) == (Mode::Instances, Status::Planned), Status::Superseded, &why);
-        self.ended[first_ended..].iter_mut().for_each(|run| run.follow_up = Some(id.clone()));
+        let superseded =
+            self.end_all(|run| (run.mode, run.status) == (Mode::Instances, Status::Planned), Status::Superseded, &why);
+        superseded.iter_mut().for_each(|run| run.follow_up = Some(id.clone()));
         let release = self.workspace.base_release.clone();
         self.run(id).into_iter().for_each(|run| run.release = release.clone());
     }

@@ -122,12 +122,14 @@ impl Change {
         Ok(())
     }
 
-    /// Ends each chosen run that may still end that way.
-    fn end_all(&mut self, chosen: impl Fn(&Run) -> bool, status: Status, why: &str) {
+    /// Ends each chosen run that may still end that way, and returns those.
+    fn end_all(&mut self, chosen: impl Fn(&Run) -> bool, status: Status, why: &str) -> &mut [Run] {
+        let first_ended = self.ended.len();
         let ids: Vec<_> = self.workspace.open_runs.iter().filter(|run| chosen(run)).map(|run| run.id.clone()).collect();
         for id in ids {
             let _ = self.end(&id, status, why);
         }
+        &mut self.ended[first_ended..]
     }
 
     fn make_waiting_plans_stale(&mut self, cause: &str) {
@@ -140,10 +142,9 @@ impl Change {
 
     /// Returns the deploys and destroys among them.
     fn end_waiting_plans(&mut self, cause: &str) -> Vec<Run> {
-        let first_ended = self.ended.len();
-        self.end_all(is_waiting_plan, Status::Stale, &format!("{cause} after this plan was made; plan again"));
-        let (ordered, others): (Vec<_>, Vec<_>) =
-            self.ended[first_ended..].iter().cloned().partition(|run| run.mode.is_ordered());
+        let stale =
+            self.end_all(is_waiting_plan, Status::Stale, &format!("{cause} after this plan was made; plan again"));
+        let (ordered, others): (Vec<_>, Vec<_>) = stale.iter().cloned().partition(|run| run.mode.is_ordered());
         others.iter().for_each(|run| self.follow_with_instance_run(&run.id));
         ordered
     }

@@ -81,7 +81,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
         directory: String::new(),
         slow: chance(15).then(String::new),
     };
-    Ok(Outcome::Planned { plan, changes: Changes::default(), has_changes })
+    Ok(Outcome::Planned { plan, changes: Changes::default() })
 }
 
 async fn apply(session: &Session) -> Result<Outcome> {

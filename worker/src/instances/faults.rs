@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use furrow_runs::Outcome;
 use furrow_shared::instance::{self, Fault, provider_of};
 use furrow_shared::name::InstanceId;
-use furrow_shared::run::Mode;
+use furrow_shared::run::{Mode, SavedPlan};
 
 use super::Instances;
 use crate::Result;
@@ -33,7 +33,11 @@ impl Instances<'_> {
     pub async fn conclude(&self, outcome: &Outcome) -> Result<()> {
         let tenure = &self.session.tenure;
         match (tenure.run.mode, outcome, &tenure.run.plan) {
-            (Mode::Instances, Outcome::Applied | Outcome::Planned { has_changes: false, .. }, plan) => {
+            (
+                Mode::Instances,
+                Outcome::Applied | Outcome::Planned { plan: SavedPlan { has_changes: false, .. }, .. },
+                plan,
+            ) => {
                 let revision =
                     plan.as_ref().map_or(tenure.workspace.instances.revision, |plan| plan.instances.revision);
                 Ok(tenure.tidy_instances(&self.set, &self.left_out, revision).await?)
@@ -66,7 +70,7 @@ impl Instances<'_> {
     async fn blame(&self, outcome: &Outcome, is_suspect: impl Fn(&InstanceId) -> bool) -> Result<Faults> {
         let (run, settings) = (&self.session.tenure.run, &self.session.tenure.workspace.settings);
         let error = match outcome {
-            Outcome::Failed { may_pass: true, .. } if run.retries < settings.retries => return Ok(Faults::new()),
+            Outcome::Failed { may_pass: true, .. } if run.has_retries_left(settings) => return Ok(Faults::new()),
             Outcome::Failed { error, .. } if run.mode == Mode::Instances => error,
             _ => return Ok(Faults::new()),
         };
