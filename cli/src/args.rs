@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use furrow_shared::name::WorkspaceName;
 
-use crate::commands::{cache, deploy, describe, instance, output, recover, render, run, secret, state, workspace};
+use crate::commands::{
+    cache, deploy, describe, import, instance, machine, output, recover, render, run, secret, state, workspace,
+};
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.
 #[derive(Parser)]
@@ -53,6 +55,12 @@ pub enum Command {
     /// Provision single resources on request
     #[command(subcommand)]
     Instance(instance::Command),
+    /// Converge files, packages and services on a machine
+    #[command(subcommand)]
+    Machine(machine::Command),
+    /// Write configuration that adopts what already runs
+    #[command(subcommand)]
+    Import(import::Command),
     /// Read or edit a workspace's state
     #[command(subcommand)]
     State(state::Command),

@@ -4,7 +4,9 @@ pub mod cache;
 pub mod deploy;
 pub mod describe;
 mod doctor;
+pub mod import;
 pub mod instance;
+pub mod machine;
 pub mod output;
 pub mod recover;
 pub mod render;
@@ -29,6 +31,8 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Output(options) => output::run(&global, options).await,
         Command::Describe(options) => describe::run(&global, options).await,
         Command::Instance(command) => instance::run(&global, command).await,
+        Command::Machine(command) => machine::run(&global, command).await,
+        Command::Import(command) => import::run(&global, command).await,
         Command::State(command) => state::run(&global, command).await,
         Command::Recover(options) => recover::run(&global, options).await,
         Command::Workspace(command) => workspace::run(&global, command).await,

@@ -1,0 +1,1 @@
+//! Writes configuration that adopts the objects of a live Kubernetes cluster.

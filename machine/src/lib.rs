@@ -1,0 +1,1 @@
+//! Converges files, packages and services, on this machine or through cloud-init.
