@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from infra import conda, releases
-from infra.paths import BIN, CROSS_VENV, LOCAL, MIRROR, ROOT, TOFU, VENV
+from infra import cloud_init, conda, releases
+from infra.paths import BIN, CLUSTER, CROSS_VENV, LOCAL, MIRROR, ROOT, TOFU, VENV
 
 VERSIONS: dict[str, dict[str, str]] = json.loads((ROOT / "infra/versions.json").read_text())
 CONDA_NAMES = {"tofu": "opentofu", "terraform": "terraform"}
@@ -95,6 +95,16 @@ def _download_providers(pinned: dict[str, str]) -> Path:
     return cache / TOFU_ORIGIN
 
 
+def cluster() -> None:
+    """The Kubernetes API server and its store, against which the import is tested."""
+    pinned, records = VERSIONS["cluster"], CLUSTER / "conda-meta"
+    if all(any(records.glob(f"{name}-{version}-*")) for name, version in pinned.items()):
+        return
+    print(f"Installing {' and '.join(pinned)}", file=sys.stderr)
+    if not conda.install([f"{name}={version}" for name, version in pinned.items()], CLUSTER):
+        raise SystemExit("kube-apiserver and etcd come from conda-forge; install micromamba")
+
+
 def python_packages(venv: Path, manifest: str) -> None:
     requirements, installed = ROOT / "infra" / manifest, venv / "installed.txt"
     if installed.exists() and installed.read_text() == requirements.read_text():
@@ -128,6 +138,8 @@ PARTS: dict[str, Callable[[], object]] = {
     "tofu": lambda: pinned_engine("tofu"),
     "terraform": lambda: pinned_engine("terraform"),
     "providers": providers,
+    "cluster": cluster,
+    "cloud-init": cloud_init.install,
     "python": lambda: python_packages(VENV, "requirements.txt"),
     "cross": lambda: python_packages(CROSS_VENV, "requirements-cross.txt"),
 }
