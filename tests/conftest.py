@@ -7,8 +7,9 @@ import uuid
 import pytest
 
 import harness
+from harness import downloads, sources
 from harness import moto as moto_server
-from harness import sources
+from harness.machines import Machine
 from harness.probe import Probe
 from harness.site import Site
 from infra import isolation
@@ -129,3 +130,14 @@ def probe(tmp_path_factory):
 @pytest.fixture
 def wait_until():
     return harness.wait_until
+
+
+@pytest.fixture
+def machine(embedded, tmp_path):
+    return Machine(embedded, tmp_path / "machine")
+
+
+@pytest.fixture
+def file_server():
+    with downloads.serving() as server:
+        yield server

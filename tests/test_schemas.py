@@ -19,7 +19,8 @@ def examples(verdict):
 
 
 def test_each_schema_is_well_formed_and_has_examples():
-    assert SCHEMAS.keys() == EXAMPLES.keys()
+    # Machine tasks have theirs in test_machine_inputs.py.
+    assert SCHEMAS.keys() == EXAMPLES.keys() | {"machine"}
     for schema in SCHEMAS.values():
         Draft202012Validator.check_schema(schema)
 

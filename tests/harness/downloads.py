@@ -19,7 +19,7 @@ class Downloads(http.server.ThreadingHTTPServer):
 
     def __init__(self, certificate=None):
         super().__init__((LOOPBACK, 0), _Handler)
-        self.files, self.asked = {}, []
+        self.files, self.statuses, self.asked = {}, {}, []
         self.url = f"{'https' if certificate else 'http'}://{LOOPBACK}:{self.server_port}"
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -34,7 +34,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         body = self.server.files.get(self.path)
-        self.send_response(404 if body is None else 200)
+        self.send_response(self.server.statuses.get(self.path, 404 if body is None else 200))
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()
