@@ -28,6 +28,17 @@ pub(crate) fn digest(folder: &Path) -> io::Result<String> {
     Ok(sha256(listing.as_bytes()))
 }
 
+/// Takes the files out of the page cache, where hashing has put all of each in large pieces. Linux maps such a piece
+/// whole when a program touches one page of it, which nearly doubles what the AWS provider has resident of its file.
+pub(crate) fn release_pages(folder: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    for (_, path) in files(folder)? {
+        // Only advice, so a file system that refuses it costs nothing but memory.
+        let _ = rustix::fs::fadvise(std::fs::File::open(path)?, 0, None, rustix::fs::Advice::DontNeed);
+    }
+    Ok(())
+}
+
 /// Changes whenever a file at or below `path` does, and reads none of them. A change time cannot be set back.
 pub(crate) fn stamp(path: &Path) -> io::Result<String> {
     let mut listing = String::new();

@@ -62,7 +62,8 @@ impl Cache<'_> {
     pub(crate) async fn mirrored(&self, copy: &Mirrored) -> Result<(Package, BTreeSet<String>)> {
         let zip = match copy {
             Mirrored::Unpacked(folder) => {
-                return Ok((Package::in_place(folder, self.disk.digest(folder).await?), BTreeSet::new()));
+                let learn = || hash::digest(folder).and_then(|digest| hash::release_pages(folder).map(|()| digest));
+                return Ok((Package::in_place(folder, self.disk.remembered(folder, learn).await?), BTreeSet::new()));
             }
             Mirrored::Zipped(zip) => zip,
         };
