@@ -730,6 +730,9 @@ Resources:
               - Effect: Allow
                 Action: codebuild:StartBuild
                 Resource: !GetAtt BuildProject.Arn
+              - Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
 
   BuildRole:
     Type: AWS::IAM::Role
@@ -758,6 +761,9 @@ Resources:
                   - ecr:BatchGetImage
                   - ecr:GetDownloadUrlForLayer
                 Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:*:repository/*
+              - Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
               - Effect: Allow
                 Action: logs:CreateLogGroup
                 Resource: !GetAtt Logs.Arn
@@ -825,7 +831,10 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: [!Sub "${StateBucket.Arn}/tools/packages/*", !Sub "${StateBucket.Arn}/tools/index/pushed/*"]
-              # It stores secrets, and can never read one back.
+              # It can read back only what tasks have made, which machines need.
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
               - Effect: Allow
                 Action: [ssm:PutParameter, ssm:DeleteParameter]
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*

@@ -3,10 +3,12 @@
 mod embedded;
 mod stack;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use furrow_shared::api::{Command, Link, Paged, Query, RunView};
+use furrow_shared::api::{Command, Link, MaterialAnswer, Paged, Query, RunView};
+use furrow_shared::material::Material;
 use furrow_shared::name::{JobId, RunId, WorkspaceName};
 use furrow_shared::workspace::Workspace;
 use serde::de::DeserializeOwned;
@@ -94,6 +96,12 @@ impl Home {
 
     pub async fn workspace(&self, name: &WorkspaceName) -> Result<Workspace> {
         self.query(Query::Workspace { workspace: name.clone() }).await
+    }
+
+    /// The current values of what the workspace's secret and keypair tasks have made.
+    pub async fn material(&self, workspace: &WorkspaceName, wanted: &[Material]) -> Result<BTreeMap<Material, String>> {
+        let command = Command::ReadMaterial { workspace: workspace.clone(), wanted: wanted.to_vec() };
+        Ok(self.command::<MaterialAnswer>(command).await?.material)
     }
 
     pub async fn plan_text(&self, id: &RunId) -> Result<String> {

@@ -102,6 +102,10 @@ pub(crate) fn instance_set(workspace: &WorkspaceName, sha256: &str) -> String {
     format!("instances/{workspace}/sets/{sha256}.json")
 }
 
+pub(crate) fn task_addresses(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("states/{workspace}/tasks/{sha256}.json")
+}
+
 /// No workspace's name starts with `_`.
 fn scope(workspace: Option<&WorkspaceName>) -> &str {
     workspace.map_or("_shared", WorkspaceName::as_str)

@@ -20,6 +20,7 @@ mod secrets;
 mod simulation;
 mod states;
 mod sweep;
+mod tasks;
 mod transaction;
 mod uploads;
 

@@ -7,6 +7,8 @@ use furrow_shared::refusal::Refusal;
 use furrow_shared::secret::{self, Kind, Secret};
 use furrow_store::{Expect, Write};
 use futures::future::try_join_all;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::transaction::put;
 use crate::{Error, Ledger, Result, layout};
@@ -27,10 +29,23 @@ impl Ledger {
             self.configure(workspace, &BTreeMap::new()).await?;
         }
         let secret = Secret { workspace: workspace.cloned(), kind, name, set_at: self.now(), set_by: by.to_owned() };
-        let stored = layout::encode(&value)?.replace("{{", "{\\u007b");
-        self.store.secrets.put(&layout::secret_value(&secret), &stored).await?;
-        self.store.records.transact(&[put(layout::secret(&secret), &secret, Expect::Anything)?]).await?;
+        self.store.records.transact(&[self.store_value(&secret, &value).await?]).await?;
         Ok(secret)
+    }
+
+    /// Returns the write that lists it.
+    pub(crate) async fn store_value(&self, secret: &Secret, value: &impl Serialize) -> Result<Write> {
+        let stored = layout::encode(value)?.replace("{{", "{\\u007b");
+        self.store.secrets.put(&layout::secret_value(secret), &stored).await?;
+        put(layout::secret(secret), secret, Expect::Anything)
+    }
+
+    pub(crate) async fn value<T: DeserializeOwned>(&self, secret: &Secret) -> Result<T> {
+        let damaged =
+            || Error::Damaged(format!("the value of the secret `{}` is gone; set it again, or delete it", secret.name));
+        let stored = self.store.secrets.get(&layout::secret_value(secret)).await?.ok_or_else(damaged)?;
+        // The decoder's own message might quote the value.
+        layout::decode("a secret", stored.as_bytes()).map_err(|_| damaged())
     }
 
     /// Without a kind, the name must be of one secret only.
@@ -40,6 +55,11 @@ impl Ledger {
         kind: Option<Kind>,
         name: &str,
     ) -> Result<Secret> {
+        if let Some(workspace) = workspace.filter(|_| matches!(kind, None | Some(Kind::Task)))
+            && let Some(current) = self.erase_material(workspace, name).await?
+        {
+            return Ok(current);
+        }
         let mut found = self.secrets_of(workspace).await?;
         found.retain(|secret| {
             kind.is_none_or(|kind| kind == secret.kind) && secret.kind.check_name(name).as_ref() == Ok(&secret.name)
@@ -57,7 +77,7 @@ impl Ledger {
     }
 
     /// The value goes first, so that a deletion that stops halfway is still listed and can be repeated.
-    async fn erase(&self, secret: &Secret) -> Result<()> {
+    pub(crate) async fn erase(&self, secret: &Secret) -> Result<()> {
         self.store.secrets.delete(&layout::secret_value(secret)).await?;
         Ok(self.store.records.transact(&[Write::Delete(layout::secret(secret))]).await?)
     }
@@ -68,7 +88,7 @@ impl Ledger {
         Ok(try_join_all(scopes.map(|scope| self.secrets_of(scope))).await?.concat())
     }
 
-    async fn secrets_of(&self, scope: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
+    pub(crate) async fn secrets_of(&self, scope: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
         Ok(self.read_partition(layout::secrets(scope)).await?.into_iter().map(|(_, secret)| secret).collect())
     }
 
@@ -80,14 +100,7 @@ impl Ledger {
     ) -> Result<BTreeMap<(Kind, String), String>> {
         let wanted = self.secrets(Some(workspace)).await?.into_iter().filter(|secret| kinds.contains(&secret.kind));
         let winners: BTreeMap<_, _> = wanted.map(|secret| ((secret.kind, secret.name.clone()), secret)).collect();
-        let read = async |(key, secret): ((Kind, String), Secret)| {
-            let damaged = || {
-                Error::Damaged(format!("the value of the secret `{}` is gone; set it again, or delete it", secret.name))
-            };
-            let stored = self.store.secrets.get(&layout::secret_value(&secret)).await?.ok_or_else(damaged)?;
-            // The decoder's own message might quote the value.
-            Result::Ok((key, layout::decode("a secret", stored.as_bytes()).map_err(|_| damaged())?))
-        };
+        let read = async |(key, secret): ((Kind, String), Secret)| Result::Ok((key, self.value(&secret).await?));
         Ok(try_join_all(winners.into_iter().map(read)).await?.into_iter().collect())
     }
 }

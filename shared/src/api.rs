@@ -8,6 +8,7 @@ use crate::edit::Edit;
 use crate::instance::{Description, Tags};
 use crate::job::JobRecord;
 use crate::log::Entry;
+use crate::material::Material;
 use crate::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
 use crate::plan::PlannedChange;
 use crate::release::Contents;
@@ -74,6 +75,7 @@ pub enum Command {
     SetSecret { workspace: Option<WorkspaceName>, kind: secret::Kind, name: String, value: Hidden },
     DeleteSecret { workspace: Option<WorkspaceName>, kind: Option<secret::Kind>, name: String },
     ReadState { workspace: WorkspaceName, version: Option<u64> },
+    ReadMaterial { workspace: WorkspaceName, wanted: Vec<Material> },
     StageState { workspace: WorkspaceName, sha256: String },
     EditState { workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, id: Option<JobId> },
     StageTool { digest: String },
@@ -141,6 +143,11 @@ pub struct HoldAnswer {
     pub unrecorded: Vec<Unrecorded>,
     /// The backend refused a state, and `recover --accept-state` can publish it.
     pub errored_state: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MaterialAnswer {
+    pub material: BTreeMap<Material, String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -130,6 +130,9 @@ pub struct SavedPlan {
     /// Of every change with all its values.
     pub changes_sha256: String,
     pub instances: PlannedFleet,
+    /// The digest of the list of addresses that are tasks' while this plan is applied.
+    #[serde(default)]
+    pub tasks: Option<String>,
     /// 0 when there was no state.
     pub state_version: u64,
     pub state_home: StateHome,

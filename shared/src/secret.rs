@@ -25,6 +25,8 @@ pub enum Kind {
     Env,
     Var,
     GitHost,
+    /// Made by a `secret` or `keypair` task, and never set by a person.
+    Task,
 }
 
 impl fmt::Display for Kind {
@@ -78,6 +80,7 @@ impl Kind {
                 "furrow sets that environment variable itself; choose another"
             }
             Self::Var if !is_word("_-") => "name a variable with letters, digits, `_` and `-`; its value goes on stdin",
+            Self::Task => "only a `secret` or `keypair` task makes such a secret",
             Self::GitHost if !is_host() => {
                 "name a git credential after its host, such as github.com or git.example.com:8443"
             }

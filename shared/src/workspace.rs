@@ -31,6 +31,9 @@ pub struct Workspace {
     /// The base release began to apply and did not finish, so the resources are between two releases.
     pub has_unfinished_deploy: bool,
     pub instances: Fleet,
+    /// The digest of the list of addresses that are tasks', and so are forgotten rather than destroyed.
+    #[serde(default)]
+    pub tasks: Option<String>,
     /// The digests of the states whose terms may be in the index. It is whole when that is just the current one.
     pub indexed_states: Vec<Option<String>>,
     pub newest_deploy: Option<Order>,
@@ -104,6 +107,7 @@ impl Workspace {
             destroyed_version: None,
             has_unfinished_deploy: false,
             instances: Fleet::default(),
+            tasks: None,
             indexed_states: vec![None],
             newest_deploy: None,
             last_engine: None,

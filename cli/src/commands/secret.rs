@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
-use furrow_shared::api::{self, Query, SecretsAnswer};
+use furrow_shared::api::{self, MaterialAnswer, Query, SecretsAnswer};
 use furrow_shared::limits::DOCUMENT_BYTES;
+use furrow_shared::material::Material;
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::secret::{Hidden, Kind, Secret};
 use serde_json::{Value, json};
@@ -23,8 +24,10 @@ pub enum Command {
         #[arg(long, conflicts_with = "workspace")]
         shared: bool,
     },
-    /// Delete a secret
+    /// Delete a secret. What a task made, such as `keypair.api`, is made anew by the next apply
     Delete(Named),
+    /// Print what a task made: `secret.NAME`, or `keypair.NAME.` and certificate, private_key or authority
+    Show { material: Material },
 }
 
 #[derive(clap::Args)]
@@ -69,6 +72,7 @@ impl Named {
 pub async fn run(global: &Global, command: Command) -> Result<()> {
     let (command, done) = match command {
         Command::List { shared } => return list(global, shared).await,
+        Command::Show { material } => return show(global, material).await,
         Command::Set(named) => {
             let (workspace, kind) =
                 (named.scope(global)?, named.kind().context("say how it is used, with --env, --var or --git-host")?);
@@ -84,6 +88,14 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     };
     let answer: Value = Home::open_to_change(global).await?.command(command).await?;
     if global.json { print_json(&answer) } else { print(done) }
+}
+
+async fn show(global: &Global, material: Material) -> Result<()> {
+    let material = Home::open(global).await?.material(&global.workspace()?, &[material]).await?;
+    if global.json {
+        return print_json(&MaterialAnswer { material });
+    }
+    material.values().try_for_each(|value| print(value.trim_end()))
 }
 
 fn read_value() -> Result<Hidden> {

@@ -1,11 +1,12 @@
 //! Carries out commands: every write that does not come through a queue, and every read of something sensitive.
 
 use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
-use furrow_shared::api::{Command, Link, RunView, StagedRelease, Submission};
+use furrow_shared::api::{Command, Link, MaterialAnswer, RunView, StagedRelease, Submission};
 use furrow_shared::edit::Edit;
 use furrow_shared::focus::Focus;
 use furrow_shared::instance::Request;
 use furrow_shared::manifest::Site;
+use furrow_shared::material::Material;
 use furrow_shared::name::{JobId, ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::release::{ARCHIVE_FILE, Contents};
@@ -67,6 +68,9 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) 
             return Ok(json!({"deleted": ledger.delete_secret(workspace.as_ref(), *kind, name).await?}));
         }
         Command::ReadState { workspace, version } => return Ok(json!(read_state(ledger, workspace, *version).await?)),
+        Command::ReadMaterial { workspace, wanted } => {
+            return Ok(json!(read_material(ledger, workspace, wanted).await?));
+        }
         Command::StageTool { digest } => {
             let url = Catalog(ledger.objects()).upload_link(digest).await;
             return url.map(|url| json!(Link { url })).map_err(ToolError::into_either);
@@ -144,4 +148,14 @@ async fn read_state(ledger: &Ledger, name: &WorkspaceName, version: Option<u64>)
             .ok_or_else(|| Refusal::not_found(format!("`{name}` has no state yet; apply something first")))?,
     };
     link(ledger, Bucket::State, &layout::state(name, &state.sha256), Transfer::Get).await
+}
+
+async fn read_material(ledger: &Ledger, name: &WorkspaceName, wanted: &[Material]) -> Result<MaterialAnswer> {
+    ledger.workspace(name).await?;
+    let vault = ledger.vault(name).await?;
+    let read = |material: &Material| {
+        let absent = format!("`{name}` has no {} yet; apply a source with that task first", material.task());
+        Result::Ok((material.clone(), vault.get(material).ok_or(Refusal::not_found(absent))?.to_owned()))
+    };
+    Ok(MaterialAnswer { material: wanted.iter().map(read).collect::<Result<_>>()? })
 }

@@ -64,6 +64,7 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>, instances: &Insta
         has_changes,
         changes_sha256,
         instances,
+        tasks: None,
         state_version,
         state_home: bench.home,
         role: workspace.settings.role.clone(),

@@ -142,7 +142,7 @@ impl Change {
         let Ok(run) = self.advance(&grip.run, Status::Applying, None) else { return Ok(Signal::Stop) };
         let run = run.clone();
         if let Some(plan) = &run.plan {
-            self.become_base(&run, &plan.instances);
+            self.become_base(&run, plan);
             self.workspace.last_engine = Some(plan.engine.clone());
             self.fix_state_home();
         }

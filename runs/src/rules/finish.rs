@@ -117,7 +117,7 @@ impl Change {
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
         // Under a hold the plan has not seen every object, and the base must stay the release that made them.
         if status == Status::NoChanges && self.workspace.hold.is_none() {
-            self.become_base(run, &plan.instances);
+            self.become_base(run, plan);
             self.converge(run);
         }
         self.approve_by_rule(&run.id);

@@ -1,8 +1,7 @@
 //! Instance runs, and how they share a workspace with deploys.
 
-use furrow_shared::instance::PlannedFleet;
 use furrow_shared::name::{JobId, RunId};
-use furrow_shared::run::{Approval, Mode, Order, Run, Step};
+use furrow_shared::run::{Approval, Mode, Order, Run, SavedPlan, Step};
 use furrow_shared::status::Status;
 use furrow_store::Write;
 
@@ -39,9 +38,10 @@ impl Change {
     }
 
     /// Makes a run's release or instances the base, when it begins to apply or finds nothing to do.
-    pub(super) fn become_base(&mut self, run: &Run, planned: &PlannedFleet) {
-        let workspace = &mut self.workspace;
+    pub(super) fn become_base(&mut self, run: &Run, plan: &SavedPlan) {
+        let (workspace, planned) = (&mut self.workspace, &plan.instances);
         if run.mode.is_ordered() {
+            workspace.tasks = plan.tasks.clone();
             (workspace.base_release, workspace.has_unfinished_deploy) = (run.release.clone(), true);
         } else if run.mode == Mode::Instances {
             workspace.instances.taken = planned.revision;

@@ -67,6 +67,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
     tenure.ledger().objects().put(Bucket::State, &layout::snapshot(&run.id, tenure.fence()), Vec::new()).await?;
     let has_changes = chance(90);
     let plan = SavedPlan {
+        tasks: None,
         providers: Vec::new(),
         proxy: false,
         fence: tenure.fence(),
