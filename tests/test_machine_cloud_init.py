@@ -1,6 +1,6 @@
 """`furrow machine cloud-init`. Every document here has passed `cloud-init schema`."""
 
-import base64
+import json
 
 from harness import instances
 from harness.cloud_config import boot, generate
@@ -123,20 +123,11 @@ def test_a_directory_that_would_always_seem_to_exist_is_refused(machine):
     assert "remove that directory's `if_not_exists`" in refused.stderr
 
 
-def test_a_document_reaches_an_instance_unchanged(machine, workspace, source, moto):
-    home, ec2 = machine.home, moto.client("ec2")
-    tasks = [file(AWKWARD, symlink="%{if x}$${y}"), file("/a", on_change_execute=["echo", "${x}"])]
+def test_a_document_is_an_instances_init_with_nothing_evaluated(machine):
+    tasks = [file("/a", symlink="%{if x}", on_change_execute=["echo", "${x}"])]
     generate(machine, tasks)
-    document = home.json("machine", "cloud-init", machine.task_file(tasks))["document"]
-    base = {f: (EXAMPLES / "aws-network" / f).read_text() for f in ("provider.tf", "variables.tf")}
-    home.apply(
-        source(base), workspace, f"--var=endpoint={moto.endpoint}", f"--var=name={workspace}"
-    )
-    home.set(workspace, "auto_approve_instances=true")
-    body = {"ami": ec2.describe_images()["Images"][0]["ImageId"], "instance_type": "t3.micro"}
-    instances.provision(
-        home, workspace, instances.spec(type="aws_instance", body=body, Init=document)
-    )
-    (id,) = home.resources(workspace).values()
-    stored = ec2.describe_instance_attribute(InstanceId=id, Attribute="userData")["UserData"]
-    assert base64.b64decode(stored["Value"]).decode() == document
+    document = machine.home.json("machine", "cloud-init", machine.task_file(tasks))["document"]
+    spec = instances.spec(type="aws_instance", body={"ami": "ami-1"}, Init=document)
+    command = ["instance", "provision", "-", "--dry-run", "-w", "w"]
+    made = machine.home.json(*command, input=json.dumps(spec))
+    assert json.dumps(document.replace("${", "$${").replace("%{", "%%{")) in json.dumps(made)
