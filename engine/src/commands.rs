@@ -178,6 +178,22 @@ impl Engine {
         .await
     }
 
+    /// Prints the value of a template of the root module, quoted, on the last line. Null is empty text.
+    pub async fn evaluate(&self, template: &str) -> Result<Report> {
+        const ASK: &str = r#"echo 'try(nonsensitive(sensitive(join("", [local.furrow_question]))), "")' | "$0" "$@""#;
+        let file = self.directory.configuration().join("furrow_question.tf.json");
+        fs_err::write(&file, serde_json::json!({"locals": {"furrow_question": template}}).to_string())?;
+        let arguments = [
+            words(["-c", ASK]),
+            vec![self.binary.path.clone().into()],
+            words(["console", "-no-color"]),
+            self.variable_files(),
+        ];
+        let report = self.run_program("/bin/sh".as_ref(), arguments.concat(), Output::Data).await;
+        fs_err::remove_file(file)?;
+        report
+    }
+
     /// A script of the configuration directory. The shell runs one that names no interpreter itself.
     pub async fn run_script(&self, name: &str) -> Result<Report> {
         self.run_program("/bin/sh".as_ref(), words(["-c", r#""./$0""#, name]), Output::Text).await

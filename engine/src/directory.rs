@@ -3,6 +3,7 @@
 //! A workspace always gets the same absolute path, because a saved plan freezes the paths in it, and because a
 //! configuration that uses `abspath` would otherwise change on every run.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -112,6 +113,14 @@ impl Directory {
 
     pub fn configuration(&self) -> PathBuf {
         self.path().join(&self.configuration)
+    }
+
+    /// The files of the configuration directory itself whose names are `wanted`, in the order of their names.
+    pub fn files(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<(String, Vec<u8>)>> {
+        let folder = self.configuration();
+        let names = fs_err::read_dir(&folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let names = BTreeSet::from_iter(names.filter(|name| wanted(name) && folder.join(name).is_file()));
+        names.into_iter().map(|name| Ok((name.clone(), fs_err::read(folder.join(name))?))).collect()
     }
 
     pub(crate) fn plan_file(&self) -> PathBuf {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use furrow_shared::api::ResourceFilter;
 use furrow_shared::inventory;
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::tfstate::Resource;
@@ -21,6 +22,27 @@ impl Ledger {
         let unindexed = self.unindexed_workspaces().await?;
         let indexed = self.read_partition(layout::index(term)).await?;
         Ok(indexed.into_iter().map(|(_, name)| name).chain(unindexed).collect())
+    }
+
+    /// A workspace other than `except` whose state has such an object by its id or ARN, and the address there.
+    pub async fn manager_of(
+        &self,
+        r#type: &str,
+        id: &str,
+        except: &WorkspaceName,
+    ) -> Result<Option<(WorkspaceName, String)>> {
+        let filter =
+            ResourceFilter { r#type: Some(r#type.to_owned()), id: Some(id.to_owned()), ..ResourceFilter::default() };
+        for name in
+            self.workspaces_with(&filter.term().unwrap_or_default()).await?.into_iter().filter(|name| name != except)
+        {
+            let state = self.find_workspace(&name).await?.and_then(|workspace| workspace.state);
+            let mut resources = self.resources(&name, state.as_ref()).await?.into_iter();
+            if let Some(found) = resources.find(|resource| filter.matches(resource)) {
+                return Ok(Some((name, found.address)));
+            }
+        }
+        Ok(None)
     }
 
     pub async fn unindexed_workspaces(&self) -> Result<Vec<WorkspaceName>> {

@@ -19,6 +19,14 @@ pub enum Declaration {
     Backend(String),
     Variable(Variable),
     ModuleSource(String),
+    /// A resource, or what a `moved` or `removed` block starts from.
+    Address(String),
+    /// Of a provider block with no alias. `template` is in the form that a `.tf.json` file would have.
+    ProviderArgument {
+        provider: String,
+        name: String,
+        template: String,
+    },
 }
 
 pub struct Variable {
@@ -31,7 +39,7 @@ pub struct Variable {
 }
 
 /// The name less its extension, if the engine would load the file.
-pub fn stem(name: &str) -> Option<&str> {
+fn stem(name: &str) -> Option<&str> {
     let hcl = name.strip_suffix(".json").unwrap_or(name);
     hcl.strip_suffix(".tf").or(hcl.strip_suffix(".tofu")).filter(|_| !name.starts_with('.'))
 }
@@ -40,12 +48,24 @@ pub fn is_configuration_file(name: &str) -> bool {
     stem(name).is_some()
 }
 
+/// The engine reads these last, and a later declaration wins.
+pub fn is_override(name: &str) -> bool {
+    stem(name).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
+}
+
 /// Runs `work` on a thread with [`STACK_BYTES`] of stack, or on this one if no other can be had.
 pub(crate) fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
     std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &work) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(_) => work(),
     })
+}
+
+/// What some files of one folder declare, those of override files last.
+pub fn read_all(files: &[(String, Vec<u8>)]) -> Vec<Declaration> {
+    let mut files = Vec::from_iter(files);
+    files.sort_by_key(|(name, _)| is_override(name));
+    with_deep_stack(|| files.iter().flat_map(|(name, bytes)| read(name, bytes)).collect())
 }
 
 /// Needs [`STACK_BYTES`] of stack.
@@ -89,6 +109,20 @@ fn of_block(block: &Block) -> Vec<Declaration> {
         "module" => Vec::from_iter(
             attribute("source").and_then(Expression::as_str).map(|source| Declaration::ModuleSource(source.to_owned())),
         ),
+        "resource" => {
+            vec![Declaration::Address(Vec::from_iter(block.labels.iter().map(|label| label.as_str())).join("."))]
+        }
+        "moved" | "removed" => {
+            Vec::from_iter(attribute("from").map(|from| Declaration::Address(from.to_string().trim().to_owned())))
+        }
+        "provider" if attribute("alias").is_none() => Vec::from_iter(block.body.attributes().filter_map(|argument| {
+            let expression = || format!("${{(\n{}\n)}}", argument.value);
+            Some(Declaration::ProviderArgument {
+                provider: label(block)?,
+                name: argument.key.as_str().to_owned(),
+                template: argument.value.as_str().map_or_else(expression, crate::hcl::template),
+            })
+        })),
         _ => Vec::new(),
     }
 }
@@ -115,11 +149,18 @@ fn of_json(text: &str) -> Vec<Declaration> {
     let is_true = |body, key| value_of(body, key).is_some_and(|value| value == true || value == "true");
     let mut found = Vec::new();
     for (kind, blocks) in properties(text) {
-        if !matches!(kind.as_str(), "terraform" | "variable" | "module") {
-            continue;
-        }
         for (name, body) in properties(blocks.get()) {
             found.extend(match (kind.as_str(), name.as_str()) {
+                ("resource", _) => {
+                    let labels = properties(body.get()).into_iter();
+                    found.extend(labels.map(|(label, _)| Declaration::Address(format!("{name}.{label}"))));
+                    continue;
+                }
+                ("provider", _) => {
+                    found.extend(provider_arguments(&name, body.get()));
+                    continue;
+                }
+                ("moved" | "removed", "from") => serde_json::from_str(body.get()).ok().map(Declaration::Address),
                 ("terraform", "backend") => {
                     properties(body.get()).into_iter().next().map(|(kind, _)| Declaration::Backend(kind))
                 }
@@ -137,6 +178,22 @@ fn of_json(text: &str) -> Vec<Declaration> {
         }
     }
     found
+}
+
+fn provider_arguments(provider: &str, json: &str) -> Vec<Declaration> {
+    let blocks = match serde_json::from_str(json).unwrap_or_default() {
+        Value::Array(blocks) => blocks,
+        block => vec![block],
+    };
+    let defaults = blocks.iter().filter_map(Value::as_object).filter(|block| !block.contains_key("alias"));
+    let argument = |(name, value): (&String, &Value)| {
+        Some(Declaration::ProviderArgument {
+            provider: provider.into(),
+            name: name.clone(),
+            template: value.as_str()?.into(),
+        })
+    };
+    defaults.flatten().filter_map(argument).collect()
 }
 
 fn properties(json: &str) -> Vec<(String, &RawValue)> {

@@ -12,6 +12,7 @@ pub mod engine;
 pub mod environment;
 pub mod finding;
 pub mod focus;
+pub mod hcl;
 pub mod instance;
 pub mod inventory;
 pub mod job;

@@ -1,10 +1,14 @@
-//! What a plan changes, read from the engine's `show -json`. No attribute value is kept.
+//! What a plan changes, read from the engine's `show -json`.
+
+mod attributes;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub use self::attributes::Attribute;
+use self::attributes::Values;
 use crate::digest::sha256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,27 +29,41 @@ pub struct PlannedChange {
     /// The engine's words, in its order: `["create", "delete"]` creates the replacement first.
     pub actions: Vec<String>,
     pub importing: bool,
+    #[serde(default)]
+    pub attributes: Vec<Attribute>,
 }
 
 impl PlannedChange {
     pub fn does(&self, action: &str) -> bool {
         self.actions.iter().any(|planned| planned == action)
     }
+}
 
-    /// The changes of managed resources in a plan, less those that do nothing.
-    pub fn read_all(plan_json: &[u8]) -> serde_json::Result<Vec<Self>> {
+/// What one plan would do.
+#[derive(Default)]
+pub struct Plan {
+    /// Of managed resources, less those that do nothing. Their values are not masked yet.
+    pub changes: Vec<PlannedChange>,
+    /// Equal for two plans that would do exactly the same, whatever else is in their states.
+    pub digest: String,
+}
+
+impl Plan {
+    pub fn read(plan_json: &[u8]) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
-        struct Plan {
-            #[serde(default)]
-            resource_changes: Vec<Resource>,
+        struct File<'a> {
+            #[serde(default, borrow)]
+            resource_changes: Vec<&'a RawValue>,
+            output_changes: Option<&'a RawValue>,
         }
         #[derive(Deserialize)]
-        struct Resource {
+        struct Resource<'a> {
             address: String,
             previous_address: Option<String>,
             mode: String,
             r#type: String,
-            change: Change,
+            #[serde(borrow)]
+            change: &'a RawValue,
         }
         #[derive(Deserialize)]
         struct Change {
@@ -53,54 +71,27 @@ impl PlannedChange {
             importing: Option<serde::de::IgnoredAny>,
         }
 
-        let resources = serde_json::from_slice::<Plan>(plan_json)?.resource_changes.into_iter();
-        Ok(resources
-            .filter(|resource| resource.mode == "managed")
-            .map(|resource| Self {
-                previous_address: resource.previous_address.filter(|previous| *previous != resource.address),
-                address: resource.address,
-                r#type: resource.r#type,
-                actions: resource.change.actions,
-                importing: resource.change.importing.is_some(),
-            })
-            .filter(|change| !change.does("no-op") || change.importing || change.previous_address.is_some())
-            .collect())
-    }
-}
-
-/// Equal for two plans that would do exactly the same, whatever else is in their states.
-pub fn digest_of_changes(plan_json: &[u8]) -> serde_json::Result<String> {
-    #[derive(Deserialize)]
-    struct Plan<'a> {
-        #[serde(default, borrow)]
-        resource_changes: Vec<&'a RawValue>,
-        output_changes: Option<&'a RawValue>,
-    }
-    #[derive(Deserialize)]
-    struct Resource {
-        address: String,
-        previous_address: Option<String>,
-        change: Change,
-    }
-    #[derive(Deserialize)]
-    struct Change {
-        actions: Vec<String>,
-        importing: Option<serde::de::IgnoredAny>,
-    }
-
-    let plan: Plan = serde_json::from_slice(plan_json)?;
-    let mut digests = vec![sha256(plan.output_changes.map_or("", RawValue::get).as_bytes())];
-    for text in plan.resource_changes.into_iter().map(RawValue::get) {
-        let Resource { address, previous_address, change } = serde_json::from_str(text)?;
-        if change.actions != ["no-op"]
-            || change.importing.is_some()
-            || previous_address.is_some_and(|old| old != address)
-        {
+        let file: File = serde_json::from_slice(plan_json)?;
+        let (mut changes, mut digests) =
+            (Vec::new(), vec![sha256(file.output_changes.map_or("", RawValue::get).as_bytes())]);
+        for text in file.resource_changes.into_iter().map(RawValue::get) {
+            let Resource { address, previous_address, mode, r#type, change } = serde_json::from_str(text)?;
+            let Change { actions, importing } = serde_json::from_str(change.get())?;
+            let (previous_address, importing) = (previous_address.filter(|old| *old != address), importing.is_some());
+            if actions == ["no-op"] && !importing && previous_address.is_none() {
+                continue;
+            }
             digests.push(sha256(text.as_bytes()));
+            if mode == "managed" {
+                // A value that is nested too deeply to read is still in the plan's text.
+                let values = serde_json::from_str::<Values>(change.get()).ok().filter(|_| actions != ["forget"]);
+                let attributes = values.map(|values| values.attributes()).unwrap_or_default();
+                changes.push(PlannedChange { address, previous_address, r#type, actions, importing, attributes });
+            }
         }
+        digests.sort();
+        Ok(Self { changes, digest: sha256(digests.concat().as_bytes()) })
     }
-    digests.sort();
-    Ok(sha256(digests.concat().as_bytes()))
 }
 
 impl Changes {
@@ -147,7 +138,7 @@ mod tests {
             resource("data", json!({"actions": ["read"]})),
             moved,
         ]});
-        let planned = PlannedChange::read_all(plan.to_string().as_bytes()).unwrap();
+        let planned = Plan::read(plan.to_string().as_bytes()).unwrap().changes;
         assert_eq!(planned.len(), 4);
         assert_eq!(
             Changes::count(&planned),

@@ -5,8 +5,13 @@ use serde_json::Value;
 use crate::digest::sha256;
 use crate::log::Line;
 use crate::mask::{MASK, Masker};
-use crate::plan::PlannedChange;
+use crate::plan::{Attribute, PlannedChange};
+use crate::refusal::shorten;
 use crate::tfstate::{Outputs, Resource};
+
+/// These keep one change within one answer of the API.
+const MOST_ATTRIBUTES: usize = 200;
+const VALUE_BYTES: usize = 1000;
 
 /// Whether an address or an id stands for one that holds a secret.
 pub fn is_masked(name: &str) -> bool {
@@ -47,6 +52,17 @@ impl Masker {
 
     pub fn redact_change(&self, mut change: PlannedChange) -> PlannedChange {
         change.previous_address.iter_mut().chain([&mut change.address]).for_each(|address| self.mask_address(address));
+        let left_out = change.attributes.drain(MOST_ATTRIBUTES.min(change.attributes.len())..).count();
+        for Attribute { path, before, after, .. } in &mut change.attributes {
+            // Cut only once it is masked, because half a secret would not be recognised.
+            before
+                .iter_mut()
+                .chain(after)
+                .chain([path])
+                .for_each(|text| *text = shorten(&self.mask(text), VALUE_BYTES));
+        }
+        let rest = || Attribute { path: format!("({left_out} more, in the plan's text)"), ..Attribute::default() };
+        change.attributes.extend((left_out > 0).then(rest));
         change
     }
 

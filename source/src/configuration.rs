@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::BufReader;
 
-use furrow_shared::declarations::{self, Declaration, Variable, is_configuration_file, stem};
+use furrow_shared::declarations::{self, Declaration, Variable, is_configuration_file, is_override};
 use furrow_shared::limits::MIB;
 use furrow_shared::release::DeclaredBackend;
+use furrow_shared::task_file::is_task_file;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -33,8 +34,7 @@ impl Configuration {
         names.retain(|name| {
             is_configuration_file(name) && source.judge(&paths::join(folder, name), false) == Verdict::Kept
         });
-        // The engine reads override files last, and a later declaration wins.
-        names.sort_by_key(|name| stem(name).is_some_and(|stem| stem == "override" || stem.ends_with("_override")));
+        names.sort_by_key(|name| is_override(name));
         let mut configuration = Self::default();
         for name in names {
             // A bad link is refused when the files are selected.
@@ -55,7 +55,7 @@ impl Configuration {
             Declaration::Backend(kind) => self.backend = Some(DeclaredBackend { kind, file: file.to_owned() }),
             Declaration::Variable(Variable { name, is_string: Some(true), .. }) => _ = self.strings.insert(name),
             Declaration::Variable(Variable { name, is_string: Some(false), .. }) => _ = self.strings.remove(&name),
-            Declaration::Variable(_) => {}
+            Declaration::Variable(_) | Declaration::Address(_) | Declaration::ProviderArgument { .. } => {}
             Declaration::ModuleSource(address) => _ = self.module_sources.insert(address.replace('\\', "/")),
         }
     }
@@ -90,7 +90,12 @@ impl Configuration {
 
 pub(crate) fn has_configuration(source: &Source, folder: &str) -> Result<bool> {
     Ok(matches!(source.tree.node(folder)?, Some(Node::Folder))
-        && source.tree.names(folder)?.iter().any(|name| is_configuration_file(name)))
+        && source.tree.names(folder)?.iter().any(|name| is_plannable(name)))
+}
+
+/// Task files alone are a source too.
+pub(crate) fn is_plannable(name: &str) -> bool {
+    is_configuration_file(name) || is_task_file(name)
 }
 
 /// A state file beside the configuration, unless it is known to hold nothing.

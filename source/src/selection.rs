@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use furrow_shared::declarations::is_configuration_file;
-
 use crate::budget::Budget;
-use crate::configuration::has_configuration;
+use crate::configuration::{has_configuration, is_plannable};
 use crate::error::{Fault, Result};
 use crate::exclusions::{self, Verdict};
 use crate::paths;
@@ -136,8 +134,7 @@ impl Selection {
     pub(crate) fn require_configuration(&self, source: &Source, directory: &str) -> Result<()> {
         let files =
             self.nodes.iter().filter(|(_, node)| !matches!(node, Node::Folder)).map(|(path, _)| paths::split(path));
-        let folders: BTreeSet<_> =
-            files.filter(|(_, name)| is_configuration_file(name)).map(|(folder, _)| folder).collect();
+        let folders: BTreeSet<_> = files.filter(|(_, name)| is_plannable(name)).map(|(folder, _)| folder).collect();
         if folders.contains(directory) {
             return Ok(());
         }
@@ -157,7 +154,7 @@ impl Selection {
         let advice = if has_configuration(source, directory)? {
             ".terraformignore leaves its files out".to_owned()
         } else if named.is_empty() {
-            "no folder has a .tf, .tofu, .tf.json or .tofu.json file".to_owned()
+            "no folder has a .tf, .tofu, .tf.json, .tofu.json or .tasks.yaml file".to_owned()
         } else {
             format!("set `directory` in furrow.yaml, or --directory, to a folder that has one: {}", named.join(", "))
         };

@@ -55,6 +55,15 @@ impl From<ToolError> for Halt {
     }
 }
 
+impl From<furrow_tasks::Error> for Halt {
+    fn from(error: furrow_tasks::Error) -> Self {
+        match error {
+            furrow_tasks::Error::Lookup(error) => error.into(),
+            other => Self::failed(other),
+        }
+    }
+}
+
 macro_rules! lasting {
     ($($error:ty),*) => {$(
         impl From<$error> for Halt {

@@ -15,6 +15,7 @@ mod providers;
 mod proxied_plan;
 mod secrets;
 mod session;
+mod tasks;
 mod workbench;
 mod worker;
 

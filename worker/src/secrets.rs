@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use furrow_engine::Directory;
 use furrow_engine::environment::Environment;
 use furrow_git::Credential;
+use furrow_shared::material::Vault;
 use furrow_shared::release::VARIABLES_FILE;
 use furrow_shared::secret::Kind;
 use furrow_shared::variables::{bears_on_variables, secret_values, sensitive_texts};
@@ -17,17 +18,25 @@ const INHERITED_KEYS: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
 /// Anything shorter is a stand-in for an emulator, such as `test`, and masking it would spoil ordinary text.
 const SHORTEST_REAL_KEY: usize = 20;
 
-pub struct Secrets(BTreeMap<(Kind, String), String>);
+pub struct Secrets {
+    values: BTreeMap<(Kind, String), String>,
+    pub(crate) vault: Vault,
+}
 
 impl Session<'_> {
-    /// Loads the stored secrets. From here on they are masked.
-    pub async fn secrets(&self) -> Result<Secrets> {
-        let values =
-            self.ledger().secret_values(&self.tenure.workspace.name, &[Kind::Env, Kind::Var, Kind::GitHost]).await?;
+    /// Loads the stored secrets, once. From here on they are masked.
+    pub async fn secrets(&self) -> Result<&Secrets> {
+        self.secrets.get_or_try_init(|| self.load_secrets()).await
+    }
+
+    async fn load_secrets(&self) -> Result<Secrets> {
+        let (ledger, name) = (self.ledger(), &self.tenure.workspace.name);
+        let values = ledger.secret_values(name, &[Kind::Env, Kind::Var, Kind::GitHost]).await?;
         let inherited = INHERITED_KEYS.iter().filter_map(|name| std::env::var(name).ok());
-        let secrets = Secrets(values);
+        let secrets = Secrets { values, vault: ledger.vault(name).await? };
         let parts = secrets.git_credentials().into_iter().flat_map(|credential| credential.secrets());
-        let whole = secrets.of(Kind::Env).chain(secrets.of(Kind::Var)).map(|(_, value)| value);
+        let whole =
+            secrets.of(Kind::Env).chain(secrets.of(Kind::Var)).map(|(_, value)| value).chain(secrets.vault.secrets());
         self.tenure.conceal(whole.chain(parts).chain(inherited.filter(|key| key.len() >= SHORTEST_REAL_KEY)));
         Ok(secrets)
     }
@@ -35,7 +44,7 @@ impl Session<'_> {
 
 impl Secrets {
     fn of(&self, wanted: Kind) -> impl Iterator<Item = (String, String)> {
-        self.0
+        self.values
             .iter()
             .filter(move |((kind, _), _)| *kind == wanted)
             .map(|((_, name), value)| (name.clone(), value.clone()))
@@ -63,7 +72,7 @@ impl Variables<'_> {
     ///
     /// An apply is given its plan's values again, because OpenTofu refuses one whose own files would say otherwise.
     pub fn prepare(&self, secrets: &Secrets, environment: &mut Environment) -> Result<Vec<PathBuf>> {
-        let mut files = self.files()?;
+        let mut files = self.directory.files(bears_on_variables)?;
         // Beside the saved plan, which holds the same values, so it comes back with the snapshot.
         let record = self.directory.path().join("planned-secrets.json");
         let planned: Option<Vec<_>> = std::fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -89,13 +98,5 @@ impl Variables<'_> {
         environment
             .extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));
         Ok(named)
-    }
-
-    fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let folder = self.directory.configuration();
-        let names = fs_err::read_dir(&folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        // The engine reports one that cannot be read.
-        let read = |name: String| std::fs::read(folder.join(&name)).ok().map(|bytes| (name, bytes));
-        Ok(names.filter(|name| bears_on_variables(name)).filter_map(read).collect())
     }
 }

@@ -11,9 +11,11 @@ use furrow_shared::passing::may_pass;
 use furrow_shared::release::Release;
 use furrow_shared::run::Phase;
 use furrow_shared::settings::StateHome;
+use tokio::sync::OnceCell;
 
 use crate::heartbeat::{self, Heartbeat, Reason};
 use crate::log::{Log, Writer};
+use crate::secrets::Secrets;
 use crate::{Halt, Result, Shift, Worker};
 
 pub struct Session<'a> {
@@ -24,6 +26,7 @@ pub struct Session<'a> {
     pub in_codebuild: bool,
     pub(crate) phase: Phase,
     pub(crate) heartbeat: Heartbeat,
+    pub(crate) secrets: OnceCell<Secrets>,
     writer: Writer,
     warning: Mutex<Option<String>>,
 }
@@ -39,6 +42,7 @@ impl<'a> Session<'a> {
             phase,
             writer: Writer::start(tenure.clone(), phase, heartbeat.brake()),
             heartbeat,
+            secrets: OnceCell::new(),
             warning: Mutex::default(),
             tenure,
         }

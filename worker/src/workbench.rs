@@ -37,6 +37,8 @@ pub struct Workbench<'a> {
     pub home: StateHome,
     pub(crate) session: &'a Session<'a>,
     pub(crate) providers: OnceLock<Vec<Provider>>,
+    pub(crate) tasks: OnceLock<crate::tasks::Source>,
+    pub(crate) role: Option<String>,
     _cached_engine: Option<EngineProgram>,
     _key_renewal: JoinSet<()>,
     scratch: Scratch,
@@ -66,7 +68,7 @@ impl<'a> Session<'a> {
         let secrets = self.secrets().await?;
         let mut environment = secrets.add_to(base, scratch.path())?;
         let variables = Variables { session: self, directory: &directory, scratch: scratch.path() };
-        let variable_files = block_in_place(|| variables.prepare(&secrets, &mut environment))?;
+        let variable_files = block_in_place(|| variables.prepare(secrets, &mut environment))?;
         let key_renewal = match role {
             Some(role) => self.assume(role, scratch.path(), &mut environment).await?,
             None => JoinSet::new(),
@@ -87,6 +89,8 @@ impl<'a> Session<'a> {
             home,
             session: self,
             providers: OnceLock::new(),
+            tasks: OnceLock::new(),
+            role: role.map(str::to_owned),
             _cached_engine: cached_engine,
             _key_renewal: key_renewal,
             scratch,
@@ -174,6 +178,7 @@ impl Workbench<'_> {
         let (session, directory) = (self.session, &self.engine.directory);
         let (name, settings) = (&session.tenure.workspace.name, &session.tenure.workspace.settings);
         self.prerun().await?;
+        self.outline_tasks().await?;
         match self.home {
             StateHome::Own => self.initialise(&settings.backend_config).await?,
             StateHome::Managed => {

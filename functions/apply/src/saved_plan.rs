@@ -20,10 +20,22 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
         .workbench(Files::Snapshot { release: release.as_ref(), fence: plan.fence, sha256 }, plan.state_home)
         .await?;
     require_same_tools(&bench, plan).await?;
+    let needs = bench.planned_needs().await?;
 
     crate::begin(session).await?;
     session.say(format!("Applying the plan with {}", plan.engine));
-    let outcome = apply_on(session, &bench).await.unwrap_or_else(|halt| *halt.0);
+    let applied = async {
+        bench.make_material(&needs).await?;
+        apply_on(session, &bench).await
+    };
+    let outcome = applied.await.unwrap_or_else(|halt| *halt.0);
+    if let Outcome::Applied = outcome
+        && let Err(halt) = bench.erase_destroyed_material(&needs).await
+    {
+        session.warn(format!(
+            "the destroyed tasks' secrets are still stored; `furrow secret delete` removes them: {halt}"
+        ));
+    }
     if let Err(halt) = instances.conclude(&outcome).await {
         session.warn(format!("the instances' records were not brought up to date: {halt}"));
     }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use furrow_runs::{Ledger, Result};
 use furrow_shared::api::{ChangesAnswer, LogsAnswer, PlanAnswer, RunView, RunsAnswer};
 use furrow_shared::name::{RunId, WorkspaceName};
+use furrow_shared::plan::PlannedChange;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::run::Run;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -52,9 +53,15 @@ pub async fn plan(ledger: &Ledger, run: &Run, offset: usize) -> Result<PlanAnswe
 
 pub async fn changes(ledger: &Ledger, run: &Run, offset: usize) -> Result<ChangesAnswer> {
     let all = ledger.planned_changes(run).await?;
-    let end = offset.saturating_add(CHANGES_PER_PAGE);
-    let next = (end < all.len()).then(|| end.to_string());
-    Ok(ChangesAnswer { changes: all.into_iter().take(end).skip(offset).collect(), next })
+    let (total, mut bytes) = (all.len(), 0);
+    let has_room = |change: &PlannedChange| {
+        let had_room = bytes < ANSWER_BYTES;
+        bytes += serde_json::json!(change).to_string().len();
+        had_room
+    };
+    let changes = Vec::from_iter(all.into_iter().skip(offset).take(CHANGES_PER_PAGE).take_while(has_room));
+    let end = offset.saturating_add(changes.len());
+    Ok(ChangesAnswer { changes, next: (end < total).then(|| end.to_string()) })
 }
 
 pub async fn logs(ledger: &Ledger, run: &Run, after: Option<String>) -> Result<LogsAnswer> {

@@ -3,7 +3,7 @@
 use furrow_engine::{Exit, PlanOptions};
 use furrow_runs::{Outcome, layout};
 use furrow_shared::digest::sha256_of_reader;
-use furrow_shared::plan::{Changes, PlannedChange, digest_of_changes};
+use furrow_shared::plan::{Changes, Plan};
 use furrow_shared::release::{DeclaredBackend, Release};
 use furrow_shared::run::{Mode, SavedPlan};
 use furrow_shared::slow;
@@ -24,7 +24,7 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
             release.as_ref().map_or("the instances".to_owned(), |release| format!("release {}", release.name));
         session.say(format!("Planning {subject} with {}", bench.engine.binary.identity));
         instances.write(&bench, release.is_some())?;
-        let outcome = plan_on(session, &bench, &instances).await.unwrap_or_else(|halt| *halt.0);
+        let outcome = plan_on(session, &bench, release.as_ref(), &instances).await.unwrap_or_else(|halt| *halt.0);
         let Some(rest) = instances.without_culprits(&outcome).await? else {
             instances.conclude(&outcome).await?;
             return Ok(bench.postrun(outcome).await);
@@ -33,19 +33,26 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
     }
 }
 
-async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>, instances: &Instances<'_>) -> Result<Outcome> {
+async fn plan_on(
+    session: &Session<'_>,
+    bench: &Workbench<'_>,
+    release: Option<&Release>,
+    instances: &Instances<'_>,
+) -> Result<Outcome> {
     let (workspace, run) = (&session.tenure.workspace, &session.tenure.run);
     bench.init().await?;
     bench.copy_own_state().await?;
     let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
 
-    let (report, proxy) =
-        bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus: &instances.focus() }).await?;
-    let (text, planned, changes_sha256) = match report.exit {
-        Exit::Code(0) => ("No changes.\n".to_owned(), Vec::new(), String::new()),
+    let tasks = bench.survey_tasks(release).await?;
+    let focus = &tasks.widen(instances.focus());
+    let (report, proxy) = bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus }).await?;
+    let (text, Plan { changes: planned, digest: changes_sha256 }) = match report.exit {
+        Exit::Code(0) => ("No changes.\n".to_owned(), Plan::default()),
         Exit::Code(2) => read_plan(session, bench).await?,
-        _ => return Ok(session.failure("plan", &report)),
+        _ => return Ok(bench.name_tasks(session.failure("plan", &report))),
     };
+    bench.refuse_task_replacements(&tasks, &planned)?;
     let instances = instances.store(&planned).await?;
     if run.release.is_none() && !instances.only_instances {
         return Err(Halt::failed(
@@ -64,7 +71,7 @@ async fn plan_on(session: &Session<'_>, bench: &Workbench<'_>, instances: &Insta
         has_changes,
         changes_sha256,
         instances,
-        tasks: None,
+        tasks: tasks.addresses,
         state_version,
         state_home: bench.home,
         role: workspace.settings.role.clone(),
@@ -97,13 +104,12 @@ fn require_chosen_state(workspace: &Workspace, release: &Release) -> Result<()> 
     }))
 }
 
-async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>) -> Result<(String, Vec<PlannedChange>, String)> {
+async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>) -> Result<(String, Plan)> {
     let json = session.check("show", bench.engine.show_json().await?)?.stdout;
-    let (planned, digest) = (PlannedChange::read_all(&json)
-        .and_then(|planned| Ok((planned, digest_of_changes(&json)?))))
-    .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
+    let plan = Plan::read(&json)
+        .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
     let text = session.check("show", bench.engine.show_text().await?)?.stdout;
-    Ok((String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned(), planned, digest))
+    Ok((String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned(), plan))
 }
 
 async fn save_snapshot(session: &Session<'_>, bench: &Workbench<'_>) -> Result<String> {

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::tags::{self, Tags};
+use crate::hcl::template;
 
 type Body = Map<String, Value>;
 
@@ -23,11 +24,6 @@ pub(super) struct Kind {
     init: (Option<&'static str>, &'static str),
     init_is_base64: bool,
     pub is_named_by_id: bool,
-}
-
-/// Strings in a `.tf.json` file are templates.
-pub(super) fn literal(text: &str) -> String {
-    text.replace("${", "$${").replace("%{", "%%{")
 }
 
 impl Kind {
@@ -97,9 +93,9 @@ impl Kind {
             .ok_or_else(wrong)?;
         }
         let text = match (body.get(argument), self.init_is_base64) {
-            (None | Some(Value::Null), false) => literal(init),
+            (None | Some(Value::Null), false) => template(init),
             (None | Some(Value::Null), true) => base64::Engine::encode(&base64::prelude::BASE64_STANDARD, init),
-            (Some(Value::String(own)), false) => format!("{own}\n{}", literal(init)),
+            (Some(Value::String(own)), false) => format!("{own}\n{}", template(init)),
             _ => return Err(format!("Init cannot be added to this `{argument}`; give only one of the two")),
         };
         body.insert(argument.to_owned(), text.into());
@@ -117,7 +113,7 @@ impl TagForm {
                 .collect()
         };
         match self {
-            Self::Map | Self::List => (literal(key), literal(value)),
+            Self::Map | Self::List => (template(key), template(value)),
             Self::Google => {
                 let start = if key.starts_with(|first: char| first.is_ascii_alphabetic()) { "" } else { "k" };
                 (clean(&format!("{start}{key}"), "-", 63).to_lowercase(), clean(value, "-", 63).to_lowercase())

@@ -2,10 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::kinds::{Kind, literal};
+use super::kinds::Kind;
 use super::tags::{self, Tags, check_tags};
 use super::unique_keys::UniqueKeys;
 use super::{Generated, LOGICAL_ID_TAG, provider_of};
+use crate::hcl::template;
 use crate::limits::{NESTING_LEVELS, SPEC_BYTES};
 use crate::name::InstanceId;
 use crate::refusal::Refusal;
@@ -162,7 +163,7 @@ impl Spec {
         }
         if self.r#type == "aws_instance" && body.get("private_ip").is_some_and(|ip| ip == LOGICAL_ID_PLACEHOLDER) {
             body.remove("private_ip");
-            body.extend(self.logical_id.iter().map(|ip| ("private_ip".to_owned(), literal(ip).into())));
+            body.extend(self.logical_id.iter().map(|ip| ("private_ip".to_owned(), template(ip).into())));
         }
         Ok(body)
     }

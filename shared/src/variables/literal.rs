@@ -7,6 +7,7 @@ use hcl_edit::expr::{Expression, ObjectKey};
 
 use super::constant::is_constant;
 use crate::document::Value;
+use crate::hcl::string;
 
 /// The engine keeps about 150 significant digits, so a longer number would not print back.
 const LONGEST_NUMBER: usize = 150;
@@ -95,21 +96,4 @@ fn respell(expression: &Expression, source: &str) -> String {
             if text.contains('\n') { format!("({text}\n)") } else { text }
         }
     }
-}
-
-fn string(text: &str) -> String {
-    let mut quoted = String::from('"');
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '"' | '\\' => quoted.extend(['\\', character]),
-            '\n' => quoted.push_str("\\n"),
-            '\r' => quoted.push_str("\\r"),
-            '\t' => quoted.push_str("\\t"),
-            '$' | '%' if characters.peek() == Some(&'{') => quoted.extend([character, character]),
-            _ if character.is_control() => quoted.push_str(&format!("\\u{:04x}", u32::from(character))),
-            _ => quoted.push(character),
-        }
-    }
-    quoted + "\""
 }

@@ -1,6 +1,7 @@
 //! The stack's home: DynamoDB, S3 and SQS, and the few other calls that furrow makes to AWS.
 
 mod dynamodb;
+mod lookup;
 pub(crate) mod s3;
 mod services;
 mod signed;
@@ -17,6 +18,7 @@ use furrow_shared::Timestamp;
 
 pub use aws_credential_types::Credentials;
 
+pub use self::lookup::{Element, Keys, Lookup, Service};
 pub use self::signed::Response;
 use crate::{Result, Store, StoreError};
 

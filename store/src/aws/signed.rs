@@ -46,28 +46,31 @@ async fn send(action: &str, request: RequestBuilder) -> Result<Response> {
 }
 
 impl Response {
-    /// The name of the error, in AWS's JSON protocols.
+    /// The name of the error, in AWS's JSON and XML protocols.
     pub(super) fn error_type(&self) -> Option<String> {
-        let body: serde_json::Value = serde_json::from_slice(&self.body).ok().filter(|_| self.status != 200)?;
+        if self.status == 200 {
+            return None;
+        }
+        let Ok(body) = serde_json::from_slice::<serde_json::Value>(&self.body) else { return self.xml_text("Code") };
         Some(body["__type"].as_str()?.rsplit('#').next()?.to_owned())
     }
 
-    fn may_pass(&self) -> bool {
-        matches!(self.status, 429 | 500..) || self.error_type().is_some_and(|kind| kind == "ThrottlingException")
+    fn xml_text(&self, element: &str) -> Option<String> {
+        let text = String::from_utf8_lossy(&self.body);
+        let xml = roxmltree::Document::parse(text.trim_start()).ok()?;
+        Some(xml.descendants().find(|node| node.has_tag_name(element))?.text()?.to_owned())
+    }
+
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self.status, 429 | 500..) || self.error_type().is_some_and(|kind| kind.starts_with("Throttling"))
     }
 
     pub(super) fn success(self, action: &str) -> Result<Vec<u8>> {
         if self.status == 200 {
             return Ok(self.body);
         }
-        let text = String::from_utf8_lossy(&self.body);
-        let message = match roxmltree::Document::parse(&text) {
-            Ok(xml) => {
-                xml.descendants().find(|node| node.has_tag_name("Message")).and_then(|node| node.text()).map(Into::into)
-            }
-            Err(_) => None,
-        };
-        let message = message.unwrap_or_else(|| furrow_shared::refusal::shorten(&text, 500));
+        let whole = || furrow_shared::refusal::shorten(&String::from_utf8_lossy(&self.body), 500);
+        let message = self.xml_text("Message").unwrap_or_else(whole);
         Err(StoreError::Unavailable { action: action.to_owned(), cause: format!("HTTP {}: {message}", self.status) })
     }
 }

@@ -1,0 +1,162 @@
+//! The attributes that one change of a resource touches, as a reader may see them.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::hcl;
+use crate::mask::MASK;
+
+const UNKNOWN: &str = "(known after apply)";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attribute {
+    /// Such as `tags.Name` or `ingress[0].from_port`.
+    pub path: String,
+    /// Text as it is, and anything else as JSON. Absent for null.
+    pub before: Option<String>,
+    pub after: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forces_replacement: bool,
+}
+
+/// The engine's `change` object. Each of the marks has the shape of the value, with `true` where it applies.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Values {
+    before: Value,
+    after: Value,
+    after_unknown: Value,
+    before_sensitive: Value,
+    after_sensitive: Value,
+    replace_paths: Vec<Vec<Value>>,
+}
+
+impl Values {
+    pub fn attributes(&self) -> Vec<Attribute> {
+        let mut found = Vec::new();
+        let sides = [&self.before, &self.after, &self.after_unknown, &self.before_sensitive, &self.after_sensitive];
+        self.compare(sides, &mut Vec::new(), &mut found);
+        found
+    }
+
+    fn compare(&self, sides: [&Value; 5], path: &mut Vec<Value>, found: &mut Vec<Attribute>) {
+        let [before, after, unknown, hidden @ ..] = sides;
+        let (is_unknown, is_hidden) = (*unknown == true, hidden.iter().any(|mark| **mark == true));
+        let steps = if is_hidden || is_unknown { Vec::new() } else { steps([before, after, unknown]) };
+        let is_scalar = |value: &Value| !value.is_null() && !value.is_object() && !value.is_array();
+        if !steps.is_empty() && !is_scalar(before) && !is_scalar(after) {
+            for step in steps {
+                let inner = sides.map(|side| {
+                    step.as_u64().map_or_else(|| &side[step.as_str().unwrap_or_default()], |at| &side[at as usize])
+                });
+                path.push(step);
+                self.compare(inner, path, found);
+                path.pop();
+            }
+            return;
+        }
+        let has_unknown = has_mark(unknown);
+        if !has_unknown && (before == after || (is_empty(before) && is_empty(after))) {
+            return;
+        }
+        let show = |value: &Value| match value {
+            Value::Null => None,
+            _ if hidden.into_iter().any(has_mark) => Some(MASK.to_owned()),
+            Value::String(text) => Some(text.clone()),
+            other => Some(other.to_string()),
+        };
+        found.push(Attribute {
+            path: spell(path),
+            before: show(before),
+            after: if has_unknown { Some(UNKNOWN.to_owned()) } else { show(after) },
+            forces_replacement: self
+                .replace_paths
+                .iter()
+                .any(|forcing| path.starts_with(forcing) || forcing.starts_with(path)),
+        });
+    }
+}
+
+/// The keys and indexes that any of the values has.
+fn steps(values: [&Value; 3]) -> Vec<Value> {
+    let keys =
+        BTreeSet::from_iter(values.iter().filter_map(|value| value.as_object()).flat_map(|object| object.keys()));
+    let length = values.iter().filter_map(|value| value.as_array()).map(Vec::len).max().unwrap_or(0);
+    keys.into_iter().map(|key| key.as_str().into()).chain((0..length).map(Value::from)).collect()
+}
+
+fn has_mark(marks: &Value) -> bool {
+    match marks {
+        Value::Array(items) => items.iter().any(has_mark),
+        Value::Object(entries) => entries.values().any(has_mark),
+        other => *other == true,
+    }
+}
+
+/// Providers turn these into one another all the time.
+fn is_empty(value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(|object| object.is_empty())
+}
+
+fn spell(path: &[Value]) -> String {
+    let is_name = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    let step = |step: &Value| match step.as_str() {
+        Some(key) if is_name(key) => format!(".{key}"),
+        Some(key) => format!("[{}]", hcl::string(key)),
+        None => format!("[{step}]"),
+    };
+    path.iter().map(step).collect::<String>().trim_start_matches('.').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn rows(change: Value) -> Vec<String> {
+        let row = |each: Attribute| {
+            let (before, after) = (each.before.unwrap_or_default(), each.after.unwrap_or_default());
+            format!("{}: {before} > {after}{}", each.path, if each.forces_replacement { "!" } else { "" })
+        };
+        serde_json::from_str::<Values>(&change.to_string()).unwrap().attributes().into_iter().map(row).collect()
+    }
+
+    #[test]
+    fn only_what_changes_is_listed() {
+        let change = json!({
+            "before": {"id": "a", "same": 1, "tags": {"a.b": "x"}, "rule": [{"port": 80}], "none": null},
+            "after": {"same": 1, "tags": {"a.b": "y"}, "rule": [{"port": 81}, {"port": 82}], "none": []},
+            "after_unknown": {"id": true, "rule": [{}, {}]},
+            "replace_paths": [["rule", 0]],
+        });
+        let expected =
+            ["id: a > (known after apply)", "rule[0].port: 80 > 81!", "rule[1].port:  > 82", r#"tags["a.b"]: x > y"#];
+        assert_eq!(rows(change), expected);
+    }
+
+    #[test]
+    fn a_mark_on_either_side_or_further_in_hides_both_values_and_their_keys() {
+        let change = json!({
+            "before": {"a": "old", "b": {"key": "old"}, "c": {"inner": "old"}, "d": "old"},
+            "after": {"a": "new", "b": {"other": "new"}, "d": ["new"]},
+            "after_unknown": {"c": true},
+            "before_sensitive": {"a": true, "c": {"inner": true}},
+            "after_sensitive": {"b": true, "d": [true]},
+        });
+        let hidden = "(sensitive) > (sensitive)";
+        assert_eq!(
+            rows(change),
+            [
+                format!("a: {hidden}"),
+                format!("b: {hidden}"),
+                "c: (sensitive) > (known after apply)".into(),
+                format!("d: {hidden}")
+            ]
+        );
+    }
+}

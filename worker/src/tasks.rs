@@ -1,0 +1,172 @@
+//! Puts a source's tasks beside its HCL: an outline before `init`, and what was found before the plan.
+
+mod clouds;
+mod material;
+
+use std::collections::BTreeSet;
+
+use furrow_runs::Outcome;
+use furrow_shared::declarations::{self, Declaration};
+use furrow_shared::focus::Focus;
+use furrow_shared::plan::PlannedChange;
+use furrow_shared::release::Release;
+use furrow_shared::run::Mode;
+use furrow_shared::settings::StateHome;
+use furrow_shared::task_file::{Origin, is_task_file};
+use furrow_tasks::{Ground, Lowered, Recorded, Tasks};
+use tokio::task::block_in_place;
+
+use crate::{Halt, Result, Workbench};
+
+#[derive(Default)]
+pub(crate) struct Source {
+    tasks: Tasks,
+    /// What the HCL of the root module says.
+    declarations: Vec<Declaration>,
+}
+
+/// What a plan must know of its tasks.
+#[derive(Default)]
+pub struct Survey {
+    /// The digest of the addresses that are tasks' until the plan has been applied.
+    pub addresses: Option<String>,
+    /// Secrets and keypairs that the apply will make.
+    due: Vec<String>,
+    /// What may be replaced: objects whose creation failed, and those that the run names.
+    replaceable: Vec<String>,
+}
+
+impl Source {
+    fn hcl_addresses(&self) -> BTreeSet<String> {
+        let address = |declaration: &Declaration| match declaration {
+            Declaration::Address(address) => Some(address.clone()),
+            _ => None,
+        };
+        self.declarations.iter().filter_map(address).collect()
+    }
+}
+
+impl Survey {
+    /// A targeted plan must show what its apply makes too.
+    pub fn widen(&self, mut focus: Focus) -> Focus {
+        if !focus.target.is_empty() {
+            focus.target.extend(self.due.iter().cloned());
+        }
+        focus
+    }
+}
+
+impl Workbench<'_> {
+    /// Gives `init` the providers that tasks need, and the HCL something to refer to.
+    pub(crate) async fn outline_tasks(&self) -> Result<()> {
+        let directory = &self.engine.directory;
+        let files = directory.files(is_task_file)?;
+        if files.is_empty() && self.session.tenure.workspace.tasks.is_none() {
+            return Ok(());
+        }
+        let hcl = directory.files(declarations::is_configuration_file)?;
+        let mut source =
+            Source { tasks: Tasks::default(), declarations: block_in_place(|| declarations::read_all(&hcl)) };
+        source.tasks = Tasks::read(&files, &source.hcl_addresses()).map_err(Halt::failed)?;
+        let outline = source.tasks.outline(&self.bare_ground().await?);
+        if let Some((name, _)) = hcl.iter().find(|(name, _)| name.starts_with("task.") && name.ends_with(".tf.json")) {
+            return Err(Halt::failed(format!(
+                "the source has a file `{name}`, and such names are for tasks; rename it"
+            )));
+        }
+        self.write_lowered(&outline).await?;
+        self.tasks.get_or_init(|| source);
+        Ok(())
+    }
+
+    async fn bare_ground(&self) -> Result<Ground<'_>> {
+        let tenure = &self.session.tenure;
+        Ok(Ground {
+            workspace: tenure.workspace.name.as_str(),
+            import_existing: false,
+            is_destroying: tenure.run.mode == Mode::Destroy,
+            aws: None,
+            google_region: None,
+            state: Recorded::default(),
+            vault: &self.session.secrets().await?.vault,
+            now: self.session.ledger().now(),
+        })
+    }
+
+    async fn write_lowered(&self, lowered: &Lowered) -> Result<()> {
+        let folder = self.engine.directory.configuration();
+        lowered.files.iter().try_for_each(|(name, text)| fs_err::write(folder.join(name), text))?;
+        self.write_needs(&lowered.needs, &self.session.secrets().await?.vault)
+    }
+
+    /// Finds and checks each task, and writes what the plan is to do about it. Call it after `init`.
+    pub async fn survey_tasks(&self, release: Option<&Release>) -> Result<Survey> {
+        let Some(source @ Source { tasks, .. }) = self.tasks.get() else { return Ok(Survey::default()) };
+        let tenure = &self.session.tenure;
+        let ground = Ground {
+            import_existing: release.is_some_and(|release| release.contents.import_existing),
+            aws: if tasks.use_aws() { Some(self.connect_to_aws(source).await?) } else { None },
+            google_region: if tasks.use_google() { self.google_region(source).await? } else { None },
+            state: self.recorded().await?,
+            ..self.bare_ground().await?
+        };
+        let (current, taken) = (tasks.addresses(), source.hcl_addresses());
+        let mut forgotten = tenure.task_addresses().await?;
+        forgotten.retain(|old| !current.contains(old) && !taken.contains(old) && ground.state.object(old).is_some());
+
+        let mut lowered = tasks.survey(&ground, &forgotten).await?;
+        for (origin, r#type, id) in &lowered.adopted {
+            self.require_unmanaged(origin, r#type, id).await?;
+        }
+        lowered.files.extend(
+            (!forgotten.is_empty()).then(|| furrow_tasks::forgetting(&forgotten, &self.engine.binary.identity)),
+        );
+        lowered.notes.iter().for_each(|note| self.session.say(note));
+        self.write_lowered(&lowered).await?;
+        let tainted = ground.state.objects.iter().filter(|object| object.tainted).map(|object| object.address.clone());
+        Ok(Survey {
+            addresses: tenure.store_task_addresses(&(&current | &forgotten)).await?,
+            due: lowered.needs.iter().filter(|need| need.is_due()).map(|need| need.address.clone()).collect(),
+            replaceable: tainted.chain(tenure.run.focus.replace.iter().cloned()).collect(),
+        })
+    }
+
+    /// Only the engine can read a state that is encrypted, or that is in the source's own backend.
+    async fn recorded(&self) -> Result<Recorded> {
+        let tenure = &self.session.tenure;
+        let is_encrypted = tenure.state_version().await?.is_some_and(|state| state.resources.is_none());
+        let bytes = match self.home == StateHome::Own || is_encrypted {
+            true => self.pull_state().await?.map(|(_, bytes)| bytes),
+            false => tenure.state().await?,
+        };
+        Ok(bytes.as_deref().map(Recorded::parse).transpose()?.unwrap_or_default())
+    }
+
+    /// Zones and profiles carry no tag of furrow's, and nor does what another workspace's HCL made.
+    async fn require_unmanaged(&self, origin: &Origin, r#type: &str, id: &str) -> Result<()> {
+        match self.session.ledger().manager_of(r#type, id, &self.session.tenure.workspace.name).await? {
+            Some((owner, address)) => Err(Halt::failed(origin.error(format!(
+                "{id} belongs to the workspace `{owner}`, as {address}; set `shared: true` to use it, or take it out of that workspace first"
+            )))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn refuse_task_replacements(&self, survey: &Survey, planned: &[PlannedChange]) -> Result<()> {
+        match self.tasks.get().filter(|_| self.session.tenure.run.mode != Mode::Destroy) {
+            Some(source) => source.tasks.refuse_replacements(planned, &survey.replaceable).map_err(Halt::failed),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds to a failure of the engine which tasks it is about.
+    pub fn name_tasks(&self, mut outcome: Outcome) -> Outcome {
+        if let (Some(source), Outcome::Failed { error, .. }) = (self.tasks.get(), &mut outcome) {
+            for line in source.tasks.explain(error) {
+                self.session.say(&line);
+                error.extend(["\n", &line]);
+            }
+        }
+        outcome
+    }
+}
