@@ -39,7 +39,7 @@ test-rust: tools ## The crates' tests, beside an AWS emulator
 
 # More processes than cores, because many tests wait for a lease or a cloud.
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
-	@$(INSTALL) cloud-init
+	@$(INSTALL) cloud-init chromium
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker

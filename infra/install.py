@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from infra import cloud_init, conda, releases
-from infra.paths import BIN, CLUSTER, CROSS_VENV, LOCAL, MIRROR, ROOT, TOFU, VENV
+from infra import chromium, cloud_init, conda, releases
+from infra.paths import BIN, CLUSTER, CROSS_VENV, LINTERS, LOCAL, MIRROR, ROOT, TOFU, VENV
 
 VERSIONS: dict[str, dict[str, str]] = json.loads((ROOT / "infra/versions.json").read_text())
 CONDA_NAMES = {"tofu": "opentofu", "terraform": "terraform"}
@@ -95,14 +95,15 @@ def _download_providers(pinned: dict[str, str]) -> Path:
     return cache / TOFU_ORIGIN
 
 
-def cluster() -> None:
-    """The Kubernetes API server and its store, against which the import is tested."""
-    pinned, records = VERSIONS["cluster"], CLUSTER / "conda-meta"
+def conda_programs(group: str, prefix: Path) -> None:
+    """One group of infra/versions.json, of programs that have no other source."""
+    pinned, records = VERSIONS[group], prefix / "conda-meta"
     if all(any(records.glob(f"{name}-{version}-*")) for name, version in pinned.items()):
         return
-    print(f"Installing {' and '.join(pinned)}", file=sys.stderr)
-    if not conda.install([f"{name}={version}" for name, version in pinned.items()], CLUSTER):
-        raise SystemExit("kube-apiserver and etcd come from conda-forge; install micromamba")
+    names = " and ".join(pinned)
+    print(f"Installing {names}", file=sys.stderr)
+    if not conda.install([f"{name}={version}" for name, version in pinned.items()], prefix):
+        raise SystemExit(f"{names} come from conda-forge; install micromamba")
 
 
 def python_packages(venv: Path, manifest: str) -> None:
@@ -138,7 +139,9 @@ PARTS: dict[str, Callable[[], object]] = {
     "tofu": lambda: pinned_engine("tofu"),
     "terraform": lambda: pinned_engine("terraform"),
     "providers": providers,
-    "cluster": cluster,
+    "cluster": lambda: conda_programs("cluster", CLUSTER),
+    "linters": lambda: conda_programs("linters", LINTERS),
+    "chromium": chromium.install,
     "cloud-init": cloud_init.install,
     "python": lambda: python_packages(VENV, "requirements.txt"),
     "cross": lambda: python_packages(CROSS_VENV, "requirements-cross.txt"),
