@@ -8,11 +8,12 @@ from pathlib import Path
 
 from benchmark import comparisons, inputs
 from benchmark.inventory import inventory
+from benchmark.kubernetes import kubernetes
 from harness import moto
 from harness.site import Site
 from infra.paths import BIN, EXAMPLES, TARGET
 
-COMPARISONS = ["warm", "cold", "scale", "render", "inventory"]
+COMPARISONS = ["warm", "cold", "scale", "render", "inventory", "kubernetes"]
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 
 
@@ -70,7 +71,8 @@ def main():
             if chosen.vpc_module:
                 source = inputs.around_vpc_module(chosen.vpc_module, site.directory())
             bench = comparisons.Bench(site, BIN / chosen.engine, cloud)
-            set_up = inventory if name == "inventory" else getattr(comparisons, name)
+            own_file = {"inventory": inventory, "kubernetes": kubernetes}
+            set_up = own_file.get(name) or getattr(comparisons, name)
             one_round = set_up(bench, source)
             rounds = [one_round() for _ in range(chosen.rounds)]
         for row in rounds[0]:

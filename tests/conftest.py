@@ -7,8 +7,10 @@ import uuid
 import pytest
 
 import harness
+from harness import cluster as cluster_server
 from harness import downloads, sources
 from harness import moto as moto_server
+from harness.importer import Importer
 from harness.machines import Machine
 from harness.probe import Probe
 from harness.site import Site
@@ -141,3 +143,15 @@ def machine(embedded, tmp_path):
 def file_server():
     with downloads.serving() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def cluster(shared_site):
+    """A Kubernetes API server. Tests share it, each in its own namespace."""
+    with cluster_server.running(shared_site.directory()) as running:
+        yield running
+
+
+@pytest.fixture
+def importer(embedded, cluster):
+    return Importer(embedded, cluster)

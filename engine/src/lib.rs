@@ -10,6 +10,7 @@ mod locate;
 mod process;
 mod providers;
 mod snapshot;
+mod trial;
 
 pub use crate::backend::{Backend, StateStore, WriteError};
 pub use crate::commands::{Engine, PlanOptions, ProviderSource, Report};
@@ -17,6 +18,7 @@ pub use crate::directory::{Directory, Scratch};
 pub use crate::locate::{Binary, locate};
 pub use crate::process::{Exit, Leash, Stop};
 pub use crate::providers::Link;
+pub use crate::trial::{Objection, Trial};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
@@ -26,6 +28,8 @@ pub enum EngineError {
     Unusable { path: String, cause: String },
     #[error("cannot start `{program}`: {cause}")]
     Start { program: String, cause: String },
+    #[error("the engine's `{command}` failed: {cause}")]
+    Failed { command: String, cause: String },
     #[error("cannot unpack the release: {0}")]
     Unpack(#[from] zip::result::ZipError),
     #[error(transparent)]

@@ -1,0 +1,139 @@
+//! Drafts a resource for each object, and keeps it only once a real plan has shown that it is safe.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use furrow_engine::Objection;
+
+use crate::draft::{Draft, Misfit};
+use crate::neighbours::Neighbours;
+use crate::object::Object;
+use crate::output::{File, Format, Resource};
+use crate::provider::Provider;
+use crate::schema::MANIFEST;
+use crate::summary::{Failed, Imported, Summary};
+use crate::verdict::{Change, alters_text, judge, rolls_out};
+use crate::{Event, ImportError, Result};
+
+/// The engine's time and memory grow faster than its plan does, so large imports are planned in parts.
+const OBJECTS_PER_PLAN: usize = 500;
+
+pub(crate) struct Adoption<'a> {
+    pub provider: &'a Provider<'a>,
+    pub neighbours: &'a Neighbours,
+    pub format: Format,
+    pub summary: &'a mut Summary,
+}
+
+struct Candidate<'a> {
+    object: &'a Object<'a>,
+    resource: Resource,
+}
+
+impl<'a> Adoption<'a> {
+    pub async fn adopt(mut self, objects: &'a [Object<'a>], on_event: &dyn Fn(Event)) -> Result<Vec<Resource>> {
+        let (mut waiting, mut adopted, mut names) = (VecDeque::new(), Vec::new(), BTreeSet::new());
+        for object in objects {
+            let name = Resource::unique_name(object, &mut names);
+            let schema = self.provider.schema.of(&object.kind.r#type).filter(|_| object.kind.r#type != MANIFEST);
+            let draft = match schema.map(|schema| Draft::typed(object, schema, self.neighbours)) {
+                None => Some(Draft::manifest(object, self.neighbours, None)),
+                Some(typed) => typed.map_or_else(|misfit| self.second_choice(object, misfit), Some),
+            };
+            waiting.extend(draft.map(|draft| Candidate { object, resource: Resource::new(object, name, draft) }));
+        }
+        while !waiting.is_empty() {
+            on_event(Event::Checked { done: objects.len() - waiting.len(), total: objects.len() });
+            let batch = Vec::from_iter(waiting.drain(..waiting.len().min(OBJECTS_PER_PLAN)));
+            let files = Vec::from_iter(batch.iter().enumerate().map(|(index, each)| self.file(index, each)));
+            let mut verdicts = match self.provider.plan(&files).await? {
+                Ok(changes) => batch.iter().map(|each| Some(self.accept(each, &changes))).collect(),
+                Err(objections) => blame(&batch, &files, &objections)?,
+            }
+            .into_iter();
+            for mut candidate in batch {
+                match verdicts.next().flatten() {
+                    None => waiting.push_back(candidate),
+                    Some(Ok(())) => adopted.push(candidate.resource),
+                    Some(Err(misfit)) if candidate.resource.draft.r#type == MANIFEST => {
+                        self.fail(candidate.object, format!("{MANIFEST} {misfit}"));
+                    }
+                    Some(Err(misfit)) => {
+                        if let Some(draft) = self.second_choice(candidate.object, misfit) {
+                            candidate.resource = Resource::new(candidate.object, candidate.resource.name, draft);
+                            waiting.push_back(candidate);
+                        }
+                    }
+                }
+            }
+        }
+        self.summary.imported.sort_by(|one, other| (&one.resource, &one.id).cmp(&(&other.resource, &other.id)));
+        Ok(adopted)
+    }
+
+    /// One for each object, so that the file in an error tells whose it is.
+    fn file(&self, index: usize, candidate: &Candidate) -> File {
+        self.format.file(format!("object-{index}").as_ref(), &candidate.resource.blocks())
+    }
+
+    fn second_choice(&mut self, object: &Object, misfit: Misfit) -> Option<Draft> {
+        // Every plan would print the data of a Secret that is held as a manifest.
+        if object.built_in_kind() == "Secret" {
+            self.fail(object, format!("{} {misfit}", object.kind.r#type));
+            return None;
+        }
+        Some(Draft::manifest(object, self.neighbours, Some(misfit)))
+    }
+
+    fn fail(&mut self, object: &Object, cause: String) {
+        self.summary.failed.push(Failed { resource: object.kind.name.clone(), id: object.id(), cause });
+    }
+
+    fn accept(&mut self, candidate: &Candidate, changes: &BTreeMap<String, Change>) -> std::result::Result<(), Misfit> {
+        let (object, draft, address) = (candidate.object, &candidate.resource.draft, candidate.resource.address());
+        let change = changes.get(&address).ok_or("did not plan it")?;
+        let update = judge(object, draft, change)?;
+        let (resource, id) = (object.kind.name.clone(), object.id());
+        if alters_text(draft, change) {
+            let problem = "text that the engine would turn into Unicode's composed form (NFC)";
+            if update.is_some() {
+                return Err(format!("cannot keep {problem}"));
+            }
+            self.summary.warnings.push(format!("{resource} {id} holds {problem} when an edit rewrites it"));
+        }
+        if draft.r#type != MANIFEST && rolls_out(object) && update.as_ref().is_none_or(|update| !update.restarts_pods) {
+            self.summary.warnings.push(format!(
+                "{resource} {id} needs no defaults now. The first edit of its spec may still restart its pods, \
+                 because the provider then writes `false` into unset fields where that means the same"
+            ));
+        }
+        let manifest_because = draft.manifest_because.as_ref().map(|misfit| format!("{} {misfit}", object.kind.r#type));
+        self.summary.imported.push(Imported { resource, id, address, manifest_because, update });
+        Ok(())
+    }
+}
+
+/// A verdict for each candidate that an error names. The others have to be planned again.
+fn blame(
+    batch: &[Candidate],
+    files: &[File],
+    objections: &[Objection],
+) -> Result<Vec<Option<std::result::Result<(), Misfit>>>> {
+    let mut verdicts = vec![None; batch.len()];
+    for objection in objections {
+        let words = format!("{} {}", objection.summary, objection.detail);
+        let text = Vec::from_iter(words.split_whitespace()).join(" ");
+        let is_named = |(candidate, file): (&Candidate, &File)| {
+            let address = candidate.resource.address();
+            objection.file() == Some(&file.path)
+                || objection.address.as_ref() == Some(&address)
+                || text.contains(&format!("\"{address}\""))
+        };
+        let culprit = batch.iter().zip(files).position(is_named);
+        // A provider that crashes takes its other calls with it.
+        match culprit.filter(|_| !objection.summary.starts_with("Plugin ")) {
+            Some(index) => verdicts[index] = Some(Err(format!("answers: {}", text.trim_end_matches('.')))),
+            None => return Err(ImportError::Plan(text)),
+        }
+    }
+    Ok(verdicts)
+}

@@ -1,0 +1,60 @@
+//! What other objects decide about a workload: whether its pods get a token, and who sets its size.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::catalog::Catalog;
+use crate::cluster::Cluster;
+use crate::draft::pod_spec_pointer;
+use crate::object::{Object, text};
+use crate::{ImportError, Result};
+
+#[derive(Default)]
+pub(crate) struct Neighbours {
+    /// By namespace and name. Absent if the accounts may not be read.
+    mounts_token: Option<BTreeMap<(String, String), bool>>,
+    /// Namespace, kind and name.
+    autoscaled: BTreeSet<[String; 3]>,
+}
+
+impl Neighbours {
+    pub async fn read(
+        cluster: &Cluster,
+        catalog: &Catalog,
+        namespaces: &[String],
+        objects: &[Object<'_>],
+    ) -> Result<Self> {
+        if objects.iter().all(|object| pod_spec_pointer(object.built_in_kind()).is_none()) {
+            return Ok(Self::default());
+        }
+        let list = async |kind| {
+            let Some(kind) = catalog.built_in(kind) else { return Ok(None) };
+            match cluster.list(kind, namespaces, None).await {
+                Ok(listed) => Ok(Some(listed.into_iter().map(move |json| Object { kind, json }))),
+                Err(ImportError::Answered { code: 403, .. }) => Ok(None),
+                Err(other) => Err(other),
+            }
+        };
+        let mounts = |account: Object| {
+            let key = (account.namespace().to_owned(), account.name().to_owned());
+            (key, account.json["automountServiceAccountToken"] != false)
+        };
+        let target = |scaler: Object| {
+            let target = &scaler.json["spec"]["scaleTargetRef"];
+            [scaler.namespace(), text(&target["kind"]), text(&target["name"])].map(str::to_owned)
+        };
+        Ok(Self {
+            mounts_token: list("ServiceAccount").await?.map(|accounts| accounts.map(mounts).collect()),
+            autoscaled: list("HorizontalPodAutoscaler").await?.into_iter().flatten().map(target).collect(),
+        })
+    }
+
+    /// What a pod of this account does when it does not say.
+    pub fn mounts_token(&self, namespace: &str, account: &str) -> Option<bool> {
+        let accounts = self.mounts_token.as_ref()?;
+        Some(accounts.get(&(namespace.to_owned(), account.to_owned())).copied().unwrap_or(true))
+    }
+
+    pub fn is_autoscaled(&self, object: &Object) -> bool {
+        self.autoscaled.contains(&[object.namespace(), &object.kind.kind, object.name()].map(str::to_owned))
+    }
+}

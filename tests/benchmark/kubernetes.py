@@ -1,0 +1,62 @@
+"""An import, beside one plan of its result and beside an import of a tenth as many objects."""
+
+from benchmark.meter import measure
+from harness import cluster
+from harness.importer import Importer, config_map
+from infra.paths import MIRROR
+
+SMALL, LARGE = 200, 2000
+KINDS = "configmaps,deployments,roles,serviceaccounts,services"
+
+
+def application(name):
+    """One object of each of the five kinds."""
+    labels, metadata = {"app": name}, {"metadata": {"name": name}}
+    container = {
+        "name": "main",
+        "image": f"{name}:1",
+        "ports": [{"containerPort": 8080}],
+        "envFrom": [{"configMapRef": {"name": name}}],
+    }
+    pod = {
+        "metadata": {"labels": labels},
+        "spec": {"serviceAccountName": name, "containers": [container]},
+    }
+    rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]
+    objects = [
+        ("v1", "ServiceAccount", {}),
+        ("v1", "Service", {"spec": {"selector": labels, "ports": [{"port": 8080}]}}),
+        ("apps/v1", "Deployment", {"spec": {"selector": {"matchLabels": labels}, "template": pod}}),
+        ("rbac.authorization.k8s.io/v1", "Role", {"rules": rules}),
+    ]
+    others = [
+        {"apiVersion": version, "kind": kind, **metadata, **rest} for version, kind, rest in objects
+    ]
+    return [config_map(name, {"MODE": "production"}), *others]
+
+
+def kubernetes(bench, _):
+    server = bench.site.enter_context(cluster.running(bench.site.directory()))
+    importer, env = Importer(bench.home, server), bench.home.env
+    for count in (SMALL, LARGE):
+        namespace = server.namespace(f"n{count}")
+        for number in range(count // 5):
+            server.create(*application(f"app-{number}"), namespace=namespace)
+
+    def import_of(count):
+        importer.out = bench.site.directory()
+        cost = measure([bench.home.binary, *importer.command(KINDS, "-n", f"n{count}")], env)
+        if sum(file.read_text().count("import {") for file in importer.out.iterdir()) != count:
+            raise SystemExit("the import left objects out")
+        return cost
+
+    def one_round():
+        small, large = import_of(SMALL), import_of(LARGE)
+        measure([bench.engine, "init", f"-plugin-dir={MIRROR}"], env, importer.out)
+        plan = measure([bench.engine, "plan"], env, importer.out)
+        return {
+            "Import of 2,000 Kubernetes objects, beside a plan of the result": (plan, large),
+            "The same, beside an import of 200": (small, large),
+        }
+
+    return one_round
