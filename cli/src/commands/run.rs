@@ -1,10 +1,14 @@
 //! `furrow run`.
 
+mod diff;
+mod markdown;
+mod show;
+
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use furrow_shared::api::{self, Query, RunView, RunsAnswer};
 use furrow_shared::name::RunId;
-use furrow_shared::run::{Mode, Run};
+use furrow_shared::run::Run;
 use furrow_shared::status::Status;
 use serde_json::json;
 
@@ -23,7 +27,11 @@ pub enum Command {
         limit: Option<usize>,
     },
     /// Show a run and its plan
-    Show { run: RunId },
+    Show {
+        run: RunId,
+        #[arg(long, default_value = "text")]
+        format: show::Format,
+    },
     /// Print a run's log
     Logs {
         run: RunId,
@@ -50,7 +58,7 @@ pub enum Command {
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
     use Command::*;
-    if let Show { run }
+    if let Show { run, .. }
     | Logs { run, .. }
     | Wait { run }
     | Approve { run, .. }
@@ -68,7 +76,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     let (mut follower, id) = (Follower::new(&home), new_job_id());
     let view: RunView = match command {
         List { limit } => return list(global, &home, limit.unwrap_or(usize::MAX)).await,
-        Show { run } => return show(global, &home, &home.run(&run).await?).await,
+        Show { run, format } => return show::show(global, &home, &run, format).await,
         Logs { run, follow } => return logs(global, &home, &run, follow).await,
         Abort { run } => return print_result(global, &home.command(api::Command::Abort { run, id }).await?),
         Cancel { run } => return cancel(global, &home, run).await,
@@ -159,43 +167,6 @@ async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
         ]
     };
     print_table(["RUN", "MODE", "STATUS", "CHANGES", "RELEASE", "SUBMITTED"], runs.into_iter().map(row))
-}
-
-async fn show(global: &Global, home: &Home, view: &RunView) -> Result<()> {
-    if global.json {
-        return print_json(view);
-    }
-    let run = &view.run;
-    let list = |addresses: &[String]| (!addresses.is_empty()).then(|| addresses.join(", "));
-    let facts = [
-        ("run", Some(run.id.to_string())),
-        ("status", Some(run.status.to_string())),
-        ("mode", (run.mode != Mode::Deploy).then(|| run.mode.to_string())),
-        ("release", run.release.as_ref().map(ToString::to_string)),
-        ("commit", run.commit.clone()),
-        ("target", list(&run.focus.target)),
-        ("replace", list(&run.focus.replace)),
-        ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
-        ("changes", run.changes.map(|changes| changes.to_string())),
-        ("retry of", run.parent.as_ref().map(ToString::to_string)),
-        ("followed by", run.follow_up.as_ref().map(ToString::to_string)),
-        ("warning", run.warning.clone()),
-    ];
-    let facts = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
-    let steps = run.trail.iter().map(|step| {
-        [step.status.to_string(), time(step.at) + &step.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()]
-    });
-    print_table(["", ""], facts.chain(steps))?;
-    if run.plan.is_some() {
-        print(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
-    }
-    if let Some(error) = &run.error {
-        print(format!("\n{error}"))?;
-    }
-    if !view.unrecorded.is_empty() {
-        print("")?;
-    }
-    super::recover::print_unrecorded(&view.unrecorded)
 }
 
 async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<()> {

@@ -1,0 +1,35 @@
+// Calls `furrow ui`. Addresses are relative, because the page's own holds the token.
+
+import { searchText } from "./links.js";
+
+async function call(path, options) {
+  const unreachable = () => {
+    throw new Error(
+      "furrow ui is not answering. If it has stopped, start it again and open the address that it prints.",
+    );
+  };
+  const response = await fetch(`api/${path}`, options).catch(unreachable);
+  const answer = await response.json().catch(unreachable);
+  if (!response.ok) throw new Error(answer.error.message);
+  return answer;
+}
+
+export function query(name, fields = {}) {
+  return call(name + searchText(fields));
+}
+
+export function command(action, run) {
+  return call(action, { method: "POST", body: JSON.stringify({ run }) });
+}
+
+/** The `field` of every page of an answer, joined. */
+export async function everyPage(name, fields, field) {
+  const pages = [];
+  let after;
+  do {
+    const answer = await query(name, { ...fields, after });
+    pages.push(answer[field]);
+    after = answer.next;
+  } while (after);
+  return pages.flat();
+}

@@ -1,0 +1,107 @@
+// A plan's changes, the destructive ones first.
+
+import { el, fill } from "../dom.js";
+import { capitalised, number } from "../format.js";
+import { isWorking } from "../widgets/badges.js";
+import { icon } from "../widgets/icons.js";
+import { empty, filterBox, matcher } from "../widgets/layout.js";
+import { pager } from "../widgets/pager.js";
+import { attributeList } from "./attributes.js";
+import { EFFECTS, effectOf, sign } from "./effects.js";
+
+const CHANGES_PER_PAGE = 50;
+// Up to this many changes, those with nothing to compare are open from the start too.
+const FEW = 3;
+
+function prepare(change) {
+  const values = change.attributes.flatMap(({ path, before, after }) => [path, before, after]);
+  const text = [change.address, change.previous_address, ...values].join(" ");
+  return { ...change, effect: effectOf(change.actions, change.importing), text };
+}
+
+function remarks({ effect, actions, importing, previous_address: previous }) {
+  return [
+    effect === "replace" && actions[0] === "create" && "new one first",
+    effect === "forget" && "leaves the state, and is not destroyed",
+    importing && effect !== "import" && "imported",
+    previous && `moved from ${previous}`,
+  ].filter(Boolean);
+}
+
+function changeRow(change, isOneOfFew) {
+  const { address, effect, attributes } = change;
+  const body = el("div");
+  const draw = () => row.open && !body.hasChildNodes() && fill(body, attributeList(attributes, effect));
+  const isOpen = attributes.length > 0 && (isOneOfFew || effect === "update" || effect === "replace");
+  const title = el(
+    "div",
+    el("code", address),
+    remarks(change).map((remark) => el("span.remark", remark)),
+  );
+  const summary = el(
+    "summary",
+    icon("chevron"),
+    sign(effect),
+    title,
+    el(`span.verb.${effect}`, { "aria-hidden": "true" }, capitalised(effect)),
+  );
+  const row = el("details.change", { open: isOpen, ontoggle: draw }, summary, body);
+  draw();
+  return row;
+}
+
+function browser(changes) {
+  const chosen = new Set();
+  const list = pager(CHANGES_PER_PAGE, (shown) =>
+    shown.length ? shown.map((change) => changeRow(change, shown.length <= FEW)) : empty("No change matches"),
+  );
+  const filter = filterBox("Filter by address, attribute or value", narrow);
+
+  function narrow() {
+    const matches = matcher(filter.value);
+    list.show(
+      changes.filter(({ effect, text }) => (chosen.size === 0 || chosen.has(effect)) && matches(text)),
+      { rewind: true },
+    );
+  }
+
+  const totals = EFFECTS.map((effect) => [effect, changes.filter((change) => change.effect === effect).length]).filter(
+    ([, total]) => total,
+  );
+  const chips = totals.map(([effect, total]) => {
+    const onclick = ({ currentTarget }) => {
+      if (!chosen.delete(effect)) chosen.add(effect);
+      currentTarget.ariaPressed = String(chosen.has(effect));
+      narrow();
+    };
+    return el(
+      `button.chip.${effect}`,
+      { type: "button", "aria-pressed": "false", onclick },
+      el("b", number(total)),
+      ` to ${effect}`,
+    );
+  });
+  const shares = totals.map(([effect, total]) => {
+    const share = el(`span.${effect}`);
+    share.style.flexGrow = total;
+    return share;
+  });
+  narrow();
+  return [el("div.toolbar", el("div.badges", chips), filter, el("div.shares", shares)), list];
+}
+
+function nothing(run) {
+  if (run.plan?.has_changes) return empty("No resource changes", "The plan text shows what does, such as outputs.");
+  if (run.plan) return empty("No changes", "The resources match the configuration.");
+  return isWorking(run) ? empty("No plan yet", "The log shows how far the engine is.") : empty("This run has no plan");
+}
+
+export function changesPanel() {
+  const panel = el("div");
+  panel.show = (run, changes) => {
+    const sorted = changes?.map(prepare).sort((a, b) => EFFECTS.indexOf(a.effect) - EFFECTS.indexOf(b.effect));
+    panel.isLoaded = Boolean(changes);
+    fill(panel, sorted?.length ? browser(sorted) : nothing(run));
+  };
+  return panel;
+}

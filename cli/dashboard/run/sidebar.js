@@ -1,0 +1,47 @@
+// A run's trail, and the facts about it.
+
+import { el } from "../dom.js";
+import { actor, clock, duration, releaseName } from "../format.js";
+import { runLink } from "../links.js";
+import { statusName, toneOf } from "../widgets/badges.js";
+import { icon } from "../widgets/icons.js";
+import { facts } from "../widgets/layout.js";
+
+function step({ status, at, by }, position, trail) {
+  const next = trail[position + 1];
+  const tone = next ? "done" : toneOf(status);
+  const took =
+    next && ["planning", "applying"].includes(status) && `took ${duration(Date.parse(next.at) - Date.parse(at))}`;
+  return el(
+    `li.${tone}`,
+    icon(next ? "good" : tone),
+    el("strong", position === 0 && status === "queued" ? "Submitted" : statusName(status)),
+    el("time", { datetime: at, title: new Date(at).toString() }, clock(at)),
+    (by || took) && el("p", by ? ["by ", actor(by)] : took),
+  );
+}
+
+export function sidebar(run) {
+  const otherRun = (id) => id && el("a", { href: runLink(id) }, el("code", id));
+  const addresses = (list) => list?.map((address) => el("div", el("code", address)));
+  const details = facts([
+    ["Release", releaseName(run.release)],
+    ["Commit", run.commit && el("code", { title: run.commit }, run.commit.slice(0, 12))],
+    ["Engine", run.plan && `${run.plan.engine.name} ${run.plan.engine.version}`],
+    ["Role", run.plan?.role && actor(run.plan.role)],
+    ["State read", run.plan?.state_version && `Version ${run.plan.state_version}`],
+    [
+      "State left",
+      run.state_version && run.state_version !== run.plan?.state_version && `Version ${run.state_version}`,
+    ],
+    ["Runner", run.runner === "codebuild" && "CodeBuild"],
+    ["Targets", addresses(run.target)],
+    ["Replaces", addresses(run.replace)],
+    ["Follows", otherRun(run.parent)],
+    ["Followed by", otherRun(run.follow_up)],
+  ]);
+  return [
+    el("section.card", el("h2", "Trail"), el("ol.trail", run.trail.map(step))),
+    details.hasChildNodes() && el("section.card", el("h2", "Details"), details),
+  ];
+}

@@ -1,0 +1,54 @@
+// Statuses and counts. None is told by its colour alone.
+
+import { el } from "../dom.js";
+import { capitalised, number } from "../format.js";
+import { icon } from "./icons.js";
+
+const TONES = {
+  busy: ["queued", "planning", "approved", "applying"],
+  waiting: ["planned"],
+  good: ["applied", "no_changes", "previewed"],
+  bad: ["failed", "interrupted", "lost"],
+};
+
+export const toneOf = (status) => Object.keys(TONES).find((tone) => TONES[tone].includes(status)) ?? "quiet";
+export const isWorking = (run) => toneOf(run.status) === "busy";
+export const statusName = (status) => (status === "aborted" ? "Declined" : capitalised(status));
+export const badge = (tone, text) => el(`span.badge.${tone}`, icon(tone), text);
+
+export function runBadge({ status, mode }) {
+  if (status === "planned") return badge("waiting", "Needs approval");
+  if (mode === "drift" && status === "previewed") return badge("alert", "Drifted");
+  if (mode === "drift" && status === "no_changes") return badge("good", "No drift");
+  return badge(toneOf(status), statusName(status));
+}
+
+export function workspaceBadges(workspace) {
+  const newestByStatus = new Map(workspace.open_runs.map((run) => [run.status, run]));
+  const badges = [
+    workspace.hold && badge("bad", "Held"),
+    workspace.paused && badge("quiet", "Paused"),
+    ...[...newestByStatus.values()].map(runBadge),
+    workspace.has_unfinished_deploy && !workspace.lease && badge("alert", "Unfinished deploy"),
+  ].filter(Boolean);
+  return el("span.badges", badges.length ? badges : badge("quiet", "Idle"));
+}
+
+/** `+2 ~1 −3`, with the words for a screen reader. */
+export function changeCounts(changes) {
+  if (!changes) return null;
+  const part = (key, effect, sign) =>
+    el(
+      `span.${changes[key] ? effect : "muted"}`,
+      { title: `to ${key}` },
+      sign,
+      number(changes[key]),
+      el("span.unseen", ` to ${key}`),
+    );
+  return el("span.counts", part("add", "create", "+"), part("change", "update", "~"), part("destroy", "destroy", "−"));
+}
+
+export function changeSentence(changes) {
+  const verbs = ["add", "change", "destroy", "import", "move", "forget"].filter((verb) => changes[verb]);
+  return verbs.map((verb) => `${number(changes[verb])} to ${verb}`).join(", ") || "no resource changes";
+}

@@ -1,0 +1,69 @@
+//! `furrow run show`.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use furrow_shared::api::{ChangesAnswer, Query, RunView};
+use furrow_shared::name::RunId;
+use furrow_shared::run::Mode;
+
+use super::markdown;
+use crate::args::Global;
+use crate::commands::recover;
+use crate::home::Home;
+use crate::terminal::{print, print_json, print_table, time};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    /// A comment for a pull request
+    Markdown,
+}
+
+pub async fn show(global: &Global, home: &Home, id: &RunId, format: Format) -> Result<()> {
+    let view = home.run(id).await?;
+    match if global.json { Format::Json } else { format } {
+        Format::Text => print_text(home, &view).await,
+        Format::Json => print_json(&view),
+        Format::Markdown => {
+            let query = |after| Query::Changes { run: id.clone(), workspace: None, after };
+            // A plan that is made after the run was read would not match its status.
+            let changes = if view.run.plan.is_some() { home.pages::<ChangesAnswer>(query).await? } else { Vec::new() };
+            print(markdown::comment(&view, &changes.concat()))
+        }
+    }
+}
+
+async fn print_text(home: &Home, view: &RunView) -> Result<()> {
+    let run = &view.run;
+    let list = |addresses: &[String]| (!addresses.is_empty()).then(|| addresses.join(", "));
+    let facts = [
+        ("run", Some(run.id.to_string())),
+        ("status", Some(run.status.to_string())),
+        ("mode", (run.mode != Mode::Deploy).then(|| run.mode.to_string())),
+        ("release", run.release.as_ref().map(ToString::to_string)),
+        ("commit", run.commit.clone()),
+        ("target", list(&run.focus.target)),
+        ("replace", list(&run.focus.replace)),
+        ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
+        ("changes", run.changes.map(|changes| changes.to_string())),
+        ("retry of", run.parent.as_ref().map(ToString::to_string)),
+        ("followed by", run.follow_up.as_ref().map(ToString::to_string)),
+        ("warning", run.warning.clone()),
+    ];
+    let facts = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+    let steps = run.trail.iter().map(|step| {
+        [step.status.to_string(), time(step.at) + &step.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()]
+    });
+    print_table(["", ""], facts.chain(steps))?;
+    if run.plan.is_some() {
+        print(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
+    }
+    if let Some(error) = &run.error {
+        print(format!("\n{error}"))?;
+    }
+    if !view.unrecorded.is_empty() {
+        print("")?;
+    }
+    recover::print_unrecorded(&view.unrecorded)
+}
