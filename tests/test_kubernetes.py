@@ -6,7 +6,7 @@ import stat
 import pytest
 import yaml
 
-from harness.importer import ABSENT, DEFAULTS, config_map, differences, ids
+from harness.importer import ABSENT, DEFAULTS, config_map, differences, ids, named
 from infra.paths import ROOT, TERRAFORM, TOFU
 
 CUSTOM = "services.serving.example.com"
@@ -117,6 +117,7 @@ def test_every_kind_is_adopted_unchanged_and_can_then_be_edited(importer, embedd
     assert {each["verb"] for each in cluster.importers_requests()[earlier:]} == {"get", "list"}
     imported = dict(zip(ids(summary), summary["imported"], strict=True))
     assert imported.keys() == shop.keys()
+    assert ["Secrets in clear" in warning for warning in summary["warnings"]] == [True]
     assert {name for name, each in imported.items() if each["manifest_because"]} == MANIFESTS
     assert imported["services shop/web"]["address"] == "kubernetes_service_v1.tfer--shop-002F-web"
     assert imported[f"{CUSTOM} shop/web"]["address"].startswith("kubernetes_manifest.")
@@ -159,6 +160,30 @@ def test_every_kind_is_adopted_unchanged_and_can_then_be_edited(importer, embedd
     }
 
 
+def test_what_a_type_would_spoil_becomes_a_manifest_or_a_warning(importer, cluster):
+    def deployment(name, container, **pod):
+        pod["containers"] = [{"name": "main", "image": "main:1", **container}]
+        template = {"metadata": {"labels": {"app": name}}, "spec": pod}
+        spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
+        return named("apps/v1", "Deployment", name, spec=spec)
+
+    non_root = {"securityContext": {"runAsNonRoot": True}}
+    cluster.create(
+        deployment("complete", {}, automountServiceAccountToken=True, enableServiceLinks=False),
+        deployment("restricted", non_root, securityContext={"fsGroup": 1}),
+        deployment("unread", {}, dnsConfig={}),
+        named("rbac.authorization.k8s.io/v1", "Role", "ruleless"),
+        namespace=cluster.namespace("misfits"),
+    )
+    summary = importer.json("deployments,roles", "-n", "misfits")
+    complete, restricted, unread, ruleless = summary["imported"]
+    assert (complete["manifest_because"], complete["update"]) == (None, None)
+    assert summary["warnings"][0].startswith("deployments misfits/complete needs no defaults now")
+    assert "would set runAsNonRoot to false" in restricted["manifest_because"]
+    assert "would change spec[0].template[0].spec[0].dns_config" in unread["manifest_because"]
+    assert "Insufficient rule blocks" in ruleless["manifest_because"]
+
+
 @pytest.mark.parametrize(("syntax", "engine"), [("hcl", TOFU), ("json", TERRAFORM)])
 def test_text_survives_exactly(importer, cluster, syntax, engine):
     namespace = cluster.namespace(f"text-{syntax}")
@@ -166,8 +191,7 @@ def test_text_survives_exactly(importer, cluster, syntax, engine):
     data |= dict.fromkeys(["404.html", "a.b.c", "for", "null", "true", "-x", "007"], "${X:-y}")
     container = {"name": "main", "image": "main:1", "args": TEXTS[::-1]}
     pod = {"restartPolicy": "Never", "containers": [container]}
-    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}}
-    job["spec"] = {"template": {"spec": pod}}
+    job = named("batch/v1", "Job", "a", spec={"template": {"spec": pod}})
     cluster.create(config_map("a", data), job, namespace=namespace)
 
     summary = importer.json("configmaps,jobs", "-n", namespace, "--format", syntax)

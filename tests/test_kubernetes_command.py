@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from harness.importer import config_map, ids
+from harness.importer import config_map, ids, named
 from harness.terminal import Terminal
 from infra import isolation, server
 from infra.paths import TOFU
@@ -17,24 +17,26 @@ ONE = ("configmaps", "--namespace", "one")
 FOUND = ["configmaps one/only"]
 
 
-def named(api_version, kind, name, **fields):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+def granted(name, kind, rules):
+    """The role `read`, bound to that user or group."""
+    role = {"apiGroup": RBAC, "kind": "Role", "name": "read"}
+    return [
+        named(f"{RBAC}/v1", "Role", "read", rules=rules),
+        named(
+            f"{RBAC}/v1",
+            "RoleBinding",
+            "read",
+            roleRef=role,
+            subjects=[{"kind": kind, "name": name}],
+        ),
+    ]
 
 
 @pytest.fixture(scope="module", autouse=True)
 def one_readable_object(cluster):
-    """The group `readers` may read it."""
     rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list"]}]
-    binding = {
-        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "read"},
-        "subjects": [{"kind": "Group", "name": "readers"}],
-    }
-    cluster.create(
-        config_map("only", {"a": "b"}),
-        named(f"{RBAC}/v1", "Role", "read", rules=rules),
-        named(f"{RBAC}/v1", "RoleBinding", "read", **binding),
-        namespace=cluster.namespace("one"),
-    )
+    objects = config_map("only", {"a": "b"}), *granted("readers", "Group", rules)
+    cluster.create(*objects, namespace=cluster.namespace("one"))
 
 
 def test_kubeconfigs_merge_and_the_files_keep_to_their_context(
@@ -124,6 +126,20 @@ def test_both_readers_impersonate_and_a_forbidden_kind_is_named(importer, cluste
     assert {each["impersonatedUser"]["username"] for each in requests} == {"ada"}
     assert any("Terraform" in each.get("userAgent", "") for each in requests)
     assert [each["requestURI"] for each in requests].count("/apis") == 1
+
+
+def test_a_manifest_that_the_provider_may_not_read_costs_only_itself(importer, cluster):
+    rules = [{"apiGroups": [RBAC], "resources": ["roles"], "verbs": ["get", "list"]}]
+    cluster.create(
+        *granted("ada", "User", rules),
+        named(f"{RBAC}/v1", "Role", "ruleless"),
+        namespace=cluster.namespace("narrow"),
+    )
+    summary = importer.json("roles", "-n", "narrow", "--as", "ada", ok=False)
+    assert ids(summary) == ["roles narrow/read"]
+    (failed,) = summary["failed"]
+    assert failed["id"] == "narrow/ruleless"
+    assert 'cannot list resource "customresourcedefinitions"' in failed["cause"]
 
 
 def test_bad_input_is_refused_with_its_cause(importer, tmp_path):

@@ -29,45 +29,78 @@ struct Candidate<'a> {
     resource: Resource,
 }
 
+/// Nothing for a candidate that the plan did not get to.
+type Verdict = Option<std::result::Result<(), Misfit>>;
+
+impl Candidate<'_> {
+    fn manifest_kind(&self) -> Option<&str> {
+        (self.resource.draft.r#type == MANIFEST).then_some(&self.object.kind.name)
+    }
+}
+
 impl<'a> Adoption<'a> {
     pub async fn adopt(mut self, objects: &'a [Object<'a>], on_event: &dyn Fn(Event)) -> Result<Vec<Resource>> {
-        let (mut waiting, mut adopted, mut names) = (VecDeque::new(), Vec::new(), BTreeSet::new());
-        for object in objects {
-            let name = Resource::unique_name(object, &mut names);
-            let schema = self.provider.schema.of(&object.kind.r#type).filter(|_| object.kind.r#type != MANIFEST);
-            let draft = match schema.map(|schema| Draft::typed(object, schema, self.neighbours)) {
-                None => Some(Draft::manifest(object, self.neighbours, None)),
-                Some(typed) => typed.map_or_else(|misfit| self.second_choice(object, misfit), Some),
-            };
-            waiting.extend(draft.map(|draft| Candidate { object, resource: Resource::new(object, name, draft) }));
-        }
-        while !waiting.is_empty() {
+        let (mut waiting, mut adopted) = (self.first_choices(objects), Vec::new());
+        // Errors in reading an object name none. After one, each kind of manifest is planned apart, so that a kind which
+        // the provider cannot read costs only its own objects.
+        let mut keeps_apart = false;
+        while let Some(first) = waiting.front() {
             on_event(Event::Checked { done: objects.len() - waiting.len(), total: objects.len() });
-            let batch = Vec::from_iter(waiting.drain(..waiting.len().min(OBJECTS_PER_PLAN)));
-            let files = Vec::from_iter(batch.iter().enumerate().map(|(index, each)| self.file(index, each)));
-            let mut verdicts = match self.provider.plan(&files).await? {
-                Ok(changes) => batch.iter().map(|each| Some(self.accept(each, &changes))).collect(),
-                Err(objections) => blame(&batch, &files, &objections)?,
-            }
-            .into_iter();
-            for mut candidate in batch {
-                match verdicts.next().flatten() {
+            let is_alike = |each: &Candidate| each.manifest_kind() == first.manifest_kind();
+            let size = waiting.iter().take(OBJECTS_PER_PLAN).take_while(|each| !keeps_apart || is_alike(each)).count();
+            let (is_mixed, has_manifests) = (!waiting.iter().take(size).all(is_alike), first.manifest_kind().is_some());
+            let batch = Vec::from_iter(waiting.drain(..size));
+            let verdicts = match self.try_out(&batch).await {
+                Err(ImportError::Plan(_)) if is_mixed => {
+                    keeps_apart = true;
+                    waiting.extend(batch);
+                    waiting.make_contiguous().sort_by(|one, other| one.manifest_kind().cmp(&other.manifest_kind()));
+                    continue;
+                }
+                Err(ImportError::Plan(cause)) if has_manifests => vec![Some(Err(format!("answers: {cause}"))); size],
+                verdicts => verdicts?,
+            };
+            for (candidate, verdict) in batch.into_iter().zip(verdicts) {
+                let object = candidate.object;
+                match verdict {
                     None => waiting.push_back(candidate),
                     Some(Ok(())) => adopted.push(candidate.resource),
-                    Some(Err(misfit)) if candidate.resource.draft.r#type == MANIFEST => {
-                        self.fail(candidate.object, format!("{MANIFEST} {misfit}"));
+                    Some(Err(misfit)) if candidate.manifest_kind().is_some() => {
+                        self.fail(object, format!("{MANIFEST} {misfit}"));
                     }
                     Some(Err(misfit)) => {
-                        if let Some(draft) = self.second_choice(candidate.object, misfit) {
-                            candidate.resource = Resource::new(candidate.object, candidate.resource.name, draft);
-                            waiting.push_back(candidate);
-                        }
+                        let resource = |draft| Resource::new(object, candidate.resource.name, draft);
+                        let second = self.second_choice(object, misfit).map(resource);
+                        waiting.extend(second.map(|resource| Candidate { object, resource }));
                     }
                 }
             }
         }
         self.summary.imported.sort_by(|one, other| (&one.resource, &one.id).cmp(&(&other.resource, &other.id)));
         Ok(adopted)
+    }
+
+    fn first_choices(&mut self, objects: &'a [Object<'a>]) -> VecDeque<Candidate<'a>> {
+        let mut names = BTreeSet::new();
+        let candidate = |object: &'a Object<'a>| {
+            let name = Resource::unique_name(object, &mut names);
+            let schema = self.provider.schema.of(&object.kind.r#type).filter(|_| object.kind.r#type != MANIFEST);
+            let draft = match schema.map(|schema| Draft::typed(object, schema, self.neighbours)) {
+                None => Draft::manifest(object, self.neighbours, None),
+                Some(Ok(draft)) => draft,
+                Some(Err(misfit)) => self.second_choice(object, misfit)?,
+            };
+            Some(Candidate { object, resource: Resource::new(object, name, draft) })
+        };
+        objects.iter().filter_map(candidate).collect()
+    }
+
+    async fn try_out(&mut self, batch: &[Candidate<'_>]) -> Result<Vec<Verdict>> {
+        let files = Vec::from_iter(batch.iter().enumerate().map(|(index, each)| self.file(index, each)));
+        match self.provider.plan(&files).await? {
+            Ok(changes) => Ok(batch.iter().map(|each| Some(self.accept(each, &changes))).collect()),
+            Err(objections) => blame(batch, &files, &objections),
+        }
     }
 
     /// One for each object, so that the file in an error tells whose it is.
@@ -113,15 +146,11 @@ impl<'a> Adoption<'a> {
 }
 
 /// A verdict for each candidate that an error names. The others have to be planned again.
-fn blame(
-    batch: &[Candidate],
-    files: &[File],
-    objections: &[Objection],
-) -> Result<Vec<Option<std::result::Result<(), Misfit>>>> {
+fn blame(batch: &[Candidate], files: &[File], objections: &[Objection]) -> Result<Vec<Verdict>> {
     let mut verdicts = vec![None; batch.len()];
     for objection in objections {
-        let words = format!("{} {}", objection.summary, objection.detail);
-        let text = Vec::from_iter(words.split_whitespace()).join(" ");
+        let words = format!("{}: {}", objection.summary, objection.detail);
+        let text = Vec::from_iter(words.trim_end_matches([':', ' ', '.']).split_whitespace()).join(" ");
         let is_named = |(candidate, file): (&Candidate, &File)| {
             let address = candidate.resource.address();
             objection.file() == Some(&file.path)
@@ -131,7 +160,7 @@ fn blame(
         let culprit = batch.iter().zip(files).position(is_named);
         // A provider that crashes takes its other calls with it.
         match culprit.filter(|_| !objection.summary.starts_with("Plugin ")) {
-            Some(index) => verdicts[index] = Some(Err(format!("answers: {}", text.trim_end_matches('.')))),
+            Some(index) => verdicts[index] = Some(Err(format!("answers: {text}"))),
             None => return Err(ImportError::Plan(text)),
         }
     }

@@ -99,6 +99,11 @@ impl<'a> Setting<'a> {
         for other in layout.write(&files)? {
             summary.warnings.push(format!("{} is not from this import, and will be planned with it", other.display()));
         }
+        if summary.imported.iter().any(|each| each.resource == "secrets") {
+            summary
+                .warnings
+                .push("the files hold the values of Secrets in clear; keep them out of version control".into());
+        }
         let unrecorded = self.overrides.unrecorded().join(", ");
         if !unrecorded.is_empty() && !files.is_empty() {
             let advice = "give a plan the same through a kubeconfig or the provider's KUBE_ variables";

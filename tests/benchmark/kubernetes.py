@@ -2,7 +2,7 @@
 
 from benchmark.meter import measure
 from harness import cluster
-from harness.importer import Importer, config_map
+from harness.importer import Importer, config_map, named
 from infra.paths import MIRROR
 
 SMALL, LARGE = 200, 2000
@@ -11,7 +11,7 @@ KINDS = "configmaps,deployments,roles,serviceaccounts,services"
 
 def application(name):
     """One object of each of the five kinds."""
-    labels, metadata = {"app": name}, {"metadata": {"name": name}}
+    labels = {"app": name}
     container = {
         "name": "main",
         "image": f"{name}:1",
@@ -23,16 +23,18 @@ def application(name):
         "spec": {"serviceAccountName": name, "containers": [container]},
     }
     rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]
-    objects = [
-        ("v1", "ServiceAccount", {}),
-        ("v1", "Service", {"spec": {"selector": labels, "ports": [{"port": 8080}]}}),
-        ("apps/v1", "Deployment", {"spec": {"selector": {"matchLabels": labels}, "template": pod}}),
-        ("rbac.authorization.k8s.io/v1", "Role", {"rules": rules}),
+    return [
+        config_map(name, {"MODE": "production"}),
+        named("v1", "ServiceAccount", name),
+        named("v1", "Service", name, spec={"selector": labels, "ports": [{"port": 8080}]}),
+        named(
+            "apps/v1",
+            "Deployment",
+            name,
+            spec={"selector": {"matchLabels": labels}, "template": pod},
+        ),
+        named("rbac.authorization.k8s.io/v1", "Role", name, rules=rules),
     ]
-    others = [
-        {"apiVersion": version, "kind": kind, **metadata, **rest} for version, kind, rest in objects
-    ]
-    return [config_map(name, {"MODE": "production"}), *others]
 
 
 def kubernetes(bench, _):

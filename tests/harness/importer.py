@@ -89,6 +89,10 @@ def differences(before, after):
     return {path: found for path in before if (found := of(before[path], after[path]))}
 
 
+def named(api_version, kind, name, **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
 def config_map(name, data=None, **metadata):
     metadata["name"] = name
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data or {}}

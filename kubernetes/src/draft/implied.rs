@@ -42,6 +42,7 @@ const IMPLIED: &[(&str, &str, &str)] = &[
     ("hostPath", "type", r#""""#),
     ("httpGet", "scheme", r#""HTTP""#),
     ("ports", "protocol", r#""TCP""#),
+    ("spec", "affinity", "{}"),
     ("spec", "restartPolicy", r#""Always""#),
     ("spec", "securityContext", "{}"),
     ("spec", "strategy", r#"{"rollingUpdate":{"maxSurge":"25%","maxUnavailable":"25%"},"type":"RollingUpdate"}"#),
