@@ -60,6 +60,16 @@ Parameters:
     Type: String
     Default: ""
     Description: Security groups for the workers, comma-separated.
+  EventBus:
+    Type: String
+    Default: default
+    AllowedPattern: "[A-Za-z0-9._-]+"
+    Description: The name of the EventBridge bus, in this account and region, that gets furrow's events.
+  Notifications:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether to make an SNS topic for waiting plans, failures, drift and alarms.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -82,6 +92,7 @@ Rules:
 
 Conditions:
   InVpc: !Not [!Equals [!Ref VpcId, ""]]
+  Notifies: !Equals [!Ref Notifications, "true"]
   PublishesElsewhere: !Not [!Equals [!Join ["", !Ref PublishStateTargets], ""]]
 
 Globals:
@@ -94,6 +105,8 @@ Globals:
       LogGroup: !Ref Logs
     Environment:
       Variables:
+        FURROW_STACK_NAME: !Ref AWS::StackName
+        FURROW_EVENT_BUS: !Ref EventBus
         FURROW_TABLE: !Ref Table
         FURROW_UPLOADS_BUCKET: !Ref UploadsBucket
         FURROW_ARTIFACTS_BUCKET: !Ref ArtifactsBucket
@@ -480,6 +493,8 @@ Resources:
         Image: !Ref RunnerImage
         ImagePullCredentialsType: SERVICE_ROLE
         EnvironmentVariables:
+          - {Name: FURROW_STACK_NAME, Value: !Ref AWS::StackName}
+          - {Name: FURROW_EVENT_BUS, Value: !Ref EventBus}
           - {Name: FURROW_TABLE, Value: !Ref Table}
           - {Name: FURROW_UPLOADS_BUCKET, Value: !Ref UploadsBucket}
           - {Name: FURROW_ARTIFACTS_BUCKET, Value: !Ref ArtifactsBucket}
@@ -559,6 +574,105 @@ Resources:
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
 
+  # What needs a person. The sweep empties the dead-letter queues each minute, so the alarms read
+  # its log, and not the depth of a queue.
+
+  NotificationsTopic:
+    Type: AWS::SNS::Topic
+    Condition: Notifies
+
+  NotificationsTopicPolicy:
+    Type: AWS::SNS::TopicPolicy
+    Condition: Notifies
+    Properties:
+      Topics: [!Ref NotificationsTopic]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Events
+            Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sns:Publish
+            Resource: !Ref NotificationsTopic
+          - Sid: Alarms
+            Effect: Allow
+            Principal: {Service: cloudwatch.amazonaws.com}
+            Action: sns:Publish
+            Resource: !Ref NotificationsTopic
+            Condition: {StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}}
+
+  NotificationsRule:
+    Type: AWS::Events::Rule
+    Condition: Notifies
+    Properties:
+      EventBusName: !Ref EventBus
+      EventPattern:
+        source: [furrow]
+        detail:
+          stack: [!Ref AWS::StackName]
+          needs_person: [true]
+      Targets:
+        - {Id: topic, Arn: !Ref NotificationsTopic}
+
+  DeadLettersMetric:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ $.message = "swept" }'
+      MetricTransformations:
+        - {MetricNamespace: !Sub "furrow/${AWS::StackName}", MetricName: DeadLetters, MetricValue: $.dead_letters}
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function kept failing on a message. See furrow's runbook.
+      Namespace: !Sub furrow/${AWS::StackName}
+      MetricName: DeadLetters
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
+
+  HoldsMetric:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ $.message = "swept" }'
+      MetricTransformations:
+        - {MetricNamespace: !Sub "furrow/${AWS::StackName}", MetricName: Holds, MetricValue: $.held}
+
+  HoldsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A workspace is held until someone runs furrow recover.
+      Namespace: !Sub furrow/${AWS::StackName}
+      MetricName: Holds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
+
+  SweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep is failing, so leases, events and the other alarms may be late.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
+
   # What furrow itself may do. Whoever reads a bucket may list it too: without that, S3 answers
   # 403 for a missing key, which cannot be told from a real refusal.
 
@@ -586,6 +700,10 @@ Resources:
           - Effect: Allow
             Action: [dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
             Resource: !GetAtt Table.Arn
+          # Whoever changes a run announces it.
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBus}
 
   WorkerPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -1049,6 +1167,10 @@ Outputs:
   BuildRoleArn:
     Description: A workspace's role must trust this role to be used on CodeBuild
     Value: !GetAtt BuildRole.Arn
+  NotificationsTopicArn:
+    Condition: Notifies
+    Description: Subscribe to this for whatever needs a person
+    Value: !Ref NotificationsTopic
   ReaderPolicyArn:
     Description: Managed policy for a reader
     Value: !Ref ReaderPolicy

@@ -15,7 +15,7 @@ DEPLOY = {"submit", "cancel", "retry", "provision", "label", "destroy-instance"}
 APPROVE = {"approve", "abort", "cancel"}
 ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
-    *("read-state", "stage-state", "edit-state", "stage-tool", "publish-tool"),
+    *("read-state", "read-material", "stage-state", "edit-state", "stage-tool", "publish-tool"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
 WORKERS = {"plan", "apply", "build"}
@@ -118,7 +118,7 @@ def test_objects_are_open_only_to_the_roles_that_need_them(
 
 
 @pytest.mark.parametrize(
-    ("kind", "readers"), [("env", WORKERS), ("git_host", WORKERS | {"render"})]
+    ("kind", "readers"), [("env", WORKERS), ("git_host", WORKERS | {"render"}), ("task", WORKERS | {"control"})]
 )
 def test_only_those_that_use_a_secret_can_read_it(idle, roles, kind, readers):
     name = f"/furrow/{idle.resources['Table']}/{kind}/prod/a"

@@ -8,7 +8,7 @@ use clap::{Parser, Subcommand};
 use furrow_shared::name::WorkspaceName;
 
 use crate::commands::{
-    cache, deploy, describe, import, instance, machine, output, recover, render, run, secret, state, workspace,
+    cache, deploy, describe, drift, import, instance, machine, output, recover, render, run, secret, state, ui, workspace,
 };
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.
@@ -45,6 +45,8 @@ pub enum Command {
     Apply(deploy::Apply),
     /// Plan the removal of a workspace's resources, ask, and apply that plan
     Destroy(deploy::Destroy),
+    /// Name what has changed from outside since the last deploy
+    Drift(drift::Options),
     /// Read, approve or stop runs
     #[command(subcommand)]
     Run(run::Command),
@@ -81,6 +83,8 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// Serve a dashboard on this machine, with your own credentials
+    Ui(ui::Options),
     /// Check that the home, and with -w a workspace, has what its runs need
     Doctor,
     /// Print a shell's completion script

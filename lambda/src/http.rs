@@ -1,9 +1,11 @@
 //! Requests from the HTTP API (payload format 2.0), and their answers.
 
 use furrow_runs::Error;
+use furrow_shared::principal::Principal;
 use furrow_shared::refusal::{Code, Refusal};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
+use tracing::Instrument;
 
 pub struct Request<'a> {
     event: &'a Value,
@@ -16,8 +18,19 @@ impl<'a> Request<'a> {
     }
 
     /// The IAM principal that signed the request.
-    pub fn caller(&self) -> &str {
-        self.event["requestContext"]["authorizer"]["iam"]["userArn"].as_str().unwrap_or("unknown")
+    pub fn caller(&self) -> Principal {
+        let iam = &self.event["requestContext"]["authorizer"]["iam"];
+        let name = iam["userArn"].as_str().unwrap_or("unknown");
+        Principal::with_id(name, iam["userId"].as_str().unwrap_or(name))
+    }
+
+    /// The HTTP answer for what `work` gives. Its log lines name the request's workspace and run.
+    pub async fn answer(&self, work: impl Future<Output = Result<Value, Error>>) -> Value {
+        let fields = [self.query::<Value>("query"), self.body("action")].map(Result::unwrap_or_default);
+        let field = |name| fields.iter().find_map(|fields| fields[name].as_str());
+        let span = tracing::info_span!("request", workspace = field("workspace"), run = field("run"));
+        let (status, body) = async { outcome(work.await) }.instrument(span).await;
+        json!({"statusCode": status, "headers": {"content-type": "application/json"}, "body": body.to_string()})
     }
 
     /// The fields of the query string, with the last part of the path under `tag`.
@@ -59,6 +72,7 @@ pub fn outcome(result: Result<Value, Error>) -> (u16, Value) {
         Err(Error::Refused(refusal)) => {
             let status = match refusal.code {
                 Code::Invalid => 400,
+                Code::Forbidden => 403,
                 Code::NotFound => 404,
                 Code::Conflict => 409,
             };
@@ -69,11 +83,6 @@ pub fn outcome(result: Result<Value, Error>) -> (u16, Value) {
             (503, json!({"error": {"code": "unavailable", "message": error.to_string()}}))
         }
     }
-}
-
-pub fn respond(result: Result<Value, Error>) -> Value {
-    let (status, body) = outcome(result);
-    json!({"statusCode": status, "headers": {"content-type": "application/json"}, "body": body.to_string()})
 }
 
 #[cfg(test)]

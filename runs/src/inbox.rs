@@ -3,6 +3,7 @@
 use furrow_shared::digest::sha256;
 use furrow_shared::job::{Action, Delivery, Job, JobRecord, JobStatus, Malformed, Message};
 use furrow_shared::name::RunId;
+use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::run::{Order, Phase};
 use furrow_store::Expect;
@@ -45,8 +46,12 @@ impl Ledger {
 
     async fn carry_out(&self, job: &Job, delivery: &Delivery) -> Result<()> {
         let order = Order { at: delivery.sent_at, key: job.id.to_string() };
-        let caller =
-            Caller { name: delivery.sender.clone(), job: job.id.clone(), digest: job.digest(), order: Some(order) };
+        let caller = Caller {
+            who: Principal::named(&delivery.sender),
+            job: job.id.clone(),
+            digest: job.digest(),
+            order: Some(order),
+        };
         let (run, verdict) = match &job.action {
             Action::Plan { release, mode, focus } => {
                 let intent =
@@ -72,7 +77,8 @@ impl Ledger {
 
     /// Lists the message among the rejections, and under its own id too unless another job has that.
     pub async fn reject(&self, delivery: &Delivery, rejected: Malformed, body_sha256: String) -> Result<()> {
-        tracing::warn!(message = delivery.message_id, reason = rejected.reason, "rejected");
+        let span = tracing::info_span!("job", workspace = rejected.workspace.as_ref().map(|name| name.as_str()));
+        span.in_scope(|| tracing::warn!(message_id = delivery.message_id, reason = rejected.reason, "rejected"));
         let record = JobRecord {
             id: rejected.id,
             workspace: rejected.workspace,

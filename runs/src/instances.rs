@@ -101,7 +101,7 @@ impl Ledger {
         self.write_view(&layout::spec(workspace, &spec_sha256), given).await?;
         let provision = |change: &mut Change| {
             change.create_if_new();
-            let run = change.queue_instance_run(&caller.name);
+            let run = change.request_instance_run(&caller.who);
             // By the clock and not by a counter, so that a burst of requests need not take turns at the workspace's item.
             let id = InstanceId::numbered(change.now.as_millisecond().unsigned_abs() * 1000 + fastrand::u64(..1000));
             let revision = change.workspace.instances.revision;
@@ -141,7 +141,7 @@ impl Ledger {
             };
             let mut instance = found.ok_or_else(unknown)?.instance;
             edit(&mut instance)?;
-            let run = change.queue_instance_run(&caller.name);
+            let run = change.request_instance_run(&caller.who);
             change.workspace.instances.revision += 1;
             instance.revision = change.workspace.instances.revision;
             record(change, instance, Expect::Anything).map(|()| run)

@@ -15,6 +15,7 @@ const FORMAT: u64 = 1;
 pub(crate) const WORKSPACES: &str = "workspaces";
 pub(crate) const UNINDEXED: &str = "unindexed";
 pub(crate) const REJECTIONS: &str = "rejections";
+pub(crate) const OUTBOX: &str = "outbox";
 pub(crate) const SNAPSHOTS: &str = "plans/";
 
 #[derive(Serialize, Deserialize)]

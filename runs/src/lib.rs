@@ -11,6 +11,7 @@ mod journal;
 pub mod layout;
 mod lease;
 mod ledger;
+mod outbox;
 mod recovery;
 mod releases;
 mod requests;

@@ -6,6 +6,7 @@ use furrow_shared::digest::sha256;
 use furrow_shared::edit::Edit;
 use furrow_shared::job::{JobRecord, JobStatus};
 use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::release::Contents;
 use furrow_shared::run::{Mode, Order, Run};
@@ -20,7 +21,7 @@ use crate::{Intent, Ledger, Result, layout};
 
 #[derive(Clone, Debug)]
 pub struct Caller {
-    pub name: String,
+    pub who: Principal,
     pub job: JobId,
     /// Of the request, to tell a repeat from a reuse of the id.
     pub digest: String,
@@ -38,13 +39,13 @@ pub enum Verdict {
 impl Caller {
     /// Someone who waits for the answer.
     pub fn direct(
-        name: &str,
+        who: &Principal,
         job: Option<JobId>,
         request: &impl serde::Serialize,
     ) -> std::result::Result<Self, Refusal> {
         job.as_ref().map(JobId::refuse_reserved).transpose()?;
         let job = job.unwrap_or_else(|| JobId::internal("call", &uuid::Uuid::new_v4().to_string()));
-        Ok(Self { name: name.to_owned(), job, digest: sha256(json!(request).to_string().as_bytes()), order: None })
+        Ok(Self { who: who.clone(), job, digest: sha256(json!(request).to_string().as_bytes()), order: None })
     }
 }
 
@@ -83,9 +84,9 @@ impl Ledger {
         let known = self.run(id).await?;
         let is_waiting = !known.status.has_ended() && known.status != Status::Applying;
         if known.mode == Mode::Instances && verdict != Verdict::Approve && is_waiting {
-            self.decline_requests(&known, &caller.name).await?;
+            self.decline_requests(&known, &caller.who.name).await?;
         }
-        self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.name).map(|()| id.clone()))
+        self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.who).map(|()| id.clone()))
             .await
     }
 
@@ -106,8 +107,14 @@ impl Ledger {
             ))
             .into());
         }
-        let intent =
-            Intent { mode: run.mode, release: run.release, focus: run.focus, manual: run.manual, parent: Some(run.id) };
+        let intent = Intent {
+            mode: run.mode,
+            release: run.release.filter(|_| run.mode != Mode::Drift),
+            focus: run.focus,
+            manual: run.manual,
+            parent: Some(run.id),
+            earlier_submitters: run.submitters,
+        };
         self.submit(&run.workspace, &intent, caller).await
     }
 
@@ -181,7 +188,7 @@ impl Ledger {
                 reason: None,
                 run: Some(run.clone()),
                 instance: change.instance.clone(),
-                sender: caller.name.clone(),
+                sender: caller.who.name.clone(),
                 sent_at: caller.order.as_ref().map_or(change.now, |order| order.at),
                 body_sha256: caller.digest.clone(),
             };

@@ -9,17 +9,20 @@ use crate::rules::Change;
 use crate::{Ledger, Result, layout};
 
 impl Ledger {
-    /// Lets what has expired expire, queues a reconciliation that is due, and rings for a run that could be working but is not.
-    pub async fn repair(&self, name: &WorkspaceName) -> Result<()> {
+    /// Lets what has expired expire, queues the scheduled runs that are due, and rings for a run that could be working
+    /// but is not. Returns whether the workspace is held.
+    pub async fn repair(&self, name: &WorkspaceName) -> Result<bool> {
         // A ring too many costs one read, so there is no need to know whether the first is still on its way.
-        let reconcile = |change: &mut Change| {
+        let schedule = |change: &mut Change| {
             change.reconcile();
-            Ok(change.next_to_start())
+            change.look_for_drift();
+            Ok((change.next_to_start(), change.workspace.hold.is_some()))
         };
-        if let Some(ring) = self.change(name, reconcile).await? {
+        let (ring, is_held) = self.change(name, schedule).await?;
+        if let Some(ring) = ring {
             self.ring(&ring).await;
         }
-        Ok(())
+        Ok(is_held)
     }
 
     /// Lets what has expired expire.

@@ -11,6 +11,7 @@ use furrow_shared::workspace::Workspace;
 use furrow_store::{Expect, Key, Record, StoreError, Write};
 use serde::{Deserialize, Serialize};
 
+use crate::outbox::Parcel;
 use crate::rules::{Change, Ring};
 use crate::{Error, Ledger, Result, layout};
 
@@ -40,6 +41,7 @@ struct Attempt<T> {
     revision: String,
     result: Result<T>,
     ring: Option<Ring>,
+    parcel: Option<Parcel>,
 }
 
 impl Ledger {
@@ -71,6 +73,9 @@ impl Ledger {
         };
         if let Some(ring) = &landed.ring {
             self.ring(ring).await;
+        }
+        if let Some(parcel) = &landed.parcel {
+            self.announce(parcel).await;
         }
         landed.result
     }
@@ -106,7 +111,10 @@ impl Ledger {
         change.expire();
         let result = change.all_or_nothing(|change| decide(change, earlier_job));
         let ring = change.next_to_start().filter(|next| Some(next) != was_next.as_ref());
-        let attempt = Attempt { revision: new_revision(), result, ring };
+        let revision = new_revision();
+        let parcel = Parcel::of(&before, &change, &revision);
+        change.writes.extend(parcel.as_ref().map(Parcel::write).transpose()?);
+        let attempt = Attempt { revision, result, ring, parcel };
 
         let writes = writes(&before, change, revisions, &attempt.revision)?;
         if !writes.is_empty()
@@ -123,7 +131,8 @@ impl Ledger {
         // A dead worker's message holds up its group, so each run has one of its own, and a new one after each death.
         let group = if *workers_lost == 0 { run.to_string() } else { format!("{run}.{workers_lost}") };
         if let Err(error) = self.store.queues.send(*phase, &group, &job::ring(run)).await {
-            tracing::warn!(%run, %error, "could not ring; the sweep will");
+            let _span = tracing::info_span!("run", workspace = %run.workspace(), %run).entered();
+            tracing::warn!(%error, "could not ring; the sweep will");
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use furrow_shared::job::{Delivery, Malformed};
 use furrow_shared::name::{JobId, RunId};
+use furrow_shared::principal::Principal;
 use furrow_shared::run::Order;
 use furrow_shared::upload::{Notice, Upload};
 
@@ -9,7 +10,7 @@ use crate::{Caller, Intent, Ledger, Result};
 
 fn caller(notice: &Notice, job: JobId) -> Caller {
     let order = Order { at: notice.at, key: notice.key.clone() };
-    Caller { name: notice.uploader.clone(), digest: job.to_string(), job, order: Some(order) }
+    Caller { who: Principal::named(&notice.uploader), digest: job.to_string(), job, order: Some(order) }
 }
 
 impl Ledger {

@@ -23,6 +23,9 @@ impl Focus {
         if mode == Mode::Destroy && !self.replace.is_empty() {
             return Err(Refusal::invalid("a destroy replaces nothing; remove `replace`"));
         }
+        if mode == Mode::Drift && addresses().next().is_some() {
+            return Err(Refusal::invalid("a drift run looks at everything; remove `target` and `replace`"));
+        }
         if addresses().map(|address| address.len() + 3).sum::<usize>() > ADDRESS_BYTES {
             let message = format!("`target` and `replace` pass the limit of {ADDRESS_BYTES} bytes; name whole modules");
             return Err(Refusal::invalid(message));

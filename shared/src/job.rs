@@ -186,7 +186,8 @@ fn mode(fields: &Fields) -> Result<Mode, String> {
         None | Some("deploy") => Ok(Mode::Deploy),
         Some("destroy") => Ok(Mode::Destroy),
         Some("preview") => Ok(Mode::Preview),
-        Some(other) => Err(format!("field `mode` is `deploy`, `destroy` or `preview`, not {other:?}")),
+        Some("drift") => Ok(Mode::Drift),
+        Some(other) => Err(format!("field `mode` is `deploy`, `destroy`, `preview` or `drift`, not {other:?}")),
     }
 }
 

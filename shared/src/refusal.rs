@@ -17,6 +17,8 @@ pub enum Code {
     NotFound,
     /// Well formed, but the run or workspace is in no state for it.
     Conflict,
+    /// The workspace does not let this caller do it.
+    Forbidden,
 }
 
 impl Refusal {
@@ -26,6 +28,10 @@ impl Refusal {
 
     pub fn not_found(message: impl Into<String>) -> Self {
         Self { code: Code::NotFound, message: message.into() }
+    }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self { code: Code::Forbidden, message: message.into() }
     }
 
     pub fn conflict(message: impl Into<String>) -> Self {

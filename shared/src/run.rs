@@ -1,5 +1,6 @@
 //! A run: one plan of one release, and at most one apply of that plan.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,9 @@ pub struct Run {
     pub order: Order,
     /// Each status that the run has had, first to last.
     pub trail: Vec<Step>,
+    /// The unique ids of whoever submitted this run, or a run that it repeats.
+    #[serde(default)]
+    pub submitters: BTreeSet<String>,
     /// No workspace setting may approve this run.
     pub manual: bool,
     /// The approval of a plan that an instance run made stale. It holds if this run's changes are the same.
@@ -66,6 +70,8 @@ pub enum Mode {
     Destroy,
     /// A plan that can never be applied.
     Preview,
+    /// A plan of the base release, which shows what has changed from outside. It is never applied.
+    Drift,
     /// Applies the requests for instances that have come since the last such run.
     Instances,
     /// An administrator's edit of the state. It has no plan, and is born approved.
@@ -76,6 +82,11 @@ impl Mode {
     /// Whether runs of this mode supersede each other.
     pub fn is_ordered(self) -> bool {
         matches!(self, Self::Deploy | Self::Destroy)
+    }
+
+    /// Whether a run of this mode must leave everything as it is.
+    pub fn only_looks(self) -> bool {
+        matches!(self, Self::Preview | Self::Drift)
     }
 }
 
@@ -197,6 +208,7 @@ impl Run {
             job,
             order,
             trail: vec![first],
+            submitters: BTreeSet::new(),
             manual: false,
             inherited_approval: None,
             plan: None,
@@ -221,6 +233,10 @@ impl Run {
     /// Whether the workspace is left with no resources once this run succeeds.
     pub fn destroys_all(&self) -> bool {
         self.mode == Mode::Destroy && self.focus.target.is_empty()
+    }
+
+    pub fn has_found_drift(&self) -> bool {
+        (self.mode, self.status) == (Mode::Drift, Status::Previewed)
     }
 
     pub fn has_retries_left(&self, settings: &Settings) -> bool {

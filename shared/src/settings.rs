@@ -16,6 +16,11 @@ pub struct Settings {
     pub auto_approve: bool,
     pub auto_approve_destroy: bool,
     pub auto_approve_instances: bool,
+    /// The unique ids or ARNs of who may approve. Empty lets anyone whom IAM allows.
+    pub approvers: Vec<String>,
+    pub allow_self_approval: bool,
+    /// Seconds between drift runs.
+    pub drift_every: Option<u64>,
     /// Seconds between instance runs that no request has caused.
     pub reconcile_every: Option<u64>,
     pub role: Option<String>,
@@ -58,6 +63,9 @@ impl Default for Settings {
             auto_approve: false,
             auto_approve_destroy: false,
             auto_approve_instances: false,
+            approvers: Vec::new(),
+            allow_self_approval: true,
+            drift_every: None,
             reconcile_every: None,
             role: None,
             plan_role: None,
@@ -82,6 +90,9 @@ impl Settings {
         "auto_approve",
         "auto_approve_destroy",
         "auto_approve_instances",
+        "approvers",
+        "allow_self_approval",
+        "drift_every",
         "reconcile_every",
         "role",
         "plan_role",
@@ -119,12 +130,15 @@ impl Settings {
             "auto_approve" => self.auto_approve = text.map_or(Ok(false), switch)?,
             "auto_approve_destroy" => self.auto_approve_destroy = text.map_or(Ok(false), switch)?,
             "auto_approve_instances" => self.auto_approve_instances = text.map_or(Ok(false), switch)?,
+            "approvers" => self.approvers = list(text, crate::principal::approver)?,
+            "allow_self_approval" => self.allow_self_approval = text.map_or(Ok(default.allow_self_approval), switch)?,
+            "drift_every" => self.drift_every = text.map(|text| seconds(text, 1)).transpose()?,
             "reconcile_every" => self.reconcile_every = text.map(|text| seconds(text, 1)).transpose()?,
             "paused" => self.paused = text.map_or(Ok(false), switch)?,
             "provider_proxy" => self.provider_proxy = text.map_or(Ok(default.provider_proxy), switch)?,
             "role" => self.role = text.map(role).transpose()?,
             "plan_role" => self.plan_role = text.map(role).transpose()?,
-            "allowed_roles" => self.allowed_roles = text.map_or(Ok(Vec::new()), roles)?,
+            "allowed_roles" => self.allowed_roles = list(text, role)?,
             "engine" => self.engine = text.map(str::parse).transpose()?,
             "state" => self.state = text.map(|text| word(text, "`managed` or `own`")).transpose()?,
             "runner" => {
@@ -177,8 +191,8 @@ fn role(text: &str) -> Result<String, String> {
     crate::roles::account(text).map(|_| text.to_owned()).ok_or_else(expected)
 }
 
-fn roles(text: &str) -> Result<Vec<String>, String> {
-    text.split([',', ' ']).filter(|item| !item.is_empty()).map(role).collect()
+fn list(text: Option<&str>, read: fn(&str) -> Result<String, String>) -> Result<Vec<String>, String> {
+    text.unwrap_or_default().split([',', ' ']).filter(|item| !item.is_empty()).map(read).collect()
 }
 
 /// Splits `s3://bucket/key`.

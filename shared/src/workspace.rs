@@ -1,12 +1,13 @@
 //! A workspace: one state, its settings and its line of runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 use crate::instance::Fleet;
 use crate::name::{ReleaseName, RunId, WorkspaceName};
+use crate::plan::Changes;
 use crate::run::{EngineIdentity, Mode, Order, Phase, Run};
 use crate::settings::Settings;
 use crate::status::Status;
@@ -31,6 +32,14 @@ pub struct Workspace {
     /// The base release began to apply and did not finish, so the resources are between two releases.
     pub has_unfinished_deploy: bool,
     pub instances: Fleet,
+    /// The unique ids of whoever has a request for an instance waiting.
+    #[serde(default)]
+    pub instance_requesters: BTreeSet<String>,
+    /// What the latest drift run found, unless a whole deploy or destroy has come since.
+    #[serde(default)]
+    pub drift: Option<Drift>,
+    #[serde(default)]
+    pub drift_queued_at: Option<Timestamp>,
     /// The digest of the list of addresses that are tasks', and so are forgotten rather than destroyed.
     #[serde(default)]
     pub tasks: Option<String>,
@@ -51,6 +60,15 @@ pub struct Lease {
     pub holder: String,
     pub run: RunId,
     pub expires_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Drift {
+    pub run: RunId,
+    pub checked_at: Timestamp,
+    /// A change of outputs alone counts too.
+    pub drifted: bool,
+    pub changes: Changes,
 }
 
 /// Reserves the workspace for a build that has not started yet.
@@ -107,6 +125,9 @@ impl Workspace {
             destroyed_version: None,
             has_unfinished_deploy: false,
             instances: Fleet::default(),
+            instance_requesters: BTreeSet::new(),
+            drift: None,
+            drift_queued_at: None,
             tasks: None,
             indexed_states: vec![None],
             newest_deploy: None,

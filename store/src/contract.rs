@@ -62,6 +62,8 @@ async fn emulated() -> (Aws, Resources) {
         request.attributes(QueueAttributeName::FifoQueue, "true").send().await.unwrap().queue_url.unwrap()
     };
     let resources = Resources {
+        stack: "contract".into(),
+        event_bus: "default".into(),
         table: name.clone(),
         uploads_bucket: bucket("uploads").await,
         artifacts_bucket: bucket("artifacts").await,

@@ -4,6 +4,7 @@ pub mod aws;
 #[cfg(test)]
 mod contract;
 pub mod embedded;
+mod events;
 mod objects;
 mod queues;
 mod records;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use furrow_shared::Timestamp;
 
+pub use crate::events::Events;
 pub use crate::objects::{Bucket, Download, Objects, Transfer};
 pub use crate::queues::{Queue, Queues, Received};
 pub use crate::records::{Expect, Key, Range, Record, Records, Write};
@@ -48,5 +50,6 @@ pub struct Store {
     pub objects: Arc<dyn Objects>,
     pub queues: Arc<dyn Queues>,
     pub secrets: Arc<dyn Secrets>,
+    pub events: Arc<dyn Events>,
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }

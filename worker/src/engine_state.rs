@@ -1,6 +1,5 @@
 //! The state as the engine's backend has it, and the copies that furrow keeps or publishes.
 
-use furrow_shared::run::Mode;
 use furrow_shared::settings::{StateHome, split_s3_address};
 use furrow_shared::tfstate::{State, StateError};
 
@@ -27,8 +26,8 @@ impl Workbench<'_> {
     /// Under `state=own`, keeps a copy of the backend's state, which is what queries answer from.
     pub async fn copy_own_state(&self) -> Result<()> {
         let tenure = &self.session.tenure;
-        // A preview may be of any backend, and must change nothing.
-        if self.home == StateHome::Managed || tenure.run.mode == Mode::Preview {
+        // A preview may be of any backend, and a new copy would make waiting plans stale.
+        if self.home == StateHome::Managed || tenure.run.mode.only_looks() {
             return Ok(());
         }
         let (found, copy) = (self.pull_state().await?, tenure.state_version().await?);

@@ -2,7 +2,7 @@
 
 use furrow_runs::Outcome;
 use furrow_shared::plan::Changes;
-use furrow_shared::run::{Mode, SavedPlan};
+use furrow_shared::run::SavedPlan;
 
 use crate::{Result, Workbench};
 
@@ -27,7 +27,7 @@ impl Workbench<'_> {
     pub async fn postrun(&self, outcome: Outcome) -> Outcome {
         let (run, settings) = (&self.session.tenure.run, &self.session.tenure.workspace.settings);
         let (error, changes) = match &outcome {
-            _ if run.mode == Mode::Preview || !self.has(POSTRUN) || self.session.stopped().is_some() => return outcome,
+            _ if run.mode.only_looks() || !self.has(POSTRUN) || self.session.stopped().is_some() => return outcome,
             Outcome::Failed { may_pass: true, .. } if run.has_retries_left(settings) => return outcome,
             Outcome::Failed { error, .. } => (error.as_str(), run.changes),
             Outcome::Planned { plan: SavedPlan { has_changes: false, .. }, .. } => ("", Some(Changes::default())),

@@ -62,7 +62,12 @@ pub struct Destroy {
     auto_approve: bool,
 }
 
-fn submission(global: &Global, release: Option<ReleaseName>, mode: Mode, target: Vec<String>) -> Result<Submission> {
+pub fn submission(
+    global: &Global,
+    release: Option<ReleaseName>,
+    mode: Mode,
+    target: Vec<String>,
+) -> Result<Submission> {
     Ok(Submission {
         workspace: global.workspace()?,
         id: new_job_id(),
@@ -91,7 +96,11 @@ pub async fn plan(global: &Global, options: Plan) -> Result<()> {
     let (mut follower, submitted) = start(global, &home, command).await?;
     let view = follower.until_rest(&submitted.run.id).await?;
     run::conclude(global, &follower, &view)?;
-    if options.detailed_exitcode && view.run.plan.is_some_and(|plan| plan.has_changes) {
+    exit_on_changes(options.detailed_exitcode, &view)
+}
+
+pub fn exit_on_changes(detailed_exitcode: bool, view: &RunView) -> Result<()> {
+    if detailed_exitcode && view.run.plan.as_ref().is_some_and(|plan| plan.has_changes) {
         return Err(Unsuccessful { status: 2, message: String::new() }.into());
     }
     Ok(())

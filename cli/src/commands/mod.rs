@@ -4,6 +4,7 @@ pub mod cache;
 pub mod deploy;
 pub mod describe;
 mod doctor;
+pub mod drift;
 pub mod import;
 pub mod instance;
 pub mod machine;
@@ -13,6 +14,7 @@ pub mod render;
 pub mod run;
 pub mod secret;
 pub mod state;
+pub mod ui;
 mod work;
 pub mod workspace;
 
@@ -27,6 +29,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Plan(options) => deploy::plan(&global, options).await,
         Command::Apply(options) => deploy::apply(&global, options).await,
         Command::Destroy(options) => deploy::destroy(&global, options).await,
+        Command::Drift(options) => drift::run(&global, options).await,
         Command::Run(command) => run::run(&global, command).await,
         Command::Output(options) => output::run(&global, options).await,
         Command::Describe(options) => describe::run(&global, options).await,
@@ -39,6 +42,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Secret(command) => secret::run(&global, command).await,
         Command::Cache(command) => cache::run(&global, command).await,
         Command::Work { watch } => work::run(&global, watch).await,
+        Command::Ui(options) => ui::run(&global, options).await,
         Command::Doctor => doctor::run(&global).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -8,6 +8,7 @@ use furrow_runs::Ledger;
 use furrow_shared::api::{Command, Query};
 use furrow_shared::manifest::Site;
 use furrow_shared::name::RunId;
+use furrow_shared::principal::Principal;
 use furrow_shared::run::{Mode, Phase};
 use furrow_store::Queue;
 use furrow_worker::{Shift, Worker};
@@ -63,7 +64,7 @@ impl Embedded {
     }
 
     pub async fn command(&self, command: Command) -> Result<Value> {
-        let user = std::env::var("USER").unwrap_or_else(|_| "local".into());
+        let user = Principal::named(&std::env::var("USER").unwrap_or_else(|_| "local".into()));
         let site = Self::site();
         Box::pin(furrow_control::execute(&self.ledger, &site, &user, command)).await.map_err(cause)
     }

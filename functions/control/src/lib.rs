@@ -8,6 +8,7 @@ use furrow_shared::instance::Request;
 use furrow_shared::manifest::Site;
 use furrow_shared::material::Material;
 use furrow_shared::name::{JobId, ReleaseName, WorkspaceName};
+use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::release::{ARCHIVE_FILE, Contents};
 use furrow_shared::run::Mode;
@@ -18,16 +19,19 @@ use furrow_tools::{Catalog, ToolError};
 use serde_json::{Value, json};
 
 /// `who` has been authorised for the command's action already.
-pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) -> Result<Value> {
+pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Command) -> Result<Value> {
     let caller = |id: &Option<JobId>| Caller::direct(who, id.clone(), &command);
     let request =
         async |workspace, request, id| Ok(json!(ledger.request_instance(workspace, &request, &caller(id)?).await?));
     let run = match &command {
         Command::Submit(submission) => submit(ledger, submission, submission.mode, &caller(&submission.id)?).await?,
         Command::Preview(submission) if submission.mode == Mode::Destroy => {
-            return Err(Refusal::invalid("a preview has no other mode; use `submit` for a destroy").into());
+            return Err(Refusal::invalid("`preview` only looks; use `submit` for a destroy").into());
         }
-        Command::Preview(submission) => submit(ledger, submission, Mode::Preview, &caller(&submission.id)?).await?,
+        Command::Preview(submission) => {
+            let mode = if submission.mode.only_looks() { submission.mode } else { Mode::Preview };
+            submit(ledger, submission, mode, &caller(&submission.id)?).await?
+        }
         Command::Approve { run, id } => ledger.decide(run, Verdict::Approve, &caller(id)?).await?,
         Command::Abort { run, id } => ledger.decide(run, Verdict::Abort, &caller(id)?).await?,
         Command::Cancel { run, id } => ledger.decide(run, Verdict::Cancel, &caller(id)?).await?,
@@ -62,7 +66,7 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &str, command: Command) 
                 let credential = furrow_git::Credential { host: kind.check_name(name)?, value: value.0.clone() };
                 credential.check().map_err(|error| Refusal::invalid(error.to_string()))?;
             }
-            return Ok(json!(ledger.set_secret(workspace.as_ref(), *kind, name, &value.0, who).await?));
+            return Ok(json!(ledger.set_secret(workspace.as_ref(), *kind, name, &value.0, &who.name).await?));
         }
         Command::DeleteSecret { workspace, kind, name } => {
             return Ok(json!({"deleted": ledger.delete_secret(workspace.as_ref(), *kind, name).await?}));
@@ -100,10 +104,11 @@ async fn submit(
     caller: &Caller,
 ) -> Result<furrow_shared::name::RunId> {
     if matches!(mode, Mode::State | Mode::Instances) {
-        return Err(Refusal::invalid("`mode` is `deploy`, `destroy` or `preview`").into());
+        return Err(Refusal::invalid("`mode` is `deploy`, `destroy`, `preview` or `drift`").into());
     }
     let focus = Focus { target: submission.target.clone(), replace: submission.replace.clone() };
-    let intent = Intent { mode, release: submission.release.clone(), focus, manual: submission.manual, parent: None };
+    let intent =
+        Intent { mode, release: submission.release.clone(), focus, manual: submission.manual, ..Intent::default() };
     ledger.submit(&submission.workspace, &intent, caller).await
 }
 

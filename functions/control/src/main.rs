@@ -1,4 +1,4 @@
-use furrow_lambda::http::{self, Request};
+use furrow_lambda::http::Request;
 use furrow_shared::manifest::Site;
 
 fn main() -> std::process::ExitCode {
@@ -9,9 +9,9 @@ fn main() -> std::process::ExitCode {
             let request = Request::of(&invocation.event)
                 .ok_or_else(|| furrow_lambda::Failure::bad_event("control answers only the API"))?;
             let site = Site { account: invocation.account.clone(), region: aws.region().to_owned() };
-            let result =
-                async { furrow_control::execute(&ledger, &site, request.caller(), request.body("action")?).await };
-            Ok(http::respond(result.await))
+            let who = request.caller();
+            let work = async { furrow_control::execute(&ledger, &site, &who, request.body("action")?).await };
+            Ok(request.answer(work).await)
         })
         .await
     })

@@ -7,8 +7,11 @@ fn main() -> std::process::ExitCode {
             let request = Request::of(&invocation.event);
             let query =
                 request.as_ref().map_or_else(|| http::parse(&invocation.event), |request| request.query("query"));
-            let result = async { furrow_describe::answer(&ledger, query?).await }.await;
-            Ok(if request.is_some() { http::respond(result) } else { http::outcome(result).1 })
+            let result = async { furrow_describe::answer(&ledger, query?).await };
+            Ok(match &request {
+                Some(request) => request.answer(result).await,
+                None => http::outcome(result.await).1,
+            })
         })
         .await
     })

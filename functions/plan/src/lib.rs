@@ -62,8 +62,8 @@ async fn plan_on(
     session.tenure.store_plan(text, &planned).await?;
 
     let has_changes = report.exit == Exit::Code(2);
-    let can_be_applied = has_changes && run.mode != Mode::Preview;
-    if !has_changes && run.mode != Mode::Preview {
+    let can_be_applied = has_changes && !run.mode.only_looks();
+    if !has_changes && !run.mode.only_looks() {
         session.publish_copy().await;
     }
     let plan = SavedPlan {

@@ -88,7 +88,8 @@ impl Renderer<'_> {
                 return Err(error);
             }
         };
-        tracing::warn!(workspace = %name, release = %upload.release, "{message}");
+        let span = tracing::info_span!("upload", workspace = %name, release = %upload.release);
+        span.in_scope(|| tracing::warn!("{message}"));
         let result = if is_unsupported {
             RenderResult::NotSupported { message: &message }
         } else {

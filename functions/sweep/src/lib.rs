@@ -16,6 +16,7 @@ const MAX_BATCHES: usize = 50;
 pub struct Swept {
     pub workspaces: usize,
     pub dead_letters: usize,
+    pub held: usize,
 }
 
 /// One workspace's or one queue's fault keeps none of the others from being repaired.
@@ -25,23 +26,35 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
         dead_letters.push(drain(ledger, queue).await);
     }
     let names = ledger.all_workspace_names().await?;
-    let mut results: Vec<_> =
-        stream::iter(&names).map(|name| repair(ledger, name)).buffer_unordered(16).collect().await;
+    let repairs: Vec<_> = stream::iter(&names).map(|name| repair(ledger, name)).buffer_unordered(16).collect().await;
+    let swept = Swept {
+        workspaces: names.len(),
+        dead_letters: dead_letters.iter().flatten().sum(),
+        held: repairs.iter().flatten().filter(|is_held| **is_held).count(),
+    };
+    // The stack's alarms read this line, so it comes before anything that may fail or take long.
+    tracing::info!(dead_letters = swept.dead_letters, held = swept.held, "swept");
+    let mut results = Vec::from_iter(repairs.into_iter().map(|result| result.map(drop)));
+    results.extend(dead_letters.into_iter().map(|result| result.map(drop)));
     for name in ledger.workspaces_with_snapshots().await? {
         results.push(ledger.clear_snapshots(&name).await);
     }
+    results.push(ledger.send_late_events().await);
     // Last, because it may take long and queries are right without it.
     for name in ledger.unindexed_workspaces().await? {
         if let Err(error) = ledger.index(&name).await {
-            tracing::error!(workspace = %name, %error, "could not index");
+            report(&name, &error, "could not index");
         }
     }
-    results.into_iter().collect::<Result<()>>()?;
-    Ok(Swept { workspaces: names.len(), dead_letters: dead_letters.into_iter().sum::<Result<_>>()? })
+    results.into_iter().collect::<Result<()>>().map(|()| swept)
 }
 
-async fn repair(ledger: &Ledger, name: &WorkspaceName) -> Result<()> {
-    ledger.repair(name).await.inspect_err(|error| tracing::error!(workspace = %name, %error, "could not sweep"))
+async fn repair(ledger: &Ledger, name: &WorkspaceName) -> Result<bool> {
+    ledger.repair(name).await.inspect_err(|error| report(name, error, "could not sweep"))
+}
+
+fn report(name: &WorkspaceName, error: &furrow_runs::Error, what: &str) {
+    tracing::info_span!("sweep", workspace = %name).in_scope(|| tracing::error!(%error, "{what}"));
 }
 
 async fn drain(ledger: &Ledger, queue: Queue) -> Result<usize> {

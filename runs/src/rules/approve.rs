@@ -1,6 +1,9 @@
 //! What people decide about a run.
 
+use std::collections::BTreeSet;
+
 use furrow_shared::name::RunId;
+use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::run::{Mode, Run};
 use furrow_shared::status::Status;
@@ -10,8 +13,8 @@ use crate::Verdict;
 
 impl Change {
     /// `known` is the run as last read. It matters only when the run has left the workspace's item.
-    pub fn decide(&mut self, known: &Run, verdict: Verdict, by: &str) -> Result<(), Refusal> {
-        let id = &known.id;
+    pub fn decide(&mut self, known: &Run, verdict: Verdict, who: &Principal) -> Result<(), Refusal> {
+        let (id, by) = (&known.id, who.name.as_str());
         let run = self.run(id).map_or_else(|| known.clone(), |run| run.clone());
         let refuse = |advice: &str| Err(Refusal::conflict(format!("run {id} is {}: {advice}", run.status)));
         match (verdict, run.status) {
@@ -20,10 +23,16 @@ impl Change {
                     refuse(&format!("it was planned again, as run {next}"))
                 }
                 (Some(why), Status::Stale | Status::Superseded | Status::Expired) => refuse(why),
+                _ if run.mode == Mode::Drift => {
+                    refuse("a drift run is never applied; deploy the source to undo the drift")
+                }
                 (_, Status::Previewed) => refuse("a preview can never be applied; plan again without --preview"),
                 _ => refuse(&format!("it has ended, and `furrow run retry {id}` plans its release again")),
             },
-            (Verdict::Approve, Status::Planned) => self.approve(id, by),
+            (Verdict::Approve, Status::Planned) => {
+                who.may_approve(&self.workspace.settings, &submitters(&run, who))?;
+                self.approve(id, by)
+            }
             (Verdict::Approve, Status::Queued | Status::Planning) => refuse("wait for its plan, then approve it"),
             (Verdict::Approve, _) => refuse("it is approved already, and an approval is used once"),
             (Verdict::Abort, Status::Applying) => refuse(&format!("stop it with `furrow run cancel {id}`")),
@@ -81,4 +90,11 @@ impl Change {
         // Under a hold the plan just waits.
         let _ = self.approve(id, &by);
     }
+}
+
+/// A run that an earlier release stored has only its submitter's name.
+fn submitters(run: &Run, who: &Principal) -> BTreeSet<String> {
+    let first = run.trail.first().and_then(|step| step.by.as_deref()).filter(|_| run.submitters.is_empty());
+    let named = first.map(|name| if name == who.name { who.id.clone() } else { Principal::named(name).id });
+    run.submitters.iter().cloned().chain(named).collect()
 }

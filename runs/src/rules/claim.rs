@@ -83,6 +83,11 @@ impl Change {
         if (run.mode, claimant.phase) == (Mode::Instances, Phase::Plan) {
             self.begin_instance_plan(id);
         }
+        // Only now is it known which release is the base.
+        if let (Mode::Instances | Mode::Drift, Phase::Plan) = (run.mode, claimant.phase) {
+            let release = self.workspace.base_release.clone();
+            self.run(id).into_iter().for_each(|run| run.release = release.clone());
+        }
         let run = match claimant.phase {
             Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),
             // It stays approved while the worker gets ready, so that dying there needs no hold.

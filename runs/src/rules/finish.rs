@@ -109,12 +109,15 @@ impl Change {
             return self.end(&run.id, Status::Failed, &held.message);
         }
         let status = match (run.mode, plan.has_changes) {
-            (Mode::Preview, _) => Status::Previewed,
+            (Mode::Preview, _) | (Mode::Drift, true) => Status::Previewed,
             (_, true) => Status::Planned,
             (_, false) => Status::NoChanges,
         };
         let planned = self.advance(&run.id, status, None)?;
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
+        if run.mode == Mode::Drift {
+            self.note_drift(&run.id, plan.has_changes, changes);
+        }
         // Under a hold the plan has not seen every object, and the base must stay the release that made them.
         if status == Status::NoChanges && self.workspace.hold.is_none() {
             self.become_base(run, plan);

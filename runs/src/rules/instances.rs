@@ -1,6 +1,7 @@
 //! Instance runs, and how they share a workspace with deploys.
 
 use furrow_shared::name::{JobId, RunId};
+use furrow_shared::principal::Principal;
 use furrow_shared::run::{Approval, Mode, Order, Run, SavedPlan, Step};
 use furrow_shared::status::Status;
 use furrow_store::Write;
@@ -9,6 +10,11 @@ use super::{Change, Grip};
 use crate::Result;
 
 impl Change {
+    pub fn request_instance_run(&mut self, who: &Principal) -> RunId {
+        self.workspace.instance_requesters.insert(who.id.clone());
+        self.queue_instance_run(&who.name)
+    }
+
     /// The run that will take every request so far. One that is queued has not read them yet, so it serves.
     pub fn queue_instance_run(&mut self, by: &str) -> RunId {
         let workspace = &mut self.workspace;
@@ -33,8 +39,8 @@ impl Change {
         let superseded =
             self.end_all(|run| (run.mode, run.status) == (Mode::Instances, Status::Planned), Status::Superseded, &why);
         superseded.iter_mut().for_each(|run| run.follow_up = Some(id.clone()));
-        let release = self.workspace.base_release.clone();
-        self.run(id).into_iter().for_each(|run| run.release = release.clone());
+        let requesters = self.workspace.instance_requesters.clone();
+        self.run(id).into_iter().for_each(|run| run.submitters = requesters.clone());
     }
 
     /// Makes a run's release or instances the base, when it begins to apply or finds nothing to do.
@@ -45,6 +51,9 @@ impl Change {
             (workspace.base_release, workspace.has_unfinished_deploy) = (run.release.clone(), true);
         } else if run.mode == Mode::Instances {
             workspace.instances.taken = planned.revision;
+            if planned.revision == workspace.instances.revision {
+                workspace.instance_requesters.clear();
+            }
             // A deploy's plan holds the instances too, and must not bring back one that is gone.
             if std::mem::replace(&mut workspace.instances.base, planned.set.clone()) != planned.set {
                 for stale in self.end_waiting_plans("the instances changed") {
@@ -61,6 +70,7 @@ impl Change {
         }
         let workspace = &mut self.workspace;
         workspace.has_unfinished_deploy = run.mode == Mode::Destroy || !run.focus.target.is_empty();
+        workspace.drift.take_if(|_| run.focus.target.is_empty());
         if run.destroys_all() {
             let fleet = &mut workspace.instances;
             // A request that is still pending was no part of the destroy's plan.
@@ -93,8 +103,7 @@ impl Change {
     pub fn reconcile(&mut self) {
         let workspace = &self.workspace;
         let (Some(period), fleet) = (workspace.settings.reconcile_every, &workspace.instances) else { return };
-        let is_due =
-            fleet.last_run_at.is_none_or(|last| self.now.duration_since(last).as_secs() >= period.cast_signed());
+        let is_due = self.is_due(fleet.last_run_at, period);
         let has_work = fleet.base.is_some() || fleet.revision > fleet.taken;
         let is_stopped = workspace.settings.paused || workspace.hold.is_some() || workspace.has_unfinished_deploy;
         if is_due && has_work && !is_stopped && !self.has_instance_run() {

@@ -3,6 +3,7 @@
 mod administer;
 mod approve;
 mod claim;
+mod drift;
 mod expire;
 mod finish;
 mod instances;
@@ -147,6 +148,11 @@ impl Change {
         let (ordered, others): (Vec<_>, Vec<_>) = stale.iter().cloned().partition(|run| run.mode.is_ordered());
         others.iter().for_each(|run| self.follow_with_instance_run(&run.id));
         ordered
+    }
+
+    /// Whether `period` seconds have passed since a scheduled run was last queued.
+    fn is_due(&self, last: Option<Timestamp>, period: u64) -> bool {
+        last.is_none_or(|last| self.now.duration_since(last).as_secs() >= period.cast_signed())
     }
 
     fn after(&self, duration: Duration) -> Timestamp {

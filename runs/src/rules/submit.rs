@@ -1,5 +1,6 @@
 //! How a run joins a workspace's line.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use furrow_shared::focus::Focus;
@@ -24,13 +25,15 @@ pub struct Intent {
     pub focus: Focus,
     pub manual: bool,
     pub parent: Option<RunId>,
+    /// Those of the parent, whose changes these still are.
+    pub earlier_submitters: BTreeSet<String>,
 }
 
 impl Change {
     /// `contents` are those of the release that `intent` names.
     pub fn submit(&mut self, intent: &Intent, caller: &Caller, contents: &Contents) -> Result<RunId, Refusal> {
         if intent.mode == Mode::Instances {
-            return Ok(self.queue_instance_run(&caller.name));
+            return Ok(self.request_instance_run(&caller.who));
         }
         let first = if intent.mode == Mode::State { Status::Approved } else { Status::Queued };
         let mut run = self.new_run(intent, caller, first);
@@ -44,7 +47,15 @@ impl Change {
         }
         let is_empty = self.workspace.state.as_ref().is_none_or(|state| state.resources == Some(0));
         match (&run.release, intent.mode) {
-            (Some(_), _) | (None, Mode::State) => {}
+            (Some(_), Mode::Drift) => {
+                return Err(Refusal::invalid("a drift run plans the base release; remove `release`"));
+            }
+            (None, Mode::Drift) if !self.has_base() => {
+                return Err(Refusal::conflict(
+                    "nothing is deployed to this workspace, so nothing can have drifted; deploy a source first",
+                ));
+            }
+            (Some(_), _) | (None, Mode::State | Mode::Drift) => {}
             // Its plan refuses if the state holds anything else.
             (None, Mode::Destroy) if !is_empty && self.workspace.instances.revision > 0 => {}
             (None, Mode::Destroy) if self.workspace.instances.base.is_some() => {}
@@ -64,6 +75,9 @@ impl Change {
             self.take_place(&mut run);
         }
         self.add(run)?;
+        if intent.mode == Mode::Drift {
+            self.workspace.drift_queued_at = Some(self.now);
+        }
         Ok(id)
     }
 
@@ -84,12 +98,13 @@ impl Change {
             key: caller.job.to_string(),
         });
         let id = RunId::new(&self.workspace.name, order.at, caller.job.as_str());
-        let first = Step { status, at: self.now, by: Some(caller.name.clone()) };
+        let first = Step { status, at: self.now, by: Some(caller.who.name.clone()) };
         Run {
             release: intent.release.clone(),
             focus: intent.focus.clone(),
             manual: intent.manual,
             parent: intent.parent.clone(),
+            submitters: intent.earlier_submitters.iter().chain([&caller.who.id]).cloned().collect(),
             ..Run::new(id, caller.job.clone(), intent.mode, order, first)
         }
     }
@@ -132,6 +147,7 @@ impl Change {
             commit: parent.commit,
             focus: parent.focus,
             manual: parent.manual,
+            submitters: parent.submitters,
             parent: Some(parent.id),
             retries: parent.retries + 1,
             not_before: wait.filter(|wait| !wait.is_zero()).map(|wait| self.after(wait)),

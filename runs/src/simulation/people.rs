@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use furrow_shared::edit::{Edit, Recovery};
 use furrow_shared::name::{ReleaseName, RunId};
+use furrow_shared::principal::Principal;
 use furrow_shared::run::{Mode, Phase};
 use furrow_shared::status::Status;
 use furrow_shared::upload::Notice;
@@ -15,7 +16,7 @@ use super::world::{chance, count, elapsed, number, timestamp, witness, workspace
 use crate::{Caller, Intent, Ledger, Result, Verdict};
 
 fn caller() -> Caller {
-    Caller::direct("someone", Some(format!("call-{}", number()).parse().unwrap()), &()).unwrap()
+    Caller::direct(&Principal::named("someone"), Some(format!("call-{}", number()).parse().unwrap()), &()).unwrap()
 }
 
 fn send_job(phase: Phase, mut job: serde_json::Value) {

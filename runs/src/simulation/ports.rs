@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use async_trait::async_trait;
+use furrow_shared::event::Event;
 use furrow_shared::run::Phase;
 use furrow_shared::status::Status;
 use furrow_store::{
-    Bucket, Download, Expect, Key, Objects, Queue, Queues, Range, Received, Record, Records, Result, Secrets,
+    Bucket, Download, Events, Expect, Key, Objects, Queue, Queues, Range, Received, Record, Records, Result, Secrets,
     StoreError, Transfer, Write,
 };
 use serde::Deserialize;
@@ -153,6 +154,13 @@ impl Queues for Process {
 
     async fn acknowledge(&self, _: Queue, _: &str) -> Result<()> {
         unreachable!("the post brings each message to a process of its own")
+    }
+}
+
+#[async_trait]
+impl Events for Process {
+    async fn publish(&self, _: &[Event]) -> Result<()> {
+        self.call("publish events", || ()).await
     }
 }
 

@@ -63,6 +63,7 @@ impl Process {
             records: ports.clone(),
             objects: ports.clone(),
             queues: ports.clone(),
+            events: ports.clone(),
             secrets: ports,
             clock,
         })

@@ -57,7 +57,7 @@ fn is_accepted(schema: &str, text: &str) -> bool {
         _ => [Phase::Plan, Phase::Apply].into_iter().any(|phase| match Message::parse(text, phase) {
             // These two are refused when the job is submitted.
             Message::Job(Job { action: Action::Plan { release, mode, focus }, .. }) => {
-                focus.check(mode).is_ok() && (release.is_some() || mode == Mode::Destroy)
+                focus.check(mode).is_ok() && (mode == Mode::Destroy || release.is_some() != (mode == Mode::Drift))
             }
             other => matches!(other, Message::Job(_)),
         }),

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::hcl;
-use crate::mask::MASK;
+use crate::mask::{MASK, Masker};
+use crate::variables::leaves;
 
 const UNKNOWN: &str = "(known after apply)";
 
@@ -38,6 +39,13 @@ impl Values {
         let mut found = Vec::new();
         let sides = [&self.before, &self.after, &self.after_unknown, &self.before_sensitive, &self.after_sensitive];
         self.compare(sides, &mut Vec::new(), &mut found);
+        // A provider may copy a marked value into an attribute with no mark, as `terraform_data` does into `output`.
+        let mut marked = Vec::new();
+        collect_marked(&self.before, &self.before_sensitive, &mut marked);
+        collect_marked(&self.after, &self.after_sensitive, &mut marked);
+        let masker = Masker::new(marked);
+        let values = found.iter_mut().flat_map(|each| each.before.iter_mut().chain(&mut each.after));
+        values.filter(|text| ![MASK, UNKNOWN].contains(&text.as_str())).for_each(|text| *text = masker.mask(text));
         found
     }
 
@@ -85,6 +93,17 @@ fn steps(values: [&Value; 3]) -> Vec<Value> {
         BTreeSet::from_iter(values.iter().filter_map(|value| value.as_object()).flat_map(|object| object.keys()));
     let length = values.iter().filter_map(|value| value.as_array()).map(Vec::len).max().unwrap_or(0);
     keys.into_iter().map(|key| key.as_str().into()).chain((0..length).map(Value::from)).collect()
+}
+
+fn collect_marked(value: &Value, marks: &Value, texts: &mut Vec<String>) {
+    match marks {
+        Value::Bool(true) => texts.extend(leaves::of_json(value)),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(at, marks)| collect_marked(&value[at], marks, texts))
+        }
+        Value::Object(entries) => entries.iter().for_each(|(key, marks)| collect_marked(&value[key], marks, texts)),
+        _ => {}
+    }
 }
 
 fn has_mark(marks: &Value) -> bool {

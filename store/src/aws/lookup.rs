@@ -88,6 +88,11 @@ impl Lookup {
         Ok(lookup)
     }
 
+    /// Whether some calls go elsewhere than to AWS's usual hosts.
+    pub fn is_redirected(&self) -> bool {
+        !self.endpoints.is_empty()
+    }
+
     pub fn arn(&self, service: Service, resource: &str) -> String {
         format!("arn:{}:{}:{}:{}:{resource}", self.partition, service.facts().0, self.aws.region(), self.account)
     }
@@ -111,7 +116,7 @@ impl Lookup {
             _ => (format!("{base}/"), Some(encode(&[&[("Action", action), ("Version", version)], fields].concat()))),
         };
         let config = self.aws.config.to_builder().region(Region::new(region.to_owned())).build();
-        let headers = [("content-type", "application/x-www-form-urlencoded")];
+        let headers = Vec::from_iter(body.as_ref().map(|_| ("content-type", "application/x-www-form-urlencoded")));
         let signer = Aws { config, ..self.aws.clone() };
         let answer =
             signer.call(name, url.trim_end_matches('?'), &headers, body.as_ref().map(String::as_bytes)).await?;

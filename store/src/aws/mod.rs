@@ -1,6 +1,7 @@
 //! The stack's home: DynamoDB, S3 and SQS, and the few other calls that furrow makes to AWS.
 
 mod dynamodb;
+mod eventbridge;
 mod lookup;
 pub(crate) mod s3;
 mod services;
@@ -33,6 +34,8 @@ pub struct Aws {
 /// The stack's resources.
 #[derive(Clone, Debug)]
 pub struct Resources {
+    pub stack: String,
+    pub event_bus: String,
     pub table: String,
     pub uploads_bucket: String,
     pub artifacts_bucket: String,
@@ -52,6 +55,8 @@ impl Resources {
             optional(name).ok_or_else(|| StoreError::Misconfigured(format!("{name} is not set; template.yaml sets it")))
         };
         Ok(Self {
+            stack: required("FURROW_STACK_NAME")?,
+            event_bus: required("FURROW_EVENT_BUS")?,
             table: required("FURROW_TABLE")?,
             uploads_bucket: required("FURROW_UPLOADS_BUCKET")?,
             artifacts_bucket: required("FURROW_ARTIFACTS_BUCKET")?,
@@ -102,6 +107,7 @@ impl Aws {
             objects: Arc::new(s3::Buckets::new(&self.config, resources)),
             queues: Arc::new(sqs::SqsQueues::new(&self.config, resources)),
             secrets: Arc::new(ssm::Parameters::new(self, &resources.table)),
+            events: Arc::new(eventbridge::Bus::new(self, resources)),
             clock: Arc::new(Timestamp::now),
         }
     }

@@ -1,6 +1,7 @@
 //! The embedded home: SQLite and files in one folder, durable and safe across processes.
 
 mod database;
+mod events;
 mod files;
 mod secrets;
 
@@ -25,6 +26,7 @@ pub fn open(home: &Path) -> Result<Store> {
         records: database.clone(),
         queues: database,
         secrets: Arc::new(secrets::SecretFiles(folder.join("secrets"))),
+        events: Arc::new(events::EventFile(home.join("events.jsonl"))),
         objects: Arc::new(files::Files::new(folder)),
         clock: Arc::new(Timestamp::now),
     })

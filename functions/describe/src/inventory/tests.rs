@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use furrow_runs::{Caller, Claim, Claimant, Edited, Outcome};
 use furrow_shared::edit::Edit;
+use furrow_shared::principal::Principal;
 use furrow_shared::run::Phase;
 use furrow_store::{Key, Range, Record, Records, Store, StoreError, Write};
 use serde_json::json;
@@ -64,7 +65,11 @@ impl Home {
         let block = json!({"mode": "managed", "type": "t", "name": "n", "instances": Vec::from_iter(ids.map(object))});
         let state = json!({"version": 4, "serial": 1, "lineage": "l", "resources": [block]});
         let edit = Edit::Push { sha256: String::new(), force: true };
-        let run = self.ledger.submit_edit(&name, &edit, None, &Caller::direct("me", None, &0).unwrap()).await.unwrap();
+        let run = self
+            .ledger
+            .submit_edit(&name, &edit, None, &Caller::direct(&Principal::named("me"), None, &0).unwrap())
+            .await
+            .unwrap();
         let lease_time = Duration::from_secs(600);
         let claimant =
             Claimant { phase: Phase::Apply, holder: String::new(), lease_time, can_hand_over: false, token: None };

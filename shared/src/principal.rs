@@ -1,0 +1,106 @@
+//! Who asks for something, and whether a workspace lets them approve.
+
+use std::collections::BTreeSet;
+
+use crate::refusal::Refusal;
+use crate::settings::Settings;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Principal {
+    /// For people to read: an ARN from the API, a unique id from SQS or S3, or a local user's name.
+    pub name: String,
+    /// The unique id of the IAM user or role. It leaves out a session's name, which the caller chooses freely.
+    pub id: String,
+}
+
+impl Principal {
+    /// From a name that is its own id, such as `AIDA…`, `AROA…:session` or S3's `AWS:AIDA…`.
+    pub fn named(name: &str) -> Self {
+        Self::with_id(name, name)
+    }
+
+    pub fn with_id(name: &str, id: &str) -> Self {
+        let id = id.strip_prefix("AWS:").unwrap_or(id);
+        let id = if id.starts_with("arn:") { id } else { id.split(':').next().unwrap_or(id) };
+        Self { name: name.to_owned(), id: id.to_owned() }
+    }
+
+    /// Only the API says a caller's ARN, and for a role it says the session's, which has no path.
+    fn is(&self, listed: &str) -> bool {
+        let role = |arn: &'_ str, kind: &str| {
+            let [_, partition, _, _, account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let path = resource.strip_prefix(kind)?;
+            let name = if kind == "role/" { path.rsplit('/').next() } else { path.split('/').next() };
+            Some(format!("{partition} {account} {}", name?))
+        };
+        listed == self.id
+            || (listed == self.name && listed.starts_with("arn:"))
+            || role(listed, "role/").is_some_and(|listed| Some(listed) == role(&self.name, "assumed-role/"))
+    }
+
+    /// `submitters` are the ids of all who asked for the run's changes.
+    pub fn may_approve(&self, settings: &Settings, submitters: &BTreeSet<String>) -> Result<(), Refusal> {
+        let Self { name, id } = self;
+        if !settings.approvers.is_empty() && !settings.approvers.iter().any(|listed| self.is(listed)) {
+            return Err(Refusal::forbidden(format!(
+                "{name} is not among the workspace's `approvers`; ask one of them, or have an administrator add {id}"
+            )));
+        }
+        if !settings.allow_self_approval && submitters.contains(id) {
+            return Err(Refusal::forbidden(format!(
+                "{name} submitted this run, and the workspace has `allow_self_approval=false`; ask someone else to approve it"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// One entry of the `approvers` setting.
+pub(crate) fn approver(text: &str) -> Result<String, String> {
+    let is_iam_arn = text.starts_with("arn:") && text.split(':').nth(2) == Some("iam");
+    if text.contains('*') || (text.contains(':') && !is_iam_arn) {
+        return Err(format!(
+            "expected a user's or role's unique id or ARN, not {text:?}; patterns are not taken, nor sessions, whose names anyone can choose"
+        ));
+    }
+    Ok(text.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROLE: &str = "arn:aws:iam::111111111111:role/team/release";
+
+    fn through_api(role: &str, session: &str) -> Principal {
+        Principal::with_id(
+            &format!("arn:aws:sts::111111111111:assumed-role/{role}/{session}"),
+            &format!("AROA{role}:{session}"),
+        )
+    }
+
+    #[test]
+    fn an_approver_is_known_by_id_everywhere_and_by_arn_through_the_api() {
+        let allows = |listed: &str, who: Principal| {
+            who.may_approve(&Settings { approvers: vec![listed.into()], ..Settings::default() }, &BTreeSet::new())
+                .is_ok()
+        };
+        assert!(allows(ROLE, through_api("release", "a")) && allows("AROArelease", through_api("release", "a")));
+        assert!(allows("AROArelease", Principal::named("AROArelease:a")));
+        assert!(!allows(ROLE, Principal::named("AROArelease:a")));
+        assert!(!allows(ROLE, through_api("other", "release")));
+        assert!(!allows(&ROLE.replace('1', "2"), through_api("release", "a")));
+        assert!(!allows("AIDAADA", Principal::named("AROAother:AIDAADA")));
+    }
+
+    #[test]
+    fn another_session_or_another_door_is_the_same_submitter() {
+        let settings = Settings { allow_self_approval: false, ..Settings::default() };
+        let submitters = BTreeSet::from([Principal::named("AWS:AROAci:upload").id]);
+        assert!(through_api("ci", "other").may_approve(&settings, &submitters).is_err());
+        assert!(Principal::named("AROAci:queue").may_approve(&settings, &submitters).is_err());
+        assert!(through_api("release", "upload").may_approve(&settings, &submitters).is_ok());
+    }
+}
