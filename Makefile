@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 VENV := .local/venv/bin
+LINTERS := .local/linters/bin
 INSTALL := $(PYTHON) -m infra.install
 STACK ?= furrow
 
@@ -21,6 +22,7 @@ demo: build ## Take an example from plan to outputs, with no AWS account
 test: lint test-rust test-e2e ## Every check that needs no Docker
 
 lint: python ## Formatting, lints and types
+	@$(INSTALL) linters
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
@@ -29,6 +31,8 @@ lint: python ## Formatting, lints and types
 	$(VENV)/ruff check infra tests
 	$(VENV)/mypy
 	$(VENV)/shellcheck .ci/run fuzz/run git/src/*.sh
+	$(LINTERS)/biome ci --error-on-warnings
+	$(LINTERS)/actionlint -shellcheck $(VENV)/shellcheck .github/workflows/*.yml examples/github-actions/*.yml
 	$(VENV)/sam validate --lint --region us-east-1
 	$(VENV)/cfn-lint infra/workspace-role.yaml
 
@@ -39,7 +43,7 @@ test-rust: tools ## The crates' tests, beside an AWS emulator
 
 # More processes than cores, because many tests wait for a lease or a cloud.
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
-	@$(INSTALL) cloud-init chromium
+	@$(INSTALL) cloud-init system
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker

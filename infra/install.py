@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from infra import chromium, cloud_init, conda, releases
+from infra import cloud_init, conda, releases, system
 from infra.paths import BIN, CLUSTER, CROSS_VENV, LINTERS, LOCAL, MIRROR, ROOT, TOFU, VENV
 
 VERSIONS: dict[str, dict[str, str]] = json.loads((ROOT / "infra/versions.json").read_text())
@@ -141,7 +141,7 @@ PARTS: dict[str, Callable[[], object]] = {
     "providers": providers,
     "cluster": lambda: conda_programs("cluster", CLUSTER),
     "linters": lambda: conda_programs("linters", LINTERS),
-    "chromium": chromium.install,
+    "system": system.install,
     "cloud-init": cloud_init.install,
     "python": lambda: python_packages(VENV, "requirements.txt"),
     "cross": lambda: python_packages(CROSS_VENV, "requirements-cross.txt"),
