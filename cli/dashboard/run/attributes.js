@@ -20,7 +20,7 @@ function commonEnds(before, after) {
 
 function value(tag, text, other) {
   if (text === null) return null;
-  if (PLACEHOLDERS.includes(text)) return el("span.placeholder", text);
+  if (PLACEHOLDERS.includes(text)) return el(text === UNKNOWN ? "span.placeholder.unknown" : "span.placeholder", text);
   if (text.length < LONG || other === null || PLACEHOLDERS.includes(other)) return el(tag, text || '""');
   const characters = [...text];
   const [start, end] = commonEnds(characters, [...other]);
@@ -47,10 +47,15 @@ function attributeRow({ path, before, after, forces_replacement: forces }, effec
   );
 }
 
+/** What forces a replacement comes first, and what says nothing last. */
+function rank({ forces_replacement: forces, before, after }) {
+  if (forces) return 0;
+  if (!before && !after) return 3;
+  return after === UNKNOWN ? 2 : 1;
+}
+
 export function attributeList(attributes, effect) {
   if (attributes.length === 0) return el("p.attributes.muted", "No attribute changes.");
-  const rank = ({ forces_replacement: forces, before, after }) =>
-    forces ? 0 : 1 + (after === UNKNOWN) + 2 * (before === null && after === null);
   const list = pager(ATTRIBUTES_PER_PAGE, (shown) =>
     el(
       "dl.attributes",

@@ -9,7 +9,7 @@ const LINES_PER_PAGE = 500;
 const TONES = {
   error: "destroy",
   apply_errored: "destroy",
-  warning: "update",
+  warning: "caution",
   apply_complete: "create",
   detail: "muted",
 };

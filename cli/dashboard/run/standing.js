@@ -17,13 +17,8 @@ const WORK = {
 
 function awaitingApproval(run, { hold }, button) {
   const { destroy } = run.changes;
-  const words = el(
-    "p",
-    "This plan has ",
-    changeSentence(run.changes),
-    ". ",
-    destroy > 0 && el("b.destroy", `It destroys ${count(destroy, "resource")}.`),
-  );
+  const loss = destroy > 0 && el("b.destroy", `This plan destroys ${count(destroy, "resource")}. `);
+  const words = el("p", loss, "Nothing changes until someone approves it.");
   return notice("waiting", "Waiting for approval", words, [button("abort"), !hold && button("approve")]);
 }
 
@@ -47,7 +42,7 @@ function ended(run, button) {
   if (run.status === "previewed") {
     const isDrift = run.mode === "drift";
     const title = isDrift ? "The resources have drifted" : "A preview can never be applied";
-    return notice(isDrift ? "alert" : "quiet", title, el("p", `An apply would have ${changeSentence(run.changes)}.`));
+    return notice(isDrift ? "alert" : "quiet", title, el("p", `The plan has ${changeSentence(run.changes)}.`));
   }
   if (tone === "good") return null;
   const canRetry = run.release && !["state", "instances"].includes(run.mode);

@@ -12,7 +12,7 @@ export const holdNotice = ({ name, hold }) =>
     `${name} is held`,
     el(
       "p",
-      "Held ",
+      "It began ",
       age(hold.since),
       `, because ${hold.reason}. Nothing applies until you run `,
       el("code", `furrow recover -w ${name}`),
