@@ -51,7 +51,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let crew = Crew::new(home.clone());
     let answer = async |(call, reply): server::Errand| drop(reply.send(calls::answer(&home, &crew, call).await));
     let errands = stream::poll_fn(move |context| inbox.poll_recv(context));
-    errands.take_until(interrupt).for_each_concurrent(CALLS_AT_ONCE, |errand| answer(errand)).await;
+    errands.take_until(interrupt).for_each_concurrent(CALLS_AT_ONCE, answer).await;
     server.abort();
     crew.dismiss();
     Ok(())
