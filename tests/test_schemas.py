@@ -19,8 +19,8 @@ def examples(verdict):
 
 
 def test_each_schema_is_well_formed_and_has_examples():
-    # Machine tasks have theirs in test_machine_inputs.py.
-    assert SCHEMAS.keys() == EXAMPLES.keys() | {"machine"}
+    # Tasks have theirs in test_machine_inputs.py and test_task_files.py.
+    assert SCHEMAS.keys() == EXAMPLES.keys() | {"machine", "tasks"}
     for schema in SCHEMAS.values():
         Draft202012Validator.check_schema(schema)
 

@@ -53,6 +53,8 @@ impl Block {
 
     /// For a fixed field whose expected value only the engine knows, and that the provider would change in place.
     pub fn fix(mut self, field: &str, condition: String, actual: &str) -> Self {
+        // The engine refuses a condition that refers to nothing, and the user's expression may be a constant.
+        let condition = format!("({condition}) && path.root != null");
         self.conditions.push((condition, format!("Field cannot be changed: {field}. The object has {actual}.")));
         self
     }

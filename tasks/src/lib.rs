@@ -119,7 +119,7 @@ impl Tasks {
                 let fields = change.attributes.iter().filter(|attribute| attribute.forces_replacement);
                 let fields = Vec::from_iter(fields.map(|attribute| attribute.path.as_str())).join(", ");
                 return Err(task.origin.error(format!(
-                    "Field cannot be changed: {fields}. Set it back, or destroy and remake the object with `--replace {}`",
+                    "Field cannot be changed: {fields}. Set it back, or first destroy the object with `furrow destroy --target {}`",
                     change.address
                 )));
             }

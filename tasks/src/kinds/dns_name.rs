@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use furrow_shared::task_file::Entry;
-use furrow_store::aws::Service;
+use furrow_store::aws::{Lookup, Service};
 use serde_json::json;
 
 use super::dns_zone::{domain, escaped, normal};
@@ -67,13 +67,20 @@ impl Task for DnsName {
         }
     }
 
-    fn lower(&self, _: Option<&Found>, _: &Scene<'_>) -> Block {
+    fn lower(&self, _: Option<&Found>, scene: &Scene<'_>) -> Block {
+        let (mut block, mut zone) = (Block::keeping(&["health_check_id"]), self.balancer.attribute("hosted_zone_id"));
+        // An emulator's balancers have no zone. The provider's table has one for each region that it knows.
+        if scene.ground.aws.as_ref().is_some_and(Lookup::is_redirected) {
+            let label = format!("task_{}", scene.task.label);
+            zone = format!("coalesce({zone}, data.aws_elb_hosted_zone_id.{label}.id)");
+            block.beside.insert("data".into(), json!({"aws_elb_hosted_zone_id": {label: {}}}));
+        }
         let alias = json!({
             "name": expression(self.balancer.attribute("dns_name")),
-            "zone_id": expression(self.balancer.attribute("hosted_zone_id")),
+            "zone_id": expression(zone),
             "evaluate_target_health": false,
         });
-        Block::keeping(&["health_check_id"])
+        block
             .set("zone_id", expression(self.zone.attribute("id")))
             .set("name", text(&self.domain))
             .set("type", self.r#type.as_str())
