@@ -34,7 +34,7 @@ def test_a_change_from_outside_is_named_announced_and_left_alone(home, workspace
     ec2.create_tags(Resources=[vpc], Tags=[{"Key": "team", "Value": "rogue"}])
     done = home.run("drift", "-w", workspace, "--detailed-exitcode", ok=False)
     assert done.returncode == 2
-    assert done.stdout.startswith("aws_vpc.main would be updated\n    tags.team: rogue -> net\n")
+    assert done.stdout.startswith("update aws_vpc.main\n    tags.team: rogue -> net\n")
     assert "terraform_data" not in done.stdout and "aws_subnet" not in done.stdout
 
     after = home.workspace(workspace)

@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use furrow_shared::api::{Command, Link, MaterialAnswer, Paged, Query, RunView};
+use furrow_shared::api::{ChangesAnswer, Command, Link, MaterialAnswer, Paged, Query, RunView};
 use furrow_shared::material::Material;
 use furrow_shared::name::{JobId, RunId, WorkspaceName};
+use furrow_shared::plan::PlannedChange;
 use furrow_shared::workspace::Workspace;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -102,6 +103,11 @@ impl Home {
     pub async fn material(&self, workspace: &WorkspaceName, wanted: &[Material]) -> Result<BTreeMap<Material, String>> {
         let command = Command::ReadMaterial { workspace: workspace.clone(), wanted: wanted.to_vec() };
         Ok(self.command::<MaterialAnswer>(command).await?.material)
+    }
+
+    pub async fn changes(&self, id: &RunId) -> Result<Vec<PlannedChange>> {
+        let query = |after| Query::Changes { run: id.clone(), workspace: None, after };
+        Ok(self.pages::<ChangesAnswer>(query).await?.concat())
     }
 
     pub async fn plan_text(&self, id: &RunId) -> Result<String> {

@@ -7,8 +7,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub use self::attributes::Attribute;
 use self::attributes::Values;
+pub use self::attributes::{Attribute, UNKNOWN};
 use crate::digest::sha256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +33,45 @@ pub struct PlannedChange {
     pub attributes: Vec<Attribute>,
 }
 
+/// The gravest thing that a change does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Destroy,
+    Replace,
+    Forget,
+    Update,
+    Create,
+    Import,
+    Move,
+}
+
+impl Effect {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Destroy => "destroy",
+            Self::Replace => "replace",
+            Self::Forget => "forget",
+            Self::Update => "update",
+            Self::Create => "create",
+            Self::Import => "import",
+            Self::Move => "move",
+        }
+    }
+}
+
 impl PlannedChange {
+    pub fn effect(&self) -> Effect {
+        match (self.does("delete"), self.does("create")) {
+            (true, false) => Effect::Destroy,
+            (true, true) => Effect::Replace,
+            _ if self.does("forget") => Effect::Forget,
+            _ if self.does("update") => Effect::Update,
+            (_, true) => Effect::Create,
+            _ if self.importing => Effect::Import,
+            _ => Effect::Move,
+        }
+    }
+
     pub fn does(&self, action: &str) -> bool {
         self.actions.iter().any(|planned| planned == action)
     }

@@ -18,11 +18,15 @@ pub(crate) const WORKSPACE_TAG: &str = "furrow:workspace";
 
 #[async_trait]
 pub(crate) trait Task: Send + Sync {
-    /// The object that the task describes, if it exists.
-    async fn find(&self, scene: &Scene<'_>) -> Result<Option<Found>>;
+    /// The object that the task describes, if it exists. A secret or a keypair is no object of a cloud's.
+    async fn find(&self, _: &Scene<'_>) -> Result<Option<Found>> {
+        Ok(None)
+    }
 
     /// Refuses what no plan could make so. A shared object is known to exist by now.
-    fn check(&self, found: Option<&Found>, scene: &Scene<'_>) -> Result<()>;
+    fn check(&self, _: Option<&Found>, _: &Scene<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// The resource that makes it so. It must be valid even when nothing has been looked up.
     fn lower(&self, found: Option<&Found>, scene: &Scene<'_>) -> Block;

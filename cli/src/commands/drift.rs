@@ -1,7 +1,7 @@
 //! `furrow drift`.
 
 use anyhow::Result;
-use furrow_shared::api::{ChangesAnswer, Command, Query, RunView};
+use furrow_shared::api::{Command, RunView};
 use furrow_shared::plan::{Attribute, PlannedChange};
 use furrow_shared::run::Mode;
 use serde::Serialize;
@@ -38,8 +38,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         return conclude(global, &follower, &view);
     }
     let (id, name) = (&view.run.id, &view.run.workspace);
-    let query = |after| Query::Changes { run: id.clone(), workspace: None, after };
-    let drift = home.pages::<ChangesAnswer>(query).await?.concat();
+    let drift = home.changes(id).await?;
     match (global.json, view.run.has_found_drift(), drift.len()) {
         (true, ..) => print_json(&Report { view: &view, drift: &drift })?,
         (_, false, _) => print(format!("`{name}` has not drifted"))?,
@@ -55,15 +54,6 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
 }
 
 fn describe(change: &PlannedChange) -> String {
-    let verb = match (change.does("create"), change.does("delete")) {
-        (true, true) => "replaced",
-        (true, false) => "created",
-        (false, true) => "destroyed",
-        _ if change.does("update") => "updated",
-        _ if change.does("forget") => "forgotten",
-        _ if change.importing => "imported",
-        _ => "moved",
-    };
     let value =
         |value: &Option<String>| value.as_deref().map_or("(unset)".to_owned(), |text| text.replace('\n', "\\n"));
     let line = |Attribute { path, before, after, .. }: &Attribute| {
@@ -71,5 +61,5 @@ fn describe(change: &PlannedChange) -> String {
     };
     // Every attribute of what is made or removed differs, which says nothing.
     let attributes = change.attributes.iter().filter(|each| change.does("update") || each.forces_replacement);
-    format!("{} would be {verb}{}", change.address, String::from_iter(attributes.map(line)))
+    format!("{} {}{}", change.effect().verb(), change.address, String::from_iter(attributes.map(line)))
 }

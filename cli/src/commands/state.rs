@@ -79,31 +79,29 @@ pub enum Destination {
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
-    let command = match command {
+    let open = async || anyhow::Ok((global.workspace()?, Home::open_to_change(global).await?));
+    let mut release = None;
+    let ((workspace, home), change) = match command {
         Command::Pull(options) => return pull::run(global, options).await,
         Command::List => return list(global).await,
         Command::History => return history(global).await,
-        other => other,
-    };
-    let workspace = global.workspace()?;
-    let home = Home::open_to_change(global).await?;
-    let mut release = None;
-    let change = match command {
-        Command::Pull(_) | Command::List | Command::History => return Ok(()),
-        Command::Push { file, force } => Edit::Push { sha256: stage(&home, &workspace, &file).await?, force },
-        Command::Rollback { version, force } => Edit::Rollback { version, force },
-        Command::Mv { from, to } => Edit::Move { from, to },
-        Command::Rm { addresses } => Edit::Remove { addresses },
-        Command::Untaint { address } => Edit::Untaint { address },
-        Command::Unlock { lock_id } => Edit::Unlock { lock_id },
+        Command::Push { file, force } => {
+            let (workspace, home) = open().await?;
+            let sha256 = stage(&home, &workspace, &file).await?;
+            ((workspace, home), Edit::Push { sha256, force })
+        }
+        Command::Rollback { version, force } => (open().await?, Edit::Rollback { version, force }),
+        Command::Mv { from, to } => (open().await?, Edit::Move { from, to }),
+        Command::Rm { addresses } => (open().await?, Edit::Remove { addresses }),
+        Command::Untaint { address } => (open().await?, Edit::Untaint { address }),
+        Command::Unlock { lock_id } => (open().await?, Edit::Unlock { lock_id }),
         Command::Migrate { to, source, render, force } => {
+            let (workspace, home) = open().await?;
             if let Some(source) = source {
                 release = Some(render.publish(&home, &source, &workspace).await?);
             }
-            Edit::Migrate {
-                to: if matches!(to, Destination::Own) { StateHome::Own } else { StateHome::Managed },
-                force,
-            }
+            let to = if matches!(to, Destination::Own) { StateHome::Own } else { StateHome::Managed };
+            ((workspace, home), Edit::Migrate { to, force })
         }
     };
     let mut follower = Follower::new(&home);

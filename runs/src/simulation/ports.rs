@@ -159,8 +159,10 @@ impl Queues for Process {
 
 #[async_trait]
 impl Events for Process {
-    async fn publish(&self, _: &[Event]) -> Result<()> {
-        self.call("publish events", || ()).await
+    async fn publish(&self, events: &[Event]) -> Result<()> {
+        let steps =
+            || events.iter().map(|Event { detail, .. }| (detail.run.clone(), detail.step, detail.status.to_string()));
+        self.call("publish events", || world(|world| world.witness.announced.extend(steps()))).await
     }
 }
 

@@ -102,5 +102,5 @@ pub async fn sweep(ledger: Ledger) -> Result<()> {
     for name in ledger.all_workspace_names().await? {
         ledger.repair(&name).await.and(ledger.clear_snapshots(&name).await)?;
     }
-    Ok(())
+    ledger.send_late_events().await
 }

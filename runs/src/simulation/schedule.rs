@@ -111,6 +111,11 @@ async fn audit(ledger: &Ledger) -> Result<Vec<String>> {
     for job in witness(|witness| witness.jobs.clone()) {
         assert!(ledger.job(&workspace(), &job).await?.is_some(), "the job {job} left no record");
     }
+    ledger.send_late_events().await?;
+    let steps = runs
+        .iter()
+        .flat_map(|run| run.trail.iter().enumerate().map(|(at, step)| (run.id.clone(), at, step.status.to_string())));
+    assert_eq!(witness(|witness| witness.announced.clone()), steps.collect(), "the events are not the runs' steps");
     let mut releases = BTreeSet::new();
     for run in &runs {
         witness(|witness| witness.check_ending(run));

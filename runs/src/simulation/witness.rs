@@ -47,6 +47,8 @@ pub struct Witness {
     /// Only those that were answered with success.
     pub aborts: BTreeSet<RunId>,
     pub has_unsaved_objects: bool,
+    /// Each run, step and status that an event has told of.
+    pub announced: BTreeSet<(RunId, usize, String)>,
     leashes: BTreeMap<Process, Duration>,
     engines: BTreeSet<Process>,
     latest_engine: Option<Process>,

@@ -9,7 +9,7 @@ use crate::hcl;
 use crate::mask::{MASK, Masker};
 use crate::variables::leaves;
 
-const UNKNOWN: &str = "(known after apply)";
+pub const UNKNOWN: &str = "(known after apply)";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attribute {

@@ -26,8 +26,6 @@ pub struct State {
 pub struct Contents {
     /// Managed objects only, with no sensitive value.
     pub resources: Vec<Resource>,
-    /// The addresses of data sources.
-    pub data_sources: Vec<String>,
     /// In clear, sensitive ones too.
     pub outputs: Outputs,
 }

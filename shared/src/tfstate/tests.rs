@@ -52,7 +52,6 @@ fn format_3_is_read_from_every_module() {
     ]});
     let contents = State::parse(state.to_string().as_bytes()).unwrap().contents.unwrap();
     assert_eq!(contents.outputs.keys().collect::<Vec<_>>(), ["o"]);
-    assert_eq!(contents.data_sources, ["data.t.d"]);
     let [new, old] = &contents.resources[..] else { panic!("{contents:?}") };
     assert_eq!((new.address.as_str(), new.id.as_deref()), ("module.a.module.b.t.n[1]", Some("new")));
     assert_eq!(new.tags, tags(&[("a.b", "c")]));

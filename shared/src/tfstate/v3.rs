@@ -44,11 +44,10 @@ pub fn read(bytes: &[u8]) -> Result<Contents, StateError> {
         }
         for (key, block) in module.resources.into_iter().flatten() {
             let (is_data, kind, name, index) = split_key(&key).ok_or_else(|| StateError::BadAddress(key.clone()))?;
-            let address = address::instance(Some(&path), is_data, kind, name, &index);
             if is_data {
-                contents.data_sources.push(address);
                 continue;
             }
+            let address = address::instance(Some(&path), false, kind, name, &index);
             // The engine numbers deposed objects the same way when it upgrades the state.
             let deposed = block.deposed.into_iter().flatten().zip(1..).map(|(old, n)| (old, Some(format!("{n:08x}"))));
             for (object, deposed) in block.primary.map(|object| (object, None)).into_iter().chain(deposed) {

@@ -54,16 +54,11 @@ struct PathStep {
 pub fn read(bytes: &[u8]) -> Result<Contents, StateError> {
     let file: File = serde_json::from_slice(bytes)?;
     let mut contents = Contents { outputs: file.outputs.unwrap_or_default(), ..Contents::default() };
-    for block in file.resources.into_iter().flatten() {
-        let is_data = block.mode == "data";
+    for block in file.resources.into_iter().flatten().filter(|block| block.mode == "managed") {
         for instance in block.instances.iter().flatten() {
             let address =
-                address::instance(block.module.as_deref(), is_data, &block.r#type, &block.name, &instance.index_key);
-            if is_data {
-                contents.data_sources.push(address);
-            } else if block.mode == "managed" {
-                contents.resources.push(instance.describe(address, &block.r#type));
-            }
+                address::instance(block.module.as_deref(), false, &block.r#type, &block.name, &instance.index_key);
+            contents.resources.push(instance.describe(address, &block.r#type));
         }
     }
     Ok(contents)

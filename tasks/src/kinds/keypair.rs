@@ -1,4 +1,3 @@
-use async_trait::async_trait;
 use furrow_shared::Timestamp;
 use furrow_shared::material::{Made, Profile, Vault};
 use furrow_shared::task_file::Entry;
@@ -7,7 +6,7 @@ use super::secret::require_storable_name;
 use super::{Cloud, Kind, Read};
 use crate::block::Block;
 use crate::fields::{Entries, Reference};
-use crate::task::{Found, Result, Scene, Task};
+use crate::task::{Found, Scene, Task};
 use crate::{Need, certificate, profile};
 
 pub(super) const KIND: Kind = Kind {
@@ -51,7 +50,7 @@ fn read(entry: &Entry, all: &Entries<'_>) -> Read {
         _ => Err(entry.error("addresses_of", "takes `load_balancer.NAME` and `google_ip_address.NAME`")),
     };
     let addresses_of: Vec<_> =
-        entry.texts("addresses_of")?.iter().flatten().map(address_of).collect::<std::result::Result<_, _>>()?;
+        entry.texts("addresses_of")?.iter().flatten().map(address_of).collect::<Result<_, _>>()?;
     if serde_json::json!(profile).to_string().len() + 100 * addresses_of.len() > PROFILE_BYTES {
         return Err(entry
             .origin
@@ -74,17 +73,7 @@ fn reason_to_issue(task: &str, expected: &Profile, vault: &Vault, now: Timestamp
     .find_map(|(holds, reason)| holds.then_some(reason))
 }
 
-#[async_trait]
 impl Task for Keypair {
-    /// There is no object to import. The store is consulted when the task is lowered.
-    async fn find(&self, _: &Scene<'_>) -> Result<Option<Found>> {
-        Ok(None)
-    }
-
-    fn check(&self, _: Option<&Found>, _: &Scene<'_>) -> Result<()> {
-        Ok(())
-    }
-
     fn lower(&self, _: Option<&Found>, scene: &Scene<'_>) -> Block {
         let mut names = Vec::from_iter(self.profile.alternate_names.iter().map(String::as_str));
         for (task, attribute) in &self.addresses_of {

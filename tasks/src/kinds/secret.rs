@@ -1,11 +1,10 @@
-use async_trait::async_trait;
 use furrow_shared::material::is_name;
 use furrow_shared::task_file::{Entry, TaskError};
 
 use super::{Cloud, Kind};
 use crate::Need;
 use crate::block::Block;
-use crate::task::{Found, Result, Scene, Task};
+use crate::task::{Found, Scene, Task};
 
 pub(super) const KIND: Kind = Kind {
     name: "secret",
@@ -19,24 +18,14 @@ pub(super) const KIND: Kind = Kind {
 
 struct Secret;
 
-pub(super) fn require_storable_name(entry: &Entry) -> std::result::Result<(), TaskError> {
+pub(super) fn require_storable_name(entry: &Entry) -> Result<(), TaskError> {
     match is_name(&entry.origin.name) {
         true => Ok(()),
         false => Err(entry.error("name", "takes at most 64 letters, digits, `_` and `-`")),
     }
 }
 
-#[async_trait]
 impl Task for Secret {
-    /// There is no object to import. The store is consulted when the task is lowered.
-    async fn find(&self, _: &Scene<'_>) -> Result<Option<Found>> {
-        Ok(None)
-    }
-
-    fn check(&self, _: Option<&Found>, _: &Scene<'_>) -> Result<()> {
-        Ok(())
-    }
-
     fn lower(&self, _: Option<&Found>, scene: &Scene<'_>) -> Block {
         let is_new = scene.ground.vault.current(&scene.task.key()).is_none();
         Need::block(scene, None, is_new.then_some("there is none yet"))

@@ -2,12 +2,11 @@
 //!
 //! Every line of a block starts with a sign, so no name or value can close the block.
 
-use furrow_shared::plan::{Attribute, PlannedChange};
+use furrow_shared::plan::{Attribute, Effect, PlannedChange, UNKNOWN};
 use furrow_shared::refusal::shorten;
 
 use crate::terminal::harmless;
 
-const UNKNOWN: &str = "(known after apply)";
 const ADDRESS_BYTES: usize = 500;
 const VALUE_BYTES: usize = 160;
 /// How much of what two long values begin with is kept, before the place where they differ.
@@ -18,41 +17,16 @@ const FRAME_BYTES: usize = 120;
 /// A longer section starts folded, unless it destroys.
 const UNFOLDED_LINES: usize = 30;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Effect {
-    Destroy,
-    Replace,
-    Forget,
-    Update,
-    Create,
-    Import,
-    Move,
-}
-
-/// In order, each with its verb and the sign that colours it in a `diff` block.
-const SECTIONS: [(Effect, &str, char); 7] = [
-    (Effect::Destroy, "destroy", '-'),
-    (Effect::Replace, "replace", '-'),
-    (Effect::Forget, "forget", '!'),
-    (Effect::Update, "update", '!'),
-    (Effect::Create, "create", '+'),
-    (Effect::Import, "import", '+'),
-    (Effect::Move, "move", '!'),
+/// In order, each with the sign that colours it in a `diff` block.
+const SECTIONS: [(Effect, char); 7] = [
+    (Effect::Destroy, '-'),
+    (Effect::Replace, '-'),
+    (Effect::Forget, '!'),
+    (Effect::Update, '!'),
+    (Effect::Create, '+'),
+    (Effect::Import, '+'),
+    (Effect::Move, '!'),
 ];
-
-impl Effect {
-    fn of(change: &PlannedChange) -> Self {
-        match (change.does("delete"), change.does("create")) {
-            (true, false) => Self::Destroy,
-            (true, true) => Self::Replace,
-            _ if change.does("forget") => Self::Forget,
-            _ if change.does("update") => Self::Update,
-            (_, true) => Self::Create,
-            _ if change.importing => Self::Import,
-            _ => Self::Move,
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Listing {
@@ -64,8 +38,9 @@ pub struct Listing {
 pub fn list(changes: &[PlannedChange], bytes: usize) -> Listing {
     let mut room = bytes.saturating_sub(FRAME_BYTES * SECTIONS.len());
     let (mut listing, mut bare) = (Listing::default(), 0);
-    for (effect, verb, sign) in SECTIONS {
-        let members = Vec::from_iter(changes.iter().filter(|change| Effect::of(change) == effect));
+    for (effect, sign) in SECTIONS {
+        let verb = effect.verb();
+        let members = Vec::from_iter(changes.iter().filter(|change| change.effect() == effect));
         // Nothing milder may take the place of a change that did not fit.
         let has_room = listing.left_out.is_empty();
         let names = members.iter().map(|change| name_line(change, sign));

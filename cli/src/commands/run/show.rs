@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use furrow_shared::api::{ChangesAnswer, Query, RunView};
+use furrow_shared::api::RunView;
 use furrow_shared::name::RunId;
 use furrow_shared::run::Mode;
 
@@ -26,10 +26,9 @@ pub async fn show(global: &Global, home: &Home, id: &RunId, format: Format) -> R
         Format::Text => print_text(home, &view).await,
         Format::Json => print_json(&view),
         Format::Markdown => {
-            let query = |after| Query::Changes { run: id.clone(), workspace: None, after };
             // A plan that is made after the run was read would not match its status.
-            let changes = if view.run.plan.is_some() { home.pages::<ChangesAnswer>(query).await? } else { Vec::new() };
-            print(markdown::comment(&view, &changes.concat()))
+            let changes = if view.run.plan.is_some() { home.changes(id).await? } else { Vec::new() };
+            print(markdown::comment(&view, &changes))
         }
     }
 }
