@@ -43,7 +43,7 @@ test-rust: tools ## The crates' tests, beside an AWS emulator
 
 # More processes than cores, because many tests wait for a lease or a cloud.
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
-	@$(INSTALL) cloud-init system
+	@$(INSTALL) cloud-init cluster system
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker
@@ -53,6 +53,7 @@ chaos: tools build ## Kill 200 applies at random moments
 	FURROW_CRASH_ROUNDS=200 $(VENV)/pytest --timeout 0 tests/test_crashes.py $(ARGS)
 
 bench: tools ## Measure a release build
+	@$(INSTALL) cluster
 	cargo build --workspace --release
 	PYTHONPATH=. $(VENV)/python tests/bench.py $(ARGS)
 
@@ -76,7 +77,7 @@ lambda:
 	$(PYTHON) -m infra.package functions
 
 tools:
-	@$(INSTALL) python tofu terraform providers cluster
+	@$(INSTALL) python tofu terraform providers
 
 python:
 	@$(INSTALL) python
