@@ -118,7 +118,8 @@ def test_objects_are_open_only_to_the_roles_that_need_them(
 
 
 @pytest.mark.parametrize(
-    ("kind", "readers"), [("env", WORKERS), ("git_host", WORKERS | {"render"}), ("task", WORKERS | {"control"})]
+    ("kind", "readers"),
+    [("env", WORKERS), ("git_host", WORKERS | {"render"}), ("task", WORKERS | {"control"})],
 )
 def test_only_those_that_use_a_secret_can_read_it(idle, roles, kind, readers):
     name = f"/furrow/{idle.resources['Table']}/{kind}/prod/a"

@@ -8,7 +8,8 @@ use clap::{Parser, Subcommand};
 use furrow_shared::name::WorkspaceName;
 
 use crate::commands::{
-    cache, deploy, describe, drift, import, instance, machine, output, recover, render, run, secret, state, ui, workspace,
+    cache, deploy, describe, drift, import, instance, machine, output, recover, render, run, secret, state, ui,
+    workspace,
 };
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.

@@ -17,6 +17,8 @@ use crate::guardian::{self, Ending, Order};
 use crate::{EngineError, Result};
 
 const LONGEST_LINE: u64 = 16 << 20;
+/// Lets lines collect in a pipe. Waking for each one costs more than reading it, and a pipe still passes 6 MB a second.
+const GATHERING_TIME: Duration = Duration::from_millis(10);
 /// A child that left the process group may hold the pipes open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 
@@ -166,6 +168,9 @@ async fn read_lines(pipe: impl AsyncRead + Unpin, on_line: impl Fn(&str)) -> io:
             (false, 0) => on_line(String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r'])),
             // None of it is shown, because a secret that is cut in two would not be masked.
             (false, _) => on_line(&format!("[{} bytes cut]", std::mem::take(&mut skipped) + length)),
+        }
+        if pipe.buffer().is_empty() {
+            tokio::time::sleep(GATHERING_TIME).await;
         }
     }
 }
