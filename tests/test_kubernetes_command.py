@@ -84,6 +84,35 @@ def test_a_credential_plugin_serves_the_provider_too(importer, cluster, tmp_path
     assert ids(importer.json(*arguments)) == FOUND
 
 
+def test_credentials_may_end_in_a_line_break_and_are_never_shown(importer, cluster, tmp_path):
+    (tmp_path / "token").write_text("importer-token\n")
+    with_login = isolation.dead_end().replace("://", "://me:s3cret@")
+    cluster.kubeconfig(importer.kubeconfig, cluster={"server": with_login})
+    assert "s3cret" not in importer.refusal(*ONE)
+    version = "client.authentication.k8s.io/v1"
+    plugin = {"apiVersion": version, "command": "/bin/echo", "args": ['"s3cret"']}
+    cluster.kubeconfig(importer.kubeconfig, user={"exec": plugin})
+    refusal = importer.refusal(*ONE)
+    assert "ExecCredential" in refusal and "s3cret" not in refusal
+
+    cluster.kubeconfig(importer.kubeconfig, user={"tokenFile": str(tmp_path / "token")})
+    summary = importer.json(*ONE, "--filter", "cm=one/only:only")
+    assert ids(summary) == FOUND and "`only`, and none was listed" in summary["warnings"][0]
+    assert ids(importer.json(*ONE, "--token", "importer-token\n")) == FOUND
+
+
+def test_autoscalers_that_may_not_be_listed_are_warned_of(importer, cluster):
+    kinds = ["deployments", "serviceaccounts"]
+    rules = [{"apiGroups": ["", "apps"], "resources": kinds, "verbs": ["get", "list"]}]
+    labels = {"app": "a"}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    spec = {"replicas": 3, "selector": {"matchLabels": labels}, "template": pod}
+    objects = *granted("blind", "User", rules), named("apps/v1", "Deployment", "a", spec=spec)
+    cluster.create(*objects, namespace=cluster.namespace("scaled"))
+    summary = importer.json("deployments", "-n", "scaled", "--as", "blind")
+    assert any("may not list horizontalpodautoscalers" in each for each in summary["warnings"])
+
+
 def test_overrides_beat_what_the_kubeconfig_embeds(importer, cluster):
     def embedded(file):
         return base64.b64encode(file.read_bytes()).decode()
@@ -165,6 +194,8 @@ def test_bad_input_is_refused_with_its_cause(importer, tmp_path):
         ("--filter", "only"): "invalid filter `only`",
         ("--filter", "config_mpa=one/only"): "invalid filter `config_mpa=one/only`",
         ("--path-pattern", "{output}/{kind}"): "invalid --path-pattern",
+        ("--path-pattern", "{output}/../beside"): "invalid --path-pattern",
+        ("--token", "two\nlines"): "the token is not one line",
         ("--resources", "events"): "kubernetes: events not supported resource",
     }
     for arguments, cause in causes.items():

@@ -25,7 +25,11 @@ impl Cluster {
         let mut config = connection.client_config().await?;
         // The library would retry an unavailable API group for minutes.
         config.default_retry = false;
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let url = config.cluster_url.to_string();
+        // It is shown in errors and summaries, and may have a password in it.
+        let login = config.cluster_url.authority().and_then(|authority| authority.as_str().rsplit_once('@'));
+        let server = login.map_or_else(|| url.clone(), |(login, _)| url.replacen(&format!("{login}@"), "", 1));
+        let server = server.trim_end_matches('/').to_owned();
         let client = kube::Client::try_from(config).map_err(|error| match error {
             kube::Error::Auth(error) => credentials(&error),
             other => connection.unusable(other.to_string()),
@@ -104,6 +108,10 @@ fn credentials(error: &AuthError) -> ImportError {
                 out.status,
                 String::from_utf8_lossy(&out.stderr).trim()
             )
+        }
+        AuthError::AuthExecParse(_) => {
+            "the kubeconfig's `exec` plugin printed something other than an ExecCredential; run it by hand to see"
+                .to_owned()
         }
         AuthError::AuthExecStart(cause) => format!("cannot start the kubeconfig's `exec` plugin: {cause}; install it"),
         other => other.to_string(),

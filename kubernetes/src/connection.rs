@@ -33,10 +33,25 @@ impl Connection {
 
         overrides.apply_to_cluster(&mut connection.cluster)?;
         overrides.apply_to_user(&mut connection.user)?;
+        connection.settle_token()?;
         if connection.cluster.server.as_ref().is_none_or(String::is_empty) {
             return Err(connection.unusable("it leads to no server; choose a --context, or give --server"));
         }
         Ok(connection)
+    }
+
+    /// The library would send a token's line end in a header, and panics at that.
+    fn settle_token(&mut self) -> Result<()> {
+        let inline = json!(self.user)["token"].as_str().map(str::to_owned);
+        let read =
+            |file: String| std::fs::read_to_string(&file).map_err(|error| format!("its tokenFile {file}: {error}"));
+        let in_file = self.user.token_file.take().map(read).transpose().map_err(|cause| self.unusable(cause))?;
+        let token = in_file.or(inline).map(|token| token.trim().to_owned());
+        if token.as_ref().is_some_and(|token| token.contains(|c: char| !c.is_ascii() || c.is_control())) {
+            return Err(self.unusable("the token is not one line of plain text; check it, or --token"));
+        }
+        self.user.token = token.map(Into::into);
+        Ok(())
     }
 
     fn entry<'a, T: Clone + Default + 'a>(

@@ -1,5 +1,7 @@
 //! `--filter`: `TYPE=ID:ID`, or `[Type=TYPE;]Name=PATH[;Value=V:V]`.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::catalog::Catalog;
@@ -53,6 +55,15 @@ impl Filter {
 
     pub fn passes(&self, object: &Object) -> bool {
         self.passes_fields(&object.kind.name, &object.id(), &object.json)
+    }
+
+    /// A warning for each id that it names and no object has, which is likely a slip.
+    pub fn misses(&self, objects: &[Object]) -> Vec<String> {
+        let Some(kind) = self.kind.as_ref().filter(|_| self.field == "id") else { return Vec::new() };
+        let ids = BTreeSet::from_iter(objects.iter().filter(|object| object.kind.name == *kind).map(Object::id));
+        let warn =
+            |id| format!("the filter names {kind} `{id}`, and none was listed; a namespaced id is NAMESPACE/NAME");
+        self.values.iter().filter(|id| !ids.contains(*id)).map(warn).collect()
     }
 
     fn passes_fields(&self, kind: &str, id: &str, json: &Value) -> bool {

@@ -85,6 +85,7 @@ impl<'a> Setting<'a> {
         (self.on_event)(Event::Step("Listing objects"));
         let survey = selection.survey(&cluster, &catalog, &filters).await?;
         let neighbours = Neighbours::read(&cluster, &catalog, &selection.namespaces, &survey.objects).await?;
+        let warnings = warnings.into_iter().chain(survey.warnings).chain(neighbours.warning.clone()).collect();
         let mut summary = Summary { server: cluster.server, skipped: survey.skipped, warnings, ..Summary::default() };
         let adoption =
             Adoption { provider: &provider, neighbours: &neighbours, format: layout.format, summary: &mut summary };

@@ -14,6 +14,7 @@ pub(crate) struct Neighbours {
     mounts_token: Option<BTreeMap<(String, String), bool>>,
     /// Namespace, kind and name.
     autoscaled: BTreeSet<[String; 3]>,
+    pub warning: Option<String>,
 }
 
 impl Neighbours {
@@ -42,9 +43,13 @@ impl Neighbours {
             let target = &scaler.json["spec"]["scaleTargetRef"];
             [scaler.namespace(), text(&target["kind"]), text(&target["name"])].map(str::to_owned)
         };
+        let scalers = list("HorizontalPodAutoscaler").await?;
+        let is_blind = scalers.is_none() && objects.iter().any(|object| !object.json["spec"]["replicas"].is_null());
+        let warning = "you may not list horizontalpodautoscalers, so every workload has its `replicas` written; remove that where an autoscaler sets it";
         Ok(Self {
+            warning: is_blind.then(|| warning.to_owned()),
             mounts_token: list("ServiceAccount").await?.map(|accounts| accounts.map(mounts).collect()),
-            autoscaled: list("HorizontalPodAutoscaler").await?.into_iter().flatten().map(target).collect(),
+            autoscaled: scalers.into_iter().flatten().map(target).collect(),
         })
     }
 

@@ -26,6 +26,7 @@ pub(crate) struct Survey<'a> {
     /// In order of kind, namespace and name.
     pub objects: Vec<Object<'a>>,
     pub skipped: Vec<Skipped>,
+    pub warnings: Vec<String>,
 }
 
 impl Selection {
@@ -71,6 +72,7 @@ impl Selection {
         if !forbidden.is_empty() {
             return Err(ImportError::Forbidden(forbidden));
         }
+        let warnings = filters.iter().flat_map(|filter| filter.misses(&objects)).collect();
         objects.retain(|object| {
             let passes = filters.iter().all(|filter| filter.passes(object));
             let reason = if passes { skip::reason(object, self.include_defaults) } else { Some(Reason::Filtered) };
@@ -78,6 +80,6 @@ impl Selection {
         });
         objects.sort_by_cached_key(|object| (&object.kind.name, object.id()));
         let skipped = counts.into_iter().map(|((reason, resource), count)| Skipped { resource, reason, count });
-        Ok(Survey { objects, skipped: skipped.collect() })
+        Ok(Survey { objects, skipped: skipped.collect(), warnings })
     }
 }

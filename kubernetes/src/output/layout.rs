@@ -28,6 +28,12 @@ impl Layout {
             let cause = "begin with {output}, and use no other placeholders than {provider} and {service}".into();
             return Err(ImportError::Override { flag: "path-pattern", cause });
         }
+        if self.path_pattern.split('/').any(|part| part == "..") {
+            return Err(ImportError::Override {
+                flag: "path-pattern",
+                cause: "stay within --out, with no `..`".into(),
+            });
+        }
         if self.out.exists() && !self.out.is_dir() {
             return Err(ImportError::Override {
                 flag: "out",
