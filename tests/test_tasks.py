@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from harness import google
+from harness import google, wait_until
 from harness.tasks import TaskSource
 from infra.paths import EXAMPLES, TERRAFORM, TOFU
 
@@ -230,6 +230,8 @@ def test_a_shared_vpc_is_verified_and_never_touched(tasks, moto, name):
     assert "`enable_dns_hostnames` differs: expected true, actual false" in tasks.refusal()
     assert "vpc-0 was not found" in tasks.write([{**shared, "id": "vpc-0"}]).refusal()
 
+    assert tasks.write([shared]).is_settled()
+
     hcl = f"""
     resource "aws_subnet" "a" {{
       vpc_id     = local.task_vpc_{name}.id
@@ -265,6 +267,59 @@ def test_workspaces_never_take_each_others_objects(home, moto, name, tmp_path):
     assert second.apply() == {"add": 1}
     assert second.ids()[f"aws_vpc.{name}"] != theirs
     assert tags_of(ec2, theirs)["furrow:workspace"] == f"{name}-1"
+
+
+def test_a_former_task_is_never_destroyed_by_the_way(embedded, moto, name, tmp_path):
+    tasks, ec2 = TaskSource(embedded, name, tmp_path).on(moto), moto.client("ec2")
+    hcl = """
+    variable "stage" { default = "a" }
+    provider "aws" {
+      default_tags { tags = { stage = var.stage } }
+    }
+    resource "terraform_data" "other" {}"""
+    first, second = ({"kind": "vpc", "name": name + end, "cidr": "10.9.0.0/16"} for end in "ab")
+    tasks.write([first, second], main_tf=hcl).apply()
+    a, b = (tasks.ids()[f"aws_vpc.{name}{end}"] for end in "ab")
+    assert tasks.apply("--var", "stage=b") == {"change": 2}
+    assert tags_of(ec2, a)["stage"] == "b"
+
+    renamed = tasks.write([{**first, "name": "renamed"}, second]).plan()
+    assert f"forgets aws_vpc.{name}a and makes a new aws_vpc.renamed" in renamed["warning"]
+    assert tasks.write([second]).apply("--target", "terraform_data.other") == {"forget": 1}
+
+    embedded.run("state", "mv", f"aws_vpc.{name}b", "aws_vpc.moved", "-w", name)
+    refusal = embedded.run("destroy", "-w", name, "--auto-approve", ok=False).stderr
+    assert "aws_vpc.moved was a task" in refusal
+    assert tasks.write([]).apply() == {"forget": 1}
+    assert len(ec2.describe_vpcs(VpcIds=[a, b])["Vpcs"]) == 2
+
+
+def test_a_killed_apply_is_recovered_with_its_objects_and_its_secret(embedded, moto, name, source):
+    tasks, reached = TaskSource(embedded, name, source({})).on(moto), embedded.directory / "reached"
+    hcl = f"""resource "terraform_data" "slow" {{
+      input = [aws_vpc.{name}.id, local.task_secret_db.value]
+      provisioner "local-exec" {{ command = "touch {reached}; sleep 600" }}
+    }}"""
+    described = [
+        {"kind": "vpc", "name": name, "cidr": "10.9.0.0/16"},
+        {"kind": "secret", "name": "db"},
+    ]
+    tasks.write(described, main_tf=hcl)
+    command = ("apply", tasks.directory, "-w", name, "--auto-approve")
+    worker = embedded.spawn(*command, env={"FURROW_LEASE_SECONDS": "10"})
+    wait_until(reached.exists, 300)
+    wait_until(
+        lambda: "slow: Creating" in embedded.run("run", "logs", embedded.runs(name)[0]["id"]).stdout
+    )
+    worker.kill()
+    wait_until(lambda: embedded.runs(name)[0]["status"] == "lost")
+
+    secret = tasks.show("secret.db")
+    embedded.run("recover", "-w", name, "--import-finished", "--ignore", "terraform_data.slow")
+    assert "add" not in tasks.write(described, main_tf="").apply()
+    assert tasks.is_settled() and tasks.show("secret.db") == secret
+    named = moto.client("ec2").describe_vpcs(Filters=[{"Name": "tag:Name", "Values": [name]}])
+    assert [vpc["VpcId"] for vpc in named["Vpcs"]] == [tasks.ids()[f"aws_vpc.{name}"]]
 
 
 def test_the_example_applies_and_a_cycle_through_hcl_names_its_task(embedded, moto, tmp_path):
@@ -303,4 +358,9 @@ def test_a_google_address_is_created_adopted_and_made_again(tasks):
 
         del compute.addresses[place, "new"]
         assert tasks.write([new, kept]).apply() == {"add": 1}
-        assert tasks.destroy()["destroy"] == 2 and compute.addresses == {}
+        keypair = {"kind": "keypair", "name": "a", "subject": "cn=a", "type": "server"}
+        tasks.write([new, kept, {**keypair, "addresses_of": ["google_ip_address.old"]}]).apply()
+        certificate = tasks.show("keypair.a.certificate")
+        text = subprocess.check_output(["openssl", "x509", "-text"], input=certificate, text=True)
+        assert f"IP Address:{old['address']}" in text
+        assert tasks.destroy()["destroy"] == 3 and compute.addresses == {}

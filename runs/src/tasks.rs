@@ -66,6 +66,18 @@ impl Tenure {
         }
     }
 
+    /// Comes before a `state mv`, so that a task's object is protected at its new address too.
+    pub async fn follow_task(&self, from: &str, to: &str) -> Result<()> {
+        let mut addresses = self.task_addresses().await?;
+        // Only HCL has modules and keys.
+        if !addresses.contains(from) || to.starts_with("module.") || to.contains('[') {
+            return Ok(());
+        }
+        addresses.insert(to.to_owned());
+        let digest = self.store_task_addresses(&addresses).await?;
+        self.ledger.change(&self.workspace.name, |change| change.set_tasks(&self.grip, digest.clone())).await
+    }
+
     /// The list's digest, or nothing for an empty one.
     pub async fn store_task_addresses(&self, addresses: &BTreeSet<String>) -> Result<Option<String>> {
         let digest = (!addresses.is_empty()).then(|| sha256(serde_json::json!(addresses).to_string().as_bytes()));

@@ -36,9 +36,17 @@ impl StoreError {
     pub fn unavailable(action: impl Into<String>, cause: impl std::error::Error) -> Self {
         let mut causes = vec![cause.to_string()];
         causes.extend(std::iter::successors(cause.source(), |error| error.source()).map(ToString::to_string));
+        causes.iter_mut().for_each(|cause| *cause = message_in(cause).to_owned());
         causes.dedup();
         Self::Unavailable { action: action.into(), cause: causes.join(": ") }
     }
+}
+
+/// The SDK shows an error that it has no type for as `Error { code: "…", message: "…", … }`, after one that has the code.
+fn message_in(cause: &str) -> &str {
+    let rest = cause.strip_prefix("Error { ").and_then(|fields| Some(fields.split_once("message: \"")?.1));
+    rest.and_then(|rest| rest.split_once("\", ").or_else(|| rest.rsplit_once('"')))
+        .map_or(cause, |(message, _)| message)
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -52,4 +60,13 @@ pub struct Store {
     pub secrets: Arc<dyn Secrets>,
     pub events: Arc<dyn Events>,
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_sdks_dump_of_an_error_becomes_its_message() {
+        let dump = r#"Error { code: "AccessDenied", message: "not allowed", aws_request_id: "1" }"#;
+        assert_eq!([dump, "plain"].map(super::message_in), ["not allowed", "plain"]);
+    }
 }

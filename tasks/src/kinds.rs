@@ -35,7 +35,8 @@ pub(crate) struct Kind {
     pub resource: Option<&'static str>,
     /// With the task's name and its workspace.
     pub is_tagged: bool,
-    /// What HCL can read, each with its expression. `@` stands for the resource.
+    /// What HCL can read, each with its expression. `@` stands for the resource, and `%` for the folder of a task's
+    /// files, which a resource that a recovery has just imported does not know yet.
     pub attributes: &'static [(&'static str, &'static str)],
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::block::{Block, expression, text};
 use crate::kinds::Cloud;
 use crate::task::{Found, Scene, WORKSPACE_TAG};
-use crate::{Declared, Ground, Need, Tasks, fields};
+use crate::{Declared, Ground, Need, Tasks, fields, need};
 
 const ACCOUNT: &str = "furrow_tasks";
 
@@ -50,7 +50,12 @@ impl Tasks {
             let file = task.to_file(block, found.get(&task.key()), ground, &mut lowered);
             lowered.files.push((task.file(), format!("{:#}\n", Value::from(file))));
         }
-        lowered.files.extend(ground.aws.iter().map(|aws| ("task.account.tf.json".into(), same_account(&aws.account))));
+        // Shared tasks alone need no provider, so `init` has installed none.
+        let aws = ground
+            .aws
+            .iter()
+            .filter(|_| self.0.iter().any(|task| task.kind.cloud == Cloud::Aws && task.address().is_some()));
+        lowered.files.extend(aws.map(|aws| ("task.account.tf.json".into(), same_account(&aws.account))));
         lowered
     }
 }
@@ -74,7 +79,10 @@ impl Declared {
             )]);
         };
         let mut file = std::mem::take(&mut block.beside);
-        file.insert("locals".into(), locals(&|_, source| expression(source.replace('@', &address))));
+        file.insert(
+            "locals".into(),
+            locals(&|_, source| expression(source.replace('@', &address).replace('%', &need::folder(&self.key())))),
+        );
         lowered.needs.extend(block.need.take());
         if let Some(found) = found.filter(|_| !ground.is_destroying && ground.state.object(&address).is_none()) {
             file.insert("import".into(), json!([{"to": address, "id": text(&found.id)}]));
@@ -86,7 +94,8 @@ impl Declared {
         }
         if self.kind.is_tagged {
             let ours = json!({"Name": text(&self.origin.name), WORKSPACE_TAG: ground.workspace});
-            let theirs = found.iter().flat_map(|found| found.tags.keys()).filter(|key| ours.get(key).is_none());
+            let theirs = found.iter().flat_map(|found| found.tags.keys());
+            let theirs = theirs.filter(|key| ours.get(key).is_none() && !ground.state.is_default_tag(&address, key));
             block.kept.extend(theirs.map(|key| format!("tags[{}]", string(key))));
             block = block.set("tags", ours);
         }

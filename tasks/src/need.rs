@@ -15,7 +15,6 @@ use crate::{Error, certificate};
 
 /// The task that the workspace's certificate authority is stored under.
 pub(crate) const AUTHORITY: &str = "authority";
-const FOLDER: &str = ".furrow-tasks";
 const SECRET_LENGTH: usize = 32;
 
 /// It is kept in a plan's snapshot, so a change of its fields needs defaults.
@@ -39,7 +38,7 @@ impl Need {
         let reason = reason.filter(|_| !ground.is_destroying);
         reason.iter().for_each(|reason| scene.note(format!("the apply will make it, because {reason}")));
         let due = reason.map(|_| serial_after(seen, ground.now));
-        let mut input = json!({"folder": format!("{FOLDER}/{task}"), "serial": due.or(seen).unwrap_or(0).to_string()});
+        let mut input = json!({"folder": folder(&task), "serial": due.or(seen).unwrap_or(0).to_string()});
         if let Some(Profile { subject, usages, alternate_names }) = &profile {
             let subject = Vec::from_iter(subject.iter().map(|(key, value)| format!("{key}={value}")));
             for (name, parts) in [("subject", &subject), ("type", usages), ("alternate_names", alternate_names)] {
@@ -85,6 +84,10 @@ impl Need {
     }
 }
 
+pub(crate) fn folder(task: &str) -> String {
+    format!(".furrow-tasks/{task}")
+}
+
 /// Serials grow with time, and never go back with a clock.
 fn serial_after(seen: Option<u64>, now: Timestamp) -> u64 {
     now.as_microsecond().unsigned_abs().max(seen.map_or(0, |seen| seen + 1))
@@ -110,7 +113,7 @@ pub fn material_files<'a>(needs: &[Need], vault: &'a Vault) -> Vec<(String, &'a 
         for part in parts {
             let material = if profile.is_some() { format!("{task}.{part}").parse() } else { task.parse::<Material>() };
             let value = material.ok().and_then(|material| vault.get(&material));
-            files.push((format!("{FOLDER}/{task}/{part}"), value.unwrap_or_default()));
+            files.push((format!("{}/{part}", folder(task)), value.unwrap_or_default()));
         }
     }
     files

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use furrow_shared::tfstate::{Resource, State, StateError};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::kinds::KINDS;
 
 #[derive(Default)]
 pub struct Recorded {
     pub objects: Vec<Resource>,
-    /// The attributes of Google addresses by label, since only the provider can look one up.
-    pub(crate) google_addresses: BTreeMap<String, Value>,
+    /// Of the root module's resources that a task could be, by address.
+    attributes: BTreeMap<String, Value>,
 }
 
 impl Recorded {
@@ -25,23 +28,32 @@ impl Recorded {
             mode: String,
             r#type: String,
             name: String,
-            instances: Box<serde_json::value::RawValue>,
+            instances: Box<RawValue>,
         }
 
+        let could_be_task = |block: &Block| {
+            let is_of_a_kind = KINDS.iter().any(|kind| kind.resource == Some(&block.r#type));
+            is_of_a_kind && block.module.is_none() && block.mode == "managed"
+        };
+        let read = |block: Block| {
+            let mut instances: Value = serde_json::from_str(block.instances.get()).ok()?;
+            Some((format!("{}.{}", block.r#type, block.name), instances.pointer_mut("/0/attributes")?.take()))
+        };
         let blocks = serde_json::from_slice::<File>(state).unwrap_or_default().resources.into_iter();
-        let google_addresses = blocks
-            .filter(|block| {
-                block.module.is_none() && block.mode == "managed" && block.r#type == "google_compute_address"
-            })
-            .filter_map(|block| {
-                let instances: Value = serde_json::from_str(block.instances.get()).ok()?;
-                Some((block.name, instances.get(0)?.get("attributes")?.clone()))
-            })
-            .collect();
-        Ok(Self { objects: State::parse(state)?.contents.unwrap_or_default().resources, google_addresses })
+        let attributes = blocks.filter(could_be_task).filter_map(read).collect();
+        Ok(Self { objects: State::parse(state)?.contents.unwrap_or_default().resources, attributes })
     }
 
     pub fn object(&self, address: &str) -> Option<&Resource> {
         self.objects.iter().find(|object| object.address == address && object.deposed.is_none())
+    }
+
+    pub(crate) fn attributes(&self, address: &str) -> Option<&Value> {
+        self.attributes.get(address)
+    }
+
+    /// Whether the tag came from the provider's `default_tags`.
+    pub(crate) fn is_default_tag(&self, address: &str, key: &str) -> bool {
+        self.attributes(address).is_some_and(|found| found["tags"][key].is_null() && !found["tags_all"][key].is_null())
     }
 }

@@ -32,6 +32,8 @@ pub struct Survey {
     pub addresses: Option<String>,
     /// Secrets and keypairs that the apply will make.
     due: Vec<String>,
+    /// Addresses that are no task's any more, and whose objects must stay.
+    forgotten: BTreeSet<String>,
     /// What may be replaced: objects whose creation failed, and those that the run names.
     replaceable: Vec<String>,
 }
@@ -47,8 +49,11 @@ impl Source {
 }
 
 impl Survey {
-    /// A targeted plan must show what its apply makes too.
-    pub fn widen(&self, mut focus: Focus) -> Focus {
+    /// A targeted plan must show what its apply makes too, and must not leave a forgotten task in the state.
+    pub fn widen(&self, mut focus: Focus, mode: Mode) -> Focus {
+        if !focus.target.is_empty() && matches!(mode, Mode::Deploy | Mode::Preview) {
+            focus.target.extend(self.forgotten.iter().cloned());
+        }
         if !focus.target.is_empty() {
             focus.target.extend(self.due.iter().cloned());
         }
@@ -128,6 +133,7 @@ impl Workbench<'_> {
             addresses: tenure.store_task_addresses(&(&current | &forgotten)).await?,
             due: lowered.needs.iter().filter(|need| need.is_due()).map(|need| need.address.clone()).collect(),
             replaceable: tainted.chain(tenure.run.focus.replace.iter().cloned()).collect(),
+            forgotten,
         })
     }
 
@@ -152,8 +158,31 @@ impl Workbench<'_> {
         }
     }
 
-    pub fn refuse_task_replacements(&self, survey: &Survey, planned: &[PlannedChange]) -> Result<()> {
-        match self.tasks.get().filter(|_| self.session.tenure.run.mode != Mode::Destroy) {
+    /// Refuses a plan that would delete what a task describes, or described. A destroy deletes only the former.
+    pub fn protect_tasks(&self, survey: &Survey, planned: &[PlannedChange]) -> Result<()> {
+        let run = &self.session.tenure.run;
+        let mut left = planned.iter().filter(|change| survey.forgotten.contains(&change.address));
+        // The engine's destroy takes no notice of a `removed` block.
+        if let Some(PlannedChange { address, .. }) =
+            left.clone().find(|change| change.does("delete") && !run.focus.target.contains(&change.address))
+        {
+            return Err(Halt::failed(format!(
+                "{address} was a task, so it is to be forgotten and not destroyed; run `furrow state rm -w {} {address}` first, or name it with --target",
+                run.workspace
+            )));
+        }
+        let is_like = |old: &PlannedChange, new: &PlannedChange| {
+            old.r#type == new.r#type
+                && new.actions == ["create"]
+                && self.tasks.get().is_some_and(|source| source.tasks.addresses().contains(&new.address))
+        };
+        if let Some((old, new)) = left.find_map(|old| Some((old, planned.iter().find(|new| is_like(old, new))?))) {
+            self.session.warn(format!(
+                "this plan forgets {} and makes a new {}; if that task was only renamed, see the manual on renaming before you approve",
+                old.address, new.address
+            ));
+        }
+        match self.tasks.get().filter(|_| run.mode != Mode::Destroy) {
             Some(source) => source.tasks.refuse_replacements(planned, &survey.replaceable).map_err(Halt::failed),
             None => Ok(()),
         }

@@ -19,7 +19,10 @@ pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
     match &edit {
         Edit::Push { sha256, force } => push(session, sha256, *force).await?,
         Edit::Rollback { version, force } => roll_back(session, *version, *force).await?,
-        Edit::Move { from, to } => by_engine(session, &["state", "mv"], &[from, to]).await?,
+        Edit::Move { from, to } => {
+            session.tenure.follow_task(from, to).await?;
+            by_engine(session, &["state", "mv"], &[from, to]).await?;
+        }
         Edit::Remove { addresses } => by_engine(session, &["state", "rm"], &Vec::from_iter(addresses)).await?,
         Edit::Untaint { address } => by_engine(session, &["untaint"], &[address]).await?,
         Edit::Unlock { lock_id } => unlock(session, lock_id).await?,

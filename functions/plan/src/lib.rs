@@ -45,14 +45,14 @@ async fn plan_on(
     let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
 
     let tasks = bench.survey_tasks(release).await?;
-    let focus = &tasks.widen(instances.focus());
+    let focus = &tasks.widen(instances.focus(), run.mode);
     let (report, proxy) = bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus }).await?;
     let (text, Plan { changes: planned, digest: changes_sha256 }) = match report.exit {
         Exit::Code(0) => ("No changes.\n".to_owned(), Plan::default()),
         Exit::Code(2) => read_plan(session, bench).await?,
         _ => return Ok(bench.name_tasks(session.failure("plan", &report))),
     };
-    bench.refuse_task_replacements(&tasks, &planned)?;
+    bench.protect_tasks(&tasks, &planned)?;
     let instances = instances.store(&planned).await?;
     if run.release.is_none() && !instances.only_instances {
         return Err(Halt::failed(

@@ -141,6 +141,10 @@ impl Change {
         Ok(())
     }
 
+    pub fn set_tasks(&mut self, grip: &Grip, digest: Option<String>) -> Result<()> {
+        self.check_fence(grip).map(|()| self.workspace.tasks = digest)
+    }
+
     /// Uses up the approval. The engine may start only after this says to go on.
     pub fn begin_apply(&mut self, grip: &Grip) -> Result<Signal> {
         self.check_fence(grip)?;

@@ -36,22 +36,23 @@ pub(super) struct Values {
 
 impl Values {
     pub fn attributes(&self) -> Vec<Attribute> {
-        let mut found = Vec::new();
-        let sides = [&self.before, &self.after, &self.after_unknown, &self.before_sensitive, &self.after_sensitive];
-        self.compare(sides, &mut Vec::new(), &mut found);
         // A provider may copy a marked value into an attribute with no mark, as `terraform_data` does into `output`.
         let mut marked = Vec::new();
         collect_marked(&self.before, &self.before_sensitive, &mut marked);
         collect_marked(&self.after, &self.after_sensitive, &mut marked);
-        let masker = Masker::new(marked);
+        let mut found = Vec::new();
+        let sides = [&self.before, &self.after, &self.after_unknown, &self.before_sensitive, &self.after_sensitive];
+        self.compare(sides, &marked, &mut Vec::new(), &mut found);
+        let masker = Masker::new(marked.into_iter().flat_map(leaves::of_json));
         let values = found.iter_mut().flat_map(|each| each.before.iter_mut().chain(&mut each.after));
         values.filter(|text| ![MASK, UNKNOWN].contains(&text.as_str())).for_each(|text| *text = masker.mask(text));
         found
     }
 
-    fn compare(&self, sides: [&Value; 5], path: &mut Vec<Value>, found: &mut Vec<Attribute>) {
+    fn compare(&self, sides: [&Value; 5], marked: &[&Value], path: &mut Vec<Value>, found: &mut Vec<Attribute>) {
         let [before, after, unknown, hidden @ ..] = sides;
-        let (is_unknown, is_hidden) = (*unknown == true, hidden.iter().any(|mark| **mark == true));
+        let is_unknown = *unknown == true;
+        let is_hidden = hidden.iter().any(|mark| **mark == true) || marked.contains(&before) || marked.contains(&after);
         let steps = if is_hidden || is_unknown { Vec::new() } else { steps([before, after, unknown]) };
         let is_scalar = |value: &Value| !value.is_null() && !value.is_object() && !value.is_array();
         if !steps.is_empty() && !is_scalar(before) && !is_scalar(after) {
@@ -60,7 +61,7 @@ impl Values {
                     step.as_u64().map_or_else(|| &side[step.as_str().unwrap_or_default()], |at| &side[at as usize])
                 });
                 path.push(step);
-                self.compare(inner, path, found);
+                self.compare(inner, marked, path, found);
                 path.pop();
             }
             return;
@@ -71,7 +72,7 @@ impl Values {
         }
         let show = |value: &Value| match value {
             Value::Null => None,
-            _ if hidden.into_iter().any(has_mark) => Some(MASK.to_owned()),
+            _ if is_hidden || hidden.into_iter().any(has_mark) || holds_any(value, marked) => Some(MASK.to_owned()),
             Value::String(text) => Some(text.clone()),
             other => Some(other.to_string()),
         };
@@ -95,15 +96,22 @@ fn steps(values: [&Value; 3]) -> Vec<Value> {
     keys.into_iter().map(|key| key.as_str().into()).chain((0..length).map(Value::from)).collect()
 }
 
-fn collect_marked(value: &Value, marks: &Value, texts: &mut Vec<String>) {
+/// A copy of a switch, or of nothing, cannot be told from any other.
+fn collect_marked<'a>(value: &'a Value, marks: &Value, marked: &mut Vec<&'a Value>) {
     match marks {
-        Value::Bool(true) => texts.extend(leaves::of_json(value)),
+        Value::Bool(true) if !is_empty(value) && !value.is_boolean() && *value != "" => marked.push(value),
         Value::Array(items) => {
-            items.iter().enumerate().for_each(|(at, marks)| collect_marked(&value[at], marks, texts))
+            items.iter().enumerate().for_each(|(at, marks)| collect_marked(&value[at], marks, marked))
         }
-        Value::Object(entries) => entries.iter().for_each(|(key, marks)| collect_marked(&value[key], marks, texts)),
+        Value::Object(entries) => entries.iter().for_each(|(key, marks)| collect_marked(&value[key], marks, marked)),
         _ => {}
     }
+}
+
+fn holds_any(value: &Value, marked: &[&Value]) -> bool {
+    let inner =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|object| object.values()));
+    marked.contains(&value) || inner.into_iter().any(|item| holds_any(item, marked))
 }
 
 fn has_mark(marks: &Value) -> bool {
@@ -177,5 +185,19 @@ mod tests {
                 format!("d: {hidden}")
             ]
         );
+    }
+
+    #[test]
+    fn an_unmarked_copy_of_a_marked_value_is_hidden_too() {
+        let secret = json!({"key": "long-enough", "pin": 4821});
+        let change = json!({
+            "before": {"input": secret, "copy": secret, "inside": [secret], "line": "a long-enough b"},
+            "after": {"input": secret},
+            "after_unknown": {"inside": true},
+            "before_sensitive": {"input": true},
+        });
+        let expected =
+            ["copy: (sensitive) > ", "inside: (sensitive) > (known after apply)", "line: a (sensitive) b > "];
+        assert_eq!(rows(change), expected);
     }
 }

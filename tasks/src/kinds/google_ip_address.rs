@@ -45,7 +45,8 @@ impl IpAddress {
 #[async_trait]
 impl Task for IpAddress {
     async fn find(&self, scene: &Scene<'_>) -> Result<Option<Found>> {
-        let recorded = scene.ground.state.google_addresses.get(&scene.task.label).zip(scene.recorded_id());
+        let recorded =
+            scene.task.address().and_then(|address| scene.ground.state.attributes(&address)).zip(scene.recorded_id());
         Ok(recorded.map(|(values, id)| Found { id: id.to_owned(), values: values.clone(), ..Found::default() }))
     }
 

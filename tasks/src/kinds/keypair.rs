@@ -17,9 +17,9 @@ pub(super) const KIND: Kind = Kind {
     resource: Some("terraform_data"),
     is_tagged: false,
     attributes: &[
-        ("certificate", r#"file("${@.output.folder}/certificate")"#),
-        ("private_key", r#"sensitive(file("${@.output.folder}/private_key"))"#),
-        ("authority", r#"file("${@.output.folder}/authority")"#),
+        ("certificate", r#"file("${try(@.output.folder, "%")}/certificate")"#),
+        ("private_key", r#"sensitive(file("${try(@.output.folder, "%")}/private_key"))"#),
+        ("authority", r#"file("${try(@.output.folder, "%")}/authority")"#),
     ],
 };
 

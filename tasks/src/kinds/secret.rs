@@ -13,7 +13,7 @@ pub(super) const KIND: Kind = Kind {
     cloud: Cloud::None,
     resource: Some("terraform_data"),
     is_tagged: false,
-    attributes: &[("value", r#"sensitive(file("${@.output.folder}/value"))"#)],
+    attributes: &[("value", r#"sensitive(file("${try(@.output.folder, "%")}/value"))"#)],
 };
 
 struct Secret;
