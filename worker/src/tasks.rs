@@ -1,14 +1,12 @@
 //! Puts a source's tasks beside its HCL: an outline before `init`, and what was found before the plan.
 
 mod clouds;
+mod guards;
 mod material;
 
 use std::collections::BTreeSet;
 
-use furrow_runs::Outcome;
 use furrow_shared::declarations::{self, Declaration};
-use furrow_shared::focus::Focus;
-use furrow_shared::plan::PlannedChange;
 use furrow_shared::release::Release;
 use furrow_shared::run::Mode;
 use furrow_shared::settings::StateHome;
@@ -45,19 +43,6 @@ impl Source {
             _ => None,
         };
         self.declarations.iter().filter_map(address).collect()
-    }
-}
-
-impl Survey {
-    /// A targeted plan must show what its apply makes too, and must not leave a forgotten task in the state.
-    pub fn widen(&self, mut focus: Focus, mode: Mode) -> Focus {
-        if !focus.target.is_empty() && matches!(mode, Mode::Deploy | Mode::Preview) {
-            focus.target.extend(self.forgotten.iter().cloned());
-        }
-        if !focus.target.is_empty() {
-            focus.target.extend(self.due.iter().cloned());
-        }
-        focus
     }
 }
 
@@ -156,46 +141,5 @@ impl Workbench<'_> {
             )))),
             None => Ok(()),
         }
-    }
-
-    /// Refuses a plan that would delete what a task describes, or described. A destroy deletes only the former.
-    pub fn protect_tasks(&self, survey: &Survey, planned: &[PlannedChange]) -> Result<()> {
-        let run = &self.session.tenure.run;
-        let mut left = planned.iter().filter(|change| survey.forgotten.contains(&change.address));
-        // The engine's destroy takes no notice of a `removed` block.
-        if let Some(PlannedChange { address, .. }) =
-            left.clone().find(|change| change.does("delete") && !run.focus.target.contains(&change.address))
-        {
-            return Err(Halt::failed(format!(
-                "{address} was a task, so it is to be forgotten and not destroyed; run `furrow state rm -w {} {address}` first, or name it with --target",
-                run.workspace
-            )));
-        }
-        let is_like = |old: &PlannedChange, new: &PlannedChange| {
-            old.r#type == new.r#type
-                && new.actions == ["create"]
-                && self.tasks.get().is_some_and(|source| source.tasks.addresses().contains(&new.address))
-        };
-        if let Some((old, new)) = left.find_map(|old| Some((old, planned.iter().find(|new| is_like(old, new))?))) {
-            self.session.warn(format!(
-                "this plan forgets {} and makes a new {}; if that task was only renamed, see the manual on renaming before you approve",
-                old.address, new.address
-            ));
-        }
-        match self.tasks.get().filter(|_| run.mode != Mode::Destroy) {
-            Some(source) => source.tasks.refuse_replacements(planned, &survey.replaceable).map_err(Halt::failed),
-            None => Ok(()),
-        }
-    }
-
-    /// Adds to a failure of the engine which tasks it is about.
-    pub fn name_tasks(&self, mut outcome: Outcome) -> Outcome {
-        if let (Some(source), Outcome::Failed { error, .. }) = (self.tasks.get(), &mut outcome) {
-            for line in source.tasks.explain(error) {
-                self.session.say(&line);
-                error.extend(["\n", &line]);
-            }
-        }
-        outcome
     }
 }

@@ -1,0 +1,63 @@
+//! Holds the engine's plan to what tasks promise: that it shows all they will do, and deletes none of their objects.
+
+use furrow_runs::Outcome;
+use furrow_shared::focus::Focus;
+use furrow_shared::plan::PlannedChange;
+use furrow_shared::run::Mode;
+
+use super::{Source, Survey};
+use crate::{Halt, Result, Workbench};
+
+impl Survey {
+    /// A targeted plan must show what its apply makes too, and must not leave a forgotten task in the state.
+    pub fn widen(&self, mut focus: Focus, mode: Mode) -> Focus {
+        if !focus.target.is_empty() {
+            let forgotten = self.forgotten.iter().filter(|_| matches!(mode, Mode::Deploy | Mode::Preview));
+            focus.target.extend(forgotten.chain(&self.due).cloned());
+        }
+        focus
+    }
+}
+
+impl Workbench<'_> {
+    /// Refuses a plan that would delete what a task describes, or described. A destroy deletes only the former.
+    pub fn protect_tasks(&self, survey: &Survey, planned: &[PlannedChange]) -> Result<()> {
+        let Some(Source { tasks, .. }) = self.tasks.get() else { return Ok(()) };
+        let run = &self.session.tenure.run;
+        let former = || planned.iter().filter(|change| survey.forgotten.contains(&change.address));
+        // The engine's destroy takes no notice of a `removed` block.
+        let is_unasked_deletion =
+            |change: &&PlannedChange| change.does("delete") && !run.focus.target.contains(&change.address);
+        if let Some(PlannedChange { address, .. }) = former().find(is_unasked_deletion) {
+            return Err(Halt::failed(format!(
+                "{address} was a task, so it is to be forgotten and not destroyed; run `furrow state rm -w {} {address}` first, or name it with --target",
+                run.workspace
+            )));
+        }
+        if run.mode == Mode::Destroy {
+            return Ok(());
+        }
+        let current = tasks.addresses();
+        let created =
+            || planned.iter().filter(|change| change.actions == ["create"] && current.contains(&change.address));
+        if let Some((old, new)) = former().find_map(|old| Some((old, created().find(|new| new.r#type == old.r#type)?)))
+        {
+            self.session.warn(format!(
+                "this plan forgets {} and makes a new {}; if that task was only renamed, see the manual on renaming before you approve",
+                old.address, new.address
+            ));
+        }
+        tasks.refuse_replacements(planned, &survey.replaceable).map_err(Halt::failed)
+    }
+
+    /// Adds to a failure of the engine which tasks it is about.
+    pub fn name_tasks(&self, mut outcome: Outcome) -> Outcome {
+        if let (Some(source), Outcome::Failed { error, .. }) = (self.tasks.get(), &mut outcome) {
+            for line in source.tasks.explain(error) {
+                self.session.say(&line);
+                error.extend(["\n", &line]);
+            }
+        }
+        outcome
+    }
+}
