@@ -274,6 +274,8 @@ def test_a_frozen_worker_changes_nothing_when_it_wakes(new_home, probe):
     approver = home.spawn("run", "approve", run["id"])
     finished = home.stack.deliver_in_background("apply") if home.stack else None
     wait_until(probe.applied)
+    # A worker that wakes still stores the lines that it had heard, which refine the lost run.
+    wait_until(lambda: "probe: Creating" in home.run("run", "logs", run["id"]).stdout)
     pid = home.worker_pid("w")
     os.kill(pid, signal.SIGSTOP)
     try:

@@ -301,7 +301,7 @@ def test_a_provider_that_dies_is_not_taken_for_one_that_failed(sides, source):
         [provider] = [pid for pid, program in programs.items() if MIRROR in program.parents]
         os.kill(provider, signal.SIGKILL)
         process.communicate(timeout=120)
-        assert side.latest()["status"] == "lost"
+        assert side.latest()["status"] == "lost", side.log()
 
 
 def test_the_engine_sees_only_the_types_in_use_whatever_is_set_after_the_plan(

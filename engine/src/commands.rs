@@ -12,9 +12,9 @@ use tokio::sync::watch;
 
 use crate::environment::Environment;
 use crate::process::{Pipe, Process};
-use crate::{Binary, Directory, Exit, Leash, Result, events};
+use crate::{Binary, Directory, Exit, Leash, Result, events, is_unanswered_call};
 
-/// Nobody commits that copy.
+/// This warning is about the run's own copy of the lock file, which nobody commits.
 const ABOUT_THE_RUNS_LOCK_FILE: &str = "Warning: Incomplete lock file information";
 const KEPT_ERRORS: usize = 50;
 const KEPT_STDERR_BYTES: usize = 1 << 16;
@@ -86,6 +86,13 @@ fn flag(name: &str, value: impl AsRef<std::ffi::OsStr>) -> OsString {
     flag
 }
 
+impl ProviderSource<'_> {
+    pub(crate) fn name_cache_in(&self, environment: &mut Environment) {
+        environment.insert("TF_PLUGIN_CACHE_DIR".into(), self.plugin_cache.into());
+        environment.insert("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), "1".into());
+    }
+}
+
 impl Engine {
     /// Its errors reach the log only through `tell_errors`.
     pub async fn init(&self, backend_config: &BTreeMap<String, String>, source: ProviderSource<'_>) -> Result<Report> {
@@ -93,8 +100,7 @@ impl Engine {
         arguments.extend(backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))));
         arguments.extend(self.early_variable_files());
         arguments.extend(source.mirror.map(|mirror| flag("plugin-dir", mirror)));
-        environment.insert("TF_PLUGIN_CACHE_DIR".into(), source.plugin_cache.into());
-        environment.insert("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), "1".into());
+        source.name_cache_in(&mut environment);
         let output = if self.binary.has_json_init() { Output::Attempt } else { Output::Text };
         arguments.extend((output == Output::Attempt).then(|| "-json".into()));
         self.run_in(&environment, &self.binary.path, arguments, output).await
@@ -257,11 +263,37 @@ impl Heard {
         {
             self.plain_error.extend([&line.message, "\n"]);
         }
-        if line.kind == Kind::Error && self.errors.len() < KEPT_ERRORS {
+        // However many errors come first, the caller must learn of a provider's death.
+        let is_first_death =
+            || is_unanswered_call(&line.message) && !self.errors.iter().any(|error| is_unanswered_call(error));
+        if line.kind == Kind::Error && (self.errors.len() < KEPT_ERRORS || is_first_death()) {
             self.errors.push(line.message.clone());
         }
         if pipe == Pipe::Err && self.stderr.len() < KEPT_STDERR_BYTES {
             self.stderr.extend([&line.message, "\n"]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_providers_death_is_kept_in_each_wording_however_late_it_comes() {
+        let call = "plugin6.(*GRPCProvider).ApplyResourceChange";
+        for (error, is_death) in [
+            (format!("Error: Plugin did not respond\nIt failed to respond to the {call} call."), true),
+            (format!("Error: Request cancelled\nThe {call} request was cancelled."), true),
+            (format!("Error: Plugin error\nThe plugin returned an unexpected error from {call}: EOF"), true),
+            (format!("Error: Unsupported plugin method\nThe {call} method is not supported."), false),
+            ("Error: creating a bucket: Request cancelled".to_owned(), false),
+        ] {
+            let mut heard = Heard::default();
+            for text in std::iter::repeat_n("Error: denied", KEPT_ERRORS).chain([error.as_str()]) {
+                heard.note(Pipe::Out, &Line::new(Kind::Error, text));
+            }
+            assert_eq!(heard.errors.iter().any(|error| is_unanswered_call(error)), is_death, "{error}");
         }
     }
 }

@@ -92,6 +92,13 @@ pub fn read(text: &str) -> Line {
     Line { kind, message: event.message.trim().trim_start_matches("[reset]").to_owned(), resource }
 }
 
+/// Whether an error says that a call to a provider got no answer, and so may have been half done. When a provider dies,
+/// the wording depends on whether the engine first notices its socket or its process.
+pub fn is_unanswered_call(error: &str) -> bool {
+    error.contains("Plugin did not respond")
+        || (error.contains("(*GRPCProvider).") && !error.contains("Unsupported plugin method"))
+}
+
 impl Diagnostic {
     fn to_text(&self) -> String {
         let mut text = format!("{}: {}", if self.severity == "error" { "Error" } else { "Warning" }, self.summary);

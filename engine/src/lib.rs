@@ -15,6 +15,7 @@ mod trial;
 pub use crate::backend::{Backend, StateStore, WriteError};
 pub use crate::commands::{Engine, PlanOptions, ProviderSource, Report};
 pub use crate::directory::{Directory, Scratch};
+pub use crate::events::is_unanswered_call;
 pub use crate::locate::{Binary, locate};
 pub use crate::process::{Exit, Leash, Stop};
 pub use crate::providers::Link;

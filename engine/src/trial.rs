@@ -62,8 +62,7 @@ impl Trial<'_> {
     pub async fn init(&mut self, source: ProviderSource<'_>) -> Result<()> {
         if source.mirror.is_none() {
             fs_err::create_dir_all(source.plugin_cache)?;
-            self.environment.insert("TF_PLUGIN_CACHE_DIR".into(), source.plugin_cache.into());
-            self.environment.insert("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), "1".into());
+            source.name_cache_in(&mut self.environment);
         }
         let mirror = source.mirror.map(|mirror| format!("-plugin-dir={}", mirror.display()));
         let arguments = ["init", "-input=false", "-no-color"].into_iter().chain(mirror.as_deref());

@@ -1,12 +1,12 @@
 //! Applies exactly the plan that was approved, or nothing.
 
-use furrow_engine::{Exit, Report};
+use furrow_engine::{Exit, Report, is_unanswered_call};
 use furrow_runs::Outcome;
 use furrow_shared::run::SavedPlan;
 use furrow_worker::{Files, Halt, Result, Session, Workbench};
 
-/// What the engine says when a provider died, or when it could save its state nowhere.
-const SIGNS_OF_LOSS: &[&str] = &["Plugin did not respond", "Failed to persist state", "Failed to serialize state"];
+/// What the engine says when it could save its state nowhere.
+const SIGNS_OF_LOSS: &[&str] = &["Failed to persist state", "Failed to serialize state"];
 
 pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
     let run = &session.tenure.run;
@@ -50,9 +50,10 @@ async fn apply_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcom
     if let Some(why) = loss(&report) {
         return Ok(Outcome::Lost(why.to_owned()));
     }
-    if bench.copy_own_state().await.is_err() {
-        session
-            .warn("the backend's state could not be read back, so outputs and resources are as before this run".into());
+    if let Err(halt) = bench.copy_own_state().await {
+        session.warn(format!(
+            "the backend's state could not be read back, so outputs and resources are as before this run: {halt}"
+        ));
     }
     Ok(match report.exit {
         Exit::Code(0) => Outcome::Applied,
@@ -105,12 +106,12 @@ async fn keep_errored_state(session: &Session<'_>, bench: &Workbench<'_>) -> Opt
 
 /// An engine that ends in good order exits 0 or 1, and has saved whatever it made.
 fn loss(report: &Report) -> Option<&'static str> {
-    let says = |sign: &&str| report.errors.iter().any(|error| error.contains(sign));
+    let is_loss = |error: &String| is_unanswered_call(error) || SIGNS_OF_LOSS.iter().any(|sign| error.contains(sign));
     match report.exit {
         _ if !report.touched_resources => None,
         Exit::Code(0) => None,
         Exit::Code(1) => {
-            SIGNS_OF_LOSS.iter().any(says).then_some("a provider crashed, or the state could not be saved")
+            report.errors.iter().any(is_loss).then_some("a provider crashed, or the state could not be saved")
         }
         Exit::Code(_) => Some("the engine crashed while applying"),
         Exit::Killed => Some("the engine was killed while applying"),
