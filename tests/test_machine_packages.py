@@ -82,7 +82,9 @@ def test_apt_is_told_the_version_after_one_update(machine, tmp_path):
     env = {**machine.env, "DPKG_ADMINDIR": str(machine / "var/lib/dpkg")}
     command = ["machine", "apply", machine.task_file(tasks)]
     assert [machine.home.json(*command, env=env)["changed"] for _ in range(2)] == [2, 0]
-    assert [call.split(" -o")[0] for call in machine.calls()] == [
+    calls = machine.calls()
+    assert all("-oAPT::Cmd::Pattern-Only=true" in call for call in calls[1:])
+    assert [call.split(" -o")[0] for call in calls] == [
         "apt-get update",
         "apt-get install --yes one=1.10 --allow-downgrades",
         "apt-get install --yes two",

@@ -55,6 +55,11 @@ def test_a_new_service_starts_after_the_other_tasks(machine):
         ({"NeedDaemonReload": "yes"}, {}, [RELOAD, RESTART]),
         ({}, {"running": False}, ["systemctl disable web", "systemctl stop web"]),
         ({}, {"running": False, "enabled": True}, ["systemctl stop web"]),
+        (
+            {"ActiveState": "activating"},
+            {"running": False, "enabled": True},
+            ["systemctl stop web"],
+        ),
         ({"UnitFileState": "disabled"}, {}, [ENABLE]),
         ({"UnitFileState": "static"}, {}, []),
     ],
@@ -126,3 +131,19 @@ def test_a_definition_is_not_written_through_an_alias(running):
     (running / UNIT).symlink_to("/other.service")
     assert "is not a plain file" in running.refusal([web(definition="[Unit]\n")])
     assert (running / "other.service").read_text() == DEFINITION
+
+
+def test_a_drop_in_restarts_its_service_whichever_reloads_first(running):
+    other = task("service", "other", definition="[Unit]\n")
+    running.converge([file("/etc/systemd/system/web.service.d/a.conf", contents=""), other, web()])
+    assert running.calls()[-1] == RESTART
+
+
+def test_a_definition_that_systemd_would_not_use_is_refused(running):
+    running.write({"etc/systemd/system/web.service": "[Unit]\n"})
+    assert "systemd would use /etc/systemd/system/web.service" in running.refusal([web()])
+
+
+def test_nothing_is_started_in_a_chroot(running):
+    running.record("systemctl", "[ $1 = show ] || echo enabled")
+    assert running.apply([web()]) == {}

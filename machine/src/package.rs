@@ -81,6 +81,8 @@ impl Package {
         let mut install = apt_get(&machine.root)?;
         install.args(["install", "--yes", &self.wanted()]);
         install.args(self.version.as_ref().map(|_| "--allow-downgrades"));
+        // Otherwise apt takes an unknown name with a `.` or a `+` for a pattern, and installs all that match.
+        install.arg("-oAPT::Cmd::Pattern-Only=true");
         // A machine that has just booted is often still updating itself.
         install.args(["-oDPkg::Lock::Timeout=300", &format!("-oDPkg::Options::={}", dpkg::KEEP_SETTINGS)]);
         machine.change(format!("install {} with apt-get", self.wanted()), || program::run(&mut install).map(drop))

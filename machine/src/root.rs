@@ -20,24 +20,24 @@ impl Root {
         fs_err::canonicalize(directory).map(Self)
     }
 
-    pub fn directory(&self) -> &Path {
+    pub(crate) fn directory(&self) -> &Path {
         &self.0
     }
 
     /// The directory, unless it is this machine's own `/`.
-    pub fn foreign(&self) -> Option<&Path> {
+    pub(crate) fn foreign(&self) -> Option<&Path> {
         self.0.parent().map(|_| self.directory())
     }
 
     /// Where `path` is on this machine, with every link followed. It need not exist.
-    pub fn follow(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+    pub(crate) fn follow(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let mut place = self.0.clone();
         self.walk(&mut place, path.as_ref(), &mut 0)?;
         Ok(place)
     }
 
     /// Like [`Self::follow`], but a link at the end stays a link.
-    pub fn locate(&self, path: &Path) -> Result<PathBuf> {
+    pub(crate) fn locate(&self, path: &Path) -> Result<PathBuf> {
         match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) => Ok(self.follow(parent)?.join(name)),
             _ => self.follow(path),
@@ -67,7 +67,7 @@ impl Root {
     }
 
     /// For a `program` that follows links as this machine sees them, and would write in `path`.
-    pub fn require_no_way_out(&self, path: &Path, program: &str) -> Result<()> {
+    pub(crate) fn require_no_way_out(&self, path: &Path, program: &str) -> Result<()> {
         let joined = self.0.join(path.strip_prefix("/").unwrap_or(path));
         let reached = Self("/".into()).follow(&joined)?;
         if reached.starts_with(&self.0) {

@@ -63,6 +63,9 @@ impl Service {
         if inspect(&place)?.is_some_and(|found| !found.is_file()) {
             return Err(Failure::Refused(format!("{} is not a plain file; move it away first", self.path)));
         }
+        if let Some(path) = unit::overriding(&machine.root, &self.name)? {
+            return Err(Failure::Refused(format!("systemd would use {path} and not `definition`; move it away first")));
+        }
         if holds(&place, definition)? {
             return Ok(false);
         }
@@ -114,7 +117,9 @@ impl Task for Service {
         let systemd = Systemd { root: machine.root.clone(), unit: &self.name };
         let (installed, status) = (unit::installed(&machine.root, &self.name)?, systemd.status()?);
         let is_rewritten = self.write_definition(machine)?;
-        let is_stale = is_rewritten || status.as_ref().is_some_and(Status::needs_reload);
+        // systemd forgets which units have new drop-ins once another service has had it reload.
+        let has_new_drop_in = machine.renewed.iter().any(|path| unit::is_drop_in(path, &self.name));
+        let is_stale = is_rewritten || has_new_drop_in || status.as_ref().is_some_and(Status::needs_reload);
         if is_stale && status.is_some() {
             machine.run(&mut systemd.reload())?;
         }
@@ -130,8 +135,8 @@ impl Task for Service {
         };
         let is_running = status.is_active() && (installed.is_some() || status.is_loaded());
         match (self.running, is_running) {
-            (false, false) => Ok(()),
-            (false, true) => machine.run(&mut systemd.order("stop")),
+            (false, _) if is_running || status.is_changing() => machine.run(&mut systemd.order("stop")),
+            (false, _) => Ok(()),
             (true, _) if !is_running || is_stale => machine.run(&mut systemd.order("restart")),
             (true, _) if !self.smart_restart => Ok(()),
             (true, _) => match self.newer_dependency(installed.as_deref(), &status, machine)? {

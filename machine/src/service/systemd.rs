@@ -30,7 +30,8 @@ impl Systemd<'_> {
         // A zone's abbreviation does not tell its offset.
         match program::run(system_tool("systemctl").args(["show", "--all", self.unit]).env("TZ", "UTC")) {
             Err(Failure::Command { .. }) if may_be_image => Ok(None),
-            shown => Ok(Some(Status(shown?))),
+            // In a chroot it succeeds, and says nothing.
+            shown => Ok(Some(shown?).filter(|text| !text.trim().is_empty()).map(Status)),
         }
     }
 
@@ -76,6 +77,11 @@ impl Status {
 
     pub fn is_active(&self) -> bool {
         self.get("ActiveState") == "active"
+    }
+
+    /// As a service is between the crashes of a loop.
+    pub fn is_changing(&self) -> bool {
+        matches!(self.get("ActiveState"), "activating" | "reloading")
     }
 
     /// Also true of a unit with no file of its own, such as an instance of a template.

@@ -1,11 +1,14 @@
 //! Unit files: their names, their places, and the files that they depend on.
 
+use std::path::Path;
+
 use crate::failure::Result;
 use crate::root::Root;
 
+const ADMINISTRATORS: &str = "/etc/systemd/system";
 const WRITTEN_IN: &str = "/lib/systemd/system";
 /// In systemd's order of precedence.
-const FOUND_IN: [&str; 3] = ["/etc/systemd/system", WRITTEN_IN, "/usr/lib/systemd/system"];
+const FOUND_IN: [&str; 3] = [ADMINISTRATORS, WRITTEN_IN, "/usr/lib/systemd/system"];
 const TYPES: [&str; 9] = ["service", "socket", "timer", "path", "mount", "automount", "swap", "target", "slice"];
 
 pub fn is_name(name: &str) -> bool {
@@ -21,6 +24,18 @@ fn file_name(name: &str) -> String {
 
 pub fn path(name: &str) -> String {
     format!("{WRITTEN_IN}/{}", file_name(name))
+}
+
+/// Another file, which systemd prefers to the one at [`path`].
+pub fn overriding(root: &Root, name: &str) -> Result<Option<String>> {
+    let other = format!("{ADMINISTRATORS}/{}", file_name(name));
+    let place = root.follow(&other)?;
+    Ok((place.is_file() && place != root.follow(path(name))?).then_some(other))
+}
+
+pub fn is_drop_in(path: &Path, name: &str) -> bool {
+    let folder = format!("{}.d", file_name(name));
+    FOUND_IN.iter().any(|directory| path.starts_with(Path::new(directory).join(&folder)))
 }
 
 pub fn installed(root: &Root, name: &str) -> Result<Option<String>> {
