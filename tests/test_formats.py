@@ -6,23 +6,23 @@ import json
 import sqlite3
 from pathlib import Path
 
-import pytest
-
 from harness import sources
 from harness.instances import progress
 from infra.paths import EXAMPLES
 
-SAVED = sorted((Path(__file__).parent / "formats").glob("*.json"))
+SAVED = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
-def test_a_saved_home_is_read_whole_and_carries_on(embedded, path):
-    saved, store = json.loads(path.read_text()), embedded.directory / "h/store"
+def restore(home, file):
+    saved, store = json.loads((SAVED / file).read_text()), home.directory / "h/store"
     binaries = {name: base64.b64decode(text) for name, text in saved["base64"].items()}
     sources.write(store, {**saved["texts"], **binaries})
     with contextlib.closing(sqlite3.connect(store / "furrow.db")) as database:
         database.executescript("\n".join(saved["sql"]))
 
+
+def test_a_saved_home_is_read_whole_and_carries_on(embedded):
+    restore(embedded, "1.json")
     runs = embedded.json("run", "list")["runs"]
     assert [run["status"] for run in runs] == ["lost", "applied", "applied"]
     assert all("Creating" in embedded.run("run", "logs", run["id"]).stdout for run in runs)
@@ -34,3 +34,18 @@ def test_a_saved_home_is_read_whole_and_carries_on(embedded, path):
 
     embedded.run("recover", "-w", "held", "--import", "terraform_data.a=found")
     assert embedded.resources("held") == {"terraform_data.a": "found"}
+
+
+def test_saved_tasks_approvers_and_drift_carry_on(embedded, source):
+    restore(embedded, "1-tasks.json")
+    assert embedded.workspace("team")["drift"]["drifted"]
+    by = {step["status"]: step["by"] for step in embedded.runs("team")[-1]["trail"]}
+    assert (by["queued"], by["approved"]) == ("submitter", "approver")
+
+    without_one = source({"main.tasks.yaml": "tasks: [{kind: secret, name: db}]"})
+    run = embedded.plan(without_one, "team", env={"USER": "submitter"})
+    assert {verb for verb, count in run["changes"].items() if count} == {"forget"}
+    embedded.run("run", "approve", run["id"], env={"USER": "stranger"}, ok=False)
+    embedded.run("run", "approve", run["id"], env={"USER": "approver"})
+    shown = embedded.run("secret", "show", "secret.db", "-w", "team").stdout
+    assert shown.strip() == "rgfRCylI4aBItEEHXivEminnyHsRtUZz"
