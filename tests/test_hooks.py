@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.instances import listed, provision, spec
+
 
 @pytest.fixture
 def hooked(probe):
@@ -38,3 +40,18 @@ def test_a_failing_hook_fails_the_run(embedded, probe, hook, applied):
     run = embedded.apply(probe.source, "w", ok=False)
     assert f"{hook} failed: no licence" in run["error"]
     assert probe.applied() == applied and len(embedded.resources("w")) == len(applied)
+
+
+def test_a_failing_postrun_does_not_hide_what_the_engine_did(home, workspace, source):
+    def release(hook):
+        return source({"main.tf": 'resource "terraform_data" "a" {}', "postrun.sh": hook})
+
+    home.apply(release("true"), workspace)
+    home.set(workspace, "auto_approve_instances=true")
+    provision(home, workspace, spec())
+    unchanged = home.apply(release("exit 3"), workspace, ok=False)
+    assert home.workspace(workspace)["base_release"] == unchanged["release"]
+
+    assert home.json("destroy", "-w", workspace, "--auto-approve", ok=False)["status"] == "failed"
+    assert listed(home, workspace) == {}
+    assert home.plan(release("true"), workspace)["changes"]["add"] == 1

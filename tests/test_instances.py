@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_until
+from harness import events, wait_until
 from harness.instances import listed, progress, provision, spec
 from infra.paths import EXAMPLES
 
@@ -130,6 +130,16 @@ def test_a_declined_destroy_stays_declined(home, workspace):
     assert "declined" in listed(home, workspace)[id]["Error"]
     home.run("instance", "label", id, "kept=yes", "-w", workspace)
     assert progress(home, workspace)[id] == "applied" and len(home.resources(workspace)) == 2
+
+
+def test_a_refused_abort_declines_nothing(site, stack, workspace):
+    home = site.home(stack)
+    id = provision(home, workspace, spec(), "--job-id", "used")
+    job = {"id": "used", "action": "abort", "workspace": workspace}
+    job["run"] = home.runs(workspace)[0]["id"]
+    stack.invoke("apply", events.sqs(json.dumps(job)))
+    assert home.runs(workspace)[0]["status"] == "planned"
+    assert progress(home, workspace) == {id: "pending"}
 
 
 def test_a_destroy_swallows_no_pending_request(embedded):

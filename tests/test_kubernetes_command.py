@@ -32,6 +32,19 @@ def granted(name, kind, rules):
     ]
 
 
+def definition(kind, schema):
+    plural, version = f"{kind.lower()}s", {"name": "v1", "served": True, "storage": True}
+    spec = {
+        "group": "example.com",
+        "scope": "Namespaced",
+        "names": {"plural": plural, "kind": kind},
+        "versions": [{**version, "schema": {"openAPIV3Schema": schema}}],
+    }
+    return named(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.example.com", spec=spec
+    )
+
+
 @pytest.fixture(scope="module", autouse=True)
 def one_readable_object(cluster):
     rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list"]}]
@@ -111,6 +124,38 @@ def test_autoscalers_that_may_not_be_listed_are_warned_of(importer, cluster):
     cluster.create(*objects, namespace=cluster.namespace("scaled"))
     summary = importer.json("deployments", "-n", "scaled", "--as", "blind")
     assert any("may not list horizontalpodautoscalers" in each for each in summary["warnings"])
+
+
+def test_an_autoscaled_custom_resource_leaves_its_replicas_out(importer, cluster):
+    fields = {"type": "object", "properties": {"replicas": {"type": "integer"}}}
+    schema = {"type": "object", "properties": {"spec": fields}}
+    target = {"apiVersion": "example.com/v1", "kind": "Herd", "name": "a"}
+    scaler = {"scaleTargetRef": target, "maxReplicas": 9}
+    cluster.create(
+        definition("Herd", schema),
+        named("example.com/v1", "Herd", "a", spec={"replicas": 3}),
+        named("autoscaling/v2", "HorizontalPodAutoscaler", "a", spec=scaler),
+        namespace=cluster.namespace("herds"),
+    )
+    assert ids(importer.json("herds", "-n", "herds")) == ["herds.example.com herds/a"]
+    assert not any("replicas =" in file.read_text() for file in importer.out.glob("*.tf"))
+
+
+def test_an_object_that_crashes_the_provider_becomes_a_manifest(importer, cluster, tmp_path):
+    error = {"diagnostic": {"severity": "error", "summary": "Plugin did not respond"}}
+    engine = tmp_path / "tofu"
+    engine.write_text(
+        f"""#!/bin/sh
+        if [ $1 = plan ] && grep -qs 'kubernetes_config_map_v1.*-bad$' *.tf; then
+          echo '{json.dumps(error)}'; exit 1
+        fi
+        exec {TOFU} "$@"\n"""
+    )
+    engine.chmod(0o755)
+    cluster.create(*map(config_map, ["a", "bad", "c"]), namespace=cluster.namespace("crash"))
+    summary = importer.json("configmaps", "-n", "crash", env={"FURROW_ENGINE": str(engine)})
+    reasons = [each["manifest_because"] for each in summary["imported"]]
+    assert reasons == [None, "kubernetes_config_map_v1 crashes on it", None]
 
 
 def test_overrides_beat_what_the_kubeconfig_embeds(importer, cluster):
@@ -289,17 +334,8 @@ def test_a_long_list_is_read_to_its_last_page(importer, cluster):
 
 
 def test_an_object_that_would_be_replaced_fails_and_the_rest_is_written(importer, cluster):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "example.com",
-        "scope": "Namespaced",
-        "names": {"plural": "blobs", "kind": "Blob"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-    }
     cluster.create(
-        named(
-            "apiextensions.k8s.io/v1", "CustomResourceDefinition", "blobs.example.com", spec=spec
-        ),
+        definition("Blob", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
         named("example.com/v1", "Blob", "loose", spec={"a": 1}),
         config_map("decomposed", {"name": "e\u0301"}),
         namespace=cluster.namespace("awkward"),

@@ -206,6 +206,18 @@ def test_secrets_are_listed_deleted_and_not_inherited_by_a_namesake(home, worksp
     assert listed() == []
 
 
+def test_a_deletion_that_failed_among_the_secrets_can_be_repeated(embedded):
+    secret(embedded, "w", "TOKEN", "env", "a-long-value")
+    (value,) = (embedded.directory / "h/store/secrets").iterdir()
+    value.unlink()
+    value.mkdir()
+    embedded.run("workspace", "delete", "-w", "w", ok=False)
+    value.rmdir()
+    embedded.run("workspace", "delete", "-w", "w")
+    embedded.set("w")
+    assert embedded.json("secret", "list", "-w", "w")["secrets"] == []
+
+
 @pytest.mark.parametrize(
     ("arguments", "value", "cause"),
     [

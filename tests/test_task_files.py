@@ -23,6 +23,7 @@ REFUSED = [
     (False, "{kind: internet_gateway, name: a, vpc: b}", "there is no vpc task of that name"),
     (False, "{kind: secret, name: a}, {kind: secret, name: a}", "another task has this kind"),
     (False, "{kind: vpc, name: a.b}, {kind: vpc, name: a_b}", "too like `a.b`"),
+    (False, "{kind: vpc, name: a}, {kind: vpc, name: _a}", "too like `a`"),
     (False, "{kind: vpc, name: taken}", "the HCL declares aws_vpc.taken too"),
     (False, "{kind: vpc, name: a, cidr: '${var.x}'}", "`{hcl: EXPRESSION}`"),
     (False, "{kind: vpc, name: a, cidr: {hcl: 'x)}${(y'}}", "`cidr` is no HCL expression"),

@@ -61,18 +61,23 @@ def balancer(moto, name):
     }
 
 
-def put_record(moto, zone, name):
+def put_record(moto, zone, name, **fields):
+    plain = {"TTL": 60, "ResourceRecords": [{"Value": "192.0.2.1"}]}
     # Route 53 stores a wildcard in this spelling, and moto stores what it is given.
     name = name.replace("*", r"\052")
-    record = {"Name": name, "Type": "A", "TTL": 60, "ResourceRecords": [{"Value": "192.0.2.1"}]}
+    record = {"Name": name, "Type": "A", **(fields or plain)}
     batch = {"Changes": [{"Action": "UPSERT", "ResourceRecordSet": record}]}
     moto.client("route53").change_resource_record_sets(HostedZoneId=zone, ChangeBatch=batch)
 
 
-def alias(moto, zone):
+def alias_target(moto, zone):
     records = moto.client("route53").list_resource_record_sets(HostedZoneId=zone)
     (record,) = (each for each in records["ResourceRecordSets"] if each["Type"] == "A")
-    return record["AliasTarget"]["DNSName"].rstrip(".")
+    return record["AliasTarget"]
+
+
+def alias(moto, zone):
+    return alias_target(moto, zone)["DNSName"].rstrip(".")
 
 
 def every_kind(name, key, subnets, groups):
@@ -173,7 +178,8 @@ def test_each_kind_is_adopted_as_it_is_and_forgotten_when_removed(tasks, moto, n
         zone = route53.create_hosted_zone(
             Name=domain, CallerReference=domain, HostedZoneConfig={"Comment": "by hand"}
         )["HostedZone"]["Id"].split("/")[-1]
-    put_record(moto, zone, f"*.app.{name}.example")
+    target = {"HostedZoneId": "Z1", "DNSName": "old.example", "EvaluateTargetHealth": True}
+    put_record(moto, zone, f"*.app.{name}.example", AliasTarget=target)
     iam.create_role(RoleName=name, AssumeRolePolicyDocument="{}")
     iam.create_instance_profile(InstanceProfileName=name, Path="/web/")
     iam.add_role_to_instance_profile(InstanceProfileName=name, RoleName=name)
@@ -191,6 +197,7 @@ def test_each_kind_is_adopted_as_it_is_and_forgotten_when_removed(tasks, moto, n
     now = balancer(moto, name)
     assert (now["Ports"], now["Protocols"]) == ({443: 8443}, {"HTTP"})
     assert now["HealthCheck"] == {**check, "Target": "TCP:8443", "Interval": 10}
+    assert alias_target(moto, zone)["EvaluateTargetHealth"]
     assert route53.get_hosted_zone(Id=zone)["HostedZone"]["Config"]["Comment"] == "by hand"
     profile = iam.get_instance_profile(InstanceProfileName=name)["InstanceProfile"]
     assert (profile["Path"], len(profile["Roles"])) == ("/web/", 1)
@@ -202,6 +209,7 @@ def test_each_kind_is_adopted_as_it_is_and_forgotten_when_removed(tasks, moto, n
         (5, "subnets", ["subnet-1"], "Field cannot be changed: subnets"),
         (5, "subnets", {"hcl": 'lower("subnet-1")'}, "Field cannot be changed: subnets"),
         (0, "type", "AAAA", "Field cannot be changed: type"),
+        (6, "interval", 9, "`timeout` (9) must be less than `interval` (9)"),
     ]:
         changed = [*described[:index], {**described[index], field: value}, *described[index + 1 :]]
         refusal = tasks.write(changed).refusal()
@@ -267,6 +275,22 @@ def test_workspaces_never_take_each_others_objects(home, moto, name, tmp_path):
     assert second.apply() == {"add": 1}
     assert second.ids()[f"aws_vpc.{name}"] != theirs
     assert tags_of(ec2, theirs)["furrow:workspace"] == f"{name}-1"
+
+
+def test_tasks_are_found_where_the_providers_profile_leads(embedded, moto, name, tmp_path):
+    role = {"RoleArn": "arn:aws:iam::222222222222:role/other", "RoleSessionName": name}
+    keys = moto.client("sts").assume_role(**role)["Credentials"]
+    config = embedded.directory / "aws-config"
+    config.write_text(
+        f"[profile other]\nregion = us-east-1\nendpoint_url = {moto.endpoint}\n"
+        f"aws_access_key_id = {keys['AccessKeyId']}\naws_secret_access_key = any\n"
+    )
+    # The environment's own keys are of moto's first account, which has such a VPC too.
+    new_vpc(moto.client("ec2"), name)
+    tasks = TaskSource(embedded, name, tmp_path).on(moto).environment(AWS_CONFIG_FILE=str(config))
+    shared = {"kind": "vpc", "name": name, "shared": True}
+    provider = 'provider "aws" {\n profile = "other"\n region = ""\n}'
+    assert "not found" in tasks.write([shared], main_tf=provider).refusal()
 
 
 def test_a_former_task_is_never_destroyed_by_the_way(embedded, moto, name, tmp_path):

@@ -195,7 +195,21 @@ async fn cancel_on_interrupt(home: &Home, id: &RunId, owns_run: bool) {
     }
 }
 
-pub async fn cancel(home: &Home, id: &RunId) {
+/// Does `work`. If `stop` comes first, the run is cancelled, and its engine is waited for.
+pub async fn work_until(
+    stop: impl Future,
+    home: &Home,
+    id: &RunId,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let mut work = pin!(work);
+    tokio::select! {
+        result = &mut work => result,
+        _ = stop => tokio::join!(cancel(home, id), work).1,
+    }
+}
+
+async fn cancel(home: &Home, id: &RunId) {
     note(match home {
         Home::Embedded(_) => "Cancelling, so that the engine saves its state. A second interrupt kills it.",
         Home::Stack(_) => "Cancelling, so that the engine saves its state. A second interrupt stops waiting for that.",

@@ -6,6 +6,7 @@ mod follow;
 mod home;
 mod interrupts;
 mod progress;
+mod relay;
 mod source;
 mod terminal;
 

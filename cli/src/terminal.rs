@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use furrow_shared::Timestamp;
+use furrow_shared::text::is_invisible;
 use serde::Serialize;
 
 pub fn print_bytes(bytes: &[u8]) -> Result<()> {
@@ -29,7 +30,7 @@ pub fn note(text: impl AsRef<str>) {
 
 /// Text from a configuration or a cloud must not be able to redraw the plan that a person is reading.
 pub fn harmless(text: &str) -> String {
-    let is_command = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    let is_command = |c: char| is_invisible(c) && !matches!(c, '\n' | '\t');
     if !text.contains(is_command) {
         return text.to_owned();
     }
@@ -56,6 +57,10 @@ pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<I
 
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+pub fn plural<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
 }
 
 pub fn time(at: Timestamp) -> String {
@@ -86,7 +91,8 @@ pub fn ask(question: &str) -> Result<Option<String>> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn text_cannot_move_the_cursor() {
+    fn text_cannot_move_the_cursor_or_reverse_a_line() {
+        assert_eq!(super::harmless("a\u{202e}b"), "a\u{fffd}b");
         assert_eq!(super::harmless("a\u{1b}[2Kb\rc\r\nd"), "ab\u{fffd}c\nd");
     }
 }

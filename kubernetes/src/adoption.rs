@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use furrow_engine::Objection;
+use furrow_engine::{Objection, is_unanswered_call};
 
 use crate::draft::{Draft, Misfit};
 use crate::neighbours::Neighbours;
@@ -16,6 +16,8 @@ use crate::{Event, ImportError, Result};
 
 /// The engine's time and memory grow faster than its plan does, so large imports are planned in parts.
 const OBJECTS_PER_PLAN: usize = 500;
+/// Enough to find several objects that crash the provider. After more, it is taken to crash on anything.
+const MOST_CRASHES: usize = 50;
 
 pub(crate) struct Adoption<'a> {
     pub provider: &'a Provider<'a>,
@@ -44,10 +46,12 @@ impl<'a> Adoption<'a> {
         // Errors in reading an object name none. After one, each kind of manifest is planned apart, so that a kind which
         // the provider cannot read costs only its own objects.
         let mut keeps_apart = false;
+        // Nor does a crash. The plans after one are halved until its object stands alone.
+        let (mut limit, mut crashes) = (OBJECTS_PER_PLAN, 0);
         while let Some(first) = waiting.front() {
             on_event(Event::Checked { done: objects.len() - waiting.len(), total: objects.len() });
             let is_alike = |each: &Candidate| each.manifest_kind() == first.manifest_kind();
-            let size = waiting.iter().take(OBJECTS_PER_PLAN).take_while(|each| !keeps_apart || is_alike(each)).count();
+            let size = waiting.iter().take(limit).take_while(|each| !keeps_apart || is_alike(each)).count();
             let (is_mixed, has_manifests) = (!waiting.iter().take(size).all(is_alike), first.manifest_kind().is_some());
             let batch = Vec::from_iter(waiting.drain(..size));
             let verdicts = match self.try_out(&batch).await {
@@ -58,6 +62,16 @@ impl<'a> Adoption<'a> {
                     continue;
                 }
                 Err(ImportError::Plan(cause)) if has_manifests => vec![Some(Err(format!("answers: {cause}"))); size],
+                Err(ImportError::Plan(cause)) if is_unanswered_call(&cause) && crashes < MOST_CRASHES => {
+                    crashes += 1;
+                    if size > 1 {
+                        limit = size.div_ceil(2);
+                        batch.into_iter().rev().for_each(|candidate| waiting.push_front(candidate));
+                        continue;
+                    }
+                    limit = OBJECTS_PER_PLAN;
+                    vec![Some(Err("crashes on it".into()))]
+                }
                 verdicts => verdicts?,
             };
             for (candidate, verdict) in batch.into_iter().zip(verdicts) {
@@ -159,7 +173,7 @@ fn blame(batch: &[Candidate], files: &[File], objections: &[Objection]) -> Resul
         };
         let culprit = batch.iter().zip(files).position(is_named);
         // A provider that crashes takes its other calls with it.
-        match culprit.filter(|_| !objection.summary.starts_with("Plugin ")) {
+        match culprit.filter(|_| !is_unanswered_call(&text)) {
             Some(index) => verdicts[index] = Some(Err(format!("answers: {text}"))),
             None => return Err(ImportError::Plan(text)),
         }

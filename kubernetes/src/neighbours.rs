@@ -24,7 +24,8 @@ impl Neighbours {
         namespaces: &[String],
         objects: &[Object<'_>],
     ) -> Result<Self> {
-        if objects.iter().all(|object| pod_spec_pointer(object.built_in_kind()).is_none()) {
+        let has_replicas = objects.iter().any(|object| !object.json["spec"]["replicas"].is_null());
+        if !has_replicas && objects.iter().all(|object| pod_spec_pointer(object.built_in_kind()).is_none()) {
             return Ok(Self::default());
         }
         let list = async |kind| {
@@ -44,7 +45,7 @@ impl Neighbours {
             [scaler.namespace(), text(&target["kind"]), text(&target["name"])].map(str::to_owned)
         };
         let scalers = list("HorizontalPodAutoscaler").await?;
-        let is_blind = scalers.is_none() && objects.iter().any(|object| !object.json["spec"]["replicas"].is_null());
+        let is_blind = scalers.is_none() && has_replicas;
         let warning = "you may not list horizontalpodautoscalers, so every workload has its `replicas` written; remove that where an autoscaler sets it";
         Ok(Self {
             warning: is_blind.then(|| warning.to_owned()),

@@ -83,7 +83,9 @@ impl Ledger {
     pub async fn decide(&self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.run(id).await?;
         let is_waiting = !known.status.has_ended() && known.status != Status::Applying;
-        if known.mode == Mode::Instances && verdict != Verdict::Approve && is_waiting {
+        let declines = known.mode == Mode::Instances && verdict != Verdict::Approve && is_waiting;
+        // A job with a reused id is about to be refused, and must have no effect.
+        if declines && self.job(&known.workspace, &caller.job).await?.is_none() {
             self.decline_requests(&known, &caller.who.name).await?;
         }
         self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.who).map(|()| id.clone()))
@@ -154,7 +156,12 @@ impl Ledger {
     }
 
     pub async fn delete_workspace(&self, workspace: &WorkspaceName) -> Result<()> {
-        self.change(workspace, |change| Ok(change.delete()?)).await?;
+        // A deletion that stopped among the secrets is finished by asking again.
+        let is_half_done =
+            self.find_workspace(workspace).await?.is_none() && !self.secrets_of(Some(workspace)).await?.is_empty();
+        if !is_half_done {
+            self.change(workspace, |change| Ok(change.delete()?)).await?;
+        }
         self.delete_secrets_of(workspace).await
     }
 

@@ -73,7 +73,11 @@ impl Ledger {
 
     /// A later workspace of the same name must not inherit them.
     pub(crate) async fn delete_secrets_of(&self, workspace: &WorkspaceName) -> Result<()> {
-        try_join_all(self.secrets_of(Some(workspace)).await?.iter().map(|secret| self.erase(secret))).await.map(drop)
+        // One at a time, because Parameter Store takes few writes a second.
+        for secret in self.secrets_of(Some(workspace)).await? {
+            self.erase(&secret).await?;
+        }
+        Ok(())
     }
 
     /// The value goes first, so that a deletion that stops halfway is still listed and can be repeated.

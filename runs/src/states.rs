@@ -40,7 +40,7 @@ impl Ledger {
 
     /// Empty for an encrypted state, which callers tell by `state.resources`.
     pub async fn resources(&self, workspace: &WorkspaceName, state: Option<&StateVersion>) -> Result<Vec<Resource>> {
-        match state.filter(|state| state.resources.is_some()) {
+        match state.filter(|state| !state.is_encrypted()) {
             Some(state) => self.read_view(&layout::resources(workspace, &state.sha256)).await,
             None => Ok(Vec::new()),
         }

@@ -147,6 +147,14 @@ fn flatten(
     Ok(())
 }
 
+/// What to tell someone who gave an unknown name. `plural` says what the known ones are.
+pub(crate) fn advice(unknown: &str, known: &[&str], plural: &str) -> String {
+    match nearest(unknown, known) {
+        Some(close) => format!("did you mean `{close}`?"),
+        None => format!("the {plural} are {}", known.join(", ")),
+    }
+}
+
 /// The known name that `unknown` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
     let unknown = unknown.to_lowercase();

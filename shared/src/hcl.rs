@@ -1,6 +1,7 @@
 //! Spells a user's text so that the engine reads it back as text.
 
 use crate::declarations::with_deep_stack;
+use crate::text::is_invisible;
 
 /// For a `.tf.json` file, whose strings are templates.
 pub fn template(text: &str) -> String {
@@ -16,7 +17,7 @@ pub fn string(text: &str) -> String {
             '\n' => quoted.push_str("\\n"),
             '\r' => quoted.push_str("\\r"),
             '\t' => quoted.push_str("\\t"),
-            _ if character.is_control() => quoted.push_str(&format!("\\u{:04x}", u32::from(character))),
+            _ if is_invisible(character) => quoted.push_str(&format!("\\u{:04x}", u32::from(character))),
             _ => quoted.push(character),
         }
     }

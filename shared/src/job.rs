@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::Timestamp;
 use crate::digest::sha256;
-use crate::document::nearest;
+use crate::document::advice;
 use crate::focus::Focus;
 use crate::instance;
 use crate::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
@@ -154,10 +154,7 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
         (_, Phase::Apply) => return Err(format!("the apply queue takes `apply` and `abort`, not {name:?}")),
     };
     if let Some(unknown) = fields.keys().find(|key| !known.contains(&key.as_str())) {
-        return Err(match nearest(unknown, known) {
-            Some(key) => format!("unknown field `{unknown}`; did you mean `{key}`?"),
-            None => format!("unknown field `{unknown}`; the fields are {}", known.join(", ")),
-        });
+        return Err(format!("unknown field `{unknown}`; {}", advice(unknown, known, "fields")));
     }
     let id: JobId = required(fields, "id")?;
     id.refuse_reserved().map_err(|refusal| refusal.message)?;

@@ -49,10 +49,7 @@ impl ParametersError {
     pub(crate) fn unknown_key(key: &str, node: &Node, known: &[&str]) -> Self {
         // YAML reads `{token:abc}` as one key, and its second half is a value.
         let key: String = key.split_inclusive([':', '=']).take(1).flat_map(str::escape_debug).take(100).collect();
-        let cause = match document::nearest(&key, known) {
-            Some(nearest) => format!("unknown key `{key}`; did you mean `{nearest}`?"),
-            None => format!("unknown key `{key}`; the keys are {}", known.join(", ")),
-        };
+        let cause = format!("unknown key `{key}`; {}", document::advice(&key, known, "keys"));
         Self::Unsupported { line: node.line, cause }
     }
 }

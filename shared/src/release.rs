@@ -13,6 +13,8 @@ pub const VARIABLES_FILE: &str = "furrow.auto.tfvars";
 pub const ARCHIVE_FILE: &str = "terraform-archive.zip";
 pub const MANIFEST_FILE: &str = "deployment.yaml";
 pub const RESULT_FILE: &str = "results.json";
+pub const PRERUN: &str = "prerun.sh";
+pub const POSTRUN: &str = "postrun.sh";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Release {

@@ -53,7 +53,7 @@ pub struct Hidden(pub String);
 
 impl fmt::Debug for Hidden {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("(sensitive)")
+        formatter.write_str(crate::mask::MASK)
     }
 }
 

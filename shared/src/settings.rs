@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::nearest;
+use crate::document::advice;
 use crate::engine::EngineChoice;
 use crate::refusal::Refusal;
 use crate::release::Runner;
@@ -162,12 +162,7 @@ impl Settings {
                         return Err(format!("a backend takes at most {MAX_ENTRIES} entries"));
                     }
                 }
-                (None, _) => {
-                    return Err(match nearest(key, Self::KEYS) {
-                        Some(known) => format!("there is no such setting; did you mean `{known}`?"),
-                        None => format!("there is no such setting; the settings are {}", Self::KEYS.join(", ")),
-                    });
-                }
+                (None, _) => return Err(format!("there is no such setting; {}", advice(key, Self::KEYS, "settings"))),
             },
         }
         Ok(())

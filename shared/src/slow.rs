@@ -27,7 +27,8 @@ pub fn reason(planned: &[PlannedChange], past: &BTreeMap<String, u64>, budget: D
     working.find_map(|change| {
         let aws_type = change.r#type.strip_prefix("aws_");
         if aws_type.is_some_and(|name| SLOW_AWS_TYPES.split_whitespace().any(|slow| slow == name)) {
-            return Some(format!("{} is of a slow type", change.address));
+            // Not the address, whose key may hold a secret.
+            return Some(format!("{} is a slow type", change.r#type));
         }
         // Half the budget, because other resources wait before and after it.
         let seconds = past.get(&change.r#type).filter(|seconds| **seconds * 2 > budget.as_secs())?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use crate::document::{self, DocumentError, Node, Value, nearest};
+use crate::document::{self, DocumentError, Node, Value, advice};
 
 pub const CLOUD_KINDS: [&str; 11] = [
     "vpc",
@@ -115,10 +115,7 @@ fn entry(file: &str, task: &Node) -> std::result::Result<Entry, DocumentError> {
 }
 
 fn unknown(what: &str, given: &str, known: &[&str]) -> String {
-    match nearest(given, known) {
-        Some(close) => format!("unknown {what} `{given}`; did you mean `{close}`?"),
-        None => format!("unknown {what} `{given}`; use {}", known.join(", ")),
-    }
+    format!("unknown {what} `{given}`; {}", advice(given, known, &format!("{what}s")))
 }
 
 impl Entry {

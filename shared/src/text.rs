@@ -1,4 +1,4 @@
-//! Turns the bytes of a file that a person saved into text.
+//! Turns the bytes of a file that a person saved into text, and tells which characters a person cannot see.
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: the text is neither UTF-8 nor UTF-16 with a byte-order mark; save the file as UTF-8")]
@@ -19,6 +19,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
 /// The line, counted from 1, that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+/// Control characters, and those that break or reorder a line. They can make one text read as another.
+pub fn is_invisible(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
 #[cfg(test)]

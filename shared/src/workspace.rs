@@ -104,6 +104,12 @@ pub struct StateVersion {
     pub created_at: Timestamp,
 }
 
+impl StateVersion {
+    pub fn is_encrypted(&self) -> bool {
+        self.resources.is_none()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     Paused,
@@ -167,7 +173,7 @@ impl Workspace {
 
     /// The digest of the state, unless there is none or it cannot be read.
     pub fn indexable_state(&self) -> Option<String> {
-        self.state.as_ref().filter(|state| state.resources.is_some()).map(|state| state.sha256.clone())
+        self.state.as_ref().filter(|state| !state.is_encrypted()).map(|state| state.sha256.clone())
     }
 
     pub fn is_indexed(&self) -> bool {

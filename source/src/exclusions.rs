@@ -21,7 +21,7 @@ pub(crate) fn is_litter(name: &str) -> bool {
 pub(crate) fn is_never_packed(name: &str) -> bool {
     let is_state =
         name.strip_prefix(STATE_FILE).is_some_and(|rest| matches!(rest, "" | ".d") || rest.ends_with(".backup"));
-    is_litter(name) || is_state || name == ".terraform.tfstate.lock.info"
+    is_litter(name) || is_state || matches!(name, "errored.tfstate" | ".terraform.tfstate.lock.info")
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

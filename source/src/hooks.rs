@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use furrow_shared::limits::DOCUMENT_BYTES;
+use furrow_shared::release::{POSTRUN, PRERUN};
 use furrow_shared::text;
 
 use crate::error::Result;
@@ -10,7 +11,7 @@ use crate::selection::Selection;
 use crate::source::Source;
 use crate::tree::Node;
 
-const NAMES: [&str; 2] = ["prerun.sh", "postrun.sh"];
+const NAMES: [&str; 2] = [PRERUN, POSTRUN];
 
 /// Marks them executable, and returns by path those that had to be saved again for Unix.
 pub(crate) fn prepare(

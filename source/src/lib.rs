@@ -24,6 +24,7 @@ use std::path::{Path, PathBuf};
 use furrow_shared::declarations::STACK_BYTES;
 use furrow_shared::parameters::Parameters;
 use furrow_shared::release::{Contents, VARIABLES_FILE};
+use furrow_shared::release::{MANIFEST_FILE, RESULT_FILE};
 pub use furrow_shared::variables::parse_assignment as parse_var;
 
 use crate::configuration::Configuration;
@@ -108,6 +109,6 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Content
 fn outputs(zip: &Path) -> Vec<String> {
     let folder = std::path::absolute(zip).ok().and_then(|zip| disk::locate(zip.parent()?).ok());
     let name = zip.file_name().unwrap_or_default().to_string_lossy();
-    let names = [&*name, "deployment.yaml", "results.json"];
+    let names = [&*name, MANIFEST_FILE, RESULT_FILE];
     folder.iter().flat_map(|folder| names.map(|name| paths::join(folder, name))).collect()
 }

@@ -76,7 +76,7 @@ impl Tasks {
         let read = files.iter().map(|(name, bytes)| task_file::read(name, bytes, &CLOUD_KINDS));
         let entries = read.collect::<Result<Vec<_>, _>>()?.concat();
         task_file::require_unique(entries.iter().map(|entry| &entry.origin))?;
-        let (all, mut tasks, mut files) = (Entries(&entries), Vec::new(), BTreeMap::new());
+        let (all, mut tasks, mut locals) = (Entries(&entries), Vec::new(), BTreeMap::new());
         for kind in KINDS {
             for entry in entries.iter().filter(|entry| entry.origin.kind == kind.name) {
                 entry.allow(kind.fields)?;
@@ -88,7 +88,9 @@ impl Tasks {
                     kind,
                     shared,
                 };
-                if let Some(other) = files.insert(task.file().to_lowercase(), &entry.origin.name) {
+                // Its file is named alike, and some file systems ignore case.
+                let local = fields::local(kind.name, &entry.origin.name).to_lowercase();
+                if let Some(other) = locals.insert(local, &entry.origin.name) {
                     return Err(task.origin.error(format!("its name is too like `{other}` for HCL; rename one")));
                 }
                 if let Some(address) = task.address().filter(|address| taken.contains(address)) {

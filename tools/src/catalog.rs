@@ -8,7 +8,8 @@ use furrow_store::{Bucket, Objects, Transfer};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use crate::{CachedTool, Origin, Result, Tool, ToolError, hash};
+use crate::{CachedTool, Origin, Result, Tool, ToolError};
+use furrow_shared::digest::is_sha256;
 
 const FORMAT: u64 = 1;
 const INDEX: &str = "tools/index/";
@@ -23,7 +24,7 @@ struct Stored {
 pub struct Catalog<'a>(pub &'a dyn Objects);
 
 pub(crate) fn archive_key(digest: &str) -> Result<String> {
-    match hash::is_digest(digest) {
+    match is_sha256(digest) {
         true => Ok(format!("tools/packages/{digest}.tar.lz4")),
         false => Err(ToolError::invalid("a tool's digest takes 64 lower-case hexadecimal digits")),
     }
@@ -59,7 +60,7 @@ impl Catalog<'_> {
     pub(crate) async fn entry(self, origin: Origin, tool: &Tool) -> Result<Option<CachedTool>> {
         let body = self.0.get(Bucket::State, &index_key(origin, tool)?).await?;
         let stored = body.and_then(|body| serde_json::from_slice::<Stored>(&body).ok());
-        Ok(stored.filter(|stored| stored.format == FORMAT && hash::is_digest(&stored.value.digest)).map(|s| s.value))
+        Ok(stored.filter(|stored| stored.format == FORMAT && is_sha256(&stored.value.digest)).map(|s| s.value))
     }
 
     pub async fn list(self) -> Result<Vec<CachedTool>> {

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use tokio::task::block_in_place;
 
 use crate::hash;
+use furrow_shared::digest::is_sha256;
 
 /// Another format gets another folder, so that two versions of furrow can share a disk.
 const FORMAT: &str = "v1";
@@ -130,7 +131,7 @@ impl Disk {
 
     /// A note holds one digest, so one that was cut short reads as absent.
     pub fn note(&self, key: &str) -> io::Result<Option<String>> {
-        Ok(std::fs::read_to_string(self.place("notes", key)?).ok().filter(|text| hash::is_digest(text)))
+        Ok(std::fs::read_to_string(self.place("notes", key)?).ok().filter(|text| is_sha256(text)))
     }
 
     pub fn write_note(&self, key: &str, digest: &str) -> io::Result<()> {

@@ -49,7 +49,3 @@ pub(crate) fn stamp(path: &Path) -> io::Result<String> {
     }
     Ok(sha256(listing.as_bytes()))
 }
-
-pub(crate) fn is_digest(text: &str) -> bool {
-    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-}

@@ -35,18 +35,21 @@ const RIVALS: &[&str] = &[
     "AWS_WEB_IDENTITY_TOKEN_FILE",
 ];
 
-struct Role {
+pub(crate) struct Role {
     aws: Aws,
     arn: String,
     tenure: furrow_runs::Tenure,
 }
 
 impl Session<'_> {
+    pub(crate) async fn role(&self, arn: &str) -> Result<Role> {
+        Ok(Role { aws: self.worker.aws().await?.clone(), arn: arn.to_owned(), tenure: self.tenure.clone() })
+    }
+
     /// The keys stay fresh until the returned tasks are dropped.
     pub(crate) async fn assume(&self, arn: &str, scratch: &Path, environment: &mut Environment) -> Result<JoinSet<()>> {
-        let aws = self.worker.aws().await?;
-        let role = Role { aws: aws.clone(), arn: arn.to_owned(), tenure: self.tenure.clone() };
-        let keys = role.keys().await?;
+        let role = self.role(arn).await?;
+        let (aws, keys) = (&role.aws, role.keys().await?);
         environment.retain(|name, _| !RIVALS.iter().any(|rival| name == rival));
         let mut set = |name: &str, value: &OsStr| drop(environment.insert(name.into(), value.into()));
         aws.endpoint().into_iter().for_each(|endpoint| set("AWS_ENDPOINT_URL", endpoint.as_ref()));
@@ -73,7 +76,7 @@ impl Session<'_> {
 }
 
 impl Role {
-    async fn keys(&self) -> std::result::Result<Credentials, StoreError> {
+    pub(crate) async fn keys(&self) -> std::result::Result<Credentials, StoreError> {
         let keys = self.aws.assume_role(&self.arn, self.tenure.run.id.as_str()).await?;
         self.tenure.conceal([keys.secret_access_key()].into_iter().chain(keys.session_token()).map(str::to_owned));
         Ok(keys)

@@ -2,12 +2,10 @@
 
 use furrow_runs::Outcome;
 use furrow_shared::plan::Changes;
+use furrow_shared::release::{POSTRUN, PRERUN};
 use furrow_shared::run::SavedPlan;
 
 use crate::{Result, Workbench};
-
-const PRERUN: &str = "prerun.sh";
-const POSTRUN: &str = "postrun.sh";
 
 impl Workbench<'_> {
     fn has(&self, script: &str) -> bool {
@@ -38,14 +36,15 @@ impl Workbench<'_> {
             self.write_report(error, changes).await?;
             self.run_hook(POSTRUN).await
         };
-        match (result.await, &outcome) {
-            (Ok(()), _) => outcome,
-            (Err(halt), Outcome::Failed { .. }) => {
+        let Err(halt) = result.await else { return outcome };
+        let error = format!("the engine succeeded, but {halt}");
+        match outcome {
+            Outcome::Applied => Outcome::HookFailed { error, unchanged: None },
+            Outcome::Planned { plan, .. } => Outcome::HookFailed { error, unchanged: Some(plan) },
+            failed => {
                 self.session.warn(halt.to_string());
-                outcome
+                failed
             }
-            // Never retried: the resources are as they should be.
-            (Err(halt), _) => Outcome::Failed { error: format!("the engine succeeded, but {halt}"), may_pass: false },
         }
     }
 

@@ -32,7 +32,7 @@ impl Workbench<'_> {
         }
         if let Err(cause) = self.store_schemas().await {
             if self.session.stopped().is_none() {
-                self.session.say(format!("Planning without the provider proxy, because {cause}"));
+                self.session.say(format!("Going on without the provider proxy, because {cause}"));
             }
             return Ok(false);
         }
@@ -41,7 +41,7 @@ impl Workbench<'_> {
 
     async fn store_schemas(&self) -> Result<()> {
         let (tenure, directory) = (&self.session.tenure, &self.engine.directory);
-        if tenure.state_version().await?.is_some_and(|state| state.resources.is_none()) {
+        if tenure.state_version().await?.is_some_and(|state| state.is_encrypted()) {
             return Err(Halt::failed("the state is encrypted, which hides the types in it"));
         }
         let mut texts = block_in_place(|| directory.configuration_texts())?;

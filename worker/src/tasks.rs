@@ -125,7 +125,7 @@ impl Workbench<'_> {
     /// Only the engine can read a state that is encrypted, or that is in the source's own backend.
     async fn recorded(&self) -> Result<Recorded> {
         let tenure = &self.session.tenure;
-        let is_encrypted = tenure.state_version().await?.is_some_and(|state| state.resources.is_none());
+        let is_encrypted = tenure.state_version().await?.is_some_and(|state| state.is_encrypted());
         let bytes = match self.home == StateHome::Own || is_encrypted {
             true => self.pull_state().await?.map(|(_, bytes)| bytes),
             false => tenure.state().await?,

@@ -33,7 +33,9 @@ export function pager(size, draw, { followsEnd = false } = {}) {
       turn("Next", Math.min(page + 1, last)),
       turn("Last", last),
     ];
-    fill(body, draw(shown));
+    const drawn = draw(shown);
+    // To put a node back would take the keyboard's focus from it.
+    if (drawn !== body.firstChild) fill(body, drawn);
     fill(footer, last > 0 && [el("span", range), turns]);
   }
 

@@ -11,19 +11,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use furrow_shared::api::{Query, WorkspacesAnswer};
-use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
 
 use self::crew::Crew;
 use self::gate::Gate;
 use crate::args::Global;
 use crate::home::Home;
-use crate::interrupts;
 use crate::terminal::{note, print, print_json};
-
-const CALLS_AT_ONCE: usize = 16;
+use crate::{interrupts, relay};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -42,16 +38,13 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let url = format!("http://{}{}{first_page}", listener.local_addr()?, gate.root());
 
     let interrupt = interrupts::catch_next()?;
-    let (sender, mut inbox) = mpsc::channel(CALLS_AT_ONCE);
-    let server = tokio::spawn(axum::serve(listener, server::router(gate, sender)).into_future());
+    let (errands, inbox) = relay::channel();
+    let server = tokio::spawn(axum::serve(listener, server::router(gate, errands)).into_future());
     if global.json { print_json(&json!({ "url": url })) } else { print(url) }?;
     note("Open that address in a browser. Whoever has it can act as you, until Ctrl-C stops the dashboard.");
 
-    // Calls are answered here and not by their connections, so that a page that closes cuts none short.
     let crew = Crew::new(home.clone());
-    let answer = async |(call, reply): server::Errand| drop(reply.send(calls::answer(&home, &crew, call).await));
-    let errands = stream::poll_fn(move |context| inbox.poll_recv(context));
-    errands.take_until(interrupt).for_each_concurrent(CALLS_AT_ONCE, answer).await;
+    inbox.answer_until(interrupt, async |call| calls::answer(&home, &crew, call).await).await;
     server.abort();
     crew.dismiss();
     Ok(())

@@ -39,11 +39,7 @@ pub async fn work(global: &Global, home: &Home, watch: bool, only: Option<&Works
         }
         for (phase, run) in rings {
             let before = home.run(&run).await?.run.status;
-            let mut work = pin!(embedded.work(&worker, phase, &run));
-            tokio::select! {
-                result = &mut work => result?,
-                _ = &mut interrupt => tokio::join!(follow::cancel(home, &run), work).1?,
-            }
+            follow::work_until(&mut interrupt, home, &run, embedded.work(&worker, phase, &run)).await?;
             let view = home.run(&run).await?;
             match global.json {
                 _ if view.run.status == before => {}

@@ -2,6 +2,7 @@
 
 use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
 use furrow_shared::api::{Command, Link, MaterialAnswer, RunView, StagedRelease, Submission};
+use furrow_shared::digest::is_sha256;
 use furrow_shared::edit::Edit;
 use furrow_shared::focus::Focus;
 use furrow_shared::instance::Request;
@@ -118,8 +119,7 @@ async fn link(ledger: &Ledger, bucket: Bucket, key: &str, transfer: Transfer) ->
 
 /// It becomes part of a key.
 fn require_digest(text: &str) -> std::result::Result<(), Refusal> {
-    let is_digest = text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    if is_digest { Ok(()) } else { Err(Refusal::invalid("`sha256` takes 64 lower-case hexadecimal digits")) }
+    if is_sha256(text) { Ok(()) } else { Err(Refusal::invalid("`sha256` takes 64 lower-case hexadecimal digits")) }
 }
 
 /// The name comes from the contents, and workers check the zip against them, so a caller can pass off nothing.

@@ -40,7 +40,7 @@ pub async fn list(
         resources.filter_map(|resource| Some((InstanceId::in_address(&resource.address)?, resource))).collect();
     let is_applying =
         workspace.open_runs.iter().any(|run| (run.mode, run.status) == (Mode::Instances, Status::Applying));
-    let is_encrypted = workspace.state.as_ref().is_some_and(|state| state.resources.is_none());
+    let is_encrypted = workspace.state.as_ref().is_some_and(|state| state.is_encrypted());
 
     let (mut instances, mut bytes) = (Vec::<Description>::new(), 0);
     for Standing { instance, error } in records {

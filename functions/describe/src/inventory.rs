@@ -18,7 +18,7 @@ const WORKSPACES_PER_PAGE: usize = 50;
 
 fn require_readable(workspace: &Workspace) -> std::result::Result<(), Refusal> {
     match &workspace.state {
-        Some(state) if state.resources.is_none() => Err(Refusal::conflict(format!(
+        Some(state) if state.is_encrypted() => Err(Refusal::conflict(format!(
             "the state of `{0}` is encrypted, so furrow cannot read it; give `furrow state pull -w {0}` to the engine",
             workspace.name
         ))),

@@ -36,9 +36,11 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     tracing::info!(dead_letters = swept.dead_letters, held = swept.held, "swept");
     let mut results = Vec::from_iter(repairs.into_iter().map(|result| result.map(drop)));
     results.extend(dead_letters.into_iter().map(|result| result.map(drop)));
-    for name in ledger.workspaces_with_snapshots().await? {
-        results.push(ledger.clear_snapshots(&name).await);
+    let littered = ledger.workspaces_with_snapshots().await;
+    for name in littered.iter().flatten() {
+        results.push(ledger.clear_snapshots(name).await);
     }
+    results.push(littered.map(drop));
     results.push(ledger.send_late_events().await);
     // Last, because it may take long and queries are right without it.
     for name in ledger.unindexed_workspaces().await? {

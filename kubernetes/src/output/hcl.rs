@@ -1,8 +1,10 @@
 //! The native syntax.
 
+use furrow_shared::hcl::{string as quoted, template};
+use furrow_shared::text::is_invisible;
 use serde_json::Value;
 
-use super::syntax::{Declaration, Item, Term, escape_template};
+use super::syntax::{Declaration, Item, Term};
 
 const INDENT: &str = "  ";
 const LONGEST_INLINE_LIST: usize = 80;
@@ -76,22 +78,6 @@ fn key(name: &str) -> String {
     if is_word && !KEYWORDS.contains(&name) { name.to_owned() } else { quoted(name) }
 }
 
-fn quoted(text: &str) -> String {
-    let mut spelled = String::from('"');
-    for letter in escape_template(text).chars() {
-        match letter {
-            '"' | '\\' | '\n' | '\r' | '\t' => spelled.extend(letter.escape_default()),
-            _ if is_invisible(letter) => spelled += &format!("\\u{:04x}", u32::from(letter)),
-            _ => spelled.push(letter),
-        }
-    }
-    spelled + "\""
-}
-
-fn is_invisible(letter: char) -> bool {
-    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-}
-
 /// Only for text of several lines that a heredoc gives back exactly.
 fn heredoc(text: &str, indent: &str) -> Option<String> {
     let lines = Vec::from_iter(text.split_terminator('\n'));
@@ -106,8 +92,7 @@ fn heredoc(text: &str, indent: &str) -> Option<String> {
     // The indented form strips the margin that all lines share, and leaves lines of only spaces alone.
     let has_no_margin = lines.iter().any(|line| line.starts_with(|first: char| first.is_ascii_graphic()));
     let (opening, margin) = if has_no_margin { ("<<-", format!("{indent}{INDENT}")) } else { ("<<", String::new()) };
-    let spell =
-        |line: &&str| format!("{}{}\n", if line.trim().is_empty() { "" } else { &margin }, escape_template(line));
+    let spell = |line: &&str| format!("{}{}\n", if line.trim().is_empty() { "" } else { &margin }, template(line));
     let heredoc = format!("{opening}{marker}\n{}{indent}{marker}", String::from_iter(lines.iter().map(spell)));
     Some(if text.ends_with('\n') { heredoc } else { format!("chomp({heredoc}\n{indent})") })
 }

@@ -1,8 +1,9 @@
 //! The JSON syntax, in which every string and every key of a map is a template.
 
+use furrow_shared::hcl::template;
 use serde_json::{Map, Value, json};
 
-use super::syntax::{Declaration, Item, Term, escape_template};
+use super::syntax::{Declaration, Item, Term};
 
 pub(super) fn file(declarations: &[Declaration]) -> String {
     let mut root = json!({});
@@ -42,10 +43,10 @@ fn object(body: &[Item]) -> Value {
 
 fn literal(value: &Value) -> Value {
     match value {
-        Value::String(text) => escape_template(text).into(),
+        Value::String(text) => template(text).into(),
         Value::Array(items) => items.iter().map(literal).collect(),
         Value::Object(fields) => {
-            Map::from_iter(fields.iter().map(|(key, field)| (escape_template(key), literal(field)))).into()
+            Map::from_iter(fields.iter().map(|(key, field)| (template(key), literal(field)))).into()
         }
         other => other.clone(),
     }

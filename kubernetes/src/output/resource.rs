@@ -15,7 +15,7 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    /// `taken` holds the names given so far, each with its type.
+    /// `taken` holds the names given so far, each with its kind.
     pub fn unique_name(object: &Object, taken: &mut BTreeSet<(String, String)>) -> String {
         let name = format!("tfer--{}", escape(&object.id()));
         let mut candidates = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));

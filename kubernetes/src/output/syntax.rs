@@ -71,8 +71,3 @@ impl Format {
         }
     }
 }
-
-/// A template that yields exactly `text`.
-pub(super) fn escape_template(text: &str) -> String {
-    text.replace("${", "$${").replace("%{", "%%{")
-}

@@ -32,6 +32,11 @@ pub enum Outcome {
         error: String,
         may_pass: bool,
     },
+    /// The apply succeeded, or `unchanged` found nothing to do, and then `postrun.sh` failed.
+    HookFailed {
+        error: String,
+        unchanged: Option<SavedPlan>,
+    },
     Stale(String),
     /// The worker obeyed [`super::Signal::Stop`].
     Stopped,
@@ -49,9 +54,8 @@ impl Outcome {
     /// What it says went wrong.
     pub fn text(&mut self) -> Option<&mut String> {
         match self {
-            Self::Failed { error: text, .. } | Self::Stale(text) | Self::Lost(text) | Self::StateRefused(text) => {
-                Some(text)
-            }
+            Self::Failed { error, .. } | Self::HookFailed { error, .. } => Some(error),
+            Self::Stale(text) | Self::Lost(text) | Self::StateRefused(text) => Some(text),
             _ => None,
         }
     }
@@ -95,6 +99,14 @@ impl Change {
                     self.follow_up(id, Some(Duration::from_secs(wait)), run.runner);
                 }
             }
+            // The resources are as the run planned them, and later runs must start from that.
+            Outcome::HookFailed { error, unchanged } => {
+                self.end(id, Status::Failed, error)?;
+                match unchanged {
+                    Some(plan) => self.found_unchanged(run, plan),
+                    None => self.converge(run),
+                }
+            }
             Outcome::Stale(why) => self.end(id, Status::Stale, why)?,
             Outcome::Stopped => drop(self.advance(id, Status::Cancelled, run.cancelled_by.as_deref())?),
             Outcome::OutOfTime { in_codebuild } => self.out_of_time(run, *in_codebuild)?,
@@ -118,13 +130,19 @@ impl Change {
         if run.mode == Mode::Drift {
             self.note_drift(&run.id, plan.has_changes, changes);
         }
-        // Under a hold the plan has not seen every object, and the base must stay the release that made them.
-        if status == Status::NoChanges && self.workspace.hold.is_none() {
-            self.become_base(run, plan);
-            self.converge(run);
+        if status == Status::NoChanges {
+            self.found_unchanged(run, plan);
         }
         self.approve_by_rule(&run.id);
         Ok(())
+    }
+
+    fn found_unchanged(&mut self, run: &Run, plan: &SavedPlan) {
+        // Under a hold the plan has not seen every object, and the base must stay the release that made them.
+        if self.workspace.hold.is_none() {
+            self.become_base(run, plan);
+            self.converge(run);
+        }
     }
 
     fn out_of_time(&mut self, run: &Run, in_codebuild: bool) -> std::result::Result<(), Refusal> {

@@ -93,7 +93,7 @@ impl Instance {
                 Value::Object(map) => tags.extend(map.iter().filter_map(|(key, value)| {
                     // `tags_all` repeats `tags` without its marks.
                     let is_hidden = SOURCES.iter().any(|source| self.is_sensitive(source, Some(key)));
-                    Some((key.clone(), if is_hidden { "(sensitive)".to_owned() } else { text(value)? }))
+                    Some((key.clone(), if is_hidden { crate::mask::MASK.to_owned() } else { text(value)? }))
                 })),
                 Value::Array(list) if !self.is_sensitive(name, None) => {
                     let pair = |item: &Value| Some((text(&item["key"])?, text(&item["value"]).unwrap_or_default()));

@@ -38,8 +38,14 @@ fn modes_links_dotfiles_and_long_paths_survive() {
 
 #[test]
 fn tool_folders_and_local_state_stay_out() {
-    let names =
-        [".git/HEAD", ".terraform/x", "terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d/a/b"];
+    let names = [
+        ".git/HEAD",
+        ".terraform/x",
+        "errored.tfstate",
+        "terraform.tfstate",
+        "terraform.tfstate.backup",
+        "terraform.tfstate.d/a/b",
+    ];
     let items: Vec<_> = names.into_iter().map(|name| (name, EMPTY)).chain([MAIN, ("sub/.git", EMPTY)]).collect();
     assert_eq!(release(&items).names(), ["furrow.auto.tfvars", "main.tf", "sub/"]);
 }

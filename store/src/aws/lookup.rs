@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use aws_config::meta::credentials::CredentialsProviderChain;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
+use aws_credential_types::provider::SharedCredentialsProvider;
 
-use super::Aws;
+use super::{Aws, Response};
 use crate::{Result, StoreError};
 
 pub enum Keys {
@@ -66,7 +70,7 @@ impl Service {
 }
 
 impl Lookup {
-    pub async fn connect(keys: Keys, region: Option<String>, endpoints: BTreeMap<String, String>) -> Result<Self> {
+    pub async fn connect(keys: Keys, region: Option<String>, mut endpoints: BTreeMap<String, String>) -> Result<Self> {
         let mut loader = aws_config::defaults(BehaviorVersion::latest());
         if let Some(region) = region {
             // It becomes part of a host's name.
@@ -75,14 +79,19 @@ impl Lookup {
             }
             loader = loader.region(Region::new(region));
         }
-        loader = match keys {
-            Keys::Fixed(keys) => loader.credentials_provider(keys),
-            Keys::Profile(Some(name)) => loader.profile_name(name),
-            Keys::Profile(None) => loader,
+        let aws = match &keys {
+            Keys::Fixed(keys) => Aws::load(loader.credentials_provider(keys.clone())).await?,
+            Keys::Profile(Some(name)) => preferring_profile(Aws::load(loader.profile_name(name)).await?, name),
+            Keys::Profile(None) => Aws::load(loader).await?,
         };
-        let aws = Aws::load(loader).await?;
+        // The provider reads the profile's `endpoint_url` too.
+        if let (Keys::Profile(_), Some(url)) = (&keys, aws.endpoint()) {
+            endpoints.entry("AWS_ENDPOINT_URL".into()).or_insert_with(|| url.to_owned());
+        }
+        // Waiting does not bring back a login that has expired.
+        aws.credentials().await.map_err(|error| StoreError::Misconfigured(error.to_string()))?;
         let mut lookup = Self { aws, endpoints, partition: String::new(), account: String::new() };
-        let caller = lookup.ask(Service::Sts, "GetCallerIdentity", &[], None).await?.unwrap_or_default();
+        let caller = lookup.ask(Service::Sts, "GetCallerIdentity", &[]).await?;
         lookup.partition = caller.text("GetCallerIdentityResult/Arn").split(':').nth(1).unwrap_or("aws").to_owned();
         lookup.account = caller.text("GetCallerIdentityResult/Account").to_owned();
         Ok(lookup)
@@ -97,14 +106,25 @@ impl Lookup {
         format!("arn:{}:{}:{}:{}:{resource}", self.partition, service.facts().0, self.aws.region(), self.account)
     }
 
-    /// Nothing when AWS answers with the error code `absent`. For Route 53, `action` is a path.
-    pub async fn ask(
+    /// For Route 53, `action` is a path.
+    pub async fn ask(&self, service: Service, action: &str, fields: &[(&str, &str)]) -> Result<Element> {
+        Element::of_answer(service, action, self.send(service, action, fields).await?)
+    }
+
+    /// Nothing when AWS answers with the error code `absent`.
+    pub async fn ask_unless(
         &self,
+        absent: &str,
         service: Service,
         action: &str,
         fields: &[(&str, &str)],
-        absent: Option<&str>,
     ) -> Result<Option<Element>> {
+        let answer = Some(self.send(service, action, fields).await?);
+        let found = answer.filter(|answer| answer.error_type().as_deref() != Some(absent));
+        found.map(|answer| Element::of_answer(service, action, answer)).transpose()
+    }
+
+    async fn send(&self, service: Service, action: &str, fields: &[(&str, &str)]) -> Result<Response> {
         let ((name, variable, version), (host, region)) = (service.facts(), service.place(self.aws.region()));
         let chosen =
             self.endpoints.get(&format!("AWS_ENDPOINT_URL_{variable}")).or(self.endpoints.get("AWS_ENDPOINT_URL"));
@@ -118,22 +138,30 @@ impl Lookup {
         let config = self.aws.config.to_builder().region(Region::new(region.to_owned())).build();
         let headers = Vec::from_iter(body.as_ref().map(|_| ("content-type", "application/x-www-form-urlencoded")));
         let signer = Aws { config, ..self.aws.clone() };
-        let answer =
-            signer.call(name, url.trim_end_matches('?'), &headers, body.as_ref().map(String::as_bytes)).await?;
-        if absent.is_some() && answer.error_type().as_deref() == absent {
-            return Ok(None);
-        }
-        let (action, may_pass) = (format!("call {name} {action}"), answer.may_pass());
+        signer.call(name, url.trim_end_matches('?'), &headers, body.as_ref().map(String::as_bytes)).await
+    }
+}
+
+/// This SDK puts keys in the environment before a named profile, and the provider puts them after it.
+fn preferring_profile(aws: Aws, name: &str) -> Aws {
+    let (Some(client), Some(usual)) = (aws.config.http_client(), aws.config.credentials_provider()) else { return aws };
+    let settings = ProviderConfig::without_region().with_region(aws.config.region().cloned()).with_http_client(client);
+    let profile = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(name).build();
+    let keys = CredentialsProviderChain::first_try("profile", profile).or_else("usual", usual);
+    Aws { config: aws.config.to_builder().credentials_provider(SharedCredentialsProvider::new(keys)).build(), ..aws }
+}
+
+impl Element {
+    fn of_answer(service: Service, action: &str, answer: Response) -> Result<Self> {
+        let (action, may_pass) = (format!("call {} {action}", service.facts().0), answer.may_pass());
         let lasting = |error: StoreError| if may_pass { error } else { StoreError::Misconfigured(error.to_string()) };
         let body = answer.success(&action).map_err(lasting)?;
         let text = String::from_utf8_lossy(&body);
         let xml =
             roxmltree::Document::parse(text.trim_start()).map_err(|error| StoreError::unavailable(action, error))?;
-        Ok(Some(Element::of(xml.root_element())))
+        Ok(Self::of(xml.root_element()))
     }
-}
 
-impl Element {
     fn of(node: roxmltree::Node) -> Self {
         Self {
             name: node.tag_name().name().to_owned(),

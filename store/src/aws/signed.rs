@@ -122,7 +122,7 @@ impl Aws {
     }
 
     /// Kept until they are about to expire, because finding them may run a program or call STS.
-    async fn credentials(&self) -> Result<aws_credential_types::Credentials> {
+    pub(super) async fn credentials(&self) -> Result<aws_credential_types::Credentials> {
         let mut cached = self.credentials.lock().await;
         let soon = SystemTime::now() + Duration::from_secs(120);
         if let Some(credentials) = cached.as_ref().filter(|known| known.expiry().is_none_or(|expiry| expiry > soon)) {

@@ -44,15 +44,17 @@ impl Task for DnsName {
         let Some(Found { id: zone, .. }) = scene.others.get(&self.zone.key) else { return Ok(None) };
         let (path, start) = (format!("hostedzone/{zone}/rrset"), escaped(&self.domain));
         let fields = [("name", start.as_str()), ("type", &self.r#type), ("maxitems", "1")];
-        let page = scene.aws()?.ask(Service::Route53, &path, &fields, None).await?.unwrap_or_default();
+        let page = scene.aws()?.ask(Service::Route53, &path, &fields).await?;
         let mut records = page.all("ResourceRecordSets/ResourceRecordSet").into_iter();
         match records.find(|record| normal(record.text("Name")) == self.domain && record.text("Type") == self.r#type) {
             Some(record) if !record.text("SetIdentifier").is_empty() => {
                 refuse("the match is ambiguous: the name has a routing policy; manage its records in HCL")
             }
-            found => {
-                Ok(found.map(|_| Found { id: format!("{zone}_{}_{}", self.domain, self.r#type), ..Found::default() }))
-            }
+            found => Ok(found.map(|record| Found {
+                id: format!("{zone}_{}_{}", self.domain, self.r#type),
+                values: json!({"evaluates_health": record.text("AliasTarget/EvaluateTargetHealth") == "true"}),
+                ..Found::default()
+            })),
         }
     }
 
@@ -67,7 +69,7 @@ impl Task for DnsName {
         }
     }
 
-    fn lower(&self, _: Option<&Found>, scene: &Scene<'_>) -> Block {
+    fn lower(&self, found: Option<&Found>, scene: &Scene<'_>) -> Block {
         let (mut block, mut zone) = (Block::keeping(&["health_check_id"]), self.balancer.attribute("hosted_zone_id"));
         // An emulator's balancers have no zone. The provider's table has one for each region that it knows.
         if scene.ground.aws.as_ref().is_some_and(Lookup::is_redirected) {
@@ -78,7 +80,7 @@ impl Task for DnsName {
         let alias = json!({
             "name": expression(self.balancer.attribute("dns_name")),
             "zone_id": expression(zone),
-            "evaluate_target_health": false,
+            "evaluate_target_health": found.is_some_and(|found| found.values["evaluates_health"] == true),
         });
         block
             .set("zone_id", expression(self.zone.attribute("id")))

@@ -62,7 +62,8 @@ fn found(zone: &Element) -> Found {
 }
 
 async fn by_id(scene: &Scene<'_>, id: &str) -> Result<Option<Found>> {
-    let answer = scene.aws()?.ask(Service::Route53, &format!("hostedzone/{id}"), &[], Some("NoSuchHostedZone")).await?;
+    let answer =
+        scene.aws()?.ask_unless("NoSuchHostedZone", Service::Route53, &format!("hostedzone/{id}"), &[]).await?;
     Ok(answer.iter().flat_map(|answer| answer.all("HostedZone")).map(found).next())
 }
 
@@ -80,7 +81,7 @@ impl Task for DnsZone {
         loop {
             let fields = [("dnsname", start.as_str()), ("hostedzoneid", &next)];
             let fields = &fields[..if next.is_empty() { 1 } else { 2 }];
-            let page = scene.aws()?.ask(Service::Route53, "hostedzonesbyname", fields, None).await?.unwrap_or_default();
+            let page = scene.aws()?.ask(Service::Route53, "hostedzonesbyname", fields).await?;
             let listed = page.all("HostedZones/HostedZone").into_iter().map(found);
             zones.extend(listed.filter(|zone| zone.text("domain") == self.domain));
             if page.text("IsTruncated") != "true" || normal(page.text("NextDNSName")) != self.domain {

@@ -23,7 +23,7 @@ impl Listing {
     pub async fn matching(&self, scene: &Scene<'_>, filter: &str, value: &str) -> Result<Vec<Found>> {
         // `*` and `?` match more than was meant, which the callers narrow. A backslash would match less.
         let fields = [("Filter.1.Name", filter), ("Filter.1.Value.1", &value.replace('\\', "?"))];
-        let answer = scene.aws()?.ask(Service::Ec2, self.action, &fields, None).await?.unwrap_or_default();
+        let answer = scene.aws()?.ask(Service::Ec2, self.action, &fields).await?;
         let found = |item: &Element| {
             let values = (self.values)(item);
             Found { id: values["id"].as_str().unwrap_or_default().to_owned(), arn: None, tags: tags(item), values }

@@ -25,7 +25,7 @@ struct InstanceProfile {
 impl Task for InstanceProfile {
     async fn find(&self, scene: &Scene<'_>) -> Result<Option<Found>> {
         let name = [("InstanceProfileName", scene.name())];
-        let answer = scene.aws()?.ask(Service::Iam, "GetInstanceProfile", &name, Some("NoSuchEntity")).await?;
+        let answer = scene.aws()?.ask_unless("NoSuchEntity", Service::Iam, "GetInstanceProfile", &name).await?;
         let profile = answer.iter().flat_map(|answer| answer.all("GetInstanceProfileResult/InstanceProfile")).next();
         Ok(profile.map(|profile| {
             let (name, arn) = (profile.text("InstanceProfileName"), profile.text("Arn"));

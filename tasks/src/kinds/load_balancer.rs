@@ -108,7 +108,7 @@ fn actual_listeners(found: &Found) -> Listeners {
 impl Task for LoadBalancer {
     async fn find(&self, scene: &Scene<'_>) -> Result<Option<Found>> {
         let (aws, name) = (scene.aws()?, [("LoadBalancerNames.member.1", self.id.as_str())]);
-        let ask = async |action| aws.ask(Service::Elb, action, &name, Some("LoadBalancerNotFound")).await;
+        let ask = async |action| aws.ask_unless("LoadBalancerNotFound", Service::Elb, action, &name).await;
         let Some(answer) = ask("DescribeLoadBalancers").await? else { return Ok(None) };
         let tags = ask("DescribeTags").await?.unwrap_or_default();
         let tags = tags.all("DescribeTagsResult/TagDescriptions/member/Tags/member");

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{Cloud, Kind, Read};
 use crate::block::{Block, text};
 use crate::fields::{self, Entries, Reference};
-use crate::task::{Found, Result, Scene, Task, required};
+use crate::task::{Found, Result, Scene, Task, refuse, required};
 
 pub(super) const KIND: Kind = Kind {
     name: "load_balancer_health_check",
@@ -74,6 +74,16 @@ pub(super) fn describe(balancer: &Element) -> Map<String, Value> {
     values.filter(|_| !target.is_empty()).collect()
 }
 
+impl HealthCheck {
+    /// AWS takes only all five at once.
+    fn whole(&self, found: Option<&Found>) -> Map<String, Value> {
+        let mut check = defaults(80);
+        check.extend(found.and_then(|found| found.values.as_object().cloned()).into_iter().flatten());
+        check.extend(self.given.clone());
+        check
+    }
+}
+
 #[async_trait]
 impl Task for HealthCheck {
     async fn find(&self, scene: &Scene<'_>) -> Result<Option<Found>> {
@@ -82,14 +92,16 @@ impl Task for HealthCheck {
     }
 
     fn check(&self, found: Option<&Found>, _: &Scene<'_>) -> Result<()> {
-        required("target", found.is_some() || self.given.contains_key("target"))
+        required("target", found.is_some() || self.given.contains_key("target"))?;
+        // AWS would refuse only once the balancer has been made.
+        let check = self.whole(found);
+        match (&check["timeout"], &check["interval"]) {
+            (timeout, interval) if timeout.as_u64() < interval.as_u64() => Ok(()),
+            (timeout, interval) => refuse(format!("`timeout` ({timeout}) must be less than `interval` ({interval})")),
+        }
     }
 
     fn lower(&self, found: Option<&Found>, _: &Scene<'_>) -> Block {
-        // AWS takes only all five at once.
-        let mut check = defaults(80);
-        check.extend(found.and_then(|found| found.values.as_object().cloned()).into_iter().flatten());
-        check.extend(self.given.clone());
-        Block { host: Some(self.balancer.key.clone()), ..Block::default() }.set("health_check", check)
+        Block { host: Some(self.balancer.key.clone()), ..Block::default() }.set("health_check", self.whole(found))
     }
 }

@@ -67,7 +67,7 @@ impl Task for SshKey {
     async fn find(&self, scene: &Scene<'_>) -> Result<Option<Found>> {
         let (aws, name) = (scene.aws()?, scene.name());
         let fields = [("KeyName.1", name), ("IncludePublicKey", "true")];
-        let answer = aws.ask(Service::Ec2, "DescribeKeyPairs", &fields, Some("InvalidKeyPair.NotFound")).await?;
+        let answer = aws.ask_unless("InvalidKeyPair.NotFound", Service::Ec2, "DescribeKeyPairs", &fields).await?;
         let keys = answer.iter().flat_map(|answer| answer.all("keySet/item")).map(|item| Found {
             id: name.to_owned(),
             arn: Some(aws.arn(Service::Ec2, &format!("key-pair/{name}"))),

@@ -51,8 +51,7 @@ impl Task for Vpc {
         // Those of an owned one are the engine's to compare.
         for (field, attribute) in DNS.into_iter().filter(|_| scene.is_shared()) {
             let fields = [("VpcId", found.id.as_str()), ("Attribute", attribute)];
-            let answer =
-                scene.aws()?.ask(Service::Ec2, "DescribeVpcAttribute", &fields, None).await?.unwrap_or_default();
+            let answer = scene.aws()?.ask(Service::Ec2, "DescribeVpcAttribute", &fields).await?;
             found.values[field] = answer.text(&format!("{attribute}/value")).trim().eq_ignore_ascii_case("true").into();
         }
         Ok(Some(found))

@@ -58,7 +58,7 @@ impl Instances<'_> {
         }
         let made: BTreeSet<_> =
             self.objects().await?.iter().filter_map(|object| InstanceId::in_address(&object.address)).collect();
-        let is_encrypted = self.session.tenure.state_version().await?.is_some_and(|state| state.resources.is_none());
+        let is_encrypted = self.session.tenure.state_version().await?.is_some_and(|state| state.is_encrypted());
         let mut corrected = self.set.clone();
         corrected.retain(|id, _| {
             !faults.contains_key(id) && (is_encrypted || made.contains(id) || self.base.contains_key(id))

@@ -21,6 +21,7 @@ impl Workbench<'_> {
             Declaration::ProviderArgument { provider, name, template } if [provider, name] == wanted => Some(template),
             _ => None,
         });
+        let template = template.filter(|template| !template.is_empty());
         let Some(template) = template.filter(|template| template.contains('{')) else { return Ok(template.cloned()) };
         self.engage_proxy().await?;
         let answer = self.session.check("console", self.engine.evaluate(template).await?)?.stdout;
@@ -43,9 +44,7 @@ impl Workbench<'_> {
             (Some((id, secret)), _) => {
                 Keys::Fixed(Credentials::new(id, secret, self.variable(&["AWS_SESSION_TOKEN"]), None, "the engine's"))
             }
-            (None, Some(role)) => Keys::Fixed(
-                self.session.worker.aws().await?.assume_role(role, self.session.tenure.run.id.as_str()).await?,
-            ),
+            (None, Some(arn)) => Keys::Fixed(self.session.role(arn).await?.keys().await?),
             (None, None) if !is_isolated => Keys::Profile(self.variable(&["AWS_PROFILE"])),
             // The worker's own keys are never lent to a source.
             (None, None) => {

@@ -7,7 +7,7 @@ use furrow_kubernetes::{Imported, Listing, Summary, Update};
 use serde_json::json;
 
 use crate::args::Global;
-use crate::terminal::{note, print, print_json, print_table};
+use crate::terminal::{note, plural, print, print_json, print_table};
 
 pub fn listing(global: &Global, Listing { kinds, warnings }: &Listing) -> Result<()> {
     warn(warnings);
@@ -31,7 +31,7 @@ pub fn summary(global: &Global, summary: &Summary) -> Result<()> {
     let lines = summary.failed.iter().map(|each| format!("\n  {} {}: {}", each.resource, each.id, each.cause));
     Err(crate::unsuccessful(format!(
         "{} could not be imported. Remove the cause, or leave them out with --exclude or --filter:{}",
-        objects(summary.failed.len()),
+        plural(summary.failed.len(), "object"),
         String::from_iter(lines)
     )))
 }
@@ -53,18 +53,18 @@ fn text(summary: &Summary) -> String {
     let folders = BTreeSet::from_iter(summary.files.iter().filter_map(|file| file.parent()));
     let sections = [
         (
-            format!("Skipped {}:", objects(summary.skipped.iter().map(|each| each.count).sum())),
+            format!("Skipped {}:", plural(summary.skipped.iter().map(|each| each.count).sum::<usize>(), "object")),
             skipped.iter().map(|(reason, counts)| format!("{}: {}", reason.explanation(), counts.join(", "))).collect(),
         ),
         ("Written as kubernetes_manifest:".into(), manifests.collect()),
-        (format!("The first apply will update {}:", objects(updates.len())), updates),
+        (format!("The first apply will update {}:", plural(updates.len(), "object")), updates),
         (
             "Next:".into(),
             folders.iter().map(|folder| format!("furrow plan {} -w WORKSPACE", folder.display())).collect(),
         ),
     ];
 
-    let mut text = format!("Imported {} from {}", objects(summary.imported.len()), summary.server);
+    let mut text = format!("Imported {} from {}", plural(summary.imported.len(), "object"), summary.server);
     text += if counts.is_empty() { ", so no file was written." } else { ":" };
     text.extend(counts.iter().map(|(resource, count)| format!("\n  {count} {resource}")));
     for (heading, lines) in sections.iter().filter(|(_, lines)| !Vec::<String>::is_empty(lines)) {
@@ -80,8 +80,4 @@ fn effect(update: &Update) -> String {
         fields => format!("writes out the defaults of {fields}"),
     };
     format!("{what}; {}", if update.restarts_pods { "its pods restart" } else { "no pods restart" })
-}
-
-fn objects(count: usize) -> String {
-    format!("{count} object{}", if count == 1 { "" } else { "s" })
 }

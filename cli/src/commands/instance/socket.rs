@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
@@ -11,21 +12,17 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use furrow_shared::finding::Health;
-use furrow_shared::name::WorkspaceName;
 use furrow_shared::run::Phase;
-use futures::StreamExt;
 use serde_json::Value;
 use tokio::net::UnixListener;
-use tokio::sync::{mpsc, oneshot};
 
 use super::plugin;
 use crate::args::Global;
 use crate::commands::work;
 use crate::home::Home;
 use crate::interrupts;
+use crate::relay::{self, Relay, json_response};
 use crate::terminal::note;
-
-const CALLS_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -37,7 +34,7 @@ pub struct Options {
     plugins_dir: Option<PathBuf>,
 }
 
-type Call = (Bytes, oneshot::Sender<Option<Value>>);
+type Calls = Arc<Relay<Bytes, Option<Value>>>;
 
 pub async fn serve(global: &Global, options: Options) -> Result<()> {
     let workspace = global.workspace()?;
@@ -55,13 +52,14 @@ pub async fn serve(global: &Global, options: Options) -> Result<()> {
     let listener = listen(&path)?;
     note(format!("Serving `{workspace}` at {}", path.display()));
 
-    let (calls, inbox) = mpsc::channel(CALLS_AT_ONCE);
-    let information = get(|| async { json_response(&plugin::information()) });
-    let router = Router::new().route("/", post(call)).route("/info/api.json", information).with_state(calls);
+    let (calls, inbox) = relay::channel();
+    let information = get(|| async { json_response(StatusCode::OK, &plugin::information()) });
+    let router = Router::new().route("/", post(call)).route("/info/api.json", information).with_state(Arc::new(calls));
     let server = tokio::spawn(axum::serve(listener, router).into_future());
     // On a thread of its own, because a run's disk work holds up the task that does it.
     let (runtime, own_home, name) = (tokio::runtime::Handle::current(), Home::open(global).await?, workspace.clone());
-    std::thread::spawn(move || runtime.block_on(answer_calls(&own_home, &name, inbox)));
+    let answer = async move |body: Bytes| plugin::answer(&own_home, &name, &body).await;
+    std::thread::spawn(move || runtime.block_on(inbox.answer_until(std::future::pending::<()>(), answer)));
     let result = match home {
         Home::Embedded(_) => work::work(global, &home, true, Some(&workspace)).await,
         Home::Stack(_) => Ok(interrupts::catch_next()?.await?),
@@ -83,25 +81,14 @@ fn listen(path: &Path) -> Result<UnixListener> {
     Ok(listener)
 }
 
-async fn answer_calls(home: &Home, workspace: &WorkspaceName, mut inbox: mpsc::Receiver<Call>) {
-    let answer = async |(body, caller): Call| drop(caller.send(plugin::answer(home, workspace, &body).await));
-    futures::stream::poll_fn(|context| inbox.poll_recv(context)).for_each_concurrent(CALLS_AT_ONCE, answer).await;
-}
-
-async fn call(State(calls): State<mpsc::Sender<Call>>, headers: HeaderMap, body: Bytes) -> Response {
+async fn call(State(calls): State<Calls>, headers: HeaderMap, body: Bytes) -> Response {
     let kind = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
     if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
         return (StatusCode::UNSUPPORTED_MEDIA_TYPE, "send Content-Type: application/json\n").into_response();
     }
-    let (caller, answer) = oneshot::channel();
-    let _ = calls.send((body, caller)).await;
-    match answer.await {
-        Ok(Some(answer)) => json_response(&answer),
-        Ok(None) => StatusCode::OK.into_response(),
-        Err(_) => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+    match calls.ask(body).await {
+        Some(Some(answer)) => json_response(StatusCode::OK, &answer),
+        Some(None) => StatusCode::OK.into_response(),
+        None => StatusCode::SERVICE_UNAVAILABLE.into_response(),
     }
-}
-
-fn json_response(value: &Value) -> Response {
-    ([(header::CONTENT_TYPE, "application/json")], format!("{value}\n")).into_response()
 }

@@ -7,7 +7,7 @@ use furrow_shared::run::{Mode, Run};
 use furrow_shared::status::Status;
 
 use super::diff::{self, one_line};
-use crate::terminal::harmless;
+use crate::terminal::{harmless, plural};
 
 /// GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a line of the caller's own.
 const COMMENT_BYTES: usize = 64_000;
@@ -23,7 +23,7 @@ pub fn comment(RunView { run, unrecorded }: &RunView, changes: &[PlannedChange])
     blocks.extend(run.error.iter().map(|error| message("Error", error)));
     blocks.extend(run.warning.iter().map(|warning| message("Warning", warning)));
     if !unrecorded.is_empty() {
-        let objects = plural(unrecorded.len() as u64, "object");
+        let objects = plural(unrecorded.len(), "object");
         blocks.push(format!("The state may have missed {objects}. `furrow recover -w {name}` settles that."));
     }
 
@@ -43,6 +43,7 @@ pub fn comment(RunView { run, unrecorded }: &RunView, changes: &[PlannedChange])
 fn title(run: &Run) -> String {
     let mode = run.mode.to_string();
     let subject = match run.mode {
+        Mode::Drift => "Drift check".to_owned(),
         Mode::Instances => "Instance run".to_owned(),
         Mode::State => "State edit".to_owned(),
         _ => mode[..1].to_uppercase() + &mode[1..],
@@ -78,10 +79,6 @@ fn facts(run: &Run) -> String {
 fn caution(run: &Run) -> Option<String> {
     let destroyed = run.changes.map(|changes| changes.destroy).filter(|count| *count > 0)?;
     Some(format!("> [!CAUTION]\n> This plan destroys {}.", plural(destroyed, "resource")))
-}
-
-fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// An indented block, which no text inside it can end.

@@ -46,7 +46,7 @@ async fn print_text(home: &Home, view: &RunView) -> Result<()> {
         ("replace", list(&run.focus.replace)),
         ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
         ("changes", run.changes.map(|changes| changes.to_string())),
-        ("retry of", run.parent.as_ref().map(ToString::to_string)),
+        ("follows", run.parent.as_ref().map(ToString::to_string)),
         ("followed by", run.follow_up.as_ref().map(ToString::to_string)),
         ("warning", run.warning.clone()),
     ];

@@ -1,7 +1,6 @@
 //! The embedded home has no workers of its own, so the dashboard works the runs that its page sets going.
 
 use std::cell::RefCell;
-use std::pin::pin;
 use std::sync::Arc;
 use std::thread::{Builder, JoinHandle};
 
@@ -54,11 +53,7 @@ async fn until_rest(home: &Home, first: RunId, mut dismissed: watch::Receiver<bo
     let Home::Embedded(embedded) = home else { return Ok(()) };
     let mut next = Some(first);
     while let Some(id) = next {
-        let mut work = pin!(embedded.drive(&id));
-        tokio::select! {
-            result = &mut work => result?,
-            _ = dismissed.wait_for(|is_dismissed| *is_dismissed) => tokio::join!(follow::cancel(home, &id), work).1?,
-        }
+        follow::work_until(dismissed.wait_for(|is_dismissed| *is_dismissed), home, &id, embedded.drive(&id)).await?;
         let run = home.run(&id).await?.run;
         note(format!("Run {id} is {}", run.status));
         next = run.follow_up;

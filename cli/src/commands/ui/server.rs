@@ -11,11 +11,11 @@ use axum::http::{HeaderName, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use furrow_shared::refusal::Refusal;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
 
 use super::assets;
 use super::calls::Call;
 use super::gate::Gate;
+use crate::relay::{Relay, json_response};
 
 const BODY_BYTES: usize = 4 << 10;
 /// With Trusted Types and no policy, the browser refuses to turn any text into markup.
@@ -30,14 +30,14 @@ const HEADERS: [(HeaderName, &str); 5] = [
     (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
 ];
 
-pub type Errand = (Call, oneshot::Sender<Result<Value>>);
+type Errands = Relay<Call, Result<Value>>;
 
-pub fn router(gate: Gate, errands: mpsc::Sender<Errand>) -> Router {
-    let gate = Arc::new(gate);
+pub fn router(gate: Gate, errands: Errands) -> Router {
+    let (gate, errands) = (Arc::new(gate), Arc::new(errands));
     Router::new().fallback(async move |request: Request| (HEADERS, respond(&gate, &errands, request).await))
 }
 
-async fn respond(gate: &Gate, errands: &mpsc::Sender<Errand>, request: Request) -> Response {
+async fn respond(gate: &Gate, errands: &Errands, request: Request) -> Response {
     let (request, body) = request.into_parts();
     let path = match gate.admit(&request) {
         Ok(path) => path,
@@ -56,7 +56,7 @@ async fn respond(gate: &Gate, errands: &mpsc::Sender<Errand>, request: Request) 
     }
 }
 
-async fn call(errands: &mpsc::Sender<Errand>, name: &str, request: &Parts, body: Body) -> Result<Value> {
+async fn call(errands: &Errands, name: &str, request: &Parts, body: Body) -> Result<Value> {
     let call = match request.method {
         Method::GET => Call::read(name, request.uri.query().unwrap_or_default())?,
         Method::POST => {
@@ -65,15 +65,9 @@ async fn call(errands: &mpsc::Sender<Errand>, name: &str, request: &Parts, body:
         }
         _ => return Err(Refusal::invalid("the dashboard takes only GET and POST").into()),
     };
-    let (reply, answer) = oneshot::channel();
-    let _ = errands.send((call, reply)).await;
-    answer.await.ok().context("furrow ui is stopping")?
+    errands.ask(call).await.context("furrow ui is stopping")?
 }
 
 fn failure(status: StatusCode, message: &str) -> Response {
     json_response(status, &json!({"error": {"message": message}}))
-}
-
-fn json_response(status: StatusCode, value: &Value) -> Response {
-    (status, [(header::CONTENT_TYPE, "application/json")], value.to_string()).into_response()
 }
