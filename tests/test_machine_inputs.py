@@ -63,7 +63,7 @@ def test_the_schema_takes_the_example_and_refuses_bad_tasks():
 
 def test_the_schema_has_the_kinds_and_fields_of_the_parser(machine):
     def offered(unknown):
-        return set(machine.refusal([unknown]).strip().split("; use ")[1].split(", "))
+        return set(machine.refusal([unknown]).strip().split("s are ")[1].split(", "))
 
     kinds = SCHEMA["properties"]["tasks"]["items"]["properties"]["kind"]["enum"]
     assert offered(task("zzz", "a")) == set(kinds)
