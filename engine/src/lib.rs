@@ -7,6 +7,7 @@ pub mod environment;
 mod events;
 mod guardian;
 mod locate;
+mod pipe;
 mod process;
 mod providers;
 mod snapshot;

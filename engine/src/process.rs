@@ -8,17 +8,15 @@ use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::sync::watch;
 
 use crate::environment::Environment;
 use crate::guardian::{self, Ending, Order};
+use crate::pipe::{read_lines, read_whole};
 use crate::{EngineError, Result};
 
-const LONGEST_LINE: u64 = 16 << 20;
-/// Lets lines collect in a pipe. Waking for each one costs more than reading it, and a pipe still passes 6 MB a second.
-const GATHERING_TIME: Duration = Duration::from_millis(10);
 /// A child that left the process group may hold the pipes open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 
@@ -81,14 +79,15 @@ impl Process<'_> {
             .stderr(Stdio::piped())
             .spawn()
             .map_err(|error| not_started(error.to_string()))?;
-        let (Some(mut stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
+        let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(not_started("it has no pipes".into()));
         };
+        let (stdout, stderr) = (stdout.into_owned_fd()?, stderr.into_owned_fd()?);
 
         let mut captured = Vec::new();
         let drain_stdout = async {
             match self.capture {
-                true => stdout.read_to_end(&mut captured).await.map(drop),
+                true => read_whole(stdout, &mut captured).await,
                 false => read_lines(stdout, |line| on_line(Pipe::Out, line)).await,
             }
         };
@@ -153,24 +152,4 @@ async fn supervise(mut socket: UnixStream, mut leash: watch::Receiver<Leash>) ->
         () = pass_on => {}
     }
     serde_json::from_slice(&report).ok()
-}
-
-async fn read_lines(pipe: impl AsyncRead + Unpin, on_line: impl Fn(&str)) -> io::Result<()> {
-    let mut pipe = BufReader::with_capacity(1 << 16, pipe);
-    let (mut line, mut skipped) = (Vec::new(), 0);
-    loop {
-        line.clear();
-        let length = (&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut line).await? as u64;
-        let is_cut = length == LONGEST_LINE && !line.ends_with(b"\n");
-        match (is_cut, skipped) {
-            (true, _) => skipped += length,
-            (false, 0) if length == 0 => return Ok(()),
-            (false, 0) => on_line(String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r'])),
-            // None of it is shown, because a secret that is cut in two would not be masked.
-            (false, _) => on_line(&format!("[{} bytes cut]", std::mem::take(&mut skipped) + length)),
-        }
-        if pipe.buffer().is_empty() {
-            tokio::time::sleep(GATHERING_TIME).await;
-        }
-    }
 }
