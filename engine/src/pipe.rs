@@ -14,7 +14,8 @@ const FULL_BYTES: usize = 16 << 10;
 const GATHERING_TIME: Duration = Duration::from_millis(10);
 
 pub(crate) async fn read_whole(pipe: OwnedFd, into: &mut Vec<u8>) -> io::Result<()> {
-    in_batches(pipe)?.read_to_end(into).await.map(drop)
+    // `read_to_end` would zero all of the spare capacity again for each batch.
+    futures::io::copy_buf(in_batches(pipe)?, into).await.map(drop)
 }
 
 pub(crate) async fn read_lines(pipe: OwnedFd, on_line: impl Fn(&str)) -> io::Result<()> {
