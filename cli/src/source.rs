@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use furrow_render::{Overlay, Overrides, Repository, parse_var, stored_credentials};
+use furrow_render::{Overlay, Overrides, Rendered, Repository, parse_var, stored_credentials};
 use furrow_runs::Ledger;
 use furrow_shared::api::{Command, StagedRelease};
 use furrow_shared::name::{ReleaseName, WorkspaceName};
-use furrow_shared::release::{ARCHIVE_FILE, Contents};
+use furrow_shared::release::ARCHIVE_FILE;
 use tokio::task::block_in_place;
 
 use crate::home::Home;
@@ -38,7 +38,7 @@ impl RenderOptions {
         source: &Path,
         zip: &Path,
         stored: Option<(&Ledger, &WorkspaceName)>,
-    ) -> Result<Contents> {
+    ) -> Result<Rendered> {
         let overrides = Overrides {
             directory: self.directory.clone(),
             var_files: self.var_file.clone(),
@@ -71,7 +71,7 @@ impl RenderOptions {
         let scratch = tempfile::tempdir()?;
         let zip = scratch.path().join(ARCHIVE_FILE);
         let stored = if let Home::Embedded(home) = home { Some((&home.ledger, workspace)) } else { None };
-        let contents = self.render(source, &zip, stored).await?;
+        let Rendered { contents, .. } = self.render(source, &zip, stored).await?;
         let StagedRelease { release, upload } =
             home.command(Command::StageRelease { workspace: workspace.clone(), contents }).await?;
         if let Some(link) = upload {

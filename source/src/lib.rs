@@ -48,10 +48,21 @@ pub struct Overrides {
     pub is_checkout: bool,
 }
 
+pub struct Rendered {
+    pub contents: Contents,
+    /// The names that lead to the configuration directory where the source lay, such as `infra/live/prod`.
+    /// They are no part of the release, so equal sources in two places are one release.
+    pub folder: Option<String>,
+    /// Where the release will not mean what the bare engine would make of the same source and arguments.
+    pub warnings: Vec<String>,
+    /// Why no run may be made of it: a variable was given by name, and nothing declares it.
+    pub undeclared: Option<String>,
+}
+
 /// Renders a directory or an archive (tar.gz, tar or zip, told by its content) into a zip at `zip`.
 ///
 /// Equal sources give equal bytes. The source is only read, and a failure leaves no partial zip.
-pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Contents, RenderError> {
+pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
     let span = tracing::Span::current();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
@@ -61,7 +72,7 @@ pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Conten
     })
 }
 
-fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Contents, RenderError> {
+fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
     let requested = &overrides.parameters;
     let typed = overrides.directory.as_deref().or(requested.directory.as_deref());
     let mut source = Step::Source.run(|| Source::open(source, typed, overrides.is_checkout))?;
@@ -93,7 +104,7 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Content
         generated.extend(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
         Ok(())
     })?;
-    Ok(Contents {
+    let contents = Contents {
         sha256: Step::Zip.run(|| pack::write(source, &selection, &generated, zip))?,
         directory: paths::relative(&selection.top, &directory),
         labels: parameters.labels_under(requested),
@@ -102,7 +113,8 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Content
         runner: requested.runner.or(parameters.runner),
         backend: configuration.backend,
         commit: None,
-    })
+    };
+    Ok(Rendered { contents, folder: None, warnings: Vec::new(), undeclared: None })
 }
 
 /// The zip and the artifacts written beside it, in case they lie in the source.

@@ -139,7 +139,7 @@ impl Release {
 fn render_path(source: &Path, overrides: &Overrides) -> Result<Release, RenderError> {
     let out = tempdir().unwrap();
     let zip = out.path().join("release.zip");
-    let contents = render(source, overrides, &zip).inspect_err(|_| assert!(!zip.exists()))?;
+    let contents = render(source, overrides, &zip).inspect_err(|_| assert!(!zip.exists()))?.contents;
     let bytes = fs::read(zip).unwrap();
     assert_eq!(contents.sha256, furrow_shared::digest::sha256(&bytes));
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).unwrap();

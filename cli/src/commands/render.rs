@@ -51,7 +51,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
 
 async fn write_release(global: &Global, options: &Options, out: &Path) -> Result<()> {
     let zip = out.join(ARCHIVE_FILE);
-    let contents = options.render.render(&options.source, &zip, None).await?;
+    let contents = options.render.render(&options.source, &zip, None).await?.contents;
     let workspace = global.workspace.clone().map_or_else(|| "default".parse(), Ok)?;
     let release = Release { workspace, name: ReleaseName::from_digest(&contents.digest()), contents, published: true };
     Ok(fs_err::write(out.join(MANIFEST_FILE), deployment_yaml(&release, &Embedded::site(), &address(&zip)))?)

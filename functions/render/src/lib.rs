@@ -3,6 +3,6 @@
 mod repository;
 pub mod upload;
 
-pub use furrow_source::{Overlay, Overrides, RenderError, parse_var, render};
+pub use furrow_source::{Overlay, Overrides, RenderError, Rendered, parse_var, render};
 
 pub use crate::repository::{Repository, RepositoryError, stored_credentials};

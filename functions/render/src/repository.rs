@@ -6,10 +6,9 @@ use std::time::Duration;
 use furrow_git::{Credential, GitError};
 use furrow_runs::Ledger;
 use furrow_shared::name::WorkspaceName;
-use furrow_shared::release::Contents;
 use furrow_shared::secret::Kind;
 
-use crate::{Overrides, RenderError};
+use crate::{Overrides, RenderError, Rendered};
 
 /// Before each further try at a server that may come back.
 const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
@@ -40,7 +39,7 @@ pub async fn stored_credentials(ledger: &Ledger, workspace: &WorkspaceName) -> f
 
 impl Repository<'_> {
     /// Checks out into `scratch`, and renders that.
-    pub fn render(self, overrides: Overrides, scratch: &Path, zip: &Path) -> Result<Contents, RepositoryError> {
+    pub fn render(self, overrides: Overrides, scratch: &Path, zip: &Path) -> Result<Rendered, RepositoryError> {
         let environment = furrow_git::environment(&self.credentials, scratch, self.environment)?;
         let (started, mut pauses) = (std::time::Instant::now(), PAUSES.iter());
         let (tree, commit) = loop {
@@ -52,7 +51,8 @@ impl Repository<'_> {
                 (result, _) => break (tree, result?),
             }
         };
-        let contents = crate::render(&tree, &Overrides { is_checkout: true, ..overrides }, zip)?;
-        Ok(Contents { commit: Some(commit), ..contents })
+        let mut rendered = crate::render(&tree, &Overrides { is_checkout: true, ..overrides }, zip)?;
+        rendered.contents.commit = Some(commit);
+        Ok(rendered)
     }
 }

@@ -6,14 +6,14 @@ use furrow_runs::{Error, Intent, Ledger, Result, layout};
 use furrow_shared::focus::Focus;
 use furrow_shared::limits::{ARCHIVE_BYTES, DOCUMENT_BYTES};
 use furrow_shared::manifest::{RenderResult, Site};
-use furrow_shared::release::{ARCHIVE_FILE, Contents};
+use furrow_shared::release::ARCHIVE_FILE;
 use furrow_shared::request::{Request, Source};
 use furrow_shared::upload::{Notice, Upload};
 use furrow_store::{Bucket, Download, StoreError};
 use tokio::task::block_in_place;
 use tracing::Instrument;
 
-use crate::{Overlay, Overrides, RenderError, Repository, RepositoryError, stored_credentials};
+use crate::{Overlay, Overrides, RenderError, Rendered, Repository, RepositoryError, stored_credentials};
 
 pub struct Renderer<'a> {
     pub ledger: &'a Ledger,
@@ -106,7 +106,8 @@ impl Renderer<'_> {
     async fn release(&self, notice: &Notice, upload: &Upload) -> std::result::Result<(), Stop> {
         let scratch = tempfile::tempdir().map_err(|error| StoreError::unavailable("make a scratch folder", error))?;
         let zip = scratch.path().join(ARCHIVE_FILE);
-        let (contents, intent) = self.render(notice, upload, scratch.path(), &zip).await?;
+        let (Rendered { contents, undeclared, .. }, intent) = self.render(notice, upload, scratch.path(), &zip).await?;
+        undeclared.map_or(Ok(()), |why| Err(Stop::input(why)))?;
         let release = self.ledger.claim_release(&upload.workspace, &upload.release, &contents).await?;
         if !release.published {
             let key = layout::artifact(&upload.workspace, &upload.release, ARCHIVE_FILE);
@@ -124,7 +125,7 @@ impl Renderer<'_> {
         upload: &Upload,
         scratch: &Path,
         zip: &Path,
-    ) -> std::result::Result<(Contents, Intent), Stop> {
+    ) -> std::result::Result<(Rendered, Intent), Stop> {
         let (file, limit) = (scratch.join("upload"), if upload.is_request { DOCUMENT_BYTES } else { ARCHIVE_BYTES });
         self.download(&notice.key, notice.version.as_deref(), limit, &file).await?;
         if !upload.is_request {
@@ -147,7 +148,7 @@ impl Renderer<'_> {
         upload: &Upload,
         scratch: &Path,
         zip: &Path,
-    ) -> std::result::Result<Contents, Stop> {
+    ) -> std::result::Result<Rendered, Stop> {
         let mut overrides = Overrides { parameters: request.parameters, ..Overrides::default() };
         if let Some(key) = &request.overlay_archive {
             let file = scratch.join("overlay");
