@@ -77,7 +77,7 @@ lambda:
 	$(PYTHON) -m infra.package functions
 
 tools:
-	@$(INSTALL) python tofu terraform providers
+	@$(INSTALL) python tofu terraform providers older-engines older-providers
 
 python:
 	@$(INSTALL) python

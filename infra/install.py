@@ -10,15 +10,44 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from infra import cloud_init, conda, releases, system
-from infra.paths import BIN, CLUSTER, CROSS_VENV, LINTERS, LOCAL, MIRROR, ROOT, TOFU, VENV
+from infra.paths import (
+    BIN,
+    CLUSTER,
+    CROSS_VENV,
+    LINTERS,
+    LOCAL,
+    MIRROR,
+    OLDER_ENGINES,
+    ROOT,
+    TOFU,
+    UPGRADE_MIRROR,
+    VENV,
+)
 
-VERSIONS: dict[str, dict[str, str]] = json.loads((ROOT / "infra/versions.json").read_text())
+_PINS: dict[str, Any] = json.loads((ROOT / "infra/versions.json").read_text())
+OLDER_VERSIONS: dict[str, list[str]] = _PINS.pop("older_engines")
+VERSIONS: dict[str, dict[str, str]] = _PINS
 CONDA_NAMES = {"tofu": "opentofu", "terraform": "terraform"}
 OLDEST_FOR_DEMO = (1, 6)
 # Each engine looks for a provider under its own maker's name.
 TOFU_ORIGIN, TERRAFORM_ORIGIN = "registry.opentofu.org", "registry.terraform.io"
+
+
+def _engine_path(name: str, version: str) -> Path:
+    if version == VERSIONS["engines"][name]:
+        return BIN / name
+    return OLDER_ENGINES / f"{CONDA_NAMES[name]}-{version}" / "bin" / name
+
+
+# Every engine under test, by its label in the `engine` setting, such as `terraform@1.5.7`.
+ALL_ENGINES: dict[str, Path] = {
+    f"{CONDA_NAMES[name]}@{version}": _engine_path(name, version)
+    for name, newest in VERSIONS["engines"].items()
+    for version in [*OLDER_VERSIONS[name], newest]
+}
 
 
 def any_engine() -> Path:
@@ -30,15 +59,27 @@ def any_engine() -> Path:
 
 
 def pinned_engine(name: str) -> Path:
-    version, path = VERSIONS["engines"][name], BIN / name
+    return _engine(name, VERSIONS["engines"][name], conda.PREFIX)
+
+
+def older_engines() -> None:
+    """Each has a prefix of its own, because a prefix holds one version of a package."""
+    for name, versions in OLDER_VERSIONS.items():
+        for version in versions:
+            _engine(name, version, _engine_path(name, version).parent.parent)
+
+
+def _engine(name: str, version: str, prefix: Path) -> Path:
+    path = _engine_path(name, version)
     wanted = tuple(map(int, version.split(".")))
     if _version(str(path)) == wanted:
         return path
     print(f"Installing {name} {version}", file=sys.stderr)
     if (found := shutil.which(name)) and _version(found) == wanted:
         _link(path, Path(found))
-    elif prefix := conda.install([f"{CONDA_NAMES[name]}={version}"]):
-        _link(path, prefix / "bin" / name)
+    elif conda.install([f"{CONDA_NAMES[name]}={version}"], prefix):
+        if path != prefix / "bin" / name:
+            _link(path, prefix / "bin" / name)
     else:
         releases.download(name, version, releases.host_platform(), path)
     return path
@@ -53,13 +94,37 @@ def providers() -> None:
         return
     print(f"Installing providers: {', '.join(pinned)}", file=sys.stderr)
     prefix = conda.install([_package(*each) for each in usual.items()])
-    source = prefix / "plugins" / TERRAFORM_ORIGIN if prefix else _download_providers(pinned)
+    cache = LOCAL / "providers"
+    source = prefix / "plugins" / TERRAFORM_ORIGIN if prefix else _download_providers(pinned, cache)
     for address, version in flat.items() if prefix else ():
         _lay_out_flat_provider(address, version, source)
     # Hard links, because the engines do not follow symbolic ones when they search a mirror.
     shutil.rmtree(MIRROR, ignore_errors=True)
     for origin in (TOFU_ORIGIN, TERRAFORM_ORIGIN):
         shutil.copytree(source, MIRROR / origin, copy_function=os.link)
+
+
+def older_providers() -> None:
+    """Fills a mirror with two versions of each. In the usual one, a test could get the older."""
+    providers()
+    older = {f"hashicorp/{name}": version for name, version in VERSIONS["older_providers"].items()}
+    newer = {
+        f"hashicorp/{name}": VERSIONS["providers"][name] for name in VERSIONS["older_providers"]
+    }
+    mirror = UPGRADE_MIRROR / TERRAFORM_ORIGIN
+    if all((mirror / a / version).is_dir() for a, version in [*older.items(), *newer.items()]):
+        return
+    print(f"Installing older providers: {', '.join(older)}", file=sys.stderr)
+    prefix = conda.install([_package(*each) for each in older.items()], LOCAL / "older-providers")
+    cache = LOCAL / "older-downloads"
+    source = prefix / "plugins" / TERRAFORM_ORIGIN if prefix else _download_providers(older, cache)
+    shutil.rmtree(UPGRADE_MIRROR, ignore_errors=True)
+    for origin in (TOFU_ORIGIN, TERRAFORM_ORIGIN):
+        for root, pinned in ((source, older), (MIRROR / origin, newer)):
+            for folder in (Path(*each) for each in pinned.items()):
+                shutil.copytree(
+                    root / folder, UPGRADE_MIRROR / origin / folder, copy_function=os.link
+                )
 
 
 def _package(address: str, version: str) -> str:
@@ -77,10 +142,9 @@ def _lay_out_flat_provider(address: str, version: str, mirror: Path) -> None:
         shutil.copy(program, place)
 
 
-def _download_providers(pinned: dict[str, str]) -> Path:
+def _download_providers(pinned: dict[str, str], cache: Path) -> Path:
     # `init` leaves providers unpacked. `providers mirror` leaves zips, which every run of every
     # test would have to unpack again.
-    cache = MIRROR.with_name("providers")
     cache.mkdir(parents=True, exist_ok=True)
     required = {a.split("/")[1]: {"source": a, "version": v} for a, v in pinned.items()}
     with tempfile.TemporaryDirectory() as directory:
@@ -139,6 +203,8 @@ PARTS: dict[str, Callable[[], object]] = {
     "tofu": lambda: pinned_engine("tofu"),
     "terraform": lambda: pinned_engine("terraform"),
     "providers": providers,
+    "older-engines": older_engines,
+    "older-providers": older_providers,
     "cluster": lambda: conda_programs("cluster", CLUSTER),
     "linters": lambda: conda_programs("linters", LINTERS),
     "system": system.install,
