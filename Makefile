@@ -9,12 +9,12 @@ STACK ?= furrow
 export CHECKPOINT_DISABLE := 1
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: help demo test lint test-rust test-e2e test-sam chaos bench stack stack-down \
+.PHONY: help demo test lint test-rust test-e2e test-engines test-sam chaos bench stack stack-down \
 	package deploy build tools python lambda
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
 
 demo: build ## Take an example from plan to outputs, with no AWS account
 	@$(PYTHON) -m infra.demo
@@ -45,6 +45,10 @@ test-rust: tools ## The crates' tests, beside an AWS emulator
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
 	@$(INSTALL) cloud-init cluster system
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
+
+test-engines: tools build ## Every history and the main job on every engine, and 300 generated histories
+	FURROW_ALL_ENGINES=1 FURROW_HISTORIES=$${FURROW_HISTORIES:-300} $(VENV)/pytest -n 4 --dist worksteal \
+		tests/test_histories.py tests/test_engine_versions.py $(ARGS)
 
 test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker
 	$(VENV)/pytest -m docker $(ARGS)
