@@ -1,6 +1,20 @@
-//! Spells a user's text so that the engine reads it back as text.
+//! Reads HCL as the engine does, and spells a user's text so that the engine reads it back as text.
+//!
+//! The reader evaluates nothing, so it has no reason to refuse a repeated key, a huge number or deep nesting.
 
-use crate::declarations::with_deep_stack;
+pub(crate) mod grammar;
+pub(crate) mod json;
+pub(crate) mod lexer;
+pub(crate) mod outline;
+pub(crate) mod tree;
+mod workspace;
+
+use std::borrow::Cow;
+
+pub use lexer::is_identifier;
+pub use workspace::{reads_workspace, with_workspace};
+
+use self::grammar::Role;
 use crate::text::is_invisible;
 
 /// For a `.tf.json` file, whose strings are templates.
@@ -26,5 +40,13 @@ pub fn string(text: &str) -> String {
 
 /// Refuses text that is not exactly one expression, and so could reach past the place where it is put.
 pub fn check_expression(text: &str) -> Result<(), String> {
-    with_deep_stack(|| hcl_edit::parser::parse_expr(text.trim()).map(drop).map_err(|error| error.message().to_owned()))
+    let tree = lexer::native(text.trim());
+    let error = tree.error.or_else(|| grammar::analyse(tree.nodes().without_newlines(), Role::Expression).error);
+    error.map_or(Ok(()), |error| Err(error.cause.to_owned()))
+}
+
+/// The engine lets a comment hold any bytes. Each that is not UTF-8 becomes a `?`, so that offsets stay true.
+pub(crate) fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    let repair = |chunk: std::str::Utf8Chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len());
+    str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(repair).collect(), Cow::Borrowed)
 }

@@ -48,6 +48,7 @@ pub struct Overrides {
     pub is_checkout: bool,
 }
 
+#[derive(Debug)]
 pub struct Rendered {
     pub contents: Contents,
     /// The names that lead to the configuration directory where the source lay, such as `infra/live/prod`.

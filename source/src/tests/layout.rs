@@ -153,8 +153,8 @@ fn a_link_may_leave_a_directory_for_its_checkout() {
 fn output_inside_the_source_is_not_packed_next_time() {
     let source = directory_of(&[MAIN, ("out/deployment.yaml", EMPTY)]);
     for _ in 0..2 {
-        let contents = render(source.path(), &Overrides::default(), &source.path().join("out/a.zip")).unwrap();
-        assert_eq!(contents, release(&[MAIN]).contents);
+        let rendered = render(source.path(), &Overrides::default(), &source.path().join("out/a.zip")).unwrap();
+        assert_eq!(rendered.contents, release(&[MAIN]).contents);
     }
 }
 
