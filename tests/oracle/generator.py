@@ -36,6 +36,8 @@ ERRORS = [
     "Invalid source address",
     "Invalid target address",
     "Cycle",
+    # Terraform, for a refresh-only plan beside a `removed` block.
+    "Cannot apply non-applyable plan",
 ]
 
 
