@@ -12,9 +12,10 @@ from infra.paths import TEMPLATE
 
 PREVIEW = {"stage-release", "publish-release", "preview"}
 DEPLOY = {"submit", "cancel", "retry", "provision", "label", "destroy-instance"}
-APPROVE = {"approve", "abort", "cancel"}
+APPROVE = {"approve", "approve-if-empty", "abort", "cancel"}
 ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
+    *("read-files", "read-debug-log"),
     *("read-state", "read-material", "stage-state", "edit-state", "stage-tool", "publish-tool"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER

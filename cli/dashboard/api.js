@@ -22,14 +22,16 @@ export function command(action, run) {
   return call(action, { method: "POST", body: JSON.stringify({ run }) });
 }
 
+/** Every page of an answer. */
+export async function pages(name, fields) {
+  const answers = [];
+  do {
+    answers.push(await query(name, { ...fields, after: answers.at(-1)?.next }));
+  } while (answers.at(-1).next);
+  return answers;
+}
+
 /** The `field` of every page of an answer, joined. */
 export async function everyPage(name, fields, field) {
-  const pages = [];
-  let after;
-  do {
-    const answer = await query(name, { ...fields, after });
-    pages.push(answer[field]);
-    after = answer.next;
-  } while (after);
-  return pages.flat();
+  return (await pages(name, fields)).flatMap((answer) => answer[field]);
 }

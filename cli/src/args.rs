@@ -110,13 +110,15 @@ pub fn embedded_home() -> Result<PathBuf> {
 
 /// Turns the engine's spellings, such as `-var-file=x`, into long flags.
 pub fn with_long_flags(arguments: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
-    const NAMES: [&str; 9] =
-        ["var", "var-file", "auto-approve", "target", "replace", "detailed-exitcode", "json", "raw", "force"];
+    // The last line is of those that furrow lacks, so that it refuses each by its whole name.
+    const NAMES: &str = "var var-file auto-approve detailed-exitcode json raw force
+        target replace exclude destroy refresh refresh-only parallelism generate-config-out
+        chdir compact-warnings exclude-file input invoke lock lock-timeout no-color out state target-file upgrade";
     let mut are_operands = false;
     arguments.map(move |argument| {
         are_operands |= argument == "--";
         let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-        if are_operands || !name.is_some_and(|name| NAMES.contains(&name)) {
+        if are_operands || !name.is_some_and(|name| NAMES.split_whitespace().any(|known| known == name)) {
             return argument;
         }
         let argument = if argument == "-auto-approve=true" { "-auto-approve".into() } else { argument };

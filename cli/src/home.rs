@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use furrow_shared::api::{ChangesAnswer, Command, Link, MaterialAnswer, Paged, Query, RunView};
+use furrow_shared::api::{ChangesAnswer, Command, Link, MaterialAnswer, Paged, PlanAnswer, Query, RunView};
 use furrow_shared::material::Material;
 use furrow_shared::name::{JobId, RunId, WorkspaceName};
-use furrow_shared::plan::PlannedChange;
 use furrow_shared::workspace::Workspace;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -105,14 +104,25 @@ impl Home {
         Ok(self.command::<MaterialAnswer>(command).await?.material)
     }
 
-    pub async fn changes(&self, id: &RunId) -> Result<Vec<PlannedChange>> {
+    pub async fn changes(&self, id: &RunId) -> Result<ChangesAnswer> {
         let query = |after| Query::Changes { run: id.clone(), workspace: None, after };
-        Ok(self.pages::<ChangesAnswer>(query).await?.concat())
+        let mut all = ChangesAnswer::default();
+        for page in self.pages::<ChangesAnswer>(query).await? {
+            all.changes.extend(page.changes);
+            all.others.extend(page.others);
+            all.warnings.extend(page.warnings);
+        }
+        Ok(all)
+    }
+
+    pub async fn engine_output(&self, id: &RunId) -> Result<String> {
+        let query = |after| Query::EngineOutput { run: id.clone(), workspace: None, after };
+        Ok(self.pages::<PlanAnswer>(query).await?.concat())
     }
 
     pub async fn plan_text(&self, id: &RunId) -> Result<String> {
         let query = |after| Query::Plan { run: id.clone(), workspace: None, after };
-        Ok(self.pages::<furrow_shared::api::PlanAnswer>(query).await?.concat())
+        Ok(self.pages::<PlanAnswer>(query).await?.concat())
     }
 
     pub async fn upload(&self, link: &Link, from: &Path) -> Result<()> {

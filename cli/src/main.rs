@@ -5,6 +5,7 @@ mod commands;
 mod follow;
 mod home;
 mod interrupts;
+mod options;
 mod progress;
 mod relay;
 mod source;

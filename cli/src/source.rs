@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use furrow_render::{Overlay, Overrides, Rendered, Repository, parse_var, stored_credentials};
 use furrow_runs::Ledger;
 use furrow_shared::api::{Command, StagedRelease};
-use furrow_shared::name::{ReleaseName, WorkspaceName};
+use furrow_shared::name::{Folder, ReleaseName, WorkspaceName};
+use furrow_shared::refusal::Refusal;
 use furrow_shared::release::ARCHIVE_FILE;
 use tokio::task::block_in_place;
 
 use crate::home::Home;
+use crate::terminal::note;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct RenderOptions {
     /// Where the engine runs, inside the source
     #[arg(long, value_name = "D")]
@@ -67,11 +69,29 @@ impl RenderOptions {
         Ok(block_in_place(|| repository.render(overrides, scratch.path(), zip))?)
     }
 
-    pub async fn publish(&self, home: &Home, source: &Path, workspace: &WorkspaceName) -> Result<ReleaseName> {
+    /// The release, and where its source lies. With no source there is neither.
+    pub async fn publish(
+        &self,
+        home: &Home,
+        source: Option<&Path>,
+        workspace: &WorkspaceName,
+    ) -> Result<(Option<ReleaseName>, Option<Folder>)> {
+        let Some(source) = source else {
+            ensure!(
+                *self == Self::default(),
+                "a release keeps the variables and files that it has; to change them, name a source"
+            );
+            return Ok((None, None));
+        };
         let scratch = tempfile::tempdir()?;
         let zip = scratch.path().join(ARCHIVE_FILE);
         let stored = if let Home::Embedded(home) = home { Some((&home.ledger, workspace)) } else { None };
-        let Rendered { contents, .. } = self.render(source, &zip, stored).await?;
+        let rendered = self.render(source, &zip, stored).await?;
+        self.warn(&rendered);
+        let Rendered { contents, folder, undeclared, .. } = rendered;
+        if let Some(why) = undeclared {
+            bail!(Refusal::invalid(why));
+        }
         let StagedRelease { release, upload } =
             home.command(Command::StageRelease { workspace: workspace.clone(), contents }).await?;
         if let Some(link) = upload {
@@ -79,6 +99,10 @@ impl RenderOptions {
             let publish = Command::PublishRelease { workspace: workspace.clone(), release: release.clone() };
             home.command::<serde_json::Value>(publish).await?;
         }
-        Ok(release)
+        Ok((Some(release), folder.and_then(|names| names.parse().ok())))
+    }
+
+    pub fn warn(&self, rendered: &Rendered) {
+        rendered.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
     }
 }

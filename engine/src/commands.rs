@@ -1,23 +1,21 @@
 //! The engine's commands, as furrow gives them: never asking, never coloured.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use furrow_shared::focus::Focus;
+use furrow_shared::engine::Capability;
+use furrow_shared::engine::phrases::ABOUT_THE_RUNS_LOCK_FILE;
 use furrow_shared::log::{Kind, Line};
+use furrow_shared::options::Options;
 use tokio::sync::watch;
 
 use crate::environment::Environment;
 use crate::process::{Pipe, Process};
-use crate::{Binary, Directory, Exit, Leash, Result, events, is_unanswered_call};
-
-/// This warning is about the run's own copy of the lock file, which nobody commits.
-const ABOUT_THE_RUNS_LOCK_FILE: &str = "Warning: Incomplete lock file information";
-const KEPT_ERRORS: usize = 50;
-const KEPT_STDERR_BYTES: usize = 1 << 16;
+use crate::report::Heard;
+use crate::{Binary, Directory, Leash, Report, Result, events};
 
 /// An engine, set up in one directory.
 pub struct Engine {
@@ -40,23 +38,6 @@ pub struct ProviderSource<'a> {
     pub plugin_cache: &'a Path,
 }
 
-pub struct PlanOptions<'a> {
-    pub destroy: bool,
-    pub focus: &'a Focus,
-}
-
-/// How one command went. Its text is not masked.
-#[derive(Debug)]
-pub struct Report {
-    pub exit: Exit,
-    pub errors: Vec<String>,
-    /// Only of commands that print data.
-    pub stdout: Vec<u8>,
-    /// Whether the engine began to work on any resource.
-    pub touched_resources: bool,
-    untold: Vec<Line>,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Output {
     Events,
@@ -64,26 +45,22 @@ enum Output {
     Attempt,
     Text,
     Data,
-}
-
-#[derive(Default)]
-struct Heard {
-    errors: Vec<String>,
-    untold: Vec<Line>,
-    stderr: String,
-    /// Some errors come as text on stdout, even under `-json`.
-    plain_error: String,
-    touched_resources: bool,
+    /// The same of a command that may be tried again.
+    TriedData,
 }
 
 fn words<const N: usize>(words: [&str; N]) -> Vec<OsString> {
     words.map(OsString::from).to_vec()
 }
 
-fn flag(name: &str, value: impl AsRef<std::ffi::OsStr>) -> OsString {
+fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut flag = OsString::from(format!("-{name}="));
     flag.push(value);
     flag
+}
+
+fn parallelism(options: &Options) -> impl Iterator<Item = OsString> {
+    options.parallelism.into_iter().map(|count| flag("parallelism", count.to_string()))
 }
 
 impl ProviderSource<'_> {
@@ -98,90 +75,103 @@ impl Engine {
     pub async fn init(&self, backend_config: &BTreeMap<String, String>, source: ProviderSource<'_>) -> Result<Report> {
         let (mut arguments, mut environment) = (words(["init", "-input=false", "-no-color"]), self.environment.clone());
         arguments.extend(backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))));
-        arguments.extend(self.early_variable_files());
+        arguments.extend(self.variable_flags());
         arguments.extend(source.mirror.map(|mirror| flag("plugin-dir", mirror)));
         source.name_cache_in(&mut environment);
-        let output = if self.binary.has_json_init() { Output::Attempt } else { Output::Text };
+        let output = if self.binary.can(Capability::JsonInit) { Output::Attempt } else { Output::Text };
         arguments.extend((output == Output::Attempt).then(|| "-json".into()));
         self.run_in(&environment, &self.binary.path, arguments, output).await
     }
 
-    /// Logs the errors of an `init` or a plan, once it is clear that no other attempt will follow.
+    /// Logs the errors that a command held back, once it is clear that no other attempt will follow.
     pub fn tell_errors(&self, report: &Report) {
         report.untold.iter().for_each(|line| (self.on_line)(line.clone()));
     }
 
-    /// Exits 0 with no changes and 2 with some. A plan file alone proves nothing: a failed plan may leave one.
-    /// Its errors reach the log only through `tell_errors`.
-    pub async fn plan(&self, options: &PlanOptions<'_>) -> Result<Report> {
+    /// A plan file alone proves nothing: a failed plan may leave one. Its errors reach the log only through `tell_errors`.
+    pub async fn plan(&self, options: &Options) -> Result<Report> {
         let mut arguments = words(["plan", "-json", "-input=false", "-no-color", "-detailed-exitcode"]);
         arguments.push(flag("out", self.directory.plan_file()));
-        arguments.extend(options.destroy.then(|| "-destroy".into()));
-        arguments.extend(options.focus.target.iter().map(|address| flag("target", address)));
-        arguments.extend(options.focus.replace.iter().map(|address| flag("replace", address)));
-        arguments.extend(self.variable_files());
+        let switches = [
+            ("-destroy", options.destroy),
+            ("-refresh-only", options.refresh_only),
+            ("-refresh=false", !options.refresh),
+        ];
+        arguments.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(switch, _)| switch.into()));
+        for (name, addresses) in
+            [("target", &options.target), ("replace", &options.replace), ("exclude", &options.exclude)]
+        {
+            arguments.extend(addresses.iter().map(|address| flag(name, address)));
+        }
+        arguments.extend(options.generate_config_out.iter().map(|name| flag("generate-config-out", name)));
+        arguments.extend(parallelism(options).chain(self.variable_flags()));
         self.run(arguments, Output::Attempt).await
     }
 
-    fn variable_files(&self) -> Vec<OsString> {
+    fn variable_flags(&self) -> Vec<OsString> {
         self.variable_files.iter().map(|file| flag("var-file", file)).collect()
     }
 
-    /// OpenTofu reads variables in module sources, backends and encryption, so each of its commands needs them.
-    fn early_variable_files(&self) -> Vec<OsString> {
-        let identity = &self.binary.identity;
-        if identity.name == "opentofu" && identity.numbers() >= [1, 8, 0] { self.variable_files() } else { Vec::new() }
-    }
-
     pub async fn show_text(&self) -> Result<Report> {
-        self.show(["show", "-no-color"]).await
+        self.run_with_variables([words(["show", "-no-color"]), vec![self.directory.plan_file().into()]], Output::Data)
+            .await
     }
 
-    /// Holds every secret in clear.
-    pub async fn show_json(&self) -> Result<Report> {
-        self.show(["show", "-no-color", "-json"]).await
+    /// Holds every secret in clear. Its errors reach the log only through `tell_errors`.
+    pub async fn show_json(&self, plan_file: &Path) -> Result<Report> {
+        self.run_with_variables([words(["show", "-no-color", "-json"]), vec![plan_file.into()]], Output::TriedData)
+            .await
     }
 
-    pub async fn apply(&self) -> Result<Report> {
-        let arguments = [words(["apply", "-json", "-input=false", "-no-color"]), self.variable_files()].concat();
-        self.run([arguments, vec![self.directory.plan_file().into()]].concat(), Output::Events).await
-    }
-
-    async fn show<const N: usize>(&self, command: [&str; N]) -> Result<Report> {
-        self.run(
-            [words(command), self.early_variable_files(), vec![self.directory.plan_file().into()]].concat(),
-            Output::Data,
-        )
-        .await
+    pub async fn apply(&self, options: &Options) -> Result<Report> {
+        let mut flags = words(["apply", "-json", "-input=false", "-no-color"]);
+        flags.extend(parallelism(options));
+        let plan = vec![self.directory.plan_file().into()];
+        if self.binary.can(Capability::VariablesAtApply) {
+            return self.run([flags, self.variable_flags(), plan].concat(), Output::Events).await;
+        }
+        // The plan holds the variables, but one may be the key to the plan itself.
+        match self.encrypts_state()? {
+            true => self.run_with_variables([flags, plan], Output::Events).await,
+            false => self.run([flags, plan].concat(), Output::Events).await,
+        }
     }
 
     pub async fn import(&self, address: &str, id: &str) -> Result<Report> {
         let arguments =
-            [words(["import", "-input=false", "-no-color"]), self.variable_files(), words(["--", address, id])];
+            [words(["import", "-input=false", "-no-color"]), self.variable_flags(), words(["--", address, id])];
         self.run(arguments.concat(), Output::Text).await
     }
 
     pub async fn pull_state(&self) -> Result<Report> {
-        self.run([words(["state", "pull", "-no-color"]), self.early_variable_files()].concat(), Output::Data).await
+        self.run_with_variables([words(["state", "pull", "-no-color"])], Output::Data).await
     }
 
     pub async fn push_state(&self, file: &Path, force: bool) -> Result<Report> {
-        let arguments = [
-            words(["state", "push", "-no-color"]),
-            self.early_variable_files(),
-            vec![flag("force", force.to_string()), file.into()],
-        ];
-        self.run(arguments.concat(), Output::Text).await
+        let arguments = [words(["state", "push", "-no-color"]), vec![flag("force", force.to_string()), file.into()]];
+        self.run_with_variables(arguments, Output::Text).await
+    }
+
+    pub async fn show_object(&self, address: &str) -> Result<Report> {
+        self.run_with_variables([words(["state", "show", "-no-color", "--", address])], Output::Data).await
     }
 
     /// A command such as `state mv`, whose operands can never be taken for flags.
     pub async fn edit_state(&self, command: &[&str], operands: &[&str]) -> Result<Report> {
-        let flags = self.early_variable_files().into_iter().chain(words(["-no-color", "--"]));
-        self.run(
-            command.iter().map(OsString::from).chain(flags).chain(operands.iter().map(OsString::from)).collect(),
-            Output::Text,
-        )
-        .await
+        let all = command.iter().chain(&["-no-color", "--"]).chain(operands);
+        self.run_with_variables([all.map(OsString::from).collect()], Output::Text).await
+    }
+
+    /// Whether OpenTofu encrypts this source's state, which its `state pull` then decrypts. Call it after `init`.
+    pub fn encrypts_state(&self) -> Result<bool> {
+        let declares =
+            |line: &str| ["key_provider \"", "\"key_provider\""].iter().any(|start| line.trim().starts_with(start));
+        Ok(self.environment.contains_key(OsStr::new("TF_ENCRYPTION"))
+            || self
+                .directory
+                .configuration_texts()?
+                .iter()
+                .any(|text| String::from_utf8_lossy(text).lines().any(declares)))
     }
 
     /// Prints the value of a template of the root module, quoted, on the last line. Null is empty text.
@@ -193,7 +183,7 @@ impl Engine {
             words(["-c", ASK]),
             vec![self.binary.path.clone().into()],
             words(["console", "-no-color"]),
-            self.variable_files(),
+            self.variable_flags(),
         ];
         let report = self.run_program("/bin/sh".as_ref(), arguments.concat(), Output::Data).await;
         fs_err::remove_file(file)?;
@@ -205,6 +195,18 @@ impl Engine {
         self.run_program("/bin/sh".as_ref(), words(["-c", r#""./$0""#, name]), Output::Text).await
     }
 
+    /// For a command that may read variables and need not take `-var-file`. While it runs, the files stand in the
+    /// directory as the last that the engine loads by itself, so they have the same rank as in a plan.
+    async fn run_with_variables<const N: usize>(
+        &self,
+        arguments: [Vec<OsString>; N],
+        output: Output,
+    ) -> Result<Report> {
+        let files = if self.binary.can(Capability::EarlyVariables) { &self.variable_files[..] } else { &[] };
+        let _links = self.directory.link_last_variable_files(files)?;
+        self.run(arguments.concat(), output).await
+    }
+
     async fn run(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
         self.run_program(&self.binary.path, arguments, output).await
     }
@@ -212,7 +214,7 @@ impl Engine {
     async fn run_program(&self, program: &Path, arguments: Vec<OsString>, output: Output) -> Result<Report> {
         let mut environment = self.environment.clone();
         let (name, value) = furrow_proxy::ENGINE_VARIABLE;
-        environment.extend(self.is_proxied.load(Ordering::Relaxed).then(|| (name.into(), value.into())));
+        environment.extend(self.is_proxied().then(|| (name.into(), value.into())));
         self.run_in(&environment, program, arguments, output).await
     }
 
@@ -225,75 +227,28 @@ impl Engine {
     ) -> Result<Report> {
         let heard = Mutex::new(Heard::default());
         let on_line = |pipe, text: &str| {
-            let line = match (pipe, output) {
+            let (line, sign) = match (pipe, output) {
                 (Pipe::Out, Output::Events | Output::Attempt) => events::read(text),
-                _ => Line::new(Kind::Info, text),
+                _ => (Line::new(Kind::Info, text), None),
             };
             let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
-            heard.note(pipe, &line);
-            if output == Output::Attempt && line.kind == Kind::Error {
-                heard.untold.push(line);
-            } else if !line.message.trim().is_empty() && !line.message.starts_with(ABOUT_THE_RUNS_LOCK_FILE) {
-                (self.on_line)(line);
+            heard.note(pipe, &line, sign);
+            if line.message.trim().is_empty() || line.message.starts_with(ABOUT_THE_RUNS_LOCK_FILE) {
+                return;
+            }
+            match (output, line.kind) {
+                (Output::Attempt, Kind::Error) | (Output::TriedData, _) => heard.untold.push(line),
+                _ => (self.on_line)(line),
             }
         };
-        let directory = &self.directory.configuration();
-        let process = Process { program, arguments, directory, environment, capture: output == Output::Data };
+        let (directory, capture) =
+            (&self.directory.configuration(), matches!(output, Output::Data | Output::TriedData));
+        let process = Process { program, arguments, directory, environment, capture };
         let (exit, stdout) = process.run(&self.leash, &on_line).await?;
-        let Heard { mut errors, untold, stderr, plain_error, touched_resources } =
-            heard.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if errors.is_empty() {
-            errors.extend(
-                [stderr.trim(), plain_error.trim()].into_iter().find(|text| !text.is_empty()).map(str::to_owned),
-            );
-        }
-        Ok(Report { exit, errors, stdout, touched_resources, untold })
-    }
-}
-
-impl Heard {
-    fn note(&mut self, pipe: Pipe, line: &Line) {
-        // A data source is read with the same events.
-        self.touched_resources |=
-            line.kind == Kind::ApplyStart && line.resource.as_ref().is_none_or(|subject| subject.action != "read");
-        if pipe == Pipe::Out
-            && line.kind == Kind::Info
-            && (line.message.starts_with("Error") || !self.plain_error.is_empty())
-            && self.plain_error.len() < KEPT_STDERR_BYTES
-        {
-            self.plain_error.extend([&line.message, "\n"]);
-        }
-        // However many errors come first, the caller must learn of a provider's death.
-        let is_first_death =
-            || is_unanswered_call(&line.message) && !self.errors.iter().any(|error| is_unanswered_call(error));
-        if line.kind == Kind::Error && (self.errors.len() < KEPT_ERRORS || is_first_death()) {
-            self.errors.push(line.message.clone());
-        }
-        if pipe == Pipe::Err && self.stderr.len() < KEPT_STDERR_BYTES {
-            self.stderr.extend([&line.message, "\n"]);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_providers_death_is_kept_in_each_wording_however_late_it_comes() {
-        let call = "plugin6.(*GRPCProvider).ApplyResourceChange";
-        for (error, is_death) in [
-            (format!("Error: Plugin did not respond\nIt failed to respond to the {call} call."), true),
-            (format!("Error: Request cancelled\nThe {call} request was cancelled."), true),
-            (format!("Error: Plugin error\nThe plugin returned an unexpected error from {call}: EOF"), true),
-            (format!("Error: Unsupported plugin method\nThe {call} method is not supported."), false),
-            ("Error: creating a bucket: Request cancelled".to_owned(), false),
-        ] {
-            let mut heard = Heard::default();
-            for text in std::iter::repeat_n("Error: denied", KEPT_ERRORS).chain([error.as_str()]) {
-                heard.note(Pipe::Out, &Line::new(Kind::Error, text));
-            }
-            assert_eq!(heard.errors.iter().any(|error| is_unanswered_call(error)), is_death, "{error}");
-        }
+        Ok(heard.into_inner().unwrap_or_else(PoisonError::into_inner).conclude(
+            exit,
+            stdout,
+            program == self.binary.path,
+        ))
     }
 }

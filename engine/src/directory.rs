@@ -7,16 +7,19 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+use furrow_shared::name::Folder;
+use furrow_shared::variables::is_automatic_file;
 use serde_json::Value;
+use tempfile::TempPath;
 
 use crate::Result;
+use crate::backend::MARK;
 
 /// A folder this new may be about to be locked by the worker that made it.
 const YOUNG: Duration = Duration::from_secs(60);
-const BACKEND_BLOCK: &str = "terraform {\n  backend \"http\" {}\n}\n";
 
 /// A private folder that is removed when it is dropped, or by a later worker if this one is killed.
 pub struct Scratch {
@@ -71,25 +74,30 @@ impl Drop for Scratch {
     }
 }
 
-/// A release's tree under `source/`, and the saved plan beside it.
+/// A release's tree, and the saved plan beside it.
 pub struct Directory {
     folder: Scratch,
+    /// Where the release's root is, and the engine's directory.
+    pub(crate) top: PathBuf,
     configuration: PathBuf,
 }
 
 impl Directory {
-    /// Starts in a private place. `configuration` is the engine's directory inside the release.
-    pub fn new(root: &Path, configuration: &str) -> Result<Self> {
-        let inside =
-            Path::new(configuration).components().filter(|part| matches!(part, std::path::Component::Normal(_)));
-        Ok(Self {
-            folder: Scratch::new(root)?,
-            configuration: Path::new("source").components().chain(inside).collect(),
-        })
+    /// Starts in a private place. `configuration` is the engine's directory inside the release, and `folder` has the
+    /// names that are to lead to it.
+    pub fn new(root: &Path, folder: Option<&Folder>, configuration: &str) -> Result<Self> {
+        let inside = Path::new(configuration).components().filter(|part| matches!(part, Component::Normal(_)));
+        let top = match folder.map(|folder| Path::new(folder.as_str())) {
+            Some(folder) => {
+                Path::new("tree").join(folder.ancestors().nth(inside.clone().count()).unwrap_or("".as_ref()))
+            }
+            None => PathBuf::from("source"),
+        };
+        Ok(Self { folder: Scratch::new(root)?, configuration: top.components().chain(inside).collect(), top })
     }
 
     pub fn unpack_release(&self, zip: &Path) -> Result<()> {
-        zip::ZipArchive::new(io::BufReader::new(fs_err::File::open(zip)?))?.extract(self.path().join("source"))?;
+        zip::ZipArchive::new(io::BufReader::new(fs_err::File::open(zip)?))?.extract(self.path().join(&self.top))?;
         // The engine would offer to migrate the one, and the other would be taken for this run's.
         for stray in ["terraform.tfstate", "errored.tfstate"] {
             let _ = std::fs::remove_file(self.configuration().join(stray));
@@ -115,16 +123,51 @@ impl Directory {
         self.path().join(&self.configuration)
     }
 
-    /// The files of the configuration directory itself whose names are `wanted`, in the order of their names.
-    pub fn files(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<(String, Vec<u8>)>> {
+    /// Of the files in the configuration directory itself.
+    pub fn file_names(&self, wanted: impl Fn(&str) -> bool) -> Result<BTreeSet<String>> {
         let folder = self.configuration();
         let names = fs_err::read_dir(&folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        let names = BTreeSet::from_iter(names.filter(|name| wanted(name) && folder.join(name).is_file()));
-        names.into_iter().map(|name| Ok((name.clone(), fs_err::read(folder.join(name))?))).collect()
+        Ok(names.filter(|name| wanted(name) && folder.join(name).is_file()).collect())
     }
 
-    pub(crate) fn plan_file(&self) -> PathBuf {
-        self.path().join("saved.tfplan")
+    /// Those files, in the order of their names.
+    pub fn files(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<(String, Vec<u8>)>> {
+        let read = |name: String| Ok((name.clone(), fs_err::read(self.configuration().join(name))?));
+        self.file_names(wanted)?.into_iter().map(read).collect()
+    }
+
+    /// Replaces a file of the run's own, and never writes through a link.
+    pub fn replace_file(&self, path: &Path, content: &[u8]) -> Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        let existing = folder.ancestors().find_map(|above| above.canonicalize().ok());
+        if !existing.is_some_and(|real| real.starts_with(self.path())) {
+            let why = format!("{} lies outside the run's directory; give its module a relative path", path.display());
+            return Err(io::Error::other(why).into());
+        }
+        fs_err::create_dir_all(folder)?;
+        let _ = std::fs::remove_file(path);
+        Ok(fs_err::write(path, content)?)
+    }
+
+    /// The configuration directory, then each above it that is the release's.
+    pub fn folders_upwards(&self) -> impl Iterator<Item = PathBuf> {
+        let inside = self.configuration.ancestors().take_while(|folder| folder.starts_with(&self.top));
+        inside.map(|folder| self.path().join(folder))
+    }
+
+    /// A name that the engine loads after every file that `is_rival`, which it takes in the order of their names.
+    fn name_after(&self, least: &str, is_rival: impl Fn(&str) -> bool) -> Result<String> {
+        Ok(self.file_names(is_rival)?.into_iter().map(|name| name + "~").fold(least.to_owned(), String::max))
+    }
+
+    /// Makes `files` the strongest variable files, weakest first, until the result is dropped.
+    pub(crate) fn link_last_variable_files(&self, files: &[PathBuf]) -> Result<Vec<TempPath>> {
+        let link = |file: &PathBuf| {
+            let path = self.configuration().join(self.name_after("furrow", is_automatic_file)? + ".auto.tfvars");
+            fs_err::os::unix::fs::symlink(file, &path)?;
+            Ok(TempPath::try_from_path(path)?)
+        };
+        files.iter().map(link).collect()
     }
 
     /// What the engine leaves when the backend refuses its last write.
@@ -134,23 +177,51 @@ impl Directory {
 
     /// Declares the loopback backend. Without `overriding`, the engine itself refuses a source that has another.
     pub fn declare_managed_backend(&self, overriding: bool) -> Result<()> {
-        let mut name = String::from("furrow_backend");
-        if overriding {
-            // The last override file by name wins.
-            let names = fs_err::read_dir(self.configuration())?.flatten().map(|entry| entry.file_name());
-            let overrides = names.filter_map(|name| name.into_string().ok()).filter(|name| name.contains("override."));
-            name = format!("{}_override", overrides.map(|last| last + "~").fold(name, String::max));
-        }
+        let name = match overriding {
+            true => self.name_after("furrow_backend", |name| name.contains("override."))? + "_override",
+            false => "furrow_backend".to_owned(),
+        };
         let mut file = fs_err::File::create_new(self.configuration().join(name + ".tf"))?;
-        Ok(io::Write::write_all(&mut file, BACKEND_BLOCK.as_bytes())?)
+        let block = format!(
+            "terraform {{\n  backend \"http\" {{\n    username = {MARK:?}\n    password = {MARK:?}\n  }}\n}}\n"
+        );
+        Ok(io::Write::write_all(&mut file, block.as_bytes())?)
+    }
+
+    fn backend_record(&self) -> Value {
+        let record = std::fs::read(self.configuration().join(".terraform/terraform.tfstate")).unwrap_or_default();
+        serde_json::from_slice::<Value>(&record).unwrap_or_default().get("backend").cloned().unwrap_or_default()
+    }
+
+    /// Whether `init` set up a backend that does not send the mark, as in a plan that an earlier release saved.
+    pub fn has_unmarked_backend(&self) -> bool {
+        let backend = self.backend_record();
+        backend.is_object() && backend["config"]["username"].is_null()
     }
 
     /// The backend that `init` settled on, unless it is the loopback one.
     pub fn foreign_backend(&self) -> Option<String> {
-        let record = std::fs::read(self.configuration().join(".terraform/terraform.tfstate")).unwrap_or_default();
-        let backend = &serde_json::from_slice::<Value>(&record).unwrap_or_default()["backend"];
+        let backend = self.backend_record();
         let kind = backend["type"].as_str().unwrap_or("local");
-        let is_unconfigured = backend["config"].as_object().is_none_or(|config| config.values().all(Value::is_null));
-        (kind != "http" || !is_unconfigured).then(|| kind.to_owned())
+        (kind != "http" || backend["config"]["username"] != MARK).then(|| kind.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_engines_directory_keeps_its_names_however_much_above_it_is_packed() {
+        let root = tempfile::tempdir().unwrap();
+        let place = |folder: Option<&str>, inside| {
+            let folder = folder.map(|text| text.parse().unwrap());
+            Directory::new(root.path(), folder.as_ref(), inside).unwrap().configuration
+        };
+        for inside in [".", "app", "live/app", "infra/live/app"] {
+            assert_eq!(place(Some("infra/live/app"), inside), Path::new("tree/infra/live/app"));
+        }
+        assert_eq!(place(Some("app"), "live/app"), Path::new("tree/live/app"));
+        assert_eq!(place(None, "app"), Path::new("source/app"));
     }
 }

@@ -1,7 +1,9 @@
 //! Reads the engine's `-json` stream. Unknown types and lines that are not JSON are normal.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use furrow_shared::engine::phrases::Problem;
 use furrow_shared::log::{Kind, Line, Subject};
 use serde::Deserialize;
 
@@ -15,6 +17,22 @@ struct Event {
     r#type: String,
     hook: Option<Hook>,
     diagnostic: Option<Diagnostic>,
+    #[serde(default)]
+    outputs: BTreeMap<String, OutputChange>,
+}
+
+#[derive(Deserialize)]
+struct OutputChange {
+    action: Option<String>,
+}
+
+/// What an event tells besides its line.
+pub(crate) enum Sign {
+    Problem(Problem),
+    /// The plan does something.
+    Change,
+    /// The plan is complete.
+    Summary,
 }
 
 #[derive(Deserialize)]
@@ -60,16 +78,28 @@ struct Snippet {
     code: String,
 }
 
-pub fn read(text: &str) -> Line {
+pub(crate) fn read(text: &str) -> (Line, Option<Sign>) {
     let Ok(event) = serde_json::from_str::<Event>(text) else {
         // An event in a shape that is new to furrow may still hold values that only its message leaves out.
         let message = serde_json::from_str::<serde_json::Value>(text).ok();
-        return Line::new(Kind::Info, message.as_ref().and_then(|event| event["@message"].as_str()).unwrap_or(text));
+        let message = message.as_ref().and_then(|event| event["@message"].as_str());
+        // It may be about a change, too.
+        return (Line::new(Kind::Info, message.unwrap_or(text)), message.map(|_| Sign::Change));
     };
     if let Some(diagnostic) = event.diagnostic {
-        let kind = if diagnostic.severity == "error" { Kind::Error } else { Kind::Warning };
-        return Line::new(kind, diagnostic.to_text());
+        let text = diagnostic.to_text();
+        if diagnostic.severity != "error" {
+            return (Line::new(Kind::Warning, text), None);
+        }
+        let Diagnostic { summary, detail, .. } = diagnostic;
+        return (Line::new(Kind::Error, &text), Some(Sign::Problem(Problem { text, summary, detail })));
     }
+    let changes_outputs =
+        event.outputs.values().any(|output| output.action.as_ref().is_some_and(|verb| verb != "noop"));
+    let sign = match event.r#type.as_str() {
+        "change_summary" => Some(Sign::Summary),
+        kind => (kind.starts_with("planned_") || changes_outputs).then_some(Sign::Change),
+    };
     let kind = match event.r#type.as_str() {
         "apply_start" => Kind::ApplyStart,
         "apply_progress" => Kind::ApplyProgress,
@@ -89,14 +119,7 @@ pub fn read(text: &str) -> Line {
             seconds: hook.elapsed_seconds,
         })
     });
-    Line { kind, message: event.message.trim().trim_start_matches("[reset]").to_owned(), resource }
-}
-
-/// Whether an error says that a call to a provider got no answer, and so may have been half done. When a provider dies,
-/// the wording depends on whether the engine first notices its socket or its process.
-pub fn is_unanswered_call(error: &str) -> bool {
-    error.contains("Plugin did not respond")
-        || (error.contains("(*GRPCProvider).") && !error.contains("Unsupported plugin method"))
+    (Line { kind, message: event.message.trim().trim_start_matches("[reset]").to_owned(), resource }, sign)
 }
 
 impl Diagnostic {
@@ -133,7 +156,7 @@ mod tests {
             "range": {"filename": filename, "start": {"line": 3}},
             "snippet": {"context": "locals", "code": "  x = 1"},
         });
-        read(&json!({"@message": "Error: Bad", "type": "diagnostic", "diagnostic": diagnostic}).to_string()).message
+        read(&json!({"@message": "Error: Bad", "type": "diagnostic", "diagnostic": diagnostic}).to_string()).0.message
     }
 
     #[test]
@@ -144,7 +167,7 @@ mod tests {
 
     #[test]
     fn an_event_of_an_unknown_shape_shows_only_its_message() {
-        assert_eq!(read(r#"{"@message": "hello", "hook": {"action": {"token": "s3cret"}}}"#).message, "hello");
-        assert_eq!(read("panic: oh no").message, "panic: oh no");
+        assert_eq!(read(r#"{"@message": "hello", "hook": {"action": {"token": "s3cret"}}}"#).0.message, "hello");
+        assert_eq!(read("panic: oh no").0.message, "panic: oh no");
     }
 }

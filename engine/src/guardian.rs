@@ -86,11 +86,34 @@ fn guard(command: Vec<OsString>) -> io::Result<()> {
         match inbox.recv_timeout(GLANCE) {
             Ok(Event::Order(Order::LiveUntil(later))) => until = later,
             // To the engine alone, which then stops its providers in good order.
-            Ok(Event::Order(Order::Interrupt)) => drop(kill_process(engine, Signal::INT)),
+            Ok(Event::Order(Order::Interrupt)) => drop(kill_process(behind_wrappers(engine, arguments), Signal::INT)),
             Ok(Event::Ended(ending)) => return report(ending),
             Ok(Event::WorkerGone) => break,
             Err(_) => {}
         }
     }
     Ok(())
+}
+
+/// The process that a wrapper has handed its arguments to. Most wrappers would ignore an interrupt, or die of it.
+fn behind_wrappers(process: Pid, arguments: &[OsString]) -> Pid {
+    let wanted = Vec::from_iter(arguments.iter().map(|argument| argument.as_encoded_bytes()));
+    let has_arguments = |child: &Pid| {
+        let line = std::fs::read(format!("/proc/{child}/cmdline")).unwrap_or_default();
+        let given = Vec::from_iter(line.split(|byte| *byte == 0));
+        !wanted.is_empty() && wanted.iter().all(|argument| given.contains(argument))
+    };
+    children(process).into_iter().find(has_arguments).map_or(process, |inner| behind_wrappers(inner, arguments))
+}
+
+/// None where there is no `/proc`.
+fn children(parent: Pid) -> Vec<Pid> {
+    let child = |entry: std::fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let status = std::fs::read(entry.path().join("stat")).ok()?;
+        // The name before these fields may hold anything.
+        let fields = std::str::from_utf8(status.rsplit(|byte| *byte == b')').next()?).ok()?;
+        (fields.split_whitespace().nth(1)?.parse() == Ok(parent.as_raw_pid())).then_some(pid)
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
 }

@@ -8,19 +8,23 @@ mod events;
 mod guardian;
 mod locate;
 mod pipe;
+mod plan_file;
 mod process;
 mod providers;
+mod report;
 mod snapshot;
 mod trial;
+mod written;
 
 pub use crate::backend::{Backend, StateStore, WriteError};
-pub use crate::commands::{Engine, PlanOptions, ProviderSource, Report};
+pub use crate::commands::{Engine, ProviderSource};
 pub use crate::directory::{Directory, Scratch};
-pub use crate::events::is_unanswered_call;
-pub use crate::locate::{Binary, locate};
+pub use crate::locate::{Binary, Surroundings};
 pub use crate::process::{Exit, Leash, Stop};
 pub use crate::providers::Link;
+pub use crate::report::Report;
 pub use crate::trial::{Objection, Trial};
+pub use crate::written::{Inventory, Written};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {

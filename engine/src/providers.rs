@@ -11,7 +11,8 @@ use crate::process::{Process, own_binary};
 use crate::{Directory, Engine, Exit, Result};
 
 /// Prefixes of variables that differ from run to run, and that no schema depends on.
-const INCIDENTAL: &[&str] = &["TF_VAR_", "TF_HTTP_", "TF_WORKSPACE", "FURROW_", "GIT_", "SSH_", "SHLVL", "OLDPWD"];
+const INCIDENTAL: &[&str] =
+    &["TF_VAR_", "TF_HTTP_", "TF_WORKSPACE", "TF_LOG", "FURROW_", "GIT_", "SSH_", "SHLVL", "OLDPWD"];
 
 /// A provider's unpacked package, and its place under `.terraform/providers`.
 pub struct Link {
@@ -27,19 +28,19 @@ impl Directory {
     }
 
     /// The configuration files of the root and of each module, wherever `init` found it.
-    pub fn configuration_texts(&self) -> Result<Vec<Vec<u8>>> {
+    pub fn configuration_files(&self) -> Vec<PathBuf> {
         let root = self.configuration();
         let record = std::fs::read(root.join(".terraform/modules/modules.json")).unwrap_or_default();
         let record: Value = serde_json::from_slice(&record).unwrap_or_default();
         let modules = record["Modules"].as_array().into_iter().flatten().filter_map(|module| module["Dir"].as_str());
         let folders: std::collections::BTreeSet<_> = modules.chain(["."]).collect();
-        let mut texts = Vec::new();
-        for entry in folders.iter().flat_map(|folder| std::fs::read_dir(root.join(folder))).flatten().flatten() {
-            if is_configuration_file(&entry.file_name().to_string_lossy()) && entry.path().is_file() {
-                texts.push(fs_err::read(entry.path())?);
-            }
-        }
-        Ok(texts)
+        let entries = folders.iter().flat_map(|folder| std::fs::read_dir(root.join(folder))).flatten().flatten();
+        let named = entries.filter(|entry| is_configuration_file(&entry.file_name().to_string_lossy()));
+        named.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
+    }
+
+    pub fn configuration_texts(&self) -> Result<Vec<Vec<u8>>> {
+        Ok(self.configuration_files().iter().map(fs_err::read).collect::<std::io::Result<_>>()?)
     }
 
     /// Cuts the schema of the `index`th provider to the types that `texts` name.
@@ -67,6 +68,10 @@ impl Engine {
         }
         self.is_proxied.store(proxied, Ordering::Relaxed);
         Ok(())
+    }
+
+    pub fn is_proxied(&self) -> bool {
+        self.is_proxied.load(Ordering::Relaxed)
     }
 
     /// What a provider's schema may depend on besides its files. An argument that has a default in the environment is

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use furrow_engine::{Objection, is_unanswered_call};
+use furrow_engine::Objection;
+use furrow_shared::engine::phrases::Problem;
 
 use crate::draft::{Draft, Misfit};
 use crate::neighbours::Neighbours;
@@ -62,7 +63,9 @@ impl<'a> Adoption<'a> {
                     continue;
                 }
                 Err(ImportError::Plan(cause)) if has_manifests => vec![Some(Err(format!("answers: {cause}"))); size],
-                Err(ImportError::Plan(cause)) if is_unanswered_call(&cause) && crashes < MOST_CRASHES => {
+                Err(ImportError::Plan(cause))
+                    if Problem::of_text(&cause).is_unanswered_call() && crashes < MOST_CRASHES =>
+                {
                     crashes += 1;
                     if size > 1 {
                         limit = size.div_ceil(2);
@@ -173,7 +176,7 @@ fn blame(batch: &[Candidate], files: &[File], objections: &[Objection]) -> Resul
         };
         let culprit = batch.iter().zip(files).position(is_named);
         // A provider that crashes takes its other calls with it.
-        match culprit.filter(|_| !is_unanswered_call(&text)) {
+        match culprit.filter(|_| !Problem::of_text(&text).is_unanswered_call()) {
             Some(index) => verdicts[index] = Some(Err(format!("answers: {text}"))),
             None => return Err(ImportError::Plan(text)),
         }

@@ -60,7 +60,9 @@ impl<'a> Provider<'a> {
         environment.retain(|name, _| !name.to_string_lossy().starts_with("KUBE_"));
         environment.insert("KUBE_CONFIG_PATH".into(), kubeconfig.into());
         environment.extend(setting.verbose.then(|| ("TF_LOG_PROVIDER".into(), "DEBUG".into())));
-        let mut trial = Trial { binary: furrow_engine::locate(&root)?, folder, environment, on_log: setting.on_log };
+        let binary = furrow_engine::Surroundings { directory: folder.path(), environment: &environment, memory: &root }
+            .own_engine()?;
+        let mut trial = Trial { binary, folder, environment, on_log: setting.on_log };
         let source =
             ProviderSource { mirror: setting.mirror.as_deref(), plugin_cache: &setting.home.join("import.providers") };
         trial.init(source).await.map_err(|error| ImportError::NoProvider(error.to_string()))?;

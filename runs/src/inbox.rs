@@ -53,9 +53,9 @@ impl Ledger {
             order: Some(order),
         };
         let (run, verdict) = match &job.action {
-            Action::Plan { release, mode, focus } => {
+            Action::Plan { release, mode, options } => {
                 let intent =
-                    Intent { mode: *mode, release: release.clone(), focus: focus.clone(), ..Intent::default() };
+                    Intent { mode: *mode, release: release.clone(), options: options.clone(), ..Intent::default() };
                 return self.submit(&job.workspace, &intent, &caller).await.map(drop);
             }
             Action::Instance(request) => {

@@ -3,6 +3,7 @@
 use furrow_shared::log::Entry;
 use furrow_shared::name::RunId;
 use furrow_shared::plan::PlannedChange;
+use furrow_shared::refusal::shorten;
 use furrow_shared::run::Run;
 use furrow_store::Bucket;
 use futures::future::try_join_all;
@@ -11,6 +12,7 @@ use crate::{Ledger, Result, Tenure, layout};
 
 /// Chunks are at most 256 KiB, so that this many fit in one Lambda answer.
 const CHUNKS_PER_PAGE: usize = 16;
+const WARNING_BYTES: usize = 2000;
 
 impl Ledger {
     /// The entries after a cursor, the cursor after them, and whether more may be stored already.
@@ -39,7 +41,26 @@ impl Ledger {
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
+    /// What the engine wrote for a person besides a plan: generated configuration, or an object of the state.
+    pub async fn engine_output(&self, run: &RunId) -> Result<Option<String>> {
+        let bytes = self.objects().get(Bucket::State, &layout::engine_output(run)).await?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    pub async fn plan_warnings(&self, run: &Run) -> Result<Vec<String>> {
+        match run.plan.as_ref().filter(|plan| plan.warnings > 0) {
+            Some(plan) => self.read_view(&layout::warnings(&run.id, plan.fence)).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Of managed objects only.
     pub async fn planned_changes(&self, run: &Run) -> Result<Vec<PlannedChange>> {
+        Ok(self.all_planned(run).await?.into_iter().filter(PlannedChange::changes_an_object).collect())
+    }
+
+    /// All that the plan's text names.
+    pub async fn all_planned(&self, run: &Run) -> Result<Vec<PlannedChange>> {
         match &run.plan {
             Some(plan) => self.read_view(&layout::changes(&run.id, plan.fence)).await,
             None => Ok(Vec::new()),
@@ -54,7 +75,17 @@ impl Tenure {
         self.ledger.write_view(&layout::log_chunk(&self.run.id, self.fence(), number), &entries).await
     }
 
-    pub async fn store_plan(&self, text: String, changes: &[PlannedChange]) -> Result<()> {
+    pub async fn store_engine_output(&self, text: &[u8]) -> Result<()> {
+        let masked = self.masker().mask(&String::from_utf8_lossy(text)).into_bytes();
+        Ok(self.ledger.objects().put(Bucket::State, &layout::engine_output(&self.run.id), masked).await?)
+    }
+
+    pub async fn store_plan(&self, text: String, changes: &[PlannedChange], warnings: &[String]) -> Result<()> {
+        if !warnings.is_empty() {
+            let warnings =
+                Vec::from_iter(warnings.iter().map(|text| shorten(&self.masker().mask(text), WARNING_BYTES)));
+            self.ledger.write_view(&layout::warnings(&self.run.id, self.fence()), &warnings).await?;
+        }
         let key = layout::plan_text(&self.run.id, self.fence());
         self.ledger.objects().put(Bucket::State, &key, self.masker().mask(&text).into_bytes()).await?;
         let changes = Vec::from_iter(changes.iter().map(|change| self.redact_change(change)));

@@ -138,6 +138,22 @@ pub fn errored_state(run: &RunId) -> String {
     format!("states/{}/errored/{}.tfstate", run.workspace(), run.serial())
 }
 
+pub fn written_files(run: &RunId) -> String {
+    format!("states/{}/files/{}.json", run.workspace(), run.serial())
+}
+
+pub(crate) fn carried_files(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("states/{workspace}/files/{sha256}.json")
+}
+
+pub fn debug_logs(run: &RunId) -> String {
+    format!("states/{}/debug/{}/", run.workspace(), run.serial())
+}
+
+pub fn debug_log(run: &RunId, fence: u64) -> String {
+    format!("{}{fence:012}.log", debug_logs(run))
+}
+
 pub(crate) fn real_name(workspace: &WorkspaceName, masked: &str) -> String {
     format!("states/{workspace}/names/{}.json", furrow_shared::digest::sha256(masked.as_bytes()))
 }
@@ -174,6 +190,14 @@ pub(crate) fn plan_text(run: &RunId, fence: u64) -> String {
 
 pub(crate) fn changes(run: &RunId, fence: u64) -> String {
     run_view(run, &format!("changes-{fence}.json"))
+}
+
+pub(crate) fn warnings(run: &RunId, fence: u64) -> String {
+    run_view(run, &format!("warnings-{fence}.json"))
+}
+
+pub(crate) fn engine_output(run: &RunId) -> String {
+    run_view(run, "engine-output.txt")
 }
 
 pub(crate) fn log(run: &RunId) -> String {

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use furrow_shared::name::RunId;
-use furrow_shared::run::Run;
+use furrow_shared::run::{Run, SavedPlan};
 use furrow_shared::workspace::Workspace;
 
 use crate::concealment::Concealed;
-use crate::rules::{Granted, Grip};
+use crate::rules::{Granted, Grip, standing_approval};
 use crate::{Claimant, Ledger, Outcome, Result, Signal};
 
 pub enum Claim {
@@ -84,6 +84,12 @@ impl Tenure {
     /// Asks whether to stop, at the price of a read.
     pub async fn signal(&self) -> Result<Signal> {
         Ok(Signal::of(&self.ledger.workspace(&self.workspace.name).await?, &self.run.id))
+    }
+
+    /// Whether the plan, once it is handed in, will need no further approval.
+    pub async fn is_approved_already(&self, plan: &SavedPlan) -> Result<bool> {
+        let workspace = self.ledger.workspace(&self.workspace.name).await?;
+        Ok(workspace.open_run(&self.run.id).and_then(|run| standing_approval(&workspace, run, plan)).is_some())
     }
 
     /// Commits `approved → applying`. The engine may start only if this says to go on.

@@ -3,6 +3,7 @@
 //! [`rules`] decides, with no I/O. Everything else here reads, stores and rings through the ports.
 
 mod concealment;
+mod files;
 mod inbox;
 mod index;
 mod instance_sets;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use furrow_shared::digest::sha256;
 use furrow_shared::edit::Edit;
 use furrow_shared::job::{JobRecord, JobStatus};
-use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_shared::name::{Folder, JobId, ReleaseName, RunId, WorkspaceName};
 use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::release::Contents;
@@ -32,6 +32,8 @@ pub struct Caller {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Approve,
+    /// Approves the plan if it has no changes, whether or not it is made yet, and otherwise does nothing.
+    ApproveIfEmpty,
     Abort,
     Cancel,
 }
@@ -51,7 +53,7 @@ impl Caller {
 
 impl Ledger {
     pub async fn submit(&self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller) -> Result<RunId> {
-        intent.focus.check(intent.mode)?;
+        intent.options.check(intent.mode)?;
         let contents = match &intent.release {
             Some(name) => self.release(workspace, name).await?.contents,
             None => Contents::default(),
@@ -80,16 +82,22 @@ impl Ledger {
         .await
     }
 
+    /// Returns the run that goes on: another one, when a run that found no changes is approved.
     pub async fn decide(&self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.run(id).await?;
         let is_waiting = !known.status.has_ended() && known.status != Status::Applying;
-        let declines = known.mode == Mode::Instances && verdict != Verdict::Approve && is_waiting;
+        let declines =
+            known.mode == Mode::Instances && matches!(verdict, Verdict::Abort | Verdict::Cancel) && is_waiting;
         // A job with a reused id is about to be refused, and must have no effect.
         if declines && self.job(&known.workspace, &caller.job).await?.is_none() {
             self.decline_requests(&known, &caller.who.name).await?;
         }
-        self.once(&id.workspace(), caller, |change| change.decide(&known, verdict, &caller.who).map(|()| id.clone()))
-            .await
+        let decide = |change: &mut Change| {
+            let stored =
+                change.related.as_ref().map(|body| layout::decode(id.as_str(), body.as_bytes())).transpose()?;
+            change.decide(stored.as_ref().unwrap_or(&known), verdict, &caller.who)
+        };
+        self.once_reading(&id.workspace(), caller, Some(&layout::run(id)), decide).await
     }
 
     /// Plans an ended run's release again, as a new run that needs its own approval.
@@ -112,7 +120,9 @@ impl Ledger {
         let intent = Intent {
             mode: run.mode,
             release: run.release.filter(|_| run.mode != Mode::Drift),
-            focus: run.focus,
+            folder: run.folder,
+            options: run.options,
+            warning: None,
             manual: run.manual,
             parent: Some(run.id),
             earlier_submitters: run.submitters,
@@ -126,6 +136,7 @@ impl Ledger {
         workspace: &WorkspaceName,
         edit: &Edit,
         release: Option<ReleaseName>,
+        folder: Option<Folder>,
         caller: &Caller,
     ) -> Result<RunId> {
         if let Some(name) = &release {
@@ -136,7 +147,7 @@ impl Ledger {
             self.write_view(&layout::edit(workspace, &caller.job), edit).await?;
         }
         let creates_workspace = matches!(edit, Edit::Push { .. }) || release.is_some();
-        let intent = Intent { mode: Mode::State, release, ..Intent::default() };
+        let intent = Intent { mode: Mode::State, release, folder, ..Intent::default() };
         self.once(workspace, caller, |change| {
             if creates_workspace {
                 change.create_if_new();

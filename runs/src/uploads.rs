@@ -16,7 +16,7 @@ fn caller(notice: &Notice, job: JobId) -> Caller {
 impl Ledger {
     /// The job is named after what it asks for, so that the same content again, by any event, changes nothing.
     pub async fn submit_upload(&self, notice: &Notice, upload: &Upload, intent: Intent) -> Result<RunId> {
-        let subject = serde_json::json!([upload.release, intent.mode, intent.focus]).to_string();
+        let subject = serde_json::json!([upload.release, intent.mode, intent.options]).to_string();
         let intent = Intent { release: Some(upload.release.clone()), ..intent };
         self.submit(&upload.workspace, &intent, &caller(notice, JobId::internal("upload", &subject))).await
     }

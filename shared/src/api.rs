@@ -9,7 +9,8 @@ use crate::instance::{Description, Tags};
 use crate::job::JobRecord;
 use crate::log::Entry;
 use crate::material::Material;
-use crate::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
+use crate::name::{Folder, InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
+use crate::options::Options;
 use crate::plan::PlannedChange;
 use crate::release::Contents;
 use crate::run::{Mode, Run};
@@ -29,6 +30,7 @@ pub enum Query {
     Run { run: RunId, workspace: Option<WorkspaceName> },
     Plan { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
     Changes { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
+    EngineOutput { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
     Logs { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
     Job { workspace: WorkspaceName, id: JobId },
     Rejections { after: Option<String> },
@@ -59,27 +61,101 @@ pub struct ResourceFilter {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Command {
-    StageRelease { workspace: WorkspaceName, contents: Contents },
-    PublishRelease { workspace: WorkspaceName, release: ReleaseName },
+    StageRelease {
+        workspace: WorkspaceName,
+        contents: Contents,
+    },
+    PublishRelease {
+        workspace: WorkspaceName,
+        release: ReleaseName,
+    },
     Preview(Submission),
     Submit(Submission),
-    Approve { run: RunId, id: Option<JobId> },
-    Abort { run: RunId, id: Option<JobId> },
-    Cancel { run: RunId, id: Option<JobId> },
-    Retry { run: RunId, id: Option<JobId> },
-    Provision { workspace: WorkspaceName, spec: serde_json::Value, id: Option<JobId> },
-    Label { workspace: WorkspaceName, instance: InstanceId, labels: Tags, id: Option<JobId> },
-    DestroyInstance { workspace: WorkspaceName, instance: InstanceId, id: Option<JobId> },
-    SetSettings { workspace: WorkspaceName, settings: BTreeMap<String, String> },
-    DeleteWorkspace { workspace: WorkspaceName },
-    SetSecret { workspace: Option<WorkspaceName>, kind: secret::Kind, name: String, value: Hidden },
-    DeleteSecret { workspace: Option<WorkspaceName>, kind: Option<secret::Kind>, name: String },
-    ReadState { workspace: WorkspaceName, version: Option<u64> },
-    ReadMaterial { workspace: WorkspaceName, wanted: Vec<Material> },
-    StageState { workspace: WorkspaceName, sha256: String },
-    EditState { workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, id: Option<JobId> },
-    StageTool { digest: String },
-    PublishTool { entry: CachedTool },
+    Approve {
+        run: RunId,
+        id: Option<JobId>,
+    },
+    ApproveIfEmpty {
+        run: RunId,
+        id: Option<JobId>,
+    },
+    Abort {
+        run: RunId,
+        id: Option<JobId>,
+    },
+    Cancel {
+        run: RunId,
+        id: Option<JobId>,
+    },
+    Retry {
+        run: RunId,
+        id: Option<JobId>,
+    },
+    Provision {
+        workspace: WorkspaceName,
+        spec: serde_json::Value,
+        id: Option<JobId>,
+    },
+    Label {
+        workspace: WorkspaceName,
+        instance: InstanceId,
+        labels: Tags,
+        id: Option<JobId>,
+    },
+    DestroyInstance {
+        workspace: WorkspaceName,
+        instance: InstanceId,
+        id: Option<JobId>,
+    },
+    SetSettings {
+        workspace: WorkspaceName,
+        settings: BTreeMap<String, String>,
+    },
+    DeleteWorkspace {
+        workspace: WorkspaceName,
+    },
+    SetSecret {
+        workspace: Option<WorkspaceName>,
+        kind: secret::Kind,
+        name: String,
+        value: Hidden,
+    },
+    DeleteSecret {
+        workspace: Option<WorkspaceName>,
+        kind: Option<secret::Kind>,
+        name: String,
+    },
+    ReadState {
+        workspace: WorkspaceName,
+        version: Option<u64>,
+    },
+    ReadFiles {
+        run: RunId,
+    },
+    ReadDebugLog {
+        run: RunId,
+    },
+    ReadMaterial {
+        workspace: WorkspaceName,
+        wanted: Vec<Material>,
+    },
+    StageState {
+        workspace: WorkspaceName,
+        sha256: String,
+    },
+    EditState {
+        workspace: WorkspaceName,
+        edit: Edit,
+        release: Option<ReleaseName>,
+        folder: Option<Folder>,
+        id: Option<JobId>,
+    },
+    StageTool {
+        digest: String,
+    },
+    PublishTool {
+        entry: CachedTool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,15 +165,15 @@ pub struct Submission {
     /// Makes the call idempotent.
     pub id: Option<JobId>,
     pub release: Option<ReleaseName>,
+    /// Where the release's source lay.
+    pub folder: Option<Folder>,
     #[serde(default)]
     pub mode: Mode,
     /// No workspace setting may approve the run.
     #[serde(default)]
     pub manual: bool,
-    #[serde(default)]
-    pub target: Vec<String>,
-    #[serde(default)]
-    pub replace: Vec<String>,
+    #[serde(flatten)]
+    pub options: Options,
 }
 
 /// Where to send or fetch a body that is too large for the API.
@@ -163,6 +239,32 @@ pub struct LogsAnswer {
     pub more: bool,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LinksAnswer {
+    pub links: Vec<Link>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ChangesAnswer {
+    pub changes: Vec<PlannedChange>,
+    /// All else that the plan's text names: outputs, actions, reads, and what has changed from outside.
+    #[serde(default)]
+    pub others: Vec<PlannedChange>,
+    /// On the first page only, failed checks first.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    pub next: Option<String>,
+}
+
+impl Paged for ChangesAnswer {
+    type Items = Self;
+
+    fn into_parts(mut self) -> (Self, Option<String>) {
+        let next = self.next.take();
+        (self, next)
+    }
+}
+
 /// An answer that comes in pages.
 pub trait Paged: serde::de::DeserializeOwned {
     type Items;
@@ -193,7 +295,6 @@ paged! {
     SecretsAnswer { secrets: Vec<Secret> }
     InstancesAnswer { instances: Vec<Description> }
     PlanAnswer { text: String }
-    ChangesAnswer { changes: Vec<PlannedChange> }
     RejectionsAnswer { rejections: Vec<JobRecord> }
     ResourcesAnswer { resources: Vec<ResourceView> }
     StateVersionsAnswer { versions: Vec<StateVersion> }

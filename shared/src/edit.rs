@@ -30,6 +30,10 @@ pub enum Edit {
     Untaint {
         address: String,
     },
+    /// Prints one object as the engine does, and changes nothing.
+    Show {
+        address: String,
+    },
     /// Frees a lock in the user's own backend.
     Unlock {
         lock_id: String,

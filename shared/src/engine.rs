@@ -1,10 +1,17 @@
 //! Which engine a workspace uses. A switch or a downgrade is never implicit.
 
+mod capabilities;
+pub mod phrases;
+mod version_file;
+
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::capabilities::{Capability, ENGINES};
+pub use self::version_file::Pin;
 use crate::refusal::Refusal;
 use crate::run::EngineIdentity;
 use crate::workspace::Workspace;
@@ -63,21 +70,15 @@ impl fmt::Display for EngineChoice {
     }
 }
 
-impl EngineChoice {
-    pub fn is(&self, identity: &EngineIdentity) -> bool {
-        (&self.name, &self.version) == (&identity.name, &identity.version)
-    }
-}
-
 /// Major, minor and patch.
-pub(crate) fn numbers(version: &str) -> [u64; 3] {
+fn numbers(version: &str) -> [u64; 3] {
     let mut parts = version.split(['.', '-', '+']).map(|part| part.parse().unwrap_or_default());
     [(); 3].map(|()| parts.next().unwrap_or_default())
 }
 
 /// The engines themselves accept a state from a newer version, and from each other.
 pub fn refuse_implicit_change(workspace: &Workspace, found: &EngineIdentity) -> Result<(), Refusal> {
-    let is_newer = |version: &str| numbers(version) > found.numbers();
+    let is_newer = |version: &str| numbers(version) > numbers(&found.version);
     let stamped = workspace.state.as_ref().and_then(|state| state.engine_version.as_deref());
     let before = match (&workspace.last_engine, stamped) {
         _ if workspace.settings.engine.is_some() => return Ok(()),
@@ -87,11 +88,33 @@ pub fn refuse_implicit_change(workspace: &Workspace, found: &EngineIdentity) -> 
         (_, Some(version)) if is_newer(version) => format!("has a state that version {version} wrote"),
         _ => return Ok(()),
     };
+    Err(must_be_named(workspace, &before, found))
+}
+
+/// A state does not name its engine, but each engine writes its own registry into the addresses of providers.
+/// `is_in_source` says whether the configuration names a registry itself, in which case it tells nothing.
+pub fn refuse_other_engines_state(
+    workspace: &Workspace,
+    found: &EngineIdentity,
+    registries: &BTreeSet<String>,
+    is_in_source: impl Fn(&str) -> bool,
+) -> Result<(), Refusal> {
+    match Vec::from_iter(ENGINES.iter().filter(|(_, registry)| registries.contains(*registry)))[..] {
+        [(other, registry)]
+            if workspace.settings.engine.is_none() && *other != found.name && !is_in_source(registry) =>
+        {
+            Err(must_be_named(workspace, &format!("has a state that {other} wrote"), found))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn must_be_named(workspace: &Workspace, before: &str, found: &EngineIdentity) -> Refusal {
     let name = &workspace.name;
-    Err(Refusal::conflict(format!(
-        "`{name}` {before}, and this worker has {found}. Name the engine that you mean, \
-         for instance with `furrow workspace set -w {name} engine={found}`"
-    )))
+    Refusal::conflict(format!(
+        "`{name}` {before}, and this run would use {found}. Name the engine that you mean: \
+         `furrow workspace set -w {name} engine={found}` goes on with this one"
+    ))
 }
 
 #[cfg(test)]
@@ -118,7 +141,18 @@ mod tests {
         assert!(refuse_implicit_change(&workspace, &engine("opentofu", "1.10.0")).is_ok());
         assert!(refuse_implicit_change(&workspace, &engine("opentofu", "1.9.2")).is_err());
         assert!(refuse_implicit_change(&workspace, &engine("terraform", "1.15.0")).is_err());
+        let is_refused = |workspace: &Workspace, name, registries: &[&str], is_in_source| {
+            let registries = registries.iter().map(|host| host.to_string()).collect();
+            refuse_other_engines_state(workspace, &engine(name, "1.9.1"), &registries, |_| is_in_source).is_err()
+        };
+        let [(_, of_terraform), (_, of_opentofu)] = ENGINES;
+        assert!(is_refused(&workspace, "opentofu", &[of_terraform, "example.com"], false));
+        assert!(is_refused(&workspace, "terraform", &[of_opentofu], false));
+        assert!(!is_refused(&workspace, "opentofu", &[of_terraform], true));
+        assert!(!is_refused(&workspace, "opentofu", &[of_terraform, of_opentofu], false));
+
         workspace.settings.set("engine", "terraform@1.5.7").unwrap();
+        assert!(!is_refused(&workspace, "terraform", &[of_opentofu], false));
         assert!(refuse_implicit_change(&workspace, &engine("terraform", "1.5.7")).is_ok());
     }
 }

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 use crate::Timestamp;
 use crate::digest::sha256;
 use crate::document::advice;
-use crate::focus::Focus;
 use crate::instance;
 use crate::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
+use crate::options::Options;
 use crate::refusal::shorten;
 use crate::run::{Mode, Phase};
 
@@ -57,7 +57,7 @@ pub enum Action {
         release: Option<ReleaseName>,
         mode: Mode,
         #[serde(flatten)]
-        focus: Focus,
+        options: Options,
     },
     Apply {
         run: RunId,
@@ -141,7 +141,9 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
     }
     let name: String = required(fields, "action")?;
     let known: &[&str] = match (name.as_str(), phase) {
-        ("plan", Phase::Plan) => &["id", "version", "action", "workspace", "release", "mode", "target", "replace"],
+        ("plan", Phase::Plan) => {
+            &[&["id", "version", "action", "workspace", "release", "mode"][..], &Options::KEYS].concat()
+        }
         ("provision", Phase::Plan) => &["id", "version", "action", "workspace", "spec"],
         ("label", Phase::Plan) => &["id", "version", "action", "workspace", "instance", "labels"],
         ("destroy_instance", Phase::Plan) => &["id", "version", "action", "workspace", "instance"],
@@ -160,9 +162,7 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
     id.refuse_reserved().map_err(|refusal| refusal.message)?;
     let action = match name.as_str() {
         "plan" => {
-            let addresses = |key| optional(fields, key).map(Option::unwrap_or_default);
-            let focus = Focus { target: addresses("target")?, replace: addresses("replace")? };
-            Action::Plan { release: optional(fields, "release")?, mode: mode(fields)?, focus }
+            Action::Plan { release: optional(fields, "release")?, mode: mode(fields)?, options: options(fields)? }
         }
         "provision" => Action::Instance(instance::Request::Provision { spec: required(fields, "spec")? }),
         "label" => Action::Instance(instance::Request::Label {
@@ -176,6 +176,21 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
         _ => Action::Abort { run: required(fields, "run")? },
     };
     Ok(Job { id, workspace: required(fields, "workspace")?, action })
+}
+
+fn options(fields: &Fields) -> Result<Options, String> {
+    let addresses = |key| optional(fields, key).map(Option::unwrap_or_default);
+    Ok(Options {
+        target: addresses("target")?,
+        replace: addresses("replace")?,
+        exclude: addresses("exclude")?,
+        destroy: optional(fields, "destroy")?.unwrap_or(false),
+        refresh_only: optional(fields, "refresh_only")?.unwrap_or(false),
+        refresh: optional(fields, "refresh")?.unwrap_or(true),
+        parallelism: optional(fields, "parallelism")?,
+        generate_config_out: optional(fields, "generate_config_out")?,
+        log_level: optional(fields, "log_level")?,
+    })
 }
 
 fn mode(fields: &Fields) -> Result<Mode, String> {
@@ -218,7 +233,9 @@ mod tests {
     #[test]
     fn spelling_out_the_defaults_is_the_same_job() {
         let short = job(r#"{"id":"a","action":"plan","workspace":"w","release":"v1"}"#);
-        let long = job(r#" {"version":1,"mode":"deploy","release":"v1","workspace":"w","action":"plan","id":"a"}"#);
+        let long = job(
+            r#" {"version":1,"mode":"deploy","refresh":true,"release":"v1","workspace":"w","action":"plan","id":"a"}"#,
+        );
         let other = job(r#"{"id":"a","action":"plan","workspace":"w","release":"v2"}"#);
         assert_eq!(short.digest(), long.digest());
         assert_ne!(short.digest(), other.digest());

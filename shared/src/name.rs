@@ -66,6 +66,8 @@ checked_name!(JobId, is_job_id, "a job id", "use 1 to 256 bytes of text with no 
 
 checked_name!(InstanceId, is_instance_id, "an instance's id", "`furrow instance list` shows them");
 
+checked_name!(Folder, is_folder, "a source's folder", "give up to 512 bytes of names, joined by `/`");
+
 const TIME_DIGITS: usize = 9;
 const HASH_DIGITS: usize = 5;
 const SERIAL_LENGTH: usize = TIME_DIGITS + HASH_DIGITS;
@@ -94,6 +96,10 @@ fn is_run_id(text: &str) -> bool {
 
 fn is_job_id(text: &str) -> bool {
     (1..=256).contains(&text.len()) && !text.contains(char::is_control)
+}
+
+fn is_folder(text: &str) -> bool {
+    text.len() <= 512 && text.split('/').all(crate::options::is_file_name)
 }
 
 fn is_instance_id(text: &str) -> bool {

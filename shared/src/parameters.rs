@@ -72,10 +72,7 @@ impl Parameters {
             "var_files" => self.var_files = texts(node, "`var_files` must be a list of paths")?,
             "variables" => self.variables = Given::from_mapping(node)?,
             "labels" => self.labels = labels(node)?,
-            "import_existing" => {
-                self.import_existing =
-                    Some(boolean(node).ok_or_else(|| node.error("`import_existing` must be true or false"))?);
-            }
+            "import_existing" => self.import_existing = Some(switch(key, node)?),
             "role" => self.role = optional_text(key, node)?,
             "runner" => self.runner = runner(node)?,
             _ => return Ok(false),
@@ -102,6 +99,14 @@ pub(crate) fn optional_text(key: &str, node: &Node) -> Result<Option<String>, Do
         Value::Scalar { text, .. } => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
         _ => Err(node.error(format!("`{key}` must be a single value"))),
     }
+}
+
+pub(crate) fn optional_switch(key: &str, node: &Node) -> Result<Option<bool>, DocumentError> {
+    (node.value != Value::Null).then(|| switch(key, node)).transpose()
+}
+
+fn switch(key: &str, node: &Node) -> Result<bool, DocumentError> {
+    boolean(node).ok_or_else(|| node.error(format!("`{key}` must be true or false")))
 }
 
 fn boolean(node: &Node) -> Option<bool> {

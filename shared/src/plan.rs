@@ -1,15 +1,14 @@
 //! What a plan changes, read from the engine's `show -json`.
 
 mod attributes;
+mod reader;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use self::attributes::Values;
 pub use self::attributes::{Attribute, UNKNOWN};
-use crate::digest::sha256;
+pub use self::reader::Plan;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Changes {
@@ -19,6 +18,16 @@ pub struct Changes {
     pub import: u64,
     pub r#move: u64,
     pub forget: u64,
+    /// Terraform's actions.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub invoke: u64,
+    /// Objects whose record a refresh-only plan brings up to date.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub refresh: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,9 +35,16 @@ pub struct PlannedChange {
     pub address: String,
     pub previous_address: Option<String>,
     pub r#type: String,
-    /// The engine's words, in its order: `["create", "delete"]` creates the replacement first.
+    /// For a managed object the engine's words, in its order: `["create", "delete"]` creates the replacement first.
+    /// For anything else, the verb of its [`Effect`].
     pub actions: Vec<String>,
     pub importing: bool,
+    /// The key of a replaced object that is still to be destroyed. The current object at this address is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deposed: Option<String>,
+    /// Why, in a few words, where the attributes do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     #[serde(default)]
     pub attributes: Vec<Attribute>,
 }
@@ -43,9 +59,18 @@ pub enum Effect {
     Create,
     Import,
     Move,
+    Invoke,
+    Refresh,
+    Output,
+    Read,
+    /// It does nothing: the object has changed from outside, and the plan's text says so.
+    Drift,
 }
 
 impl Effect {
+    /// Those that change no managed object.
+    const OTHERS: [Self; 5] = [Self::Invoke, Self::Refresh, Self::Output, Self::Read, Self::Drift];
+
     pub fn verb(self) -> &'static str {
         match self {
             Self::Destroy => "destroy",
@@ -55,6 +80,11 @@ impl Effect {
             Self::Create => "create",
             Self::Import => "import",
             Self::Move => "move",
+            Self::Invoke => "invoke",
+            Self::Refresh => "refresh",
+            Self::Output => "output",
+            Self::Read => "read",
+            Self::Drift => "drift",
         }
     }
 }
@@ -67,6 +97,7 @@ impl PlannedChange {
             _ if self.does("forget") => Effect::Forget,
             _ if self.does("update") => Effect::Update,
             (_, true) => Effect::Create,
+            _ if let Some(other) = Effect::OTHERS.into_iter().find(|other| self.does(other.verb())) => other,
             _ if self.importing => Effect::Import,
             _ => Effect::Move,
         }
@@ -75,60 +106,20 @@ impl PlannedChange {
     pub fn does(&self, action: &str) -> bool {
         self.actions.iter().any(|planned| planned == action)
     }
-}
 
-/// What one plan would do.
-#[derive(Default)]
-pub struct Plan {
-    /// Of managed resources, less those that do nothing. Their values are not masked yet.
-    pub changes: Vec<PlannedChange>,
-    /// Equal for two plans that would do exactly the same, whatever else is in their states.
-    pub digest: String,
-}
+    pub fn changes_an_object(&self) -> bool {
+        !Effect::OTHERS.contains(&self.effect())
+    }
 
-impl Plan {
-    pub fn read(plan_json: &[u8]) -> serde_json::Result<Self> {
-        #[derive(Deserialize)]
-        struct File<'a> {
-            #[serde(default, borrow)]
-            resource_changes: Vec<&'a RawValue>,
-            output_changes: Option<&'a RawValue>,
-        }
-        #[derive(Deserialize)]
-        struct Resource<'a> {
-            address: String,
-            previous_address: Option<String>,
-            mode: String,
-            r#type: String,
-            #[serde(borrow)]
-            change: &'a RawValue,
-        }
-        #[derive(Deserialize)]
-        struct Change {
-            actions: Vec<String>,
-            importing: Option<serde::de::IgnoredAny>,
-        }
-
-        let file: File = serde_json::from_slice(plan_json)?;
-        let (mut changes, mut digests) =
-            (Vec::new(), vec![sha256(file.output_changes.map_or("", RawValue::get).as_bytes())]);
-        for text in file.resource_changes.into_iter().map(RawValue::get) {
-            let Resource { address, previous_address, mode, r#type, change } = serde_json::from_str(text)?;
-            let Change { actions, importing } = serde_json::from_str(change.get())?;
-            let (previous_address, importing) = (previous_address.filter(|old| *old != address), importing.is_some());
-            if actions == ["no-op"] && !importing && previous_address.is_none() {
-                continue;
-            }
-            digests.push(sha256(text.as_bytes()));
-            if mode == "managed" {
-                // A value that is nested too deeply to read is still in the plan's text.
-                let values = serde_json::from_str::<Values>(change.get()).ok().filter(|_| actions != ["forget"]);
-                let attributes = values.map(|values| values.attributes()).unwrap_or_default();
-                changes.push(PlannedChange { address, previous_address, r#type, actions, importing, attributes });
-            }
-        }
-        digests.sort();
-        Ok(Self { changes, digest: sha256(digests.concat().as_bytes()) })
+    /// What a reader must know besides the address and the effect.
+    pub fn remarks(&self) -> Vec<String> {
+        let remarks = [
+            self.deposed.as_ref().map(|key| format!("deposed object {key}")),
+            self.previous_address.as_ref().map(|old| format!("moved from {old}")),
+            self.importing.then(|| "imported".to_owned()),
+            self.reason.clone(),
+        ];
+        remarks.into_iter().flatten().collect()
     }
 }
 
@@ -143,44 +134,21 @@ impl Changes {
             import: count(|change| change.importing),
             r#move: count(|change| change.previous_address.is_some()),
             forget: count(|change| change.does("forget")),
+            invoke: count(|change| change.does("invoke")),
+            refresh: count(|change| change.does("refresh")),
         }
+    }
+
+    /// What is not added, changed or destroyed, such as `, 2 to move`.
+    pub fn rest(&self) -> String {
+        let Self { import, r#move, forget, invoke, refresh, .. } = *self;
+        let all = [(import, "import"), (r#move, "move"), (forget, "forget"), (invoke, "invoke"), (refresh, "refresh")];
+        all.into_iter().filter(|(count, _)| *count > 0).map(|(count, verb)| format!(", {count} to {verb}")).collect()
     }
 }
 
 impl fmt::Display for Changes {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} to add, {} to change, {} to destroy", self.add, self.change, self.destroy)?;
-        [(self.import, "import"), (self.r#move, "move"), (self.forget, "forget")]
-            .into_iter()
-            .filter(|(count, _)| *count > 0)
-            .try_for_each(|(count, verb)| write!(formatter, ", {count} to {verb}"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn each_kind_of_change_is_counted_apart() {
-        let resource = |mode, change| json!({"address": "t.a", "mode": mode, "type": "t", "change": change});
-        let mut moved = resource("managed", json!({"actions": ["no-op"]}));
-        moved["previous_address"] = json!("t.old");
-        let plan = json!({"resource_changes": [
-            resource("managed", json!({"actions": ["delete", "create"]})),
-            resource("managed", json!({"actions": ["update"], "importing": {"id": "x"}})),
-            resource("managed", json!({"actions": ["forget"]})),
-            resource("managed", json!({"actions": ["no-op"]})),
-            resource("data", json!({"actions": ["read"]})),
-            moved,
-        ]});
-        let planned = Plan::read(plan.to_string().as_bytes()).unwrap().changes;
-        assert_eq!(planned.len(), 4);
-        assert_eq!(
-            Changes::count(&planned),
-            Changes { add: 1, change: 1, destroy: 1, import: 1, r#move: 1, forget: 1 }
-        );
+        write!(formatter, "{} to add, {} to change, {} to destroy{}", self.add, self.change, self.destroy, self.rest())
     }
 }

@@ -52,6 +52,8 @@ impl Masker {
 
     pub fn redact_change(&self, mut change: PlannedChange) -> PlannedChange {
         change.previous_address.iter_mut().chain([&mut change.address]).for_each(|address| self.mask_address(address));
+        // An action's reason names the resource that triggers it.
+        change.reason.iter_mut().for_each(|reason| self.mask_address(reason));
         let left_out = change.attributes.drain(MOST_ATTRIBUTES.min(change.attributes.len())..).count();
         for Attribute { path, before, after, .. } in &mut change.attributes {
             // Cut only once it is masked, because half a secret would not be recognised.

@@ -6,17 +6,19 @@
 mod tests;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
 
 use crate::document::{self, DocumentError, Node, Value};
-use crate::parameters::{self, Parameters, ParametersError, optional_text, texts};
+use crate::options::{Options, is_address};
+use crate::parameters::{self, Parameters, ParametersError, optional_switch, optional_text, texts};
 use crate::run::Mode;
 
 /// Archives under this prefix of the uploads bucket start nothing, and requests may name no others.
 pub const SOURCES_PREFIX: &str = "_sources/";
 
-/// A request also takes the keys of `furrow.yaml`.
-pub(crate) const KEYS: [&str; 8] =
-    ["$schema", "version", "source", "mode", "overlay", "overlay_archive", "target", "replace"];
+/// A request also takes the engine's options, and the keys of `furrow.yaml`.
+pub(crate) const KEYS: [&str; 6] = ["$schema", "version", "source", "mode", "overlay", "overlay_archive"];
 pub(crate) const SOURCE_KEYS: [&str; 4] = ["archive", "git", "ref", "directory"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,8 +31,7 @@ pub struct Request {
     pub overlay: BTreeMap<String, String>,
     /// A key in the uploads bucket.
     pub overlay_archive: Option<String>,
-    pub target: Vec<String>,
-    pub replace: Vec<String>,
+    pub options: Options,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,10 +48,14 @@ impl Request {
         let mut parameters = Parameters::default();
         let mut own = BTreeMap::new();
         for (key, node) in root.entries("a request")? {
-            if KEYS.contains(&key.as_str()) {
+            if KEYS.iter().chain(&Options::KEYS).any(|known| known == key) {
                 own.insert(key.as_str(), node);
             } else if !parameters.set(key, node)? {
-                return Err(ParametersError::unknown_key(key, node, &[&KEYS[1..], &parameters::KEYS].concat()));
+                return Err(ParametersError::unknown_key(
+                    key,
+                    node,
+                    &[&KEYS[1..], &Options::KEYS, &parameters::KEYS].concat(),
+                ));
             }
         }
         let absent = Node { line: root.line, value: Value::Null };
@@ -64,14 +69,33 @@ impl Request {
             parameters,
             overlay: overlay(field("overlay"))?,
             overlay_archive: archive("overlay_archive", field("overlay_archive"))?,
-            target: addresses("target", field("target"))?,
-            replace: addresses("replace", field("replace"))?,
+            options: options(field)?,
         };
-        if request.mode == Mode::Destroy && !request.replace.is_empty() {
-            return Err(field("replace").error("a destroy replaces nothing; remove `replace`").into());
-        }
+        let last_option =
+            Options::KEYS.into_iter().filter_map(|key| own.get(key).copied()).max_by_key(|node| node.line);
+        request.options.check(request.mode).map_err(|refusal| last_option.unwrap_or(&root).error(refusal.message))?;
         Ok(request)
     }
+}
+
+fn options<'a>(field: impl Fn(&str) -> &'a Node) -> Result<Options, DocumentError> {
+    let (list, switch) = (|key| addresses(key, field(key)), |key| optional_switch(key, field(key)));
+    Ok(Options {
+        target: list("target")?,
+        replace: list("replace")?,
+        exclude: list("exclude")?,
+        destroy: switch("destroy")?.unwrap_or(false),
+        refresh_only: switch("refresh_only")?.unwrap_or(false),
+        refresh: switch("refresh")?.unwrap_or(true),
+        parallelism: parsed("parallelism", field("parallelism"))?,
+        generate_config_out: optional_text("generate_config_out", field("generate_config_out"))?,
+        log_level: parsed("log_level", field("log_level"))?,
+    })
+}
+
+fn parsed<T: FromStr<Err: Display>>(key: &str, node: &Node) -> Result<Option<T>, DocumentError> {
+    let parsed = optional_text(key, node)?.map(|text| text.parse()).transpose();
+    parsed.map_err(|cause| node.error(format!("`{key}` cannot be read: {cause}")))
 }
 
 fn unsupported(node: &Node, cause: &str) -> ParametersError {
@@ -143,5 +167,5 @@ fn overlay(node: &Node) -> Result<BTreeMap<String, String>, DocumentError> {
 fn addresses(key: &str, node: &Node) -> Result<Vec<String>, DocumentError> {
     let refusal = format!("`{key}` must be a list of addresses, such as `aws_instance.web` or `module.db`");
     let addresses = texts(node, &refusal)?;
-    if addresses.iter().all(|text| crate::focus::is_address(text)) { Ok(addresses) } else { Err(node.error(refusal)) }
+    if addresses.iter().all(|text| is_address(text)) { Ok(addresses) } else { Err(node.error(refusal)) }
 }

@@ -6,9 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
-use crate::focus::Focus;
+use crate::engine::EngineChoice;
 use crate::instance::PlannedFleet;
-use crate::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use crate::name::{Folder, JobId, ReleaseName, RunId, WorkspaceName};
+use crate::options::Options;
 use crate::plan::Changes;
 use crate::release::Runner;
 use crate::settings::{Settings, StateHome};
@@ -22,15 +23,21 @@ pub struct Run {
     pub release: Option<ReleaseName>,
     /// The git commit that the release was rendered from.
     pub commit: Option<String>,
+    /// The names that lead to the engine's directory. Without them the release lies in a folder called `source`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<Folder>,
     pub mode: Mode,
     #[serde(flatten)]
-    pub focus: Focus,
+    pub options: Options,
     pub status: Status,
     pub changes: Option<Changes>,
     /// Why the run ended without success.
     pub error: Option<String>,
     /// Something that went wrong without changing the result.
     pub warning: Option<String>,
+    /// What the apply wrote in its directory and furrow kept. A long list is cut, and ends by saying so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     pub job: JobId,
     pub order: Order,
     /// Each status that the run has had, first to last.
@@ -40,7 +47,8 @@ pub struct Run {
     pub submitters: BTreeSet<String>,
     /// No workspace setting may approve this run.
     pub manual: bool,
-    /// The approval of a plan that an instance run made stale. It holds if this run's changes are the same.
+    /// An approval that came before this run's plan, and holds if its changes are the same: that of a plan which an
+    /// instance run made stale, or that of a plan with no changes.
     pub inherited_approval: Option<Approval>,
     pub plan: Option<SavedPlan>,
     /// The version of the state when the run ended.
@@ -138,8 +146,11 @@ pub struct SavedPlan {
     pub fence: u64,
     /// A change of outputs alone counts too.
     pub has_changes: bool,
-    /// Of every change with all its values.
+    /// Of every change with all its values. Empty when there is none.
     pub changes_sha256: String,
+    /// How many warnings of the engine's are stored with it.
+    #[serde(default)]
+    pub warnings: usize,
     pub instances: PlannedFleet,
     /// The digest of the list of addresses that are tasks' while this plan is applied.
     #[serde(default)]
@@ -180,9 +191,8 @@ pub struct EngineIdentity {
 }
 
 impl EngineIdentity {
-    /// Major, minor and patch.
-    pub fn numbers(&self) -> [u64; 3] {
-        crate::engine::numbers(&self.version)
+    pub fn release(&self) -> EngineChoice {
+        EngineChoice { name: self.name.clone(), version: self.version.clone() }
     }
 }
 
@@ -199,12 +209,14 @@ impl Run {
             id,
             release: None,
             commit: None,
-            focus: Focus::default(),
+            folder: None,
+            options: Options::default(),
             mode,
             status: first.status,
             changes: None,
             error: None,
             warning: None,
+            files: Vec::new(),
             job,
             order,
             trail: vec![first],
@@ -232,7 +244,12 @@ impl Run {
 
     /// Whether the workspace is left with no resources once this run succeeds.
     pub fn destroys_all(&self) -> bool {
-        self.mode == Mode::Destroy && self.focus.target.is_empty()
+        self.mode == Mode::Destroy && !self.options.is_partial()
+    }
+
+    /// Applying such a plan touches no resource, but brings what the state says of them up to date.
+    pub fn has_empty_plan(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| !plan.has_changes)
     }
 
     pub fn has_found_drift(&self) -> bool {

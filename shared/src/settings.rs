@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::document::advice;
-use crate::engine::EngineChoice;
+use crate::engine::{Capability, EngineChoice};
 use crate::refusal::Refusal;
 use crate::release::Runner;
 
@@ -139,7 +139,7 @@ impl Settings {
             "role" => self.role = text.map(role).transpose()?,
             "plan_role" => self.plan_role = text.map(role).transpose()?,
             "allowed_roles" => self.allowed_roles = list(text, role)?,
-            "engine" => self.engine = text.map(str::parse).transpose()?,
+            "engine" => self.engine = text.map(engine).transpose()?,
             "state" => self.state = text.map(|text| word(text, "`managed` or `own`")).transpose()?,
             "runner" => {
                 self.runner = text.map_or(Ok(default.runner), |t| word(t, "`auto`, `lambda` or `codebuild`"))?
@@ -179,6 +179,12 @@ fn switch(text: &str) -> Result<bool, String> {
 
 fn word<T: serde::de::DeserializeOwned>(text: &str, expected: &str) -> Result<T, String> {
     serde_json::from_value(text.to_ascii_lowercase().into()).map_err(|_| format!("expected {expected}, not {text:?}"))
+}
+
+fn engine(text: &str) -> Result<EngineChoice, String> {
+    let choice: EngineChoice = text.parse()?;
+    choice.require(Capability::Basics, "furrow").map_err(|refusal| refusal.message)?;
+    Ok(choice)
 }
 
 fn role(text: &str) -> Result<String, String> {

@@ -40,7 +40,7 @@ impl Status {
             Planned => matches!(next, Approved | Aborted | Cancelled | Expired | Superseded | Stale),
             Approved => matches!(next, Applying | Failed | Aborted | Cancelled | Expired | Superseded | Stale),
             // Only the engine can tell that a user's own backend has moved on, so an apply may end stale.
-            Applying => matches!(next, Applied | Failed | Cancelled | Interrupted | Lost | Stale),
+            Applying => matches!(next, Applied | NoChanges | Failed | Cancelled | Interrupted | Lost | Stale),
             Applied | NoChanges | Previewed | Failed | Aborted | Cancelled | Expired | Superseded | Stale
             | Interrupted | Lost => false,
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 use crate::instance::Fleet;
-use crate::name::{ReleaseName, RunId, WorkspaceName};
+use crate::name::{Folder, ReleaseName, RunId, WorkspaceName};
 use crate::plan::Changes;
 use crate::run::{EngineIdentity, Mode, Order, Phase, Run};
 use crate::settings::Settings;
@@ -27,6 +27,12 @@ pub struct Workspace {
     pub last_state_version: u64,
     /// The release that the resources came from.
     pub base_release: Option<ReleaseName>,
+    /// Where its first source lay. Names may have been made from that, so it is fixed while there is a base release.
+    #[serde(default)]
+    pub folder: Option<Folder>,
+    /// The digest of the files that applies wrote and the state names, which each run finds in its directory.
+    #[serde(default)]
+    pub files: Option<String>,
     /// The state version that the latest destroy of everything left. An encrypted state cannot show that it is empty.
     pub destroyed_version: Option<u64>,
     /// The base release began to apply and did not finish, so the resources are between two releases.
@@ -128,6 +134,8 @@ impl Workspace {
             state: None,
             last_state_version: 0,
             base_release: None,
+            folder: None,
+            files: None,
             destroyed_version: None,
             has_unfinished_deploy: false,
             instances: Fleet::default(),

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
+use furrow_shared::engine::{Capability, EngineChoice};
 use furrow_shared::hcl::string;
-use furrow_shared::run::EngineIdentity;
 use furrow_shared::task_file::Origin;
 use serde_json::{Map, Value, json};
 
@@ -122,11 +122,10 @@ fn same_account(account: &str) -> String {
 }
 
 /// A file that takes addresses out of the state, and leaves their objects alone.
-pub fn forgetting(addresses: &BTreeSet<String>, engine: &EngineIdentity) -> (String, String) {
-    let always_forgets = engine.name == "opentofu" && engine.numbers() < [1, 10, 0];
-    let removed = |address| match always_forgets {
-        true => json!({ "from": address }),
-        false => json!({"from": address, "lifecycle": {"destroy": false}}),
+pub fn forgetting(addresses: &BTreeSet<String>, engine: &EngineChoice) -> (String, String) {
+    let removed = |address| match engine.can(Capability::RemovedLifecycle) {
+        true => json!({"from": address, "lifecycle": {"destroy": false}}),
+        false => json!({ "from": address }),
     };
     ("task.forgotten.tf.json".into(), json!({"removed": Vec::from_iter(addresses.iter().map(removed))}).to_string())
 }

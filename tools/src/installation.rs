@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use furrow_shared::engine::phrases::Problem;
+
 use crate::lock_file::LockFile;
 use crate::mirror::{self, Mirrored};
 use crate::providers::{place, program_stem};
@@ -114,21 +116,20 @@ impl<'a> Installation<'a> {
     }
 
     /// After an `init` that failed: whether another may do better, because it can ask the registry.
-    pub fn widen(&mut self, errors: &[String]) -> bool {
-        let is_missing = |error: &String| error.contains("provider packages");
-        !self.has_mirror && errors.iter().any(is_missing) && std::mem::take(&mut self.is_offline)
+    pub fn widen(&mut self, errors: &[Problem]) -> bool {
+        !self.has_mirror && errors.iter().any(Problem::is_missing_provider) && std::mem::take(&mut self.is_offline)
     }
 
     /// What furrow can add to the errors of the last `init`.
-    pub fn explain(&self, errors: &[String]) -> Vec<String> {
-        let blames = |tool: &Tool, sign: &str| {
+    pub fn explain(&self, errors: &[Problem]) -> Vec<String> {
+        let blames = |tool: &Tool| {
             let short = tool.name.split_once('/').map_or("", |(_, short)| short);
-            errors.iter().any(|error| error.contains(sign) && error.contains(short))
+            errors.iter().any(|error| error.is_wrong_checksum() && error.text.contains(short))
         };
         let locked = self.lock_file.providers.iter().map(|(address, lock)| Tool::for_host(address, &lock.version));
-        let refused = locked.filter(|tool| blames(tool, "checksum") || self.doubted.contains(tool));
+        let refused = locked.filter(|tool| blames(tool) || self.doubted.contains(tool));
         let mut notes: Vec<_> = refused.map(|tool| ToolError::NotLocked(tool).to_string()).collect();
-        if errors.iter().any(|error| error.contains("provider packages")) {
+        if errors.iter().any(Problem::is_missing_provider) {
             let place = if self.has_mirror { "put it in FURROW_PROVIDER_MIRROR, or " } else { "" };
             notes.push(format!("If no registry can supply the provider, {place}add it with `furrow cache push`"));
         }

@@ -1,5 +1,6 @@
 //! What `furrow doctor` asks of a worker: whether it has what a workspace's runs need. It changes nothing.
 
+use furrow_engine::{Surroundings, environment};
 use furrow_shared::finding::{Finding, Health};
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::roles;
@@ -16,7 +17,8 @@ impl Worker {
             None => Ok(None),
         };
         let workspace = found.as_ref().ok().and_then(Option::as_ref);
-        let engine = self.engine(workspace).await;
+        let (environment, here) = (&environment::inherited(), &*self.work_root);
+        let engine = self.engine(workspace, &[], &Surroundings { directory: here, environment, memory: here }).await;
         let mut findings = vec![
             Finding::of(
                 "engine",

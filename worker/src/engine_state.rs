@@ -40,7 +40,10 @@ impl Workbench<'_> {
                     "the source's backend has another state than the last run saw; {check}, or take that state with `furrow state migrate -w {name} --to own --force SOURCE`"
                 )))
             }
-            (Some((_, bytes)), _) => Ok(tenure.publish_state(bytes).await?),
+            (Some((_, bytes)), _) => {
+                self.require_own_engines_state(&bytes)?;
+                Ok(tenure.publish_state(bytes).await?)
+            }
             (None, Some(copy)) if copy.resources != Some(0) => Err(Halt::failed(format!(
                 "the source's backend has no state, but had resources at state version {}; {check}, or put back what `furrow state pull` gives",
                 copy.version
@@ -49,34 +52,14 @@ impl Workbench<'_> {
         }
     }
 
-    /// Whether a line of the configuration, less its comment, passes `test`. Call it after `init`.
-    fn has_line(&self, test: impl Fn(&str) -> bool) -> Result<bool> {
-        let texts = self.engine.directory.configuration_texts()?;
-        let is_comment = |line: &&str| line.starts_with('#') || line.starts_with("//");
-        Ok(texts.iter().any(|text| {
-            String::from_utf8_lossy(text).lines().map(str::trim).filter(|line| !is_comment(line)).any(&test)
-        }))
-    }
-
-    /// A managed state is always the engine's `default` workspace, so names made from another would all change.
-    pub fn require_default_workspace(&self) -> Result<()> {
-        let Some(chosen) =
-            self.session.tenure.workspace.settings.engine_workspace.as_ref().filter(|name| *name != "default")
-        else {
-            return Ok(());
-        };
-        if self.has_line(|line| line.contains("terraform.workspace") || line.contains("tofu.workspace"))? {
-            return Err(Halt::failed(format!(
-                "the source reads `terraform.workspace`, which is `default` and not `{chosen}` under state=managed; use a variable in its place, or keep state=own"
-            )));
-        }
-        Ok(())
-    }
-
-    /// Whether OpenTofu encrypts this source's state, which its `state pull` then decrypts.
-    pub fn encrypts_state(&self) -> Result<bool> {
-        let declares = |line: &str| ["key_provider \"", "\"key_provider\""].iter().any(|start| line.starts_with(start));
-        Ok(self.engine.environment.contains_key(std::ffi::OsStr::new("TF_ENCRYPTION")) || self.has_line(declares)?)
+    /// Only the engine can read a state that is encrypted, or that is in the source's own backend.
+    pub async fn readable_state(&self) -> Result<Option<Vec<u8>>> {
+        let tenure = &self.session.tenure;
+        let is_encrypted = tenure.state_version().await?.is_some_and(|state| state.is_encrypted());
+        Ok(match self.home == StateHome::Own || is_encrypted {
+            true => self.pull_state().await?.map(|(_, bytes)| bytes),
+            false => tenure.state().await?,
+        })
     }
 }
 

@@ -28,7 +28,9 @@ impl Workbench<'_> {
             _ if run.mode.only_looks() || !self.has(POSTRUN) || self.session.stopped().is_some() => return outcome,
             Outcome::Failed { may_pass: true, .. } if run.has_retries_left(settings) => return outcome,
             Outcome::Failed { error, .. } => (error.as_str(), run.changes),
-            Outcome::Planned { plan: SavedPlan { has_changes: false, .. }, .. } => ("", Some(Changes::default())),
+            Outcome::Planned { plan: SavedPlan { has_changes: false, snapshot_sha256: None, .. }, .. } => {
+                ("", Some(Changes::default()))
+            }
             Outcome::Applied => ("", run.changes),
             _ => return outcome,
         };

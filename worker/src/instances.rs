@@ -5,9 +5,9 @@ mod faults;
 use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_runs::Standing;
-use furrow_shared::focus::Focus;
 use furrow_shared::instance::{InstanceSet, PlannedFleet};
 use furrow_shared::name::InstanceId;
+use furrow_shared::options::Options;
 use furrow_shared::plan::PlannedChange;
 use furrow_shared::run::Mode;
 use furrow_shared::tfstate::Resource;
@@ -98,12 +98,12 @@ impl Instances<'_> {
     }
 
     /// The run's own, or every instance but those that are left out.
-    pub fn focus(&self) -> Focus {
+    pub fn options(&self) -> Options {
         if self.left_out.is_empty() {
-            return self.session.tenure.run.focus.clone();
+            return self.session.tenure.run.options.clone();
         }
         let others = self.records.iter().map(|found| &found.instance).filter(|each| !self.left_out.contains(&each.id));
-        Focus { target: others.map(|each| format!("{}.{}", each.r#type, each.id)).collect(), replace: Vec::new() }
+        Options { target: others.map(|each| format!("{}.{}", each.r#type, each.id)).collect(), ..Options::default() }
     }
 
     fn is_requested(&self, id: &InstanceId) -> bool {

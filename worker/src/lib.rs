@@ -2,9 +2,12 @@
 
 mod check_up;
 mod credentials;
+mod debug_log;
 mod engine_state;
+mod engine_workspace;
 mod engines;
 mod entry;
+mod files;
 mod halt;
 mod heartbeat;
 mod hooks;

@@ -34,4 +34,10 @@ impl StateStore for ManagedState {
             if matches!(error, Error::Store(_)) { WriteError::Unavailable } else { WriteError::Refused }
         })
     }
+
+    fn turned_away(&self) {
+        let why = "Under state=managed, TF_HTTP_ADDRESS leads to this workspace's own state, and something else has used \
+            it. Give each `terraform_remote_state` an `address` in its `config`.";
+        self.log.say(Kind::Warning, why);
+    }
 }

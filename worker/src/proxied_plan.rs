@@ -1,27 +1,44 @@
 //! Plans behind the provider proxy, and again without it if the proxy may be why the plan failed.
 
-use furrow_engine::{Exit, PlanOptions, Report};
+use furrow_engine::{Exit, Report};
+use furrow_shared::engine::phrases::Problem;
+use furrow_shared::options::Options;
 use tokio::task::block_in_place;
 
 use crate::{Halt, Result, Workbench};
 
-/// What the engines say, in lower case, when a schema lacks a type or a provider cannot be reached.
-const SIGNS_OF_THE_PROXY: &[&str] =
-    &["resource type", "data source", "ephemeral resource", "list resource", "action type", "schema", "plugin"];
-
 impl Workbench<'_> {
-    /// Call it after `init` and `copy_own_state`. Also says whether the proxy stood in for the providers.
-    pub async fn plan(&self, options: &PlanOptions<'_>) -> Result<(Report, bool)> {
-        let mut proxied = self.engage_proxy().await?;
+    /// Call it after `init` and `copy_own_state`.
+    pub async fn plan(&self, options: &Options) -> Result<Report> {
+        let proxied = self.engage_proxy().await?;
         let mut report = self.engine.plan(options).await?;
         if proxied && may_be_the_proxys_doing(&report) && self.session.stopped().is_none() {
             self.session.say("The plan failed, so it is made again without the provider proxy");
-            proxied = false;
+            // The engine would refuse to write it twice.
+            if let Some(name) = &options.generate_config_out {
+                let _ = std::fs::remove_file(self.engine.directory.configuration().join(name));
+            }
             self.link_providers(false)?;
             report = self.engine.plan(options).await?;
         }
         self.engine.tell_errors(&report);
-        Ok((report, proxied))
+        Ok(report)
+    }
+
+    /// The saved plan as JSON, with every secret in clear.
+    pub async fn plan_json(&self) -> Result<Vec<u8>> {
+        let (engine, copy) = (&self.engine, self.scratch_file("stateless.tfplan"));
+        let mut report = engine.show_json(&engine.directory.plan_file()).await?;
+        // The state may hold a type that no file names, or an object that a targeted plan has not upgraded.
+        if report.exit != Exit::Code(0) && engine.is_proxied() {
+            self.link_providers(false)?;
+            report = engine.show_json(&engine.directory.plan_file()).await?;
+        }
+        if report.exit != Exit::Code(0) && block_in_place(|| engine.directory.copy_plan_without_state(&copy)).is_ok() {
+            report = engine.show_json(&copy).await?;
+        }
+        engine.tell_errors(&report);
+        Ok(self.session.check("show", report)?.stdout)
     }
 
     /// Whether the proxy now stands in for the providers.
@@ -57,12 +74,10 @@ impl Workbench<'_> {
     }
 }
 
-/// A false alarm only costs time.
 fn may_be_the_proxys_doing(report: &Report) -> bool {
-    let has_sign = |error: String| SIGNS_OF_THE_PROXY.iter().any(|sign| error.contains(sign));
     match report.exit {
         Exit::Code(0 | 2) | Exit::Killed => false,
-        Exit::Code(1) => report.errors.iter().map(|error| error.to_lowercase()).any(has_sign),
+        Exit::Code(1) => report.errors.iter().any(Problem::may_be_the_proxys_doing),
         Exit::Code(_) => true,
     }
 }

@@ -1,6 +1,7 @@
 //! Hands a workspace's secrets to the engine, having first made sure that they will be masked.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use furrow_engine::Directory;
@@ -11,7 +12,7 @@ use furrow_shared::release::VARIABLES_FILE;
 use furrow_shared::secret::Kind;
 use furrow_shared::variables::{bears_on_variables, secret_values, sensitive_texts};
 
-use crate::{Halt, Result, Session};
+use crate::{Halt, Result, Session, Workbench};
 
 /// Variables of the user's own environment that hold keys.
 const INHERITED_KEYS: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
@@ -39,6 +40,26 @@ impl Session<'_> {
             secrets.of(Kind::Env).chain(secrets.of(Kind::Var)).map(|(_, value)| value).chain(secrets.vault.secrets());
         self.tenure.conceal(whole.chain(parts).chain(inherited.filter(|key| key.len() >= SHORTEST_REAL_KEY)));
         Ok(secrets)
+    }
+}
+
+impl Workbench<'_> {
+    /// A shared secret is for whichever workspaces want it, but one of the workspace's own is probably misspelt.
+    pub async fn warn_of_unused_secrets(&self) -> Result<()> {
+        let (session, name) = (self.session, &self.session.tenure.workspace.name);
+        let is_given = |secret: &str| self.engine.environment.contains_key(OsStr::new(&format!("TF_VAR_{secret}")));
+        if session.secrets().await?.of(Kind::Var).all(|(secret, _)| is_given(&secret)) {
+            return Ok(());
+        }
+        let mut own = session.ledger().secrets(Some(name)).await?;
+        own.retain(|secret| secret.kind == Kind::Var && secret.workspace.is_some() && !is_given(&secret.name));
+        if !own.is_empty() {
+            session.warn(format!(
+                "the source declares no variable for the secret `{}`; correct the name, or remove it with `furrow secret delete -w {name}`",
+                Vec::from_iter(own.into_iter().map(|secret| secret.name)).join("`, `")
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -70,7 +91,7 @@ pub(crate) struct Variables<'a> {
 impl Variables<'_> {
     /// Masks the sensitive ones, and returns the files to name on the engine's command line, weakest first.
     ///
-    /// An apply is given its plan's values again, because OpenTofu refuses one whose own files would say otherwise.
+    /// An apply is given its plan's values again, because a newer OpenTofu refuses one whose own files would say otherwise.
     pub fn prepare(&self, secrets: &Secrets, environment: &mut Environment) -> Result<Vec<PathBuf>> {
         let mut files = self.directory.files(bears_on_variables)?;
         // Beside the saved plan, which holds the same values, so it comes back with the snapshot.

@@ -3,11 +3,11 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use furrow_engine::{Exit, Report};
+use furrow_engine::{Exit, Report, Scratch};
 use furrow_runs::{Error, Ledger, Outcome, Tenure};
+use furrow_shared::engine::phrases::{Problem, may_pass};
 use furrow_shared::log::Kind;
 use furrow_shared::name::ReleaseName;
-use furrow_shared::passing::may_pass;
 use furrow_shared::release::Release;
 use furrow_shared::run::Phase;
 use furrow_shared::settings::StateHome;
@@ -18,6 +18,10 @@ use crate::log::{Log, Writer};
 use crate::secrets::Secrets;
 use crate::{Halt, Result, Shift, Worker};
 
+const ABOUT_PATHS_ABOVE: &str = "A run has only what its release holds, and furrow packs a path above the source only \
+    if the configuration spells it out. If that path exists, give a folder that holds it as the source, and name the \
+    configuration with --directory";
+
 pub struct Session<'a> {
     pub worker: &'a Worker,
     pub tenure: Tenure,
@@ -27,6 +31,7 @@ pub struct Session<'a> {
     pub(crate) phase: Phase,
     pub(crate) heartbeat: Heartbeat,
     pub(crate) secrets: OnceCell<Secrets>,
+    pub(crate) debug_log: OnceCell<Scratch>,
     writer: Writer,
     warning: Mutex<Option<String>>,
 }
@@ -43,6 +48,7 @@ impl<'a> Session<'a> {
             writer: Writer::start(tenure.clone(), phase, heartbeat.brake()),
             heartbeat,
             secrets: OnceCell::new(),
+            debug_log: OnceCell::new(),
             warning: Mutex::default(),
             tenure,
         }
@@ -63,6 +69,11 @@ impl<'a> Session<'a> {
     /// Notes something that went wrong without changing the run's result.
     pub fn warn(&self, message: String) {
         self.log().say(Kind::Warning, format!("Warning: {message}"));
+        self.mark_with_warning(message);
+    }
+
+    /// For a warning that is in the log already. A run shows its first.
+    pub fn mark_with_warning(&self, message: String) {
         self.warning.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message);
     }
 
@@ -100,8 +111,13 @@ impl<'a> Session<'a> {
     /// What the end of a command that did not succeed means for the run.
     pub fn failure(&self, step: &str, report: &Report) -> Outcome {
         self.stopped().unwrap_or_else(|| {
+            let mut texts = Vec::from_iter(report.errors.iter().map(|error| error.text.as_str()));
+            if report.errors.iter().any(Problem::is_missing_path_above) {
+                self.say(ABOUT_PATHS_ABOVE);
+                texts.push(ABOUT_PATHS_ABOVE);
+            }
             let cause = match report.exit {
-                _ if !report.errors.is_empty() => report.errors.join("\n\n"),
+                _ if !texts.is_empty() => texts.join("\n\n"),
                 Exit::Code(code) => format!("it exited with status {code}; `furrow run logs` shows what it said"),
                 Exit::Killed => "it was killed; check the worker's memory".to_owned(),
             };

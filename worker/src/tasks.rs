@@ -7,9 +7,8 @@ mod material;
 use std::collections::BTreeSet;
 
 use furrow_shared::declarations::{self, Declaration};
+use furrow_shared::engine::Capability;
 use furrow_shared::release::Release;
-use furrow_shared::run::Mode;
-use furrow_shared::settings::StateHome;
 use furrow_shared::task_file::{Origin, is_task_file};
 use furrow_tasks::{Ground, Lowered, Recorded, Tasks};
 use tokio::task::block_in_place;
@@ -74,7 +73,7 @@ impl Workbench<'_> {
         Ok(Ground {
             workspace: tenure.workspace.name.as_str(),
             import_existing: false,
-            is_destroying: tenure.run.mode == Mode::Destroy,
+            is_destroying: tenure.run.options.destroys(tenure.run.mode),
             aws: None,
             google_region: None,
             state: Recorded::default(),
@@ -97,7 +96,7 @@ impl Workbench<'_> {
             import_existing: release.is_some_and(|release| release.contents.import_existing),
             aws: if tasks.use_aws() { Some(self.connect_to_aws(source).await?) } else { None },
             google_region: if tasks.use_google() { self.google_region(source).await? } else { None },
-            state: self.recorded().await?,
+            state: self.readable_state().await?.as_deref().map(Recorded::parse).transpose()?.unwrap_or_default(),
             ..self.bare_ground().await?
         };
         let (current, taken) = (tasks.addresses(), source.hcl_addresses());
@@ -108,29 +107,21 @@ impl Workbench<'_> {
         for (origin, r#type, id) in &lowered.adopted {
             self.require_unmanaged(origin, r#type, id).await?;
         }
-        lowered.files.extend(
-            (!forgotten.is_empty()).then(|| furrow_tasks::forgetting(&forgotten, &self.engine.binary.identity)),
-        );
+        if let Some(first) = forgotten.first() {
+            let engine = self.engine.binary.identity.release();
+            let what = format!("{first} is no task any more. Unless `furrow state rm` forgets it first, doing so");
+            engine.require(Capability::RemovedBlocks, &what)?;
+            lowered.files.push(furrow_tasks::forgetting(&forgotten, &engine));
+        }
         lowered.notes.iter().for_each(|note| self.session.say(note));
         self.write_lowered(&lowered).await?;
         let tainted = ground.state.objects.iter().filter(|object| object.tainted).map(|object| object.address.clone());
         Ok(Survey {
             addresses: tenure.store_task_addresses(&(&current | &forgotten)).await?,
             due: lowered.needs.iter().filter(|need| need.is_due()).map(|need| need.address.clone()).collect(),
-            replaceable: tainted.chain(tenure.run.focus.replace.iter().cloned()).collect(),
+            replaceable: tainted.chain(tenure.run.options.replace.iter().cloned()).collect(),
             forgotten,
         })
-    }
-
-    /// Only the engine can read a state that is encrypted, or that is in the source's own backend.
-    async fn recorded(&self) -> Result<Recorded> {
-        let tenure = &self.session.tenure;
-        let is_encrypted = tenure.state_version().await?.is_some_and(|state| state.is_encrypted());
-        let bytes = match self.home == StateHome::Own || is_encrypted {
-            true => self.pull_state().await?.map(|(_, bytes)| bytes),
-            false => tenure.state().await?,
-        };
-        Ok(bytes.as_deref().map(Recorded::parse).transpose()?.unwrap_or_default())
     }
 
     /// Zones and profiles carry no tag of furrow's, and nor does what another workspace's HCL made.

@@ -39,6 +39,7 @@ pub struct Workbench<'a> {
     pub(crate) providers: OnceLock<Vec<Provider>>,
     pub(crate) tasks: OnceLock<crate::tasks::Source>,
     pub(crate) role: Option<String>,
+    has_release: bool,
     _cached_engine: Option<EngineProgram>,
     _key_renewal: JoinSet<()>,
     scratch: Scratch,
@@ -55,7 +56,6 @@ impl<'a> Session<'a> {
         let (worker, workspace) = (self.worker, &self.tenure.workspace);
         let role =
             roles::choose(workspace, files.release().and_then(|release| release.contents.role.as_deref()), self.phase)?;
-        let (binary, cached_engine) = worker.engine(Some(workspace)).await?;
         let scratch = Scratch::new(&worker.work_root)?;
         let mut directory = self.unpack(files, scratch.path()).await?;
         // A worker that froze while unpacking must not displace its successor's directory.
@@ -67,13 +67,15 @@ impl<'a> Session<'a> {
         let base = if worker.is_isolated { environment::isolated(scratch.path()) } else { environment::inherited() };
         let secrets = self.secrets().await?;
         let mut environment = secrets.add_to(base, scratch.path())?;
+        let (binary, cached_engine) = self.engine_for(&directory, &environment).await?;
+        self.start_debug_log(&mut environment).await?;
         let variables = Variables { session: self, directory: &directory, scratch: scratch.path() };
         let variable_files = block_in_place(|| variables.prepare(secrets, &mut environment))?;
         let key_renewal = match role {
             Some(role) => self.assume(role, scratch.path(), &mut environment).await?,
             None => JoinSet::new(),
         };
-        let backend = self.backend(home, &mut environment).await?;
+        let backend = self.backend(home, &directory, &mut environment).await?;
         let log = self.log().clone();
         let engine = Engine {
             binary,
@@ -91,6 +93,7 @@ impl<'a> Session<'a> {
             providers: OnceLock::new(),
             tasks: OnceLock::new(),
             role: role.map(str::to_owned),
+            has_release: files.release().is_some(),
             _cached_engine: cached_engine,
             _key_renewal: key_renewal,
             scratch,
@@ -107,31 +110,36 @@ impl<'a> Session<'a> {
         let release = self.release(release, home).await?;
         let bench = self.workbench(release.as_ref().map_or(Files::None, Files::Release), home).await?;
         self.instances().await?.write(&bench, release.is_some())?;
-        bench.init().await.map(|()| bench)
+        bench.init().await?;
+        bench.restore_files().await.map(|()| bench)
     }
 
-    async fn backend(&self, home: StateHome, environment: &mut Environment) -> Result<Option<Backend>> {
+    async fn backend(
+        &self,
+        home: StateHome,
+        directory: &Directory,
+        environment: &mut Environment,
+    ) -> Result<Option<Backend>> {
         if home == StateHome::Own {
             let chosen = &self.tenure.workspace.settings.engine_workspace;
             environment.extend(chosen.iter().map(|name| ("TF_WORKSPACE".into(), name.into())));
             return Ok(None);
         }
         let state = ManagedState { tenure: self.tenure.clone(), phase: self.phase, log: self.log().clone() };
-        let backend = Backend::serve(Arc::new(state)).await?;
+        let backend = Backend::serve(Arc::new(state), !directory.has_unmarked_backend()).await?;
         backend.configure(environment);
-        self.tenure.conceal([backend.password().to_owned()]);
+        self.tenure.conceal([backend.secret().to_owned()]);
         Ok(Some(backend))
     }
 
     async fn unpack(&self, files: Files<'_>, scratch: &Path) -> Result<Directory> {
         let configuration = files.release().map_or(".", |release| &release.contents.directory);
-        let directory = Directory::new(&self.worker.work_root, configuration)?;
+        let directory = Directory::new(&self.worker.work_root, self.tenure.run.folder.as_ref(), configuration)?;
         let archive = scratch.join("archive");
         match files {
             Files::None => return Ok(directory),
             Files::Release(release) => {
-                let key = layout::artifact(&release.workspace, &release.name, ARCHIVE_FILE);
-                self.fetch(Bucket::Artifacts, &key, &release.contents.sha256, &archive).await?;
+                self.fetch_release(release, &archive).await?;
                 block_in_place(|| directory.unpack_release(&archive))?;
             }
             Files::Snapshot { fence, sha256, .. } => {
@@ -141,6 +149,11 @@ impl<'a> Session<'a> {
         }
         fs_err::remove_file(archive)?;
         Ok(directory)
+    }
+
+    pub(crate) async fn fetch_release(&self, release: &Release, to: &Path) -> Result<()> {
+        let key = layout::artifact(&release.workspace, &release.name, ARCHIVE_FILE);
+        self.fetch(Bucket::Artifacts, &key, &release.contents.sha256, to).await
     }
 
     async fn fetch(&self, bucket: Bucket, key: &str, sha256: &str, to: &Path) -> Result<()> {
@@ -178,7 +191,11 @@ impl Workbench<'_> {
         let (session, directory) = (self.session, &self.engine.directory);
         let (name, settings) = (&session.tenure.workspace.name, &session.tenure.workspace.settings);
         self.prerun().await?;
+        if self.has_release {
+            self.require_readable_source()?;
+        }
         self.outline_tasks().await?;
+        block_in_place(|| self.settle_engine_workspace())?;
         match self.home {
             StateHome::Own => self.initialise(&settings.backend_config).await?,
             StateHome::Managed => {
@@ -193,8 +210,10 @@ impl Workbench<'_> {
             (StateHome::Own, Some(kind)) if kind == "local" => Err(Halt::failed(format!(
                 "`{name}` has state=own, but the source declares no remote backend, and a local state would be lost with the worker's disk; declare one, or use state=managed"
             ))),
-            (StateHome::Managed, None) => self.require_default_workspace(),
-            _ => Ok(()),
+            _ => {
+                block_in_place(|| self.settle_engine_workspace())?;
+                self.require_own_engines_state(&session.tenure.state().await?.unwrap_or_default())
+            }
         }
     }
 }

@@ -159,6 +159,7 @@ impl Worker {
             let session = Session::start(self, tenure, phase, shift, asked_at);
             tokio::task::block_in_place(|| Scratch::clear_abandoned(&self.work_root));
             let outcome = job(&session).await.unwrap_or_else(|halt| *halt.0);
+            session.store_debug_log().await;
             match session.finish(outcome).await {
                 Err(Error::LeaseLost) => tracing::warn!("the lease ran out, so the result was not recorded"),
                 other => other?,

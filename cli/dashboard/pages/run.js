@@ -1,6 +1,6 @@
 // One run: what it would change, the decision on it, and how its apply goes.
 
-import { everyPage, query } from "../api.js";
+import { everyPage, pages, query } from "../api.js";
 import { el, region } from "../dom.js";
 import { actor, age, modeName } from "../format.js";
 import { workspaceLink } from "../links.js";
@@ -60,7 +60,7 @@ export function runPage({ name: id, fields, signal }) {
     const isOpen = isWorking(run) || run.status === "planned";
     const { hold, paused } = isOpen ? await query("workspace", { workspace: run.workspace }) : {};
     // Before the notices, so that nobody is offered the approval of changes that are not on the page.
-    if (!changes.isLoaded) changes.show(run, run.plan && (await everyPage("changes", { run: id }, "changes")));
+    if (!changes.isLoaded) changes.show(run, run.plan && (await pages("changes", { run: id })));
     if (panels.current === "plan_text" && !planText.isLoaded) {
       planText.show(run.plan && (await everyPage("plan", { run: id }, "text")).join(""));
     }

@@ -4,10 +4,10 @@ import { el, fill } from "../dom.js";
 import { capitalised, number } from "../format.js";
 import { isWorking } from "../widgets/badges.js";
 import { icon } from "../widgets/icons.js";
-import { empty, filterBox, matcher } from "../widgets/layout.js";
+import { empty, filterBox, matcher, notice } from "../widgets/layout.js";
 import { pager } from "../widgets/pager.js";
 import { attributeList } from "./attributes.js";
-import { EFFECTS, effectOf, sign } from "./effects.js";
+import { counted, EFFECTS, effectOf, sign } from "./effects.js";
 
 const CHANGES_PER_PAGE = 50;
 // Up to this many changes, those with nothing to compare are open from the start too.
@@ -19,8 +19,10 @@ function prepare(change) {
   return { ...change, effect: effectOf(change.actions, change.importing), text };
 }
 
-function remarks({ effect, actions, importing, previous_address: previous }) {
+function remarks({ effect, actions, importing, previous_address: previous, deposed, reason }) {
   return [
+    deposed && `deposed object ${deposed}`,
+    reason,
     effect === "replace" && actions[0] === "create" && "new one first",
     effect === "forget" && "leaves the state, and is not destroyed",
     importing && effect !== "import" && "imported",
@@ -78,7 +80,7 @@ function browser(changes) {
       `button.chip.${effect}`,
       { type: "button", "aria-pressed": "false", onclick },
       el("b", number(total)),
-      ` to ${effect}`,
+      ` ${counted(effect)}`,
     );
   });
   const shares = totals.map(([effect, total]) => {
@@ -98,10 +100,15 @@ function nothing(run) {
 
 export function changesPanel() {
   const panel = el("div");
-  panel.show = (run, changes) => {
+  panel.show = (run, pages) => {
+    const changes = pages?.flatMap((page) => [...page.changes, ...page.others]);
+    const warnings = pages?.[0].warnings.length > 0 && el("pre", pages[0].warnings.join("\n\n"));
     const sorted = changes?.map(prepare).sort((a, b) => EFFECTS.indexOf(a.effect) - EFFECTS.indexOf(b.effect));
     panel.isLoaded = Boolean(changes);
-    fill(panel, sorted?.length ? browser(sorted) : nothing(run));
+    fill(panel, [
+      sorted?.length ? browser(sorted) : nothing(run),
+      warnings && notice("alert", "The engine warns", warnings),
+    ]);
   };
   return panel;
 }

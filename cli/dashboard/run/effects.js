@@ -3,7 +3,24 @@
 import { el } from "../dom.js";
 import { capitalised } from "../format.js";
 
-const SIGNS = { destroy: "−", replace: "±", forget: "∅", update: "~", create: "+", import: "↓", move: "→", read: "←" };
+const SIGNS = {
+  destroy: "−",
+  replace: "±",
+  invoke: "!",
+  forget: "∅",
+  update: "~",
+  create: "+",
+  import: "↓",
+  move: "→",
+  refresh: "≈",
+  output: "=",
+  drift: "≠",
+  read: "←",
+};
+const COUNTED = { output: "among the outputs", drift: "changed from outside" };
+
+/** What follows a number of such changes. */
+export const counted = (effect) => COUNTED[effect] ?? `to ${effect}`;
 
 export const EFFECTS = Object.keys(SIGNS);
 

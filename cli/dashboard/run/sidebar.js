@@ -37,6 +37,13 @@ export function sidebar(run) {
     ["Runner", run.runner === "codebuild" && "CodeBuild"],
     ["Targets", addresses(run.target)],
     ["Replaces", addresses(run.replace)],
+    ["Excludes", addresses(run.exclude)],
+    ["Plans", run.destroy ? "A destroy" : run.refresh_only && "Only a refresh"],
+    ["Refresh", run.refresh === false && "Skipped"],
+    ["Parallelism", run.parallelism && String(run.parallelism)],
+    ["Generates", run.generate_config_out && el("code", run.generate_config_out)],
+    ["Debug log", run.log_level],
+    ["Wrote", addresses(run.files)],
     ["Follows", otherRun(run.parent)],
     ["Followed by", otherRun(run.follow_up)],
   ]);

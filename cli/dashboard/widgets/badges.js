@@ -45,10 +45,13 @@ export function changeCounts(changes) {
       number(changes[key]),
       el("span.unseen", ` to ${key}`),
     );
-  return el("span.counts", part("add", "create", "+"), part("change", "update", "~"), part("destroy", "destroy", "−"));
+  const rest = changeSentence({ ...changes, add: 0, change: 0, destroy: 0 }, "");
+  const parts = [part("add", "create", "+"), part("change", "update", "~"), part("destroy", "destroy", "−")];
+  return el("span.counts", parts, rest && el("span.move", rest));
 }
 
-export function changeSentence(changes) {
-  const verbs = ["add", "change", "destroy", "import", "move", "forget"].filter((verb) => changes[verb]);
-  return verbs.map((verb) => `${number(changes[verb])} to ${verb}`).join(", ") || "no resource changes";
+export function changeSentence(changes, none = "no resource changes") {
+  const verbs = ["add", "change", "destroy", "import", "move", "forget", "invoke", "refresh"];
+  const counts = verbs.filter((verb) => changes[verb]).map((verb) => `${number(changes[verb])} to ${verb}`);
+  return counts.join(", ") || none;
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use furrow_shared::api::{Command, RunView, Submission};
-use furrow_shared::name::ReleaseName;
+use furrow_shared::options::Options;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::run::Mode;
 use furrow_shared::status::Status;
@@ -13,22 +13,29 @@ use super::{output, run};
 use crate::args::Global;
 use crate::follow::Follower;
 use crate::home::{Home, new_job_id};
+use crate::options::{Scope, warn_of_ignored_variables};
 use crate::source::RenderOptions;
 use crate::terminal::{ask, can_ask, note};
 use crate::{Unsuccessful, unsuccessful};
 
 #[derive(clap::Args)]
 struct Deploy {
-    /// A directory, an archive or a git URL
-    source: PathBuf,
+    /// A directory, an archive or a git URL. For --destroy or --refresh-only, the default is the release last applied
+    #[arg(required_unless_present_any = ["destroy", "refresh_only"])]
+    source: Option<PathBuf>,
     #[command(flatten)]
     render: RenderOptions,
-    /// Plan only this address and what it depends on
-    #[arg(long, value_name = "ADDRESS")]
-    target: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
     /// Plan to replace this object even if it has not changed
     #[arg(long, value_name = "ADDRESS")]
     replace: Vec<String>,
+    /// Plan to destroy the resources
+    #[arg(long)]
+    destroy: bool,
+    /// Plan only to record in the state what has changed from outside
+    #[arg(long)]
+    refresh_only: bool,
 }
 
 #[derive(clap::Args)]
@@ -38,6 +45,9 @@ pub struct Plan {
     /// Make a plan that can never be applied, and supersedes no other
     #[arg(long)]
     preview: bool,
+    /// Write configuration for `import` blocks that lack it to this new file. The plan is a preview
+    #[arg(long, value_name = "FILE")]
+    generate_config_out: Option<PathBuf>,
     /// Exit with 2 when the plan has changes
     #[arg(long)]
     detailed_exitcode: bool,
@@ -54,47 +64,55 @@ pub struct Apply {
 
 #[derive(clap::Args)]
 pub struct Destroy {
-    /// Destroy only this address and what depends on it
-    #[arg(long, value_name = "ADDRESS")]
-    target: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
     /// Approve the plan without being asked
     #[arg(long)]
     auto_approve: bool,
 }
 
-pub fn submission(
-    global: &Global,
-    release: Option<ReleaseName>,
-    mode: Mode,
-    target: Vec<String>,
-) -> Result<Submission> {
-    Ok(Submission {
-        workspace: global.workspace()?,
-        id: new_job_id(),
-        release,
-        mode,
-        manual: false,
-        target,
-        replace: Vec::new(),
-    })
+/// Of the base release.
+pub fn submission(global: &Global, mode: Mode, options: Options) -> Result<Submission> {
+    options.check(mode)?;
+    warn_of_ignored_variables(global);
+    let workspace = global.workspace()?;
+    Ok(Submission { workspace, id: new_job_id(), release: None, folder: None, mode, manual: false, options })
 }
 
 impl Deploy {
-    async fn publish(self, global: &Global, mode: Mode) -> Result<(Home, Submission)> {
-        let workspace = global.workspace()?;
+    async fn publish(self, global: &Global, is_preview: bool, generate: Option<String>) -> Result<(Home, Submission)> {
+        let Self { source, render, scope, replace, destroy, refresh_only } = self;
+        let mode = match (is_preview, destroy) {
+            (true, _) => Mode::Preview,
+            (false, true) => Mode::Destroy,
+            (false, false) => Mode::Deploy,
+        };
+        let destroy = destroy && is_preview;
+        let options = Options { replace, destroy, refresh_only, generate_config_out: generate, ..scope.into() };
+        let mut submission = submission(global, mode, options)?;
         let home = Home::open_to_change(global).await?;
-        let release = self.render.publish(&home, &self.source, &workspace).await?;
-        Ok((home, Submission { replace: self.replace, ..submission(global, Some(release), mode, self.target)? }))
+        (submission.release, submission.folder) =
+            render.publish(&home, source.as_deref(), &submission.workspace).await?;
+        Ok((home, submission))
     }
 }
 
 pub async fn plan(global: &Global, options: Plan) -> Result<()> {
-    let (home, submission) =
-        options.deploy.publish(global, if options.preview { Mode::Preview } else { Mode::Deploy }).await?;
+    let generated = options.generate_config_out.as_deref();
+    let name = generated.map(|file| {
+        ensure!(file.symlink_metadata().is_err(), "{} exists already; name a new file", file.display());
+        let name = file.file_name().context("--generate-config-out takes a file, such as generated.tf")?;
+        Ok(name.to_string_lossy().into_owned())
+    });
+    let is_preview = options.preview || generated.is_some();
+    let (home, submission) = options.deploy.publish(global, is_preview, name.transpose()?).await?;
     let submission = Submission { manual: true, ..submission };
-    let command = if options.preview { Command::Preview(submission) } else { Command::Submit(submission) };
+    let command = if is_preview { Command::Preview(submission) } else { Command::Submit(submission) };
     let (mut follower, submitted) = start(global, &home, command).await?;
     let view = follower.until_rest(&submitted.run.id).await?;
+    if let Some(file) = generated {
+        run::files::save_generated(&home, &view.run.id, file).await?;
+    }
     run::conclude(global, &follower, &view)?;
     exit_on_changes(options.detailed_exitcode, &view)
 }
@@ -107,7 +125,7 @@ pub fn exit_on_changes(detailed_exitcode: bool, view: &RunView) -> Result<()> {
 }
 
 pub async fn apply(global: &Global, options: Apply) -> Result<()> {
-    let (home, submission) = options.deploy.publish(global, Mode::Deploy).await?;
+    let (home, submission) = options.deploy.publish(global, false, None).await?;
     plan_and_apply(global, &home, submission, options.auto_approve).await?;
     if !global.json {
         // The run has succeeded, whether or not its outputs can be read.
@@ -117,7 +135,7 @@ pub async fn apply(global: &Global, options: Apply) -> Result<()> {
 }
 
 pub async fn destroy(global: &Global, options: Destroy) -> Result<()> {
-    let submission = submission(global, None, Mode::Destroy, options.target)?;
+    let submission = submission(global, Mode::Destroy, options.scope.into())?;
     plan_and_apply(global, &Home::open_to_change(global).await?, submission, options.auto_approve).await
 }
 
@@ -131,11 +149,20 @@ async fn start<'a>(global: &Global, home: &'a Home, command: Command) -> Result<
 
 async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, auto_approve: bool) -> Result<()> {
     let (mut follower, mut view) = start(global, home, Command::Submit(submission)).await?;
+    // Like the engine, this asks nobody about a plan with no changes. The caller may lack the right to approve it.
+    let approved =
+        home.command::<RunView>(Command::ApproveIfEmpty { run: view.run.id.clone(), id: new_job_id() }).await;
     let mut is_agreed = false;
     loop {
         let is_same;
         (view, is_same) = follower.successor(&view.run).await?;
         if view.run.status != Status::Planned {
+            if let (Err(why), Status::NoChanges, None) = (&approved, view.run.status, view.run.step(Status::Approved)) {
+                note(format!(
+                    "The state was not brought up to date, which takes `furrow run approve {}`: {why:#}",
+                    view.run.id
+                ));
+            }
             return run::conclude(global, &follower, &view);
         }
         let (run, id) = (view.run.id.clone(), new_job_id());

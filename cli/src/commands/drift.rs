@@ -1,8 +1,8 @@
 //! `furrow drift`.
 
 use anyhow::Result;
-use furrow_shared::api::{Command, RunView};
-use furrow_shared::plan::{Attribute, PlannedChange};
+use furrow_shared::api::{ChangesAnswer, Command, RunView};
+use furrow_shared::plan::{Attribute, Effect, PlannedChange};
 use furrow_shared::run::Mode;
 use serde::Serialize;
 
@@ -11,6 +11,7 @@ use super::run::conclude;
 use crate::args::Global;
 use crate::follow::Follower;
 use crate::home::Home;
+use crate::options::Pace;
 use crate::terminal::{note, print, print_json};
 
 #[derive(clap::Args)]
@@ -18,6 +19,8 @@ pub struct Options {
     /// Exit with 2 when there is drift
     #[arg(long)]
     detailed_exitcode: bool,
+    #[command(flatten)]
+    pace: Pace,
 }
 
 #[derive(Serialize)]
@@ -25,10 +28,11 @@ struct Report<'a> {
     #[serde(flatten)]
     view: &'a RunView,
     drift: &'a [PlannedChange],
+    others: &'a [PlannedChange],
 }
 
 pub async fn run(global: &Global, options: Options) -> Result<()> {
-    let command = Command::Preview(submission(global, None, Mode::Drift, Vec::new())?);
+    let command = Command::Preview(submission(global, Mode::Drift, options.pace.into())?);
     let home = Home::open_to_change(global).await?;
     let submitted: RunView = home.command(command).await?;
     note(format!("Submitted run {}", submitted.run.id));
@@ -38,13 +42,16 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         return conclude(global, &follower, &view);
     }
     let (id, name) = (&view.run.id, &view.run.workspace);
-    let drift = home.changes(id).await?;
+    let ChangesAnswer { changes: drift, others, .. } = home.changes(id).await?;
+    let is_work = |other: &&PlannedChange| matches!(other.effect(), Effect::Output | Effect::Invoke);
+    if !global.json {
+        drift.iter().chain(others.iter().filter(is_work)).try_for_each(|change| print(describe(change)))?;
+    }
     match (global.json, view.run.has_found_drift(), drift.len()) {
-        (true, ..) => print_json(&Report { view: &view, drift: &drift })?,
+        (true, ..) => print_json(&Report { view: &view, drift: &drift, others: &others })?,
         (_, false, _) => print(format!("`{name}` has not drifted"))?,
         (_, true, 0) => print(format!("Only the outputs of `{name}` would change; see `furrow run show {id}`"))?,
         (_, true, count) => {
-            drift.iter().try_for_each(|change| print(describe(change)))?;
             print(format!(
                 "\nAn apply would now change {count} of the resources of `{name}`; see `furrow run show {id}`"
             ))?;
@@ -59,7 +66,9 @@ fn describe(change: &PlannedChange) -> String {
     let line = |Attribute { path, before, after, .. }: &Attribute| {
         format!("\n    {path}: {} -> {}", value(before), value(after))
     };
+    let is_edited = matches!(change.effect(), Effect::Update | Effect::Output);
     // Every attribute of what is made or removed differs, which says nothing.
-    let attributes = change.attributes.iter().filter(|each| change.does("update") || each.forces_replacement);
-    format!("{} {}{}", change.effect().verb(), change.address, String::from_iter(attributes.map(line)))
+    let attributes = change.attributes.iter().filter(|each| is_edited || each.forces_replacement);
+    let remarks = String::from_iter(change.remarks().iter().map(|remark| format!(" ({remark})")));
+    format!("{} {}{remarks}{}", change.effect().verb(), change.address, String::from_iter(attributes.map(line)))
 }

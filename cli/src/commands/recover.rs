@@ -55,7 +55,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let mut failure = None;
     if let Some(recovery) = recovery {
         let mut follower = Follower::new(&home);
-        let view = state::edit(&home, &mut follower, name.clone(), Edit::Recover(recovery), None).await?;
+        let view = state::edit(&home, &mut follower, name.clone(), Edit::Recover(recovery), (None, None)).await?;
         failure = (!view.run.status.is_success()).then(|| follower.ending(&view.run));
         hold = look().await?;
     }

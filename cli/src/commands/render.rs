@@ -11,7 +11,7 @@ use furrow_shared::release::{ARCHIVE_FILE, MANIFEST_FILE, RESULT_FILE, Release};
 use crate::args::Global;
 use crate::home::Embedded;
 use crate::source::RenderOptions;
-use crate::terminal::{print, print_bytes};
+use crate::terminal::{note, print, print_bytes};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,7 +51,10 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
 
 async fn write_release(global: &Global, options: &Options, out: &Path) -> Result<()> {
     let zip = out.join(ARCHIVE_FILE);
-    let contents = options.render.render(&options.source, &zip, None).await?.contents;
+    let rendered = options.render.render(&options.source, &zip, None).await?;
+    options.render.warn(&rendered);
+    rendered.undeclared.iter().for_each(|why| note(format!("warning: {why}")));
+    let contents = rendered.contents;
     let workspace = global.workspace.clone().map_or_else(|| "default".parse(), Ok)?;
     let release = Release { workspace, name: ReleaseName::from_digest(&contents.digest()), contents, published: true };
     Ok(fs_err::write(out.join(MANIFEST_FILE), deployment_yaml(&release, &Embedded::site(), &address(&zip)))?)

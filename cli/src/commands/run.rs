@@ -1,8 +1,11 @@
 //! `furrow run`.
 
 mod diff;
+pub mod files;
 mod markdown;
 mod show;
+
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Subcommand;
@@ -38,6 +41,16 @@ pub enum Command {
         /// Go on until the run rests
         #[arg(short, long)]
         follow: bool,
+        /// Print the log of --log-level instead, secrets included. Only administrators may
+        #[arg(long, conflicts_with = "follow")]
+        debug: bool,
+    },
+    /// List the files that a run wrote in its directory
+    Files {
+        run: RunId,
+        /// Write them into this directory. Only administrators may fetch an apply's
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
     },
     /// Wait until a run rests, and exit with its result
     Wait { run: RunId },
@@ -60,6 +73,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     use Command::*;
     if let Show { run, .. }
     | Logs { run, .. }
+    | Files { run, .. }
     | Wait { run }
     | Approve { run, .. }
     | Abort { run }
@@ -70,14 +84,17 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         bail!("run {run} is not in the workspace `{other}`");
     }
     let home = match command {
-        List { .. } | Show { .. } | Logs { .. } | Wait { .. } => Home::open(global).await?,
+        List { .. } | Show { .. } | Logs { .. } | Files { .. } | Wait { .. } => Home::open(global).await?,
         _ => Home::open_to_change(global).await?,
     };
     let (mut follower, id) = (Follower::new(&home), new_job_id());
+    let is_approval = matches!(command, Approve { .. });
     let view: RunView = match command {
         List { limit } => return list(global, &home, limit.unwrap_or(usize::MAX)).await,
         Show { run, format } => return show::show(global, &home, &run, format).await,
-        Logs { run, follow } => return logs(global, &home, &run, follow).await,
+        Logs { run, debug: true, .. } => return files::print_debug_log(global, &home, run).await,
+        Logs { run, follow, .. } => return logs(global, &home, &run, follow).await,
+        Files { run, out } => return files::run(global, &home, run, out).await,
         Abort { run } => return print_result(global, &home.command(api::Command::Abort { run, id }).await?),
         Cancel { run } => return cancel(global, &home, run).await,
         Wait { run } => {
@@ -97,6 +114,9 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     conclude(global, &follower, &last)?;
     // Neither a retry that has only planned nor a run that clears up makes good an apply that failed.
     let first = home.run(&view.run.id).await?.run;
+    if is_approval && first.status == Status::Planned {
+        return Err(unsuccessful(format!("there are changes now, so nothing was applied; read run {}", first.id)));
+    }
     let is_made_good = last.run.status != Status::Planned && (first.status != Status::Failed || last.run.retries > 0);
     if first.step(Status::Approved).is_some() && !is_made_good {
         return Err(unsuccessful(format!("run {} was not applied in full; run {} followed it", first.id, last.run.id)));
@@ -156,7 +176,9 @@ async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
         return print_json(&json!({ "runs": runs }));
     }
     let row = |RunView { run, .. }: RunView| {
-        let changes = run.changes.map(|changes| format!("+{} ~{} -{}", changes.add, changes.change, changes.destroy));
+        let changes = run
+            .changes
+            .map(|changes| format!("+{} ~{} -{}{}", changes.add, changes.change, changes.destroy, changes.rest()));
         [
             run.id.to_string(),
             run.mode.to_string(),

@@ -4,13 +4,13 @@ mod pull;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Subcommand, ValueEnum};
 use furrow_shared::api::{self, Query, ResourceFilter, RunView, StateVersionsAnswer};
 use furrow_shared::digest::sha256;
 use furrow_shared::edit::Edit;
 use furrow_shared::limits::STATE_BYTES;
-use furrow_shared::name::{ReleaseName, WorkspaceName};
+use furrow_shared::name::{Folder, ReleaseName, WorkspaceName};
 use furrow_shared::settings::StateHome;
 use furrow_shared::tfstate::State;
 use furrow_shared::workspace::StateVersion;
@@ -22,12 +22,14 @@ use crate::args::Global;
 use crate::follow::Follower;
 use crate::home::{Home, new_job_id};
 use crate::source::RenderOptions;
-use crate::terminal::{or_dash, print_json, print_table, read_input, time};
+use crate::terminal::{or_dash, print, print_json, print_table, read_input, time};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// List the addresses of the managed resources
     List,
+    /// Print one object as the engine does, masked as in a plan
+    Show { address: String },
     /// Print the state exactly as it is stored, secrets included
     Pull(pull::Options),
     /// Make a state file the current state
@@ -80,10 +82,11 @@ pub enum Destination {
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
     let open = async || anyhow::Ok((global.workspace()?, Home::open_to_change(global).await?));
-    let mut release = None;
+    let mut release = (None, None);
     let ((workspace, home), change) = match command {
         Command::Pull(options) => return pull::run(global, options).await,
         Command::List => return list(global).await,
+        Command::Show { address } => return show(global, address).await,
         Command::History => return history(global).await,
         Command::Push { file, force } => {
             let (workspace, home) = open().await?;
@@ -97,9 +100,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         Command::Unlock { lock_id } => (open().await?, Edit::Unlock { lock_id }),
         Command::Migrate { to, source, render, force } => {
             let (workspace, home) = open().await?;
-            if let Some(source) = source {
-                release = Some(render.publish(&home, &source, &workspace).await?);
-            }
+            release = render.publish(&home, source.as_deref(), &workspace).await?;
             let to = if matches!(to, Destination::Own) { StateHome::Own } else { StateHome::Managed };
             ((workspace, home), Edit::Migrate { to, force })
         }
@@ -114,9 +115,10 @@ pub async fn edit(
     follower: &mut Follower<'_>,
     workspace: WorkspaceName,
     edit: Edit,
-    release: Option<ReleaseName>,
+    (release, folder): (Option<ReleaseName>, Option<Folder>),
 ) -> Result<RunView> {
-    let view: RunView = home.command(api::Command::EditState { workspace, edit, release, id: new_job_id() }).await?;
+    let view: RunView =
+        home.command(api::Command::EditState { workspace, edit, release, folder, id: new_job_id() }).await?;
     follower.until_rest(&view.run.id).await
 }
 
@@ -133,6 +135,16 @@ async fn stage(home: &Home, workspace: &WorkspaceName, file: &Path) -> Result<St
     fs_err::write(copy.path(), bytes)?;
     let link = home.command(api::Command::StageState { workspace: workspace.clone(), sha256: sha256.clone() }).await?;
     home.upload(&link, copy.path()).await.map(|()| sha256)
+}
+
+async fn show(global: &Global, address: String) -> Result<()> {
+    let (workspace, home) = (global.workspace()?, Home::open(global).await?);
+    let mut follower = Follower::new(&home);
+    let RunView { run, .. } =
+        edit(&home, &mut follower, workspace, Edit::Show { address: address.clone() }, (None, None)).await?;
+    ensure!(run.status.is_success(), follower.ending(&run));
+    let text = home.engine_output(&run.id).await?;
+    if global.json { print_json(&json!({"address": address, "text": text})) } else { print(text.trim_end()) }
 }
 
 async fn list(global: &Global) -> Result<()> {

@@ -4,7 +4,7 @@ use furrow_runs::{Edited, Outcome, layout};
 use furrow_shared::digest::sha256;
 use furrow_shared::edit::Edit;
 use furrow_shared::settings::StateHome;
-use furrow_shared::tfstate::State;
+use furrow_shared::tfstate::{State, mentions};
 use furrow_shared::workspace::StateVersion;
 use furrow_store::Bucket;
 use furrow_worker::{Halt, Result, Session, Workbench};
@@ -25,6 +25,7 @@ pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
         }
         Edit::Remove { addresses } => by_engine(session, &["state", "rm"], &Vec::from_iter(addresses)).await?,
         Edit::Untaint { address } => by_engine(session, &["untaint"], &[address]).await?,
+        Edit::Show { address } => return show(session, address).await,
         Edit::Unlock { lock_id } => unlock(session, lock_id).await?,
         Edit::Migrate { to, force } => return migrate(session, *to, *force).await,
         Edit::Recover(recovery) => return recovery::recover(session, recovery).await,
@@ -99,6 +100,17 @@ async fn by_engine(session: &Session<'_>, command: &[&str], operands: &[&String]
     bench.copy_own_state().await
 }
 
+/// Only the engine has the provider's schema, which says what else is sensitive.
+async fn show(session: &Session<'_>, address: &str) -> Result<Outcome> {
+    let bench = open(session, session.tenure.workspace.settings.state_home()).await?;
+    // A provider may copy a marked value into an attribute that has no mark.
+    session.tenure.conceal(mentions::marked_texts(&bench.readable_state().await?.unwrap_or_default(), address));
+    bench.engage_proxy().await?;
+    let text = session.check("state show", bench.engine.show_object(address).await?)?.stdout;
+    session.tenure.store_engine_output(&text).await?;
+    Ok(Outcome::Edited(Edited::Nothing))
+}
+
 async fn unlock(session: &Session<'_>, lock_id: &String) -> Result<()> {
     if session.tenure.workspace.settings.state_home() == StateHome::Managed {
         return Err(Halt::failed("a managed state has no lock to free: the lease of a dead worker runs out by itself"));
@@ -120,10 +132,7 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
         )));
     }
     let bench = open(session, StateHome::Own).await?;
-    if to == StateHome::Managed {
-        bench.require_default_workspace()?;
-    }
-    if !is_there && bench.encrypts_state()? {
+    if !is_there && bench.engine.encrypts_state()? {
         return Err(Halt::failed(
             "the source encrypts its state, and a migration would store it decrypted; copy the backend's file as it is, with `furrow state push` to a new workspace or with `furrow state pull`",
         ));
@@ -134,7 +143,9 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
         _ => {
             let no_state =
                 || Halt::failed("the source's backend has no state; check `backend_config` and `engine_workspace`");
-            session.tenure.publish_state(bench.pull_state().await?.ok_or_else(no_state)?.1).await?;
+            let (_, state) = bench.pull_state().await?.ok_or_else(no_state)?;
+            bench.require_own_engines_state(&state)?;
+            session.tenure.publish_state(state).await?;
         }
     }
     Ok(Outcome::Edited(Edited::MigratedTo(to)))

@@ -1,12 +1,11 @@
 //! Applies exactly the plan that was approved, or nothing.
 
-use furrow_engine::{Exit, Report, is_unanswered_call};
+use furrow_engine::{Exit, Report};
 use furrow_runs::Outcome;
+use furrow_shared::engine::phrases::{Problem, is_failed_check};
 use furrow_shared::run::SavedPlan;
 use furrow_worker::{Files, Halt, Result, Session, Workbench};
-
-/// What the engine says when it could save its state nowhere.
-const SIGNS_OF_LOSS: &[&str] = &["Failed to persist state", "Failed to serialize state"];
+use tokio::task::block_in_place;
 
 pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
     let run = &session.tenure.run;
@@ -23,10 +22,18 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
     let needs = bench.planned_needs().await?;
 
     crate::begin(session).await?;
-    session.say(format!("Applying the plan with {}", plan.engine));
+    session.say(match plan.has_changes {
+        true => format!("Applying the plan with {}", plan.engine),
+        false => "Bringing the state up to date, which changes no resource".to_owned(),
+    });
     let applied = async {
         bench.make_material(&needs).await?;
-        apply_on(session, &bench).await
+        let before = block_in_place(|| bench.engine.directory.inventory());
+        let outcome = apply_on(session, &bench).await;
+        if let Err(halt) = bench.keep_files(&before, release.as_ref()).await {
+            session.warn(format!("the files that the apply wrote in its directory were not kept: {halt}"));
+        }
+        outcome
     };
     let outcome = applied.await.unwrap_or_else(|halt| *halt.0);
     if let Outcome::Applied = outcome
@@ -43,7 +50,10 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
 }
 
 async fn apply_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcome> {
-    let report = bench.engine.apply().await?;
+    let report = bench.engine.apply(&session.tenure.run.options).await?;
+    if let Some(check) = report.warnings.first().filter(|warning| is_failed_check(warning)) {
+        session.mark_with_warning(check.trim_start_matches("Warning: ").to_owned());
+    }
     if let Some(outcome) = keep_errored_state(session, bench).await {
         return Ok(outcome);
     }
@@ -57,7 +67,7 @@ async fn apply_on(session: &Session<'_>, bench: &Workbench<'_>) -> Result<Outcom
     }
     Ok(match report.exit {
         Exit::Code(0) => Outcome::Applied,
-        _ if report.errors.iter().any(|error| error.contains("Saved plan is stale")) => {
+        _ if !report.touched_resources && report.errors.iter().any(Problem::is_stale_plan) => {
             return Err(Halt::stale("the backend's state changed after this plan was made"));
         }
         _ => session.failure("apply", &report),
@@ -106,7 +116,7 @@ async fn keep_errored_state(session: &Session<'_>, bench: &Workbench<'_>) -> Opt
 
 /// An engine that ends in good order exits 0 or 1, and has saved whatever it made.
 fn loss(report: &Report) -> Option<&'static str> {
-    let is_loss = |error: &String| is_unanswered_call(error) || SIGNS_OF_LOSS.iter().any(|sign| error.contains(sign));
+    let is_loss = |error: &Problem| error.is_unanswered_call() || error.is_unsaved_state();
     match report.exit {
         _ if !report.touched_resources => None,
         Exit::Code(0) => None,

@@ -1,14 +1,13 @@
 //! Carries out commands: every write that does not come through a queue, and every read of something sensitive.
 
 use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
-use furrow_shared::api::{Command, Link, MaterialAnswer, RunView, StagedRelease, Submission};
+use furrow_shared::api::{Command, Link, LinksAnswer, MaterialAnswer, RunView, StagedRelease, Submission};
 use furrow_shared::digest::is_sha256;
 use furrow_shared::edit::Edit;
-use furrow_shared::focus::Focus;
 use furrow_shared::instance::Request;
 use furrow_shared::manifest::Site;
 use furrow_shared::material::Material;
-use furrow_shared::name::{JobId, ReleaseName, WorkspaceName};
+use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
 use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
 use furrow_shared::release::{ARCHIVE_FILE, Contents};
@@ -34,14 +33,15 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Com
             submit(ledger, submission, mode, &caller(&submission.id)?).await?
         }
         Command::Approve { run, id } => ledger.decide(run, Verdict::Approve, &caller(id)?).await?,
+        Command::ApproveIfEmpty { run, id } => ledger.decide(run, Verdict::ApproveIfEmpty, &caller(id)?).await?,
         Command::Abort { run, id } => ledger.decide(run, Verdict::Abort, &caller(id)?).await?,
         Command::Cancel { run, id } => ledger.decide(run, Verdict::Cancel, &caller(id)?).await?,
         Command::Retry { run, id } => ledger.retry(run, &caller(id)?).await?,
-        Command::EditState { workspace, edit, release, id } => {
+        Command::EditState { workspace, edit, release, folder, id } => {
             if let Edit::Push { sha256, .. } = edit {
                 require_digest(sha256)?;
             }
-            ledger.submit_edit(workspace, edit, release.clone(), &caller(id)?).await?
+            ledger.submit_edit(workspace, edit, release.clone(), folder.clone(), &caller(id)?).await?
         }
         Command::StageRelease { workspace, contents } => {
             return Ok(json!(stage_release(ledger, workspace, contents).await?));
@@ -73,6 +73,8 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Com
             return Ok(json!({"deleted": ledger.delete_secret(workspace.as_ref(), *kind, name).await?}));
         }
         Command::ReadState { workspace, version } => return Ok(json!(read_state(ledger, workspace, *version).await?)),
+        Command::ReadFiles { run } => return Ok(json!(read_files(ledger, run).await?)),
+        Command::ReadDebugLog { run } => return Ok(json!(read_debug_log(ledger, run).await?)),
         Command::ReadMaterial { workspace, wanted } => {
             return Ok(json!(read_material(ledger, workspace, wanted).await?));
         }
@@ -98,18 +100,12 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Com
     Ok(json!(RunView { run: ledger.run(&run).await?, unrecorded: Vec::new() }))
 }
 
-async fn submit(
-    ledger: &Ledger,
-    submission: &Submission,
-    mode: Mode,
-    caller: &Caller,
-) -> Result<furrow_shared::name::RunId> {
+async fn submit(ledger: &Ledger, submission: &Submission, mode: Mode, caller: &Caller) -> Result<RunId> {
     if matches!(mode, Mode::State | Mode::Instances) {
         return Err(Refusal::invalid("`mode` is `deploy`, `destroy`, `preview` or `drift`").into());
     }
-    let focus = Focus { target: submission.target.clone(), replace: submission.replace.clone() };
-    let intent =
-        Intent { mode, release: submission.release.clone(), focus, manual: submission.manual, ..Intent::default() };
+    let Submission { release, folder, options, manual, .. } = submission.clone();
+    let intent = Intent { mode, release, folder, options, manual, ..Intent::default() };
     ledger.submit(&submission.workspace, &intent, caller).await
 }
 
@@ -153,6 +149,25 @@ async fn read_state(ledger: &Ledger, name: &WorkspaceName, version: Option<u64>)
             .ok_or_else(|| Refusal::not_found(format!("`{name}` has no state yet; apply something first")))?,
     };
     link(ledger, Bucket::State, &layout::state(name, &state.sha256), Transfer::Get).await
+}
+
+async fn read_files(ledger: &Ledger, id: &RunId) -> Result<Link> {
+    if ledger.run(id).await?.files.is_empty() {
+        return Err(Refusal::not_found(format!("run {id} has written no files in its directory")).into());
+    }
+    link(ledger, Bucket::State, &layout::written_files(id), Transfer::Get).await
+}
+
+/// One part for each worker that has had the run, oldest first.
+async fn read_debug_log(ledger: &Ledger, id: &RunId) -> Result<LinksAnswer> {
+    if ledger.run(id).await?.options.log_level.is_none() {
+        return Err(Refusal::not_found(format!("run {id} has no debug log; plan again with --log-level debug")).into());
+    }
+    let mut links = Vec::new();
+    for key in ledger.objects().list(Bucket::State, &layout::debug_logs(id), None, 100).await? {
+        links.push(link(ledger, Bucket::State, &key, Transfer::Get).await?);
+    }
+    Ok(LinksAnswer { links })
 }
 
 async fn read_material(ledger: &Ledger, name: &WorkspaceName, wanted: &[Material]) -> Result<MaterialAnswer> {

@@ -28,6 +28,9 @@ pub async fn answer(ledger: &Ledger, query: Query) -> Result<Value> {
         Query::Changes { run, workspace, after } => {
             json!(runs::changes(ledger, &runs::find(ledger, &run, workspace).await?, offset(after)?).await?)
         }
+        Query::EngineOutput { run, workspace, after } => {
+            json!(runs::engine_output(ledger, &runs::find(ledger, &run, workspace).await?, offset(after)?).await?)
+        }
         Query::Logs { run, workspace, after } => {
             json!(runs::logs(ledger, &runs::find(ledger, &run, workspace).await?, after).await?)
         }

@@ -43,6 +43,15 @@ pub async fn list(ledger: &Ledger, workspace: Option<WorkspaceName>, after: Opti
 /// The engine's own text or, when there is no plan, what went wrong instead.
 pub async fn plan(ledger: &Ledger, run: &Run, offset: usize) -> Result<PlanAnswer> {
     let text = ledger.plan_text(run).await?.or_else(|| run.error.clone()).unwrap_or_default();
+    page_of_text(&text, offset)
+}
+
+pub async fn engine_output(ledger: &Ledger, run: &Run, offset: usize) -> Result<PlanAnswer> {
+    let absent = || Refusal::not_found(format!("run {} has generated no configuration, and shown no object", run.id));
+    page_of_text(&ledger.engine_output(&run.id).await?.ok_or_else(absent)?, offset)
+}
+
+fn page_of_text(text: &str, offset: usize) -> Result<PlanAnswer> {
     let rest = text.get(offset..).ok_or_else(bad_cursor)?;
     let length = rest.floor_char_boundary(ANSWER_BYTES);
     Ok(PlanAnswer {
@@ -52,16 +61,18 @@ pub async fn plan(ledger: &Ledger, run: &Run, offset: usize) -> Result<PlanAnswe
 }
 
 pub async fn changes(ledger: &Ledger, run: &Run, offset: usize) -> Result<ChangesAnswer> {
-    let all = ledger.planned_changes(run).await?;
+    let all = ledger.all_planned(run).await?;
     let (total, mut bytes) = (all.len(), 0);
     let has_room = |change: &PlannedChange| {
         let had_room = bytes < ANSWER_BYTES;
         bytes += serde_json::json!(change).to_string().len();
         had_room
     };
-    let changes = Vec::from_iter(all.into_iter().skip(offset).take(CHANGES_PER_PAGE).take_while(has_room));
-    let end = offset.saturating_add(changes.len());
-    Ok(ChangesAnswer { changes, next: (end < total).then(|| end.to_string()) })
+    let page = Vec::from_iter(all.into_iter().skip(offset).take(CHANGES_PER_PAGE).take_while(has_room));
+    let end = offset.saturating_add(page.len());
+    let (changes, others) = page.into_iter().partition(PlannedChange::changes_an_object);
+    let warnings = if offset == 0 { ledger.plan_warnings(run).await? } else { Vec::new() };
+    Ok(ChangesAnswer { changes, others, warnings, next: (end < total).then(|| end.to_string()) })
 }
 
 pub async fn logs(ledger: &Ledger, run: &Run, after: Option<String>) -> Result<LogsAnswer> {

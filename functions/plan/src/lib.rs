@@ -1,8 +1,9 @@
 //! Plans a release, and saves everything that another worker needs to apply exactly that plan.
 
-use furrow_engine::{Exit, PlanOptions};
+use furrow_engine::{Exit, Report};
 use furrow_runs::{Outcome, layout};
 use furrow_shared::digest::sha256_of_reader;
+use furrow_shared::options::Options;
 use furrow_shared::plan::{Changes, Plan};
 use furrow_shared::release::{DeclaredBackend, Release};
 use furrow_shared::run::{Mode, SavedPlan};
@@ -22,7 +23,8 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
         let bench = session.workbench(release.as_ref().map_or(Files::None, Files::Release), home).await?;
         let subject =
             release.as_ref().map_or("the instances".to_owned(), |release| format!("release {}", release.name));
-        session.say(format!("Planning {subject} with {}", bench.engine.binary.identity));
+        let (engine, directory) = (&bench.engine.binary.identity, bench.engine.directory.configuration());
+        session.say(format!("Planning {subject} with {engine}, in {}", directory.display()));
         instances.write(&bench, release.is_some())?;
         let outcome = plan_on(session, &bench, release.as_ref(), &instances).await.unwrap_or_else(|halt| *halt.0);
         let Some(rest) = instances.without_culprits(&outcome).await? else {
@@ -44,14 +46,21 @@ async fn plan_on(
     bench.copy_own_state().await?;
     let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
 
+    bench.restore_files().await?;
+    if run.mode.is_ordered() || run.mode == Mode::Preview {
+        bench.warn_of_unused_secrets().await?;
+    }
+
     let tasks = bench.survey_tasks(release).await?;
-    let focus = &tasks.widen(instances.focus(), run.mode);
-    let (report, proxy) = bench.plan(&PlanOptions { destroy: run.mode == Mode::Destroy, focus }).await?;
-    let (text, Plan { changes: planned, digest: changes_sha256 }) = match report.exit {
-        Exit::Code(0) => ("No changes.\n".to_owned(), Plan::default()),
-        Exit::Code(2) => read_plan(session, bench).await?,
-        _ => return Ok(bench.name_tasks(session.failure("plan", &report))),
-    };
+    let options = Options { destroy: run.options.destroys(run.mode), ..instances.options() };
+    let report = make_plan(session, bench, &tasks.widen(options, run.mode)).await?;
+    if !matches!(report.exit, Exit::Code(0 | 2)) {
+        return Ok(bench.name_tasks(session.failure("plan", &report)));
+    }
+    let found = read_plan(session, bench, &report).await?;
+    let has_changes = found.is_some();
+    let (text, Plan { changes: mut planned, others, digest: changes_sha256 }) =
+        found.unwrap_or_else(|| ("No changes.\n".to_owned(), Plan::default()));
     bench.protect_tasks(&tasks, &planned)?;
     let instances = instances.store(&planned).await?;
     if run.release.is_none() && !instances.only_instances {
@@ -59,17 +68,14 @@ async fn plan_on(
             "the state has resources that are not instances, and no release for them; deploy their source first",
         ));
     }
-    session.tenure.store_plan(text, &planned).await?;
+    planned.extend(others);
+    session.tenure.store_plan(text, &planned, &report.warnings).await?;
 
-    let has_changes = report.exit == Exit::Code(2);
-    let can_be_applied = has_changes && !run.mode.only_looks();
-    if !has_changes && !run.mode.only_looks() {
-        session.publish_copy().await;
-    }
-    let plan = SavedPlan {
+    let mut plan = SavedPlan {
         fence: session.tenure.fence(),
         has_changes,
         changes_sha256,
+        warnings: report.warnings.len(),
         instances,
         tasks: tasks.addresses,
         state_version,
@@ -77,11 +83,18 @@ async fn plan_on(
         role: workspace.settings.role.clone(),
         engine: bench.engine.binary.identity.clone(),
         providers: bench.pinned_providers(),
-        proxy,
-        snapshot_sha256: if can_be_applied { Some(save_snapshot(session, bench).await?) } else { None },
+        proxy: bench.engine.is_proxied(),
+        snapshot_sha256: None,
         directory: session.directory_path().display().to_string(),
         slow: session.budget.and_then(|budget| slow::reason(&planned, &workspace.slow_types, budget)),
     };
+    match run.mode.only_looks() {
+        true => {}
+        false if has_changes || session.tenure.is_approved_already(&plan).await? => {
+            plan.snapshot_sha256 = Some(save_snapshot(session, bench).await?);
+        }
+        false => session.publish_copy().await,
+    }
     Ok(Outcome::Planned { plan, changes: Changes::count(&planned) })
 }
 
@@ -104,12 +117,34 @@ fn require_chosen_state(workspace: &Workspace, release: &Release) -> Result<()> 
     }))
 }
 
-async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>) -> Result<(String, Plan)> {
-    let json = session.check("show", bench.engine.show_json().await?)?.stdout;
-    let plan = Plan::read(&json)
-        .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
+/// The engine generates configuration even when its plan then fails, as it often does.
+async fn make_plan(session: &Session<'_>, bench: &Workbench<'_>, options: &Options) -> Result<Report> {
+    let Some(name) = &options.generate_config_out else { return bench.plan(options).await };
+    let file = bench.engine.directory.configuration().join(name);
+    if file.symlink_metadata().is_ok() {
+        return Err(Halt::failed(format!("the source has a file `{name}` already; generate another, or remove it")));
+    }
+    let report = bench.plan(options).await?;
+    if file.exists() {
+        session.tenure.store_engine_output(&fs_err::read(file)?).await?;
+    }
+    Ok(report)
+}
+
+/// Its text and its changes, unless it has none.
+async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>, report: &Report) -> Result<Option<(String, Plan)>> {
+    let is_refresh_only = session.tenure.run.options.refresh_only;
+    if report.is_surely_empty && !is_refresh_only {
+        return Ok(None);
+    }
+    let json = bench.plan_json().await?;
     let text = session.check("show", bench.engine.show_text().await?)?.stdout;
-    Ok((String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned(), plan))
+    let text = String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned();
+    // Some wrappers print lines of their own around the engine's one.
+    let line = json.split(|byte| *byte == b'\n').find(|line| line.starts_with(b"{")).unwrap_or_default();
+    let plan = Plan::read(line, &text, is_refresh_only)
+        .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
+    Ok(plan.has_changes(report.exit == Exit::Code(2)).then_some((text, plan)))
 }
 
 async fn save_snapshot(session: &Session<'_>, bench: &Workbench<'_>) -> Result<String> {

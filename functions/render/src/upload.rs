@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use furrow_runs::{Error, Intent, Ledger, Result, layout};
-use furrow_shared::focus::Focus;
 use furrow_shared::limits::{ARCHIVE_BYTES, DOCUMENT_BYTES};
 use furrow_shared::manifest::{RenderResult, Site};
 use furrow_shared::release::ARCHIVE_FILE;
@@ -106,7 +105,8 @@ impl Renderer<'_> {
     async fn release(&self, notice: &Notice, upload: &Upload) -> std::result::Result<(), Stop> {
         let scratch = tempfile::tempdir().map_err(|error| StoreError::unavailable("make a scratch folder", error))?;
         let zip = scratch.path().join(ARCHIVE_FILE);
-        let (Rendered { contents, undeclared, .. }, intent) = self.render(notice, upload, scratch.path(), &zip).await?;
+        let (Rendered { contents, folder, warnings, undeclared, .. }, intent) =
+            self.render(notice, upload, scratch.path(), &zip).await?;
         undeclared.map_or(Ok(()), |why| Err(Stop::input(why)))?;
         let release = self.ledger.claim_release(&upload.workspace, &upload.release, &contents).await?;
         if !release.published {
@@ -114,6 +114,8 @@ impl Renderer<'_> {
             self.ledger.objects().upload(Bucket::Artifacts, &key, &zip).await?;
             self.ledger.publish_release(&release, &self.site).await?;
         }
+        let warning = (!warnings.is_empty()).then(|| warnings.join("\n"));
+        let intent = Intent { folder: folder.and_then(|names| names.parse().ok()), warning, ..intent };
         let run = self.ledger.submit_upload(notice, upload, intent).await?;
         tracing::info!(%run, "rendered");
         Ok(())
@@ -136,9 +138,7 @@ impl Renderer<'_> {
             message: format!("cannot read the request: {error}"),
             is_unsupported: error.is_unsupported(),
         })?;
-        let focus = Focus { target: request.target.clone(), replace: request.replace.clone() };
-        focus.check(request.mode).map_err(Stop::input)?;
-        let intent = Intent { mode: request.mode, focus, ..Intent::default() };
+        let intent = Intent { mode: request.mode, options: request.options.clone(), ..Intent::default() };
         Ok((self.render_request(request, upload, scratch, zip).await?, intent))
     }
 

@@ -5,21 +5,54 @@ use std::collections::BTreeSet;
 use furrow_shared::name::RunId;
 use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
-use furrow_shared::run::{Mode, Run};
+use furrow_shared::run::{Approval, Mode, Run, SavedPlan};
 use furrow_shared::status::Status;
+use furrow_shared::workspace::Workspace;
+use furrow_store::Expect;
 
 use super::Change;
-use crate::Verdict;
+use crate::transaction::put;
+use crate::{Verdict, layout};
 
 impl Change {
-    /// `known` is the run as last read. It matters only when the run has left the workspace's item.
-    pub fn decide(&mut self, known: &Run, verdict: Verdict, who: &Principal) -> Result<(), Refusal> {
-        let (id, by) = (&known.id, who.name.as_str());
-        let run = self.run(id).map_or_else(|| known.clone(), |run| run.clone());
+    /// `known` is the run's own record, which matters only once it has left the workspace's item.
+    pub fn decide(&mut self, known: &Run, verdict: Verdict, who: &Principal) -> crate::Result<RunId> {
+        let run = self.run(&known.id).map_or_else(|| known.clone(), |run| run.clone());
+        let approval = Approval { by: who.name.clone(), changes_sha256: String::new() };
+        match (verdict, run.status) {
+            (Verdict::Approve | Verdict::ApproveIfEmpty, _) if is_unsaved(&run) => {
+                who.may_approve(&self.workspace.settings, &submitters(&run, who))?;
+                let next = self.plan_again_to_save(&run, approval)?;
+                // The run has ended, so it is no part of this change, and must not be announced again.
+                let linked = Run { follow_up: Some(next.clone()), ..run };
+                self.writes.push(put(layout::run(&linked.id), &linked, Expect::Anything)?);
+                return Ok(next);
+            }
+            (Verdict::ApproveIfEmpty, Status::Queued | Status::Planning) if run.mode.is_ordered() => {
+                who.may_approve(&self.workspace.settings, &submitters(&run, who))?;
+                self.run(&run.id).map(|run| run.inherited_approval.get_or_insert(approval));
+            }
+            (Verdict::ApproveIfEmpty, _) => {}
+            _ => self.judge(&run, verdict, who)?,
+        }
+        Ok(run.id)
+    }
+
+    /// A run that found no changes has ended, and kept no plan. Its successor is applied only if it finds none either.
+    pub(super) fn plan_again_to_save(&mut self, run: &Run, approval: Approval) -> Result<RunId, Refusal> {
+        self.require_no_hold()?;
+        let outdated = || Refusal::conflict(format!("run {} is no longer the latest deploy; plan again", run.id));
+        let next = self.queue_successor(run, None, run.runner).ok_or_else(outdated)?;
+        (next.inherited_approval, next.retries) = (Some(approval), run.retries);
+        Ok(next.id.clone())
+    }
+
+    fn judge(&mut self, run: &Run, verdict: Verdict, who: &Principal) -> Result<(), Refusal> {
+        let (id, by) = (&run.id, who.name.as_str());
         let refuse = |advice: &str| Err(Refusal::conflict(format!("run {id} is {}: {advice}", run.status)));
         match (verdict, run.status) {
             (_, status) if status.has_ended() => match (&run.error, status) {
-                (_, Status::Stale) if let Some(next) = &run.follow_up => {
+                (_, Status::Stale | Status::NoChanges) if let Some(next) = &run.follow_up => {
                     refuse(&format!("it was planned again, as run {next}"))
                 }
                 (Some(why), Status::Stale | Status::Superseded | Status::Expired) => refuse(why),
@@ -30,11 +63,13 @@ impl Change {
                 _ => refuse(&format!("it has ended, and `furrow run retry {id}` plans its release again")),
             },
             (Verdict::Approve, Status::Planned) => {
-                who.may_approve(&self.workspace.settings, &submitters(&run, who))?;
+                who.may_approve(&self.workspace.settings, &submitters(run, who))?;
                 self.approve(id, by)
             }
             (Verdict::Approve, Status::Queued | Status::Planning) => refuse("wait for its plan, then approve it"),
-            (Verdict::Approve, _) => refuse("it is approved already, and an approval is used once"),
+            (Verdict::Approve | Verdict::ApproveIfEmpty, _) => {
+                refuse("it is approved already, and an approval is used once")
+            }
             (Verdict::Abort, Status::Applying) => refuse(&format!("stop it with `furrow run cancel {id}`")),
             (Verdict::Abort, _) => self.advance(id, Status::Aborted, Some(by)).map(drop),
             // Only the worker knows when the engine has stopped and saved its state.
@@ -58,38 +93,44 @@ impl Change {
         Ok(())
     }
 
-    fn approve(&mut self, id: &RunId, by: &str) -> Result<(), Refusal> {
+    pub(super) fn approve(&mut self, id: &RunId, by: &str) -> Result<(), Refusal> {
         self.require_no_hold()?;
         self.advance(id, Status::Approved, Some(by)).map(drop)
     }
+}
 
-    /// Approves a new plan if the same changes were approved before, or the workspace's rule for its mode says so.
-    pub(super) fn approve_by_rule(&mut self, id: &RunId) {
-        let settings = &self.workspace.settings;
-        let Some(run @ Run { plan: Some(plan), .. }) = self.workspace.open_run(id) else { return };
-        let by = match (&run.inherited_approval, run.mode) {
-            // A setting that has been turned off since approves nothing more.
-            (Some(earlier), _)
-                if earlier.changes_sha256 == plan.changes_sha256 && !earlier.by.starts_with("setting:") =>
-            {
-                &earlier.by
-            }
-            _ if run.manual => return,
-            (_, Mode::Deploy) if settings.auto_approve => "setting:auto_approve",
-            (_, Mode::Destroy) if settings.auto_approve_destroy => "setting:auto_approve_destroy",
-            // After half a destroy, the plan would make the missing instances again.
-            (_, Mode::Instances) if plan.instances.has_unasked_deletions || self.workspace.has_unfinished_deploy => {
-                return;
-            }
-            (_, Mode::Instances) if settings.auto_approve_instances && plan.instances.only_instances => {
-                "setting:auto_approve_instances"
-            }
-            _ => return,
-        };
-        let by = by.to_owned();
+/// Who has approved a new plan already: whoever approved the same changes, or the workspace's rule for its mode.
+pub(crate) fn standing_approval(workspace: &Workspace, run: &Run, plan: &SavedPlan) -> Option<String> {
+    let settings = &workspace.settings;
+    let by = match (&run.inherited_approval, run.mode) {
         // Under a hold the plan just waits.
-        let _ = self.approve(id, &by);
-    }
+        _ if workspace.hold.is_some() || run.mode.only_looks() || !(plan.has_changes || run.mode.is_ordered()) => {
+            return None;
+        }
+        // A setting that has been turned off since approves nothing more.
+        (Some(earlier), _) if earlier.changes_sha256 == plan.changes_sha256 && !earlier.by.starts_with("setting:") => {
+            &earlier.by
+        }
+        _ if run.manual => return None,
+        (_, Mode::Deploy) if settings.auto_approve => "setting:auto_approve",
+        (_, Mode::Destroy) if settings.auto_approve_destroy => "setting:auto_approve_destroy",
+        // After half a destroy, the plan would make the missing instances again.
+        (_, Mode::Instances) if plan.instances.has_unasked_deletions || workspace.has_unfinished_deploy => return None,
+        (_, Mode::Instances) if settings.auto_approve_instances && plan.instances.only_instances => {
+            "setting:auto_approve_instances"
+        }
+        _ => return None,
+    };
+    Some(by.to_owned())
+}
+
+/// It found no changes, and nobody has asked for its plan to be applied.
+fn is_unsaved(run: &Run) -> bool {
+    run.status == Status::NoChanges
+        && run.mode.is_ordered()
+        && run.has_empty_plan()
+        && run.follow_up.is_none()
+        && run.step(Status::Approved).is_none()
 }
 
 /// A run that an earlier release stored has only its submitter's name.

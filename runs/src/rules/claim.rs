@@ -85,8 +85,10 @@ impl Change {
         }
         // Only now is it known which release is the base.
         if let (Mode::Instances | Mode::Drift, Phase::Plan) = (run.mode, claimant.phase) {
-            let release = self.workspace.base_release.clone();
-            self.run(id).into_iter().for_each(|run| run.release = release.clone());
+            let base = (self.workspace.base_release.clone(), self.workspace.folder.clone());
+            if let Some(run) = self.run(id) {
+                (run.release, run.folder) = base;
+            }
         }
         let run = match claimant.phase {
             Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),
@@ -143,6 +145,15 @@ impl Change {
 
     pub fn set_tasks(&mut self, grip: &Grip, digest: Option<String>) -> Result<()> {
         self.check_fence(grip).map(|()| self.workspace.tasks = digest)
+    }
+
+    pub fn set_files(&mut self, grip: &Grip, written: Vec<String>, carried: Option<String>) -> Result<()> {
+        self.check_fence(grip)?;
+        self.workspace.files = carried;
+        if let Some(run) = self.run(&grip.run) {
+            run.files = written;
+        }
+        Ok(())
     }
 
     /// Uses up the approval. The engine may start only after this says to go on.

@@ -6,12 +6,12 @@ use std::time::Duration;
 use furrow_shared::plan::Changes;
 use furrow_shared::refusal::{Refusal, shorten};
 use furrow_shared::release::Runner;
-use furrow_shared::run::{Mode, Run, SavedPlan};
+use furrow_shared::run::{Approval, Mode, Run, SavedPlan};
 use furrow_shared::settings::StateHome;
 use furrow_shared::status::Status;
 use furrow_shared::workspace::Hold;
 
-use super::{Change, ERROR_BYTES, Grip};
+use super::{Change, ERROR_BYTES, Grip, WARNING_BYTES, standing_approval};
 use crate::Result;
 
 const LONGEST_RETRY_WAIT: u64 = 24 * 60 * 60;
@@ -63,9 +63,13 @@ impl Outcome {
 
 #[derive(Clone, Debug)]
 pub enum Edited {
+    /// It only looked.
+    Nothing,
     State,
     MigratedTo(StateHome),
-    Recovered { completely: bool },
+    Recovered {
+        completely: bool,
+    },
 }
 
 impl Change {
@@ -75,7 +79,9 @@ impl Change {
         // Someone else may have ended the run meanwhile, but never once it was applying.
         let Some(run) = self.workspace.open_run(&grip.run).cloned() else { return Ok(()) };
         self.conclude(&run, outcome)?;
-        self.run(&run.id).into_iter().for_each(|run| run.warning = warning.map(|text| shorten(text, 1024)));
+        if let (Some(run), Some(warning)) = (self.run(&run.id), warning) {
+            run.warning = Some(shorten(warning, WARNING_BYTES));
+        }
         Ok(())
     }
 
@@ -84,9 +90,10 @@ impl Change {
         match outcome {
             Outcome::Planned { plan, changes } => self.planned(run, plan, *changes)?,
             Outcome::Applied => {
-                self.advance(id, Status::Applied, None)?;
+                self.advance(id, if run.has_empty_plan() { Status::NoChanges } else { Status::Applied }, None)?;
                 self.converge(run);
             }
+            Outcome::Edited(Edited::Nothing) => drop(self.advance(id, Status::NoChanges, None)?),
             Outcome::Edited(edited) => {
                 self.advance(id, Status::Applied, None)?;
                 self.edited(run, edited);
@@ -120,7 +127,10 @@ impl Change {
         if let (Mode::Destroy, false, Err(held)) = (run.mode, plan.has_changes, self.require_no_hold()) {
             return self.end(&run.id, Status::Failed, &held.message);
         }
-        let status = match (run.mode, plan.has_changes) {
+        let approver = standing_approval(&self.workspace, run, plan);
+        // A plan with no changes is never left waiting. It is applied at once, or not at all.
+        let goes_on = plan.has_changes || (approver.is_some() && plan.snapshot_sha256.is_some());
+        let status = match (run.mode, goes_on) {
             (Mode::Preview, _) | (Mode::Drift, true) => Status::Previewed,
             (_, true) => Status::Planned,
             (_, false) => Status::NoChanges,
@@ -133,8 +143,16 @@ impl Change {
         if status == Status::NoChanges {
             self.found_unchanged(run, plan);
         }
-        self.approve_by_rule(&run.id);
-        Ok(())
+        match approver {
+            Some(by) if goes_on => self.approve(&run.id, &by),
+            // The approval came after the worker had looked for one, so it kept no plan.
+            Some(by) => {
+                let next = self.plan_again_to_save(run, Approval { by, changes_sha256: String::new() }).ok();
+                self.run(&run.id).into_iter().for_each(|run| run.follow_up = next.clone());
+                Ok(())
+            }
+            None => Ok(()),
+        }
     }
 
     fn found_unchanged(&mut self, run: &Run, plan: &SavedPlan) {
@@ -166,8 +184,9 @@ impl Change {
 
     /// Ends a run after which the state may be incomplete.
     pub(super) fn lose(&mut self, run: &Run, status: Status, why: &str) -> std::result::Result<(), Refusal> {
-        if run.mode == Mode::State || run.status != Status::Applying {
-            // Only an apply creates anything.
+        if run.mode == Mode::State || run.status != Status::Applying || run.has_empty_plan() || run.options.refresh_only
+        {
+            // Only an apply of changes creates anything.
             return self.end(&run.id, Status::Failed, &format!("{why}; try again"));
         }
         let name = &self.workspace.name;
@@ -179,10 +198,12 @@ impl Change {
 
     fn edited(&mut self, run: &Run, edited: &Edited) {
         match edited {
-            Edited::State => {}
+            Edited::Nothing | Edited::State => {}
             Edited::MigratedTo(home) => {
                 self.workspace.settings.state = Some(*home);
-                self.workspace.base_release = run.release.clone().or(self.workspace.base_release.take());
+                if run.release.is_some() {
+                    (self.workspace.base_release, self.workspace.folder) = (run.release.clone(), run.folder.clone());
+                }
                 self.make_waiting_plans_stale("the state was migrated");
             }
             Edited::Recovered { completely: true } => {

@@ -46,8 +46,9 @@ impl Change {
     /// Makes a run's release or instances the base, when it begins to apply or finds nothing to do.
     pub(super) fn become_base(&mut self, run: &Run, plan: &SavedPlan) {
         let (workspace, planned) = (&mut self.workspace, &plan.instances);
-        if run.mode.is_ordered() {
-            workspace.tasks = plan.tasks.clone();
+        // A refresh applies nothing of its release.
+        if run.mode.is_ordered() && !(run.options.refresh_only && workspace.base_release.is_some()) {
+            (workspace.tasks, workspace.folder) = (plan.tasks.clone(), run.folder.clone());
             (workspace.base_release, workspace.has_unfinished_deploy) = (run.release.clone(), true);
         } else if run.mode == Mode::Instances {
             workspace.instances.taken = planned.revision;
@@ -65,12 +66,12 @@ impl Change {
 
     /// The resources are now all that the run planned.
     pub(super) fn converge(&mut self, run: &Run) {
-        if !run.mode.is_ordered() {
+        if !run.mode.is_ordered() || run.options.refresh_only {
             return;
         }
         let workspace = &mut self.workspace;
-        workspace.has_unfinished_deploy = run.mode == Mode::Destroy || !run.focus.target.is_empty();
-        workspace.drift.take_if(|_| run.focus.target.is_empty());
+        workspace.has_unfinished_deploy = run.mode == Mode::Destroy || run.options.is_partial();
+        workspace.drift.take_if(|_| !run.options.is_partial() && run.options.refresh);
         if run.destroys_all() {
             let fleet = &mut workspace.instances;
             // A request that is still pending was no part of the destroy's plan.
@@ -123,6 +124,6 @@ impl Change {
         let approver = stale.step(Status::Approved).and_then(|step| step.by.clone());
         let approval =
             approver.zip(stale.plan.clone()).map(|(by, plan)| Approval { by, changes_sha256: plan.changes_sha256 });
-        (next.inherited_approval, next.retries) = (approval, stale.retries);
+        (next.inherited_approval, next.retries) = (approval.or(next.inherited_approval.take()), stale.retries);
     }
 }

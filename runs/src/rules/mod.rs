@@ -19,6 +19,7 @@ use furrow_shared::status::Status;
 use furrow_shared::workspace::{StateVersion, Workspace};
 use furrow_store::Write;
 
+pub(crate) use self::approve::standing_approval;
 pub use self::claim::{Claimant, Signal};
 pub(crate) use self::claim::{Granted, Grip};
 pub use self::finish::{Edited, Outcome};
@@ -27,6 +28,7 @@ use crate::Result;
 
 /// Keeps a workspace's item small. The log has the whole text.
 const ERROR_BYTES: usize = 4096;
+const WARNING_BYTES: usize = 1024;
 
 #[derive(PartialEq)]
 pub(crate) struct Ring {

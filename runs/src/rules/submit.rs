@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use furrow_shared::focus::Focus;
-use furrow_shared::name::{JobId, ReleaseName, RunId};
+use furrow_shared::name::{Folder, JobId, ReleaseName, RunId};
+use furrow_shared::options::Options;
 use furrow_shared::plan::Changes;
 use furrow_shared::refusal::{Refusal, shorten};
 use furrow_shared::release::{Contents, Runner};
 use furrow_shared::run::{Mode, Order, Run, Step};
 use furrow_shared::status::Status;
 
-use super::{Change, ERROR_BYTES};
+use super::{Change, ERROR_BYTES, WARNING_BYTES};
 use crate::Caller;
 
 /// Keeps every change within one transaction's 100 items, and the workspace within one item's size.
@@ -20,9 +20,13 @@ const MAX_OPEN_RUNS: usize = 64;
 #[derive(Clone, Debug, Default)]
 pub struct Intent {
     pub mode: Mode,
-    /// A destroy takes the base release when it names none.
+    /// A destroy or a refresh takes the base release when it names none.
     pub release: Option<ReleaseName>,
-    pub focus: Focus,
+    /// Where that release's source lay.
+    pub folder: Option<Folder>,
+    pub options: Options,
+    /// What its render warned of, where no person saw that.
+    pub warning: Option<String>,
     pub manual: bool,
     pub parent: Option<RunId>,
     /// Those of the parent, whose changes these still are.
@@ -35,6 +39,7 @@ impl Change {
         if intent.mode == Mode::Instances {
             return Ok(self.request_instance_run(&caller.who));
         }
+        self.workspace.settings.engine.iter().try_for_each(|engine| intent.options.check_for(engine))?;
         let first = if intent.mode == Mode::State { Status::Approved } else { Status::Queued };
         let mut run = self.new_run(intent, caller, first);
         if self.workspace.settings.runner == Runner::Auto {
@@ -42,7 +47,8 @@ impl Change {
         }
         run.commit = contents.commit.as_deref().map(|commit| shorten(commit, 64));
         let id = run.id.clone();
-        if intent.mode == Mode::Destroy && run.release.is_none() {
+        let takes_base = intent.options.destroys(intent.mode) || intent.options.refresh_only;
+        if takes_base && run.release.is_none() {
             run.release = self.workspace.base_release.clone();
         }
         let is_empty = self.workspace.state.as_ref().is_none_or(|state| state.resources == Some(0));
@@ -64,7 +70,7 @@ impl Change {
                 run.changes = Some(Changes::default());
                 born(&mut run, Status::NoChanges);
             }
-            (None, Mode::Destroy) => {
+            (None, _) if takes_base => {
                 return Err(Refusal::conflict(
                     "no release has been deployed to this state, so its providers are unknown; deploy its source first",
                 ));
@@ -73,6 +79,10 @@ impl Change {
         }
         if intent.mode.is_ordered() {
             self.take_place(&mut run);
+        }
+        // A job names only a release, and gets the folder that its upload had.
+        if !intent.mode.only_looks() && !run.status.has_ended() {
+            self.workspace.folder = run.folder.clone();
         }
         self.add(run)?;
         if intent.mode == Mode::Drift {
@@ -98,10 +108,13 @@ impl Change {
             key: caller.job.to_string(),
         });
         let id = RunId::new(&self.workspace.name, order.at, caller.job.as_str());
+        let workspace = &self.workspace;
         let first = Step { status, at: self.now, by: Some(caller.who.name.clone()) };
         Run {
             release: intent.release.clone(),
-            focus: intent.focus.clone(),
+            folder: intent.folder.clone().filter(|_| workspace.base_release.is_none()).or(workspace.folder.clone()),
+            options: intent.options.clone(),
+            warning: intent.warning.as_deref().map(|text| shorten(text, WARNING_BYTES)),
             manual: intent.manual,
             parent: intent.parent.clone(),
             submitters: intent.earlier_submitters.iter().chain([&caller.who.id]).cloned().collect(),
@@ -133,11 +146,18 @@ impl Change {
     /// Queues a new run to go on from one that has just ended, unless a later deploy has made that pointless.
     pub(super) fn follow_up(&mut self, id: &RunId, wait: Option<Duration>, runner: Runner) -> Option<&mut Run> {
         let parent = self.run(id)?.clone();
+        let child = self.queue_successor(&parent, wait, runner)?.id.clone();
+        self.run(id)?.follow_up = Some(child.clone());
+        self.run(&child)
+    }
+
+    pub(super) fn queue_successor(&mut self, parent: &Run, wait: Option<Duration>, runner: Runner) -> Option<&mut Run> {
+        let parent = parent.clone();
         let is_outdated = parent.mode.is_ordered() && self.workspace.newest_deploy.as_ref() != Some(&parent.order);
         if is_outdated || parent.mode == Mode::State || parent.cancelled_by.is_some() {
             return None;
         }
-        let job = JobId::internal("follow-up", id.as_str());
+        let job = JobId::internal("follow-up", parent.id.as_str());
         let child = RunId::new(&self.workspace.name, self.now, job.as_str());
         let first =
             Step { status: Status::Queued, at: self.now, by: parent.trail.first().and_then(|step| step.by.clone()) };
@@ -145,7 +165,9 @@ impl Change {
         self.workspace.open_runs.push(Run {
             release: parent.release,
             commit: parent.commit,
-            focus: parent.focus,
+            folder: parent.folder,
+            options: parent.options,
+            inherited_approval: parent.inherited_approval.filter(|approval| approval.changes_sha256.is_empty()),
             manual: parent.manual,
             submitters: parent.submitters,
             parent: Some(parent.id),
@@ -154,7 +176,6 @@ impl Change {
             runner,
             ..Run::new(child.clone(), job, parent.mode, parent.order, first)
         });
-        self.run(id)?.follow_up = Some(child.clone());
         self.run(&child)
     }
 }

@@ -58,21 +58,22 @@ async fn plan(session: &Session) -> Result<Outcome> {
     let (tenure, run) = (&session.tenure, &session.tenure.run);
     let state_version = tenure.state_version().await?.map_or(0, |state| state.version);
     let Some(engine) = Engine::start(session) else { return Ok(failed(true)) };
-    witness(|witness| witness.planned(&run.id, tenure.fence()));
+    witness(|witness| witness.planned(run, tenure.fence()));
     pause(1..12_000).await;
     drop(engine);
     if let Some(outcome) = early_end(session) {
         return Ok(outcome);
     }
     tenure.ledger().objects().put(Bucket::State, &layout::snapshot(&run.id, tenure.fence()), Vec::new()).await?;
-    let has_changes = chance(90);
-    let plan = SavedPlan {
+    let has_changes = chance(85);
+    let mut plan = SavedPlan {
         tasks: None,
         providers: Vec::new(),
         proxy: false,
         fence: tenure.fence(),
         has_changes,
-        changes_sha256: String::new(),
+        changes_sha256: if has_changes { "some".into() } else { String::new() },
+        warnings: 0,
         instances: Default::default(),
         state_version,
         state_home: StateHome::Managed,
@@ -82,6 +83,8 @@ async fn plan(session: &Session) -> Result<Outcome> {
         directory: String::new(),
         slow: chance(15).then(String::new),
     };
+    plan.snapshot_sha256 = (has_changes || tenure.is_approved_already(&plan).await?).then(String::new);
+    pause(1..2000).await;
     Ok(Outcome::Planned { plan, changes: Changes::default() })
 }
 
@@ -102,7 +105,11 @@ async fn apply(session: &Session) -> Result<Outcome> {
     assert!(!is_outdated, "an older deploy won: {} began after a later one was accepted", run.id);
     let Some(_engine) = Engine::start(session) else { return Ok(failed(true)) };
     witness(|witness| witness.applying(run, fence));
-    for _ in 0..fastrand::u32(1..3) {
+    if run.has_empty_plan() {
+        count("empty plan applied");
+        save_state(session).await?;
+    }
+    for _ in 0..if run.has_empty_plan() { 0 } else { fastrand::u32(1..3) } {
         witness(|witness| witness.has_unsaved_objects = true);
         pause(1..12_000).await;
         if !session.lease_may_hold() || chance(2) {

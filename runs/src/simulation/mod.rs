@@ -32,6 +32,8 @@ const EXPECTED: &[&str] = &[
     "state refused by the fence",
     "result refused by the fence",
     "recovery",
+    "empty plan applied",
+    "approval after no changes",
     "pause",
     "run applied",
     "run no_changes",

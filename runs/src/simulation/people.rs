@@ -64,15 +64,22 @@ pub async fn attend(ledger: Ledger, meddles: bool, is_diligent: bool) -> Result<
             0..3 if meddles => decide(&ledger, &run.id, Verdict::Abort).await?,
             3..7 if meddles => decide(&ledger, &run.id, Verdict::Cancel).await?,
             7..9 if meddles => decide(&ledger, &run.id, Verdict::Approve).await?,
+            9..20 if meddles => decide(&ledger, &run.id, Verdict::ApproveIfEmpty).await?,
             20.. if run.status == Status::Planned && is_diligent && found.hold.is_none() => {
                 decide(&ledger, &run.id, Verdict::Approve).await?;
             }
             _ => {}
         }
     }
+    if meddles && chance(20) {
+        for run in ledger.runs(&workspace(), None, 2).await?.iter().filter(|run| run.status == Status::NoChanges) {
+            count("approval after no changes");
+            decide(&ledger, &run.id, Verdict::Approve).await?;
+        }
+    }
     let is_being_edited = found.open_runs.iter().any(|run| run.mode == Mode::State);
     if !is_being_edited && (found.hold.is_some() && chance(60) || meddles && chance(3)) {
-        ledger.submit_edit(&workspace(), &Edit::Recover(Recovery::default()), None, &caller()).await?;
+        ledger.submit_edit(&workspace(), &Edit::Recover(Recovery::default()), None, None, &caller()).await?;
     }
     if found.settings.paused || meddles && chance(3) {
         count("pause");
@@ -83,7 +90,7 @@ pub async fn attend(ledger: Ledger, meddles: bool, is_diligent: bool) -> Result<
 
 async fn decide(ledger: &Ledger, run: &RunId, verdict: Verdict) -> Result<()> {
     witness(|witness| witness.verdicts.push((run.clone(), verdict)));
-    if verdict != Verdict::Cancel && fastrand::bool() {
+    if matches!(verdict, Verdict::Approve | Verdict::Abort) && fastrand::bool() {
         let action = if verdict == Verdict::Approve { "apply" } else { "abort" };
         send_job(Phase::Apply, json!({"action": action, "run": run}));
         return Ok(());

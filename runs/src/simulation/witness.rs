@@ -58,6 +58,7 @@ pub struct Witness {
     /// Whether each apply that began also finished.
     applies: BTreeMap<RunId, bool>,
     latest_applied: Option<ReleaseName>,
+    releases: BTreeMap<RunId, ReleaseName>,
     statuses: BTreeMap<String, Status>,
 }
 
@@ -112,18 +113,28 @@ impl Witness {
 
     pub fn run_stored(&mut self, serial: &str, status: Status) {
         let before = self.statuses.insert(serial.to_owned(), status);
-        assert!(before.is_none_or(|before| !before.has_ended()), "run {serial} was {before:?} and became {status}");
+        assert!(
+            before.is_none_or(|before| !before.has_ended() || before == status),
+            "run {serial} was {before:?} and became {status}"
+        );
     }
 
-    pub fn planned(&mut self, run: &RunId, fence: u64) {
-        self.plans.insert((run.clone(), fence), self.states_stored);
+    pub fn planned(&mut self, run: &Run, fence: u64) {
+        self.plans.insert((run.id.clone(), fence), self.states_stored);
+        self.releases.extend(run.release.clone().map(|release| (run.id.clone(), release)));
     }
 
     pub fn applying(&mut self, run: &Run, plan_fence: u64) {
         let (id, submission) = (&run.id, self.submission(run));
         assert!(self.applies.insert(id.clone(), false).is_none(), "{id} was applied twice");
-        let is_approved =
-            self.was_asked(id, Verdict::Approve) || !submission.manual && self.automatic.contains(&submission.mode);
+        // Whoever approves a run of a release also approves a later plan of it that has no changes.
+        let approves = |(other, verdict): &(RunId, Verdict)| {
+            matches!(verdict, Verdict::Approve | Verdict::ApproveIfEmpty)
+                && self.releases.get(other) == run.release.as_ref()
+        };
+        let is_approved = self.was_asked(id, Verdict::Approve)
+            || run.has_empty_plan() && self.verdicts.iter().any(approves)
+            || !submission.manual && self.automatic.contains(&submission.mode);
         assert!(is_approved && submission.mode != Mode::Preview, "{id} was applied without approval");
         let latest = std::mem::replace(&mut self.latest_applied, run.release.clone());
         let is_older = latest.as_ref().is_some_and(|latest| submission.is_older_than(&self.submissions[latest]));
@@ -151,6 +162,7 @@ impl Witness {
         assert!(apply.is_none() || !self.aborts.contains(id), "{id} was applied although it was aborted");
         let is_true = match status {
             Status::Applied => apply == Some(&true),
+            Status::NoChanges => apply != Some(&false) && run.plan.as_ref().is_none_or(|plan| !plan.has_changes),
             Status::Interrupted => apply == Some(&false),
             Status::Failed | Status::Cancelled | Status::Lost => true,
             _ => apply.is_none(),

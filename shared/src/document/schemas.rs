@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::job::{Action, Job, Message};
+use crate::options::Options;
 use crate::parameters::{self, Parameters};
 use crate::request::{self, Request};
 use crate::run::{Mode, Phase};
@@ -27,7 +28,7 @@ fn assert_keys<'a>(schema: &str, pointer: &str, expected: impl IntoIterator<Item
 #[test]
 fn each_schema_has_the_keys_of_its_parser() {
     assert_keys("furrow", "", parameters::KEYS);
-    assert_keys("request", "", request::KEYS.into_iter().chain(parameters::KEYS));
+    assert_keys("request", "", request::KEYS.into_iter().chain(Options::KEYS).chain(parameters::KEYS));
     assert_keys("request", "/properties/source", request::SOURCE_KEYS);
     assert_keys("settings", "", Settings::KEYS.iter().copied());
     let planning = ["plan", "provision", "label", "destroy_instance"].map(|action| (action, Phase::Plan, action));
@@ -56,8 +57,9 @@ fn is_accepted(schema: &str, text: &str) -> bool {
             .is_ok_and(|pairs| pairs.iter().all(|(key, text)| Settings::default().set(key, text).is_ok())),
         _ => [Phase::Plan, Phase::Apply].into_iter().any(|phase| match Message::parse(text, phase) {
             // These two are refused when the job is submitted.
-            Message::Job(Job { action: Action::Plan { release, mode, focus }, .. }) => {
-                focus.check(mode).is_ok() && (mode == Mode::Destroy || release.is_some() != (mode == Mode::Drift))
+            Message::Job(Job { action: Action::Plan { release, mode, options }, .. }) => {
+                options.check(mode).is_ok()
+                    && (options.destroys(mode) || options.refresh_only || release.is_some() != (mode == Mode::Drift))
             }
             other => matches!(other, Message::Job(_)),
         }),

@@ -11,7 +11,8 @@ fn every_key_is_read() {
     let request = parse(
         r#""source": {"git": " git@example.com:a/b ", "ref": "0123456", "directory": "live"}, "mode": "Preview",
         "variables": {"a": 1.10}, "role": "deployer", "overlay": {"x/.y": " text\n"}, "version": 1,
-        "overlay_archive": "_sources/o.tgz", "target": ["module.a[\"b.c\"]"], "replace": "t.n""#,
+        "overlay_archive": "_sources/o.tgz", "target": ["module.a[\"b.c\"]"], "replace": "t.n",
+        "refresh": false, "parallelism": 4, "log_level": null"#,
     );
     let expected = Request {
         source: Source::Git { url: "git@example.com:a/b".into(), reference: Some("0123456".into()) },
@@ -19,8 +20,13 @@ fn every_key_is_read() {
         parameters: Parameters::parse(b"directory: live\nrole: deployer\n\n").unwrap(),
         overlay: [("x/.y".into(), " text\n".into())].into(),
         overlay_archive: Some("_sources/o.tgz".into()),
-        target: vec![r#"module.a["b.c"]"#.into()],
-        replace: vec!["t.n".into()],
+        options: Options {
+            target: vec![r#"module.a["b.c"]"#.into()],
+            replace: vec!["t.n".into()],
+            refresh: false,
+            parallelism: Some(4),
+            ..Options::default()
+        },
     };
     let mut request = request.unwrap();
     assert_eq!(

@@ -1,6 +1,7 @@
 //! Reads the engines' state files. furrow stores their bytes unchanged; this is only a view of them.
 
 mod address;
+pub mod mentions;
 mod surgery;
 mod v3;
 mod v4;

@@ -26,7 +26,7 @@ impl Instances<'_> {
         }
         self.record(&faults).await?;
         let next = Self { left_out, ..self.session.instances().await? };
-        Ok((next.left_out.is_empty() || !next.focus().target.is_empty()).then_some(next))
+        Ok((next.left_out.is_empty() || !next.options().target.is_empty()).then_some(next))
     }
 
     /// After an instance run that applied its plan, well or not, or had nothing to apply.

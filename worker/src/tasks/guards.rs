@@ -1,7 +1,7 @@
 //! Holds the engine's plan to what tasks promise: that it shows all they will do, and deletes none of their objects.
 
 use furrow_runs::Outcome;
-use furrow_shared::focus::Focus;
+use furrow_shared::options::Options;
 use furrow_shared::plan::PlannedChange;
 use furrow_shared::run::Mode;
 
@@ -10,12 +10,13 @@ use crate::{Halt, Result, Workbench};
 
 impl Survey {
     /// A targeted plan must show what its apply makes too, and must not leave a forgotten task in the state.
-    pub fn widen(&self, mut focus: Focus, mode: Mode) -> Focus {
-        if !focus.target.is_empty() {
-            let forgotten = self.forgotten.iter().filter(|_| matches!(mode, Mode::Deploy | Mode::Preview));
-            focus.target.extend(forgotten.chain(&self.due).cloned());
+    pub fn widen(&self, mut options: Options, mode: Mode) -> Options {
+        if !options.target.is_empty() {
+            let forgotten =
+                self.forgotten.iter().filter(|_| matches!(mode, Mode::Deploy | Mode::Preview) && !options.destroy);
+            options.target.extend(forgotten.chain(&self.due).cloned());
         }
-        focus
+        options
     }
 }
 
@@ -27,15 +28,22 @@ impl Workbench<'_> {
         let former = || planned.iter().filter(|change| survey.forgotten.contains(&change.address));
         // The engine's destroy takes no notice of a `removed` block.
         let is_unasked_deletion =
-            |change: &&PlannedChange| change.does("delete") && !run.focus.target.contains(&change.address);
+            |change: &&PlannedChange| change.does("delete") && !run.options.target.contains(&change.address);
         if let Some(PlannedChange { address, .. }) = former().find(is_unasked_deletion) {
             return Err(Halt::failed(format!(
                 "{address} was a task, so it is to be forgotten and not destroyed; run `furrow state rm -w {} {address}` first, or name it with --target",
                 run.workspace
             )));
         }
-        if run.mode == Mode::Destroy {
+        if run.options.destroys(run.mode) {
             return Ok(());
+        }
+        let may_leave_out = run.options.refresh_only || !run.options.exclude.is_empty();
+        let is_left_out = |due: &&String| may_leave_out && !planned.iter().any(|change| change.address == **due);
+        if let Some(due) = survey.due.iter().find(is_left_out) {
+            return Err(Halt::failed(format!(
+                "{due} is due to be made, and this plan would not show that; deploy it first, without `refresh_only` or `exclude`"
+            )));
         }
         let current = tasks.addresses();
         let created =

@@ -5,7 +5,7 @@
 use furrow_shared::plan::{Attribute, Effect, PlannedChange, UNKNOWN};
 use furrow_shared::refusal::shorten;
 
-use crate::terminal::harmless;
+use crate::terminal::{harmless, plural};
 
 const ADDRESS_BYTES: usize = 500;
 const VALUE_BYTES: usize = 160;
@@ -18,14 +18,19 @@ const FRAME_BYTES: usize = 120;
 const UNFOLDED_LINES: usize = 30;
 
 /// In order, each with the sign that colours it in a `diff` block.
-const SECTIONS: [(Effect, char); 7] = [
+const SECTIONS: [(Effect, char); 12] = [
     (Effect::Destroy, '-'),
     (Effect::Replace, '-'),
+    (Effect::Invoke, '!'),
     (Effect::Forget, '!'),
     (Effect::Update, '!'),
     (Effect::Create, '+'),
     (Effect::Import, '+'),
     (Effect::Move, '!'),
+    (Effect::Refresh, '!'),
+    (Effect::Output, '!'),
+    (Effect::Drift, '!'),
+    (Effect::Read, '#'),
 ];
 
 #[derive(Default)]
@@ -39,14 +44,13 @@ pub fn list(changes: &[PlannedChange], bytes: usize) -> Listing {
     let mut room = bytes.saturating_sub(FRAME_BYTES * SECTIONS.len());
     let (mut listing, mut bare) = (Listing::default(), 0);
     for (effect, sign) in SECTIONS {
-        let verb = effect.verb();
         let members = Vec::from_iter(changes.iter().filter(|change| change.effect() == effect));
         // Nothing milder may take the place of a change that did not fit.
         let has_room = listing.left_out.is_empty();
         let names = members.iter().map(|change| name_line(change, sign));
         let names = Vec::from_iter(names.take_while(|line| has_room && spend(&mut room, line)));
         if names.len() < members.len() {
-            listing.left_out.push(format!("{} to {verb}", members.len() - names.len()));
+            listing.left_out.push(counted(members.len() - names.len(), effect));
         }
         // Attributes get half of what is left, so that later sections still have room for names.
         let (mut allowance, mut block) = (room / 2, String::new());
@@ -61,13 +65,21 @@ pub fn list(changes: &[PlannedChange], bytes: usize) -> Listing {
         }
         room += allowance;
         if !block.is_empty() {
-            listing.sections.push(section(effect, &format!("{} to {verb}", members.len()), &block));
+            listing.sections.push(section(effect, &counted(members.len(), effect), &block));
         }
     }
     if bare > 0 {
         listing.left_out.push(format!("the attributes of {bare} listed above"));
     }
     listing
+}
+
+fn counted(count: usize, effect: Effect) -> String {
+    match effect {
+        Effect::Output => format!("{} to change", plural(count, "output")),
+        Effect::Drift => format!("{count} changed from outside"),
+        _ => format!("{count} to {}", effect.verb()),
+    }
 }
 
 fn spend(room: &mut usize, text: &str) -> bool {
@@ -83,15 +95,17 @@ fn section(effect: Effect, title: &str, block: &str) -> String {
 }
 
 fn name_line(change: &PlannedChange, sign: char) -> String {
-    let moved = change.previous_address.as_ref().map(|old| format!(" (moved from {})", one_line(old, ADDRESS_BYTES)));
-    let imported = if change.importing { " (imported)" } else { "" };
-    format!("{sign} {}{}{imported}\n", one_line(&change.address, ADDRESS_BYTES), moved.unwrap_or_default())
+    let remarks =
+        String::from_iter(change.remarks().iter().map(|remark| format!(" ({})", one_line(remark, ADDRESS_BYTES))));
+    format!("{sign} {}{remarks}\n", one_line(&change.address, ADDRESS_BYTES))
 }
 
 fn attribute_lines(change: &PlannedChange, effect: Effect) -> String {
     let is_telling = |attribute: &&Attribute| match effect {
         Effect::Destroy => attribute.path == "id",
-        Effect::Create | Effect::Replace => attribute.forces_replacement || attribute.after.as_deref() != Some(UNKNOWN),
+        Effect::Create | Effect::Replace | Effect::Read => {
+            attribute.forces_replacement || attribute.after.as_deref() != Some(UNKNOWN)
+        }
         _ => true,
     };
     let mut attributes = Vec::from_iter(change.attributes.iter().filter(is_telling));
@@ -111,7 +125,7 @@ fn attribute_line(attribute: &Attribute, effect: Effect) -> String {
     };
     let values = match effect {
         Effect::Destroy => show(before),
-        Effect::Create => show(after),
+        Effect::Create | Effect::Read => show(after),
         _ => format!("{} → {}", show(before), show(after)),
     };
     let remark = if *forces_replacement { " (forces replacement)" } else { "" };

@@ -1,7 +1,8 @@
 //! A run as a comment for a pull request. Text from a configuration or a cloud appears only as code.
 
-use furrow_shared::api::RunView;
-use furrow_shared::plan::{Changes, PlannedChange};
+use furrow_shared::api::{ChangesAnswer, RunView};
+use furrow_shared::engine::phrases::is_failed_check;
+use furrow_shared::plan::Changes;
 use furrow_shared::refusal::shorten;
 use furrow_shared::run::{Mode, Run};
 use furrow_shared::status::Status;
@@ -15,20 +16,27 @@ const CLOSING_BYTES: usize = 1000;
 const MESSAGE_BYTES: usize = 3000;
 const FACT_BYTES: usize = 400;
 
-pub fn comment(RunView { run, unrecorded }: &RunView, changes: &[PlannedChange]) -> String {
+pub fn comment(RunView { run, unrecorded }: &RunView, plan: &ChangesAnswer) -> String {
     let (id, name) = (&run.id, &run.workspace);
     // The marker lets a workflow find its earlier comment, and replace it.
     let mut blocks = vec![format!("<!-- furrow workspace={name} -->\n### {}", title(run)), facts(run)];
     blocks.extend(caution(run));
     blocks.extend(run.error.iter().map(|error| message("Error", error)));
     blocks.extend(run.warning.iter().map(|warning| message("Warning", warning)));
+    let (checks, warnings): (Vec<_>, Vec<_>) = plan.warnings.iter().partition(|warning| is_failed_check(warning));
+    for (texts, noun) in [(checks, "failed check"), (warnings, "warning")].iter().filter(|(texts, _)| !texts.is_empty())
+    {
+        let all = Vec::from_iter(texts.iter().map(|text| text.trim_start_matches("Warning: "))).join("\n\n");
+        blocks.push(message(&plural(texts.len(), noun), &all));
+    }
     if !unrecorded.is_empty() {
         let objects = plural(unrecorded.len(), "object");
         blocks.push(format!("The state may have missed {objects}. `furrow recover -w {name}` settles that."));
     }
 
     let used: usize = blocks.iter().map(|block| block.len() + 2).sum();
-    let listing = diff::list(changes, COMMENT_BYTES.saturating_sub(used + CLOSING_BYTES));
+    let listing =
+        diff::list(&[&plan.changes[..], &plan.others].concat(), COMMENT_BYTES.saturating_sub(used + CLOSING_BYTES));
     blocks.extend(listing.sections);
     if !listing.left_out.is_empty() {
         let left_out = listing.left_out.join(", ");
@@ -46,6 +54,8 @@ fn title(run: &Run) -> String {
         Mode::Drift => "Drift check".to_owned(),
         Mode::Instances => "Instance run".to_owned(),
         Mode::State => "State edit".to_owned(),
+        Mode::Preview if run.options.destroy => "Preview of a destroy".to_owned(),
+        Mode::Deploy if run.options.refresh_only => "Refresh".to_owned(),
         _ => mode[..1].to_uppercase() + &mode[1..],
     };
     let outcome = match (run.status, run.changes) {
@@ -61,19 +71,23 @@ fn title(run: &Run) -> String {
 }
 
 fn facts(run: &Run) -> String {
-    let list = |addresses: &[String]| (!addresses.is_empty()).then(|| addresses.join(", "));
+    let options = run.options.shown().into_iter().map(|(key, value)| match key {
+        "target" => ("targeting only", value),
+        "replace" => ("replacing", value),
+        "exclude" => ("excluding", value),
+        _ => (key, value),
+    });
     let facts = [
         ("Run", Some(run.id.to_string())),
         ("release", run.release.as_ref().map(ToString::to_string)),
         ("commit", run.commit.clone()),
         ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
-        ("targeting only", list(&run.focus.target)),
-        ("replacing", list(&run.focus.replace)),
         ("approved by", run.step(Status::Approved).and_then(|step| step.by.clone())),
+        ("wrote", (!run.files.is_empty()).then(|| run.files.join(", "))),
         ("followed by", run.follow_up.as_ref().map(ToString::to_string)),
     ];
-    let facts = facts.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", code(&value?))));
-    facts.collect::<Vec<_>>().join(" · ")
+    let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(options);
+    facts.map(|(name, value)| format!("{name} {}", code(&value))).collect::<Vec<_>>().join(" · ")
 }
 
 fn caution(run: &Run) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use furrow_shared::api::RunView;
+use furrow_shared::api::{ChangesAnswer, Query, RunView};
 use furrow_shared::name::RunId;
 use furrow_shared::run::Mode;
 
@@ -27,7 +27,7 @@ pub async fn show(global: &Global, home: &Home, id: &RunId, format: Format) -> R
         Format::Json => print_json(&view),
         Format::Markdown => {
             // A plan that is made after the run was read would not match its status.
-            let changes = if view.run.plan.is_some() { home.changes(id).await? } else { Vec::new() };
+            let changes = if view.run.plan.is_some() { home.changes(id).await? } else { ChangesAnswer::default() };
             print(markdown::comment(&view, &changes))
         }
     }
@@ -35,28 +35,31 @@ pub async fn show(global: &Global, home: &Home, id: &RunId, format: Format) -> R
 
 async fn print_text(home: &Home, view: &RunView) -> Result<()> {
     let run = &view.run;
-    let list = |addresses: &[String]| (!addresses.is_empty()).then(|| addresses.join(", "));
     let facts = [
         ("run", Some(run.id.to_string())),
         ("status", Some(run.status.to_string())),
         ("mode", (run.mode != Mode::Deploy).then(|| run.mode.to_string())),
         ("release", run.release.as_ref().map(ToString::to_string)),
         ("commit", run.commit.clone()),
-        ("target", list(&run.focus.target)),
-        ("replace", list(&run.focus.replace)),
         ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
         ("changes", run.changes.map(|changes| changes.to_string())),
         ("follows", run.parent.as_ref().map(ToString::to_string)),
         ("followed by", run.follow_up.as_ref().map(ToString::to_string)),
+        ("files", (!run.files.is_empty()).then(|| run.files.join(", "))),
         ("warning", run.warning.clone()),
     ];
-    let facts = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+    let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(run.options.shown());
+    let facts = facts.map(|(name, value)| [name.to_owned(), value]);
     let steps = run.trail.iter().map(|step| {
         [step.status.to_string(), time(step.at) + &step.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()]
     });
     print_table(["", ""], facts.chain(steps))?;
     if run.plan.is_some() {
         print(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
+    }
+    if run.plan.as_ref().is_some_and(|plan| plan.warnings > 0) {
+        let query = Query::Changes { run: run.id.clone(), workspace: None, after: None };
+        home.query::<ChangesAnswer>(query).await?.warnings.iter().try_for_each(|text| print(format!("\n{text}")))?;
     }
     if let Some(error) = &run.error {
         print(format!("\n{error}"))?;

@@ -1,0 +1,62 @@
+//! The engine's own options on furrow's command line, and the engine's variables that furrow does not pass on.
+
+use clap::ArgAction;
+use furrow_shared::options::{LogLevel, Options};
+
+use crate::args::Global;
+use crate::terminal::note;
+
+/// Those that every plan takes.
+#[derive(clap::Args)]
+pub struct Pace {
+    /// Work on at most this many objects at once, in the plan and in its apply
+    #[arg(long, value_name = "N")]
+    parallelism: Option<u32>,
+    /// Keep the engine's and providers' debug log for administrators: trace, debug, info, warn or error
+    #[arg(long, value_name = "LEVEL")]
+    log_level: Option<LogLevel>,
+}
+
+/// Those that a destroy takes too.
+#[derive(clap::Args)]
+pub struct Scope {
+    /// Plan only this address and what it needs
+    #[arg(long, value_name = "ADDRESS")]
+    target: Vec<String>,
+    /// Plan all but this address and what needs it
+    #[arg(long, value_name = "ADDRESS")]
+    exclude: Vec<String>,
+    /// With =false, trust the state, and do not look for changes from outside
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    refresh: bool,
+    #[command(flatten)]
+    pace: Pace,
+}
+
+impl From<Pace> for Options {
+    fn from(Pace { parallelism, log_level }: Pace) -> Self {
+        Self { parallelism, log_level, ..Self::default() }
+    }
+}
+
+impl From<Scope> for Options {
+    fn from(Scope { target, exclude, refresh, pace }: Scope) -> Self {
+        Self { target, exclude, refresh, ..pace.into() }
+    }
+}
+
+/// Each would have steered the bare engine.
+pub fn warn_of_ignored_variables(global: &Global) {
+    for (name, _) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+        let name = name.to_string_lossy();
+        let instead = match &*name {
+            "TF_WORKSPACE" => "the `engine_workspace` setting",
+            "TF_LOG" => "--log-level",
+            _ if name.starts_with("TF_CLI_ARGS") => "furrow's own options",
+            _ if name.starts_with("TF_VAR_") && global.stack().is_some() => "--var or `furrow secret set --var`",
+            _ => continue,
+        };
+        note(format!("warning: the engine does not get your {name}; use {instead}"));
+    }
+}

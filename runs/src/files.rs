@@ -1,0 +1,41 @@
+//! Files that applies wrote. They may hold anything, so they lie beside the states.
+
+use furrow_shared::digest::sha256;
+use furrow_shared::kept::KeptFile;
+use furrow_shared::refusal::shorten;
+use furrow_store::Bucket;
+
+use crate::{Result, Tenure, layout};
+
+/// A run's record must stay small.
+const MOST_NAMED: usize = 50;
+const NAME_BYTES: usize = 200;
+
+impl Tenure {
+    /// Those that the last apply left for later runs.
+    pub async fn carried_files(&self) -> Result<Vec<KeptFile>> {
+        match &self.workspace.files {
+            Some(digest) => self.ledger.read_view(&layout::carried_files(&self.workspace.name, digest)).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Stores what this run wrote, and what later runs are to find.
+    pub async fn keep_files(&self, written: &[&KeptFile], carried: &[&KeptFile]) -> Result<()> {
+        let (objects, name) = (self.ledger.objects(), &self.workspace.name);
+        if !written.is_empty() {
+            // Callers download this one as it is, so it has no wrapping.
+            let body = serde_json::to_vec(written).map_err(|error| crate::Error::Damaged(error.to_string()))?;
+            objects.put(Bucket::State, &layout::written_files(&self.run.id), body).await?;
+        }
+        let body = layout::encode(&carried)?.into_bytes();
+        let digest = (!carried.is_empty()).then(|| sha256(&body));
+        if let Some(new) = digest.as_ref().filter(|_| digest != self.workspace.files) {
+            objects.put(Bucket::State, &layout::carried_files(name, new), body).await?;
+        }
+        let shown = |file: &&KeptFile| shorten(&self.masker().mask(&file.path), NAME_BYTES);
+        let rest = (written.len() > MOST_NAMED).then(|| format!("(and {} more)", written.len() - MOST_NAMED));
+        let names = Vec::from_iter(written.iter().take(MOST_NAMED).map(shown).chain(rest));
+        self.ledger.change(name, |change| change.set_files(&self.grip, names.clone(), digest.clone())).await
+    }
+}
