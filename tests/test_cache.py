@@ -201,9 +201,9 @@ def test_ten_runs_at_once_on_one_cold_cache_all_pass(site, registry, source, tmp
 
 @pytest.fixture
 def releases():
-    """Terraform's releases, with the pinned version, and a wrong checksum for version 1.0.0."""
+    """Terraform's releases, with the pinned version, and a wrong checksum for version 1.6.6."""
     with downloads.serving() as server:
-        for version, archive in [(VERSIONS["engines"]["terraform"], None), ("1.0.0", b"other")]:
+        for version, archive in [(VERSIONS["engines"]["terraform"], None), ("1.6.6", b"other")]:
             name, folder = f"terraform_{version}_{PLATFORM}.zip", f"/terraform/{version}"
             sums = f"{hashlib.sha256(archive or zipped(TERRAFORM)).hexdigest()}  {name}\n"
             server.files[f"{folder}/terraform_{version}_SHA256SUMS"] = sums.encode()
@@ -215,7 +215,7 @@ def releases():
 def test_an_engine_is_downloaded_once_and_only_with_a_good_checksum(site, releases, source):
     home = site.home(env={"FURROW_ENGINE_MIRROR": releases.url})
     directory = source({"main.tf": 'resource "terraform_data" "a" {}'})
-    home.run("workspace", "set", "-w", "w", "engine=terraform@1.0.0")
+    home.run("workspace", "set", "-w", "w", "engine=terraform@1.6.6")
     assert "published checksum" in home.json("plan", directory, "-w", "w", ok=False)["error"]
     assert cached(home) == []
 

@@ -74,6 +74,9 @@ class Home:
         found = self.json("describe", "-w", workspace)["resources"]
         return {resource["address"]: resource["id"] for resource in found}
 
+    def state(self, workspace):
+        return json.loads(self.run("state", "pull", "-w", workspace).stdout)
+
     def workspace(self, workspace):
         return self.json("workspace", "show", "-w", workspace)
 

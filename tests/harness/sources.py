@@ -20,3 +20,11 @@ def archive(directory):
         for path in sorted(directory.iterdir()):
             tar.add(path, arcname=path.name)
     return packed.getvalue()
+
+
+def script(path, body):
+    """A shell script that can be run, such as a wrapper around an engine."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return str(path)

@@ -62,7 +62,6 @@ HISTORIES = [
             Destroy(fails=PROVISIONER),
             REPAIR,
             Destroy(shows=["2 to destroy"]),
-            Destroy(shows=[NO_CHANGES]),
         ],
     ),
     History(

@@ -67,7 +67,7 @@ impl Home {
         let edit = Edit::Push { sha256: String::new(), force: true };
         let run = self
             .ledger
-            .submit_edit(&name, &edit, None, &Caller::direct(&Principal::named("me"), None, &0).unwrap())
+            .submit_edit(&name, &edit, None, None, &Caller::direct(&Principal::named("me"), None, &0).unwrap())
             .await
             .unwrap();
         let lease_time = Duration::from_secs(600);
