@@ -1,24 +1,20 @@
 //! The little that furrow needs from a configuration file. A file that does not parse is the engine's to report.
 
-use hcl_edit::expr::Expression;
-use hcl_edit::structure::{Block, Body};
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
-use serde_json::value::RawValue;
+mod body;
+pub mod paths;
+#[cfg(test)]
+mod tests;
 
-use crate::limits::MIB;
+use self::body::{Body, LONGEST_TYPE, Value};
+use self::paths::Mention;
+use crate::hcl::outline::{self, Item};
+use crate::hcl::{self, json, lexer};
 use crate::variables::leaves;
-
-/// A syntax tree takes up to a hundred times the memory of its text.
-const PARSED_AT_ONCE: usize = MIB as usize;
-/// The HCL parser recurses. It stops at 64 levels, but unoptimised those overflow an ordinary thread's stack.
-pub const STACK_BYTES: usize = 16 << 20;
 
 pub enum Declaration {
     /// A backend's type, or `cloud`.
     Backend(String),
     Variable(Variable),
-    ModuleSource(String),
     /// A resource, or what a `moved` or `removed` block starts from.
     Address(String),
     /// Of a provider block with no alias. `template` is in the form that a `.tf.json` file would have.
@@ -31,11 +27,28 @@ pub enum Declaration {
 
 pub struct Variable {
     pub name: String,
-    /// Absent when the block states no type.
-    pub is_string: Option<bool>,
+    pub r#type: Option<Type>,
     pub(crate) sensitive: bool,
     pub(crate) ephemeral: bool,
     pub(crate) default_texts: Vec<String>,
+}
+
+/// As much of a variable's type as decides how text becomes its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    String,
+    NumberOrBool,
+    /// A collection, or `any`.
+    Other,
+}
+
+/// All that a render needs from one file.
+#[derive(Default)]
+pub struct File {
+    pub declarations: Vec<Declaration>,
+    pub mentions: Vec<Mention>,
+    /// No mistake in it can have hidden a block.
+    pub is_whole: bool,
 }
 
 /// The name less its extension, if the engine would load the file.
@@ -53,181 +66,84 @@ pub fn is_override(name: &str) -> bool {
     stem(name).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
 }
 
-/// Runs `work` on a thread with [`STACK_BYTES`] of stack, or on this one if no other can be had.
-pub(crate) fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
-    std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &work) {
-        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(_) => work(),
-    })
-}
-
 /// What some files of one folder declare, those of override files last.
 pub fn read_all(files: &[(String, Vec<u8>)]) -> Vec<Declaration> {
     let mut files = Vec::from_iter(files);
     files.sort_by_key(|(name, _)| is_override(name));
-    with_deep_stack(|| files.iter().flat_map(|(name, bytes)| read(name, bytes)).collect())
+    files.iter().flat_map(|(name, bytes)| read(name, bytes)).collect()
 }
 
-/// Needs [`STACK_BYTES`] of stack.
 pub fn read(name: &str, bytes: &[u8]) -> Vec<Declaration> {
-    // The engine lets a comment hold any bytes.
-    let text = String::from_utf8_lossy(bytes);
-    let text = text.trim_start_matches('\u{feff}');
+    with_body(name, bytes, |file, _| declarations(file))
+}
+
+impl File {
+    pub fn read(name: &str, bytes: &[u8]) -> Self {
+        with_body(name, bytes, |file, is_whole| Self {
+            declarations: declarations(file),
+            mentions: paths::mentions(file),
+            is_whole,
+        })
+    }
+}
+
+fn with_body<T: Default>(name: &str, bytes: &[u8], read: impl FnOnce(&Body, bool) -> T) -> T {
+    let text = hcl::text_of(bytes);
     if name.ends_with(".json") {
-        return of_json(text);
+        let Ok(tree) = json::parse(&text) else { return T::default() };
+        return tree.nodes().next().map(|root| read(&Body::Json(root), true)).unwrap_or_default();
     }
-    let parse = |text: &str| (text.len() <= PARSED_AT_ONCE).then(|| hcl_edit::parser::parse_body(text).ok())?;
-    let of_body = |body: Body| body.blocks().flat_map(of_block).collect::<Vec<_>>();
-    match parse(text) {
-        Some(body) => of_body(body),
-        // In the usual layout a brace in the first column ends a block, so the sound blocks can still be read.
-        None => text.split_inclusive("\n}").filter_map(parse).flat_map(of_body).collect(),
-    }
+    let tree = lexer::native(&text);
+    let is_whole = tree.error.is_none() && outline::items(tree.nodes()).all(|item| matches!(item, Item::Block(_)));
+    read(&Body::Native(tree.nodes()), is_whole)
 }
 
-fn of_block(block: &Block) -> Vec<Declaration> {
-    let label = |block: &Block| block.labels.first().map(|label| label.as_str().to_owned());
-    let attribute = |name| block.body.get_attribute(name).map(|attribute| &attribute.value);
-    match block.ident.as_str() {
-        "terraform" => {
-            let kinds = block.body.blocks().filter_map(|inner| match inner.ident.as_str() {
-                "backend" => label(inner),
-                "cloud" => Some("cloud".to_owned()),
-                _ => None,
-            });
-            kinds.map(Declaration::Backend).collect()
-        }
-        "variable" => Vec::from_iter(label(block).map(|name| {
-            Declaration::Variable(Variable {
-                name,
-                is_string: attribute("type").map(is_string_type),
-                sensitive: attribute("sensitive").is_some_and(may_be_true),
-                ephemeral: attribute("ephemeral").is_some_and(may_be_true),
-                default_texts: attribute("default").map(leaves::of_hcl).unwrap_or_default(),
-            })
-        })),
-        "module" => Vec::from_iter(
-            attribute("source").and_then(Expression::as_str).map(|source| Declaration::ModuleSource(source.to_owned())),
-        ),
-        "resource" => {
-            vec![Declaration::Address(Vec::from_iter(block.labels.iter().map(|label| label.as_str())).join("."))]
-        }
-        "moved" | "removed" => {
-            Vec::from_iter(attribute("from").map(|from| Declaration::Address(from.to_string().trim().to_owned())))
-        }
-        "provider" if attribute("alias").is_none() => Vec::from_iter(block.body.attributes().filter_map(|argument| {
-            let expression = || format!("${{(\n{}\n)}}", argument.value);
-            Some(Declaration::ProviderArgument {
-                provider: label(block)?,
-                name: argument.key.as_str().to_owned(),
-                template: argument.value.as_str().map_or_else(expression, crate::hcl::template),
-            })
-        })),
-        _ => Vec::new(),
-    }
-}
-
-/// The engine converts `"true"` and evaluates `!false`, so only a plain no is taken for one.
-fn may_be_true(expression: &Expression) -> bool {
-    expression.as_bool() != Some(false) && expression.as_str() != Some("false")
-}
-
-fn is_string_type(expression: &Expression) -> bool {
-    match expression {
-        Expression::Variable(name) => name.as_str() == "string",
-        Expression::Parenthesis(parenthesis) => is_string_type(parenthesis.inner()),
-        _ => false,
-    }
-}
-
-fn of_json(text: &str) -> Vec<Declaration> {
-    let value_of = |body: &RawValue, key: &str| {
-        let (_, value) = properties(body.get()).into_iter().find(|(name, _)| name == key)?;
-        serde_json::from_str::<Value>(value.get()).ok()
-    };
-    let text_of = |body, key| Some(value_of(body, key)?.as_str()?.to_owned());
-    let is_true = |body, key| value_of(body, key).is_some_and(|value| value == true || value == "true");
+fn declarations(file: &Body) -> Vec<Declaration> {
     let mut found = Vec::new();
-    for (kind, blocks) in properties(text) {
-        for (name, body) in properties(blocks.get()) {
-            found.extend(match (kind.as_str(), name.as_str()) {
-                ("resource", _) => {
-                    let labels = properties(body.get()).into_iter();
-                    found.extend(labels.map(|(label, _)| Declaration::Address(format!("{name}.{label}"))));
-                    continue;
-                }
-                ("provider", _) => {
-                    found.extend(provider_arguments(&name, body.get()));
-                    continue;
-                }
-                ("moved" | "removed", "from") => serde_json::from_str(body.get()).ok().map(Declaration::Address),
-                ("terraform", "backend") => {
-                    properties(body.get()).into_iter().next().map(|(kind, _)| Declaration::Backend(kind))
-                }
-                ("terraform", "cloud") if body.get() != "null" => Some(Declaration::Backend(name)),
-                ("variable", _) => Some(Declaration::Variable(Variable {
-                    name,
-                    is_string: text_of(body, "type").map(|kind| kind.trim() == "string"),
-                    sensitive: is_true(body, "sensitive"),
-                    ephemeral: is_true(body, "ephemeral"),
-                    default_texts: value_of(body, "default").as_ref().map(leaves::of_json).unwrap_or_default(),
-                })),
-                ("module", _) => text_of(body, "source").map(Declaration::ModuleSource),
-                _ => None,
-            });
+    for ([], settings) in file.blocks("terraform") {
+        found.extend(settings.blocks("backend").into_iter().map(|([kind], _)| Declaration::Backend(kind)));
+        found.extend(settings.blocks("cloud").into_iter().map(|([], _)| Declaration::Backend("cloud".to_owned())));
+    }
+    found.extend(file.blocks("variable").into_iter().map(|([name], body)| variable(name, &body)));
+    found.extend(file.blocks::<2>("resource").into_iter().map(|(labels, _)| Declaration::Address(labels.join("."))));
+    for ([], body) in ["moved", "removed"].into_iter().flat_map(|kind| file.blocks(kind)) {
+        found.extend(body.attribute("from").map(|from| Declaration::Address(from.code())));
+    }
+    for ([provider], body) in file.blocks("provider") {
+        if provider.len() <= LONGEST_TYPE && body.attribute("alias").is_none() {
+            found.extend(body.attributes().into_iter().filter_map(|(name, value)| {
+                Some(Declaration::ProviderArgument { provider: provider.clone(), name, template: template(&value)? })
+            }));
         }
     }
     found
 }
 
-fn provider_arguments(provider: &str, json: &str) -> Vec<Declaration> {
-    let blocks = match serde_json::from_str(json).unwrap_or_default() {
-        Value::Array(blocks) => blocks,
-        block => vec![block],
-    };
-    let defaults = blocks.iter().filter_map(Value::as_object).filter(|block| !block.contains_key("alias"));
-    let argument = |(name, value): (&String, &Value)| {
-        Some(Declaration::ProviderArgument {
-            provider: provider.into(),
-            name: name.clone(),
-            template: value.as_str()?.into(),
-        })
-    };
-    defaults.flatten().filter_map(argument).collect()
+fn variable(name: String, body: &Body) -> Declaration {
+    // The engine converts `"true"` and evaluates `!false`, so only a plain no is taken for one.
+    let may_be_true =
+        |name| body.attribute(name).is_some_and(|value| value.text().unwrap_or_else(|| value.code()) != "false");
+    Declaration::Variable(Variable {
+        name,
+        r#type: body.attribute("type").map(|value| match value.code().as_str() {
+            "string" => Type::String,
+            "number" | "bool" => Type::NumberOrBool,
+            _ => Type::Other,
+        }),
+        sensitive: may_be_true("sensitive"),
+        ephemeral: may_be_true("ephemeral"),
+        default_texts: match body.attribute("default") {
+            Some(Value::Native(nodes)) => leaves::of_hcl(nodes),
+            Some(Value::Json(node)) => leaves::of_json_syntax(node),
+            None => Vec::new(),
+        },
+    })
 }
 
-fn properties(json: &str) -> Vec<(String, &RawValue)> {
-    serde_json::from_str::<Properties>(json).unwrap_or_default().0
-}
-
-/// HCL's JSON form may repeat a key, and may spread an object over a list of objects.
-#[derive(Default)]
-struct Properties<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Properties<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Properties<'de> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("an object or a list of objects")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(property) = map.next_entry()? {
-            self.0.push(property);
-        }
-        Ok(self)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        while let Some(Self(more)) = list.next_element()? {
-            self.0.extend(more);
-        }
-        Ok(self)
+fn template(value: &Value) -> Option<String> {
+    match (value, value.text()) {
+        (Value::Json(_), text) => text,
+        (Value::Native(_), Some(text)) => Some(hcl::template(&text)),
+        (Value::Native(nodes), None) => Some(format!("${{(\n{}\n)}}", nodes.text())),
     }
 }

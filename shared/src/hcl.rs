@@ -6,6 +6,8 @@ pub(crate) mod grammar;
 pub(crate) mod json;
 pub(crate) mod lexer;
 pub(crate) mod outline;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tree;
 mod workspace;
 

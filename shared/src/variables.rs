@@ -2,8 +2,8 @@
 //!
 //! No error here quotes a value: any of them may be a secret.
 
-mod constant;
 mod file;
+mod layout;
 pub(crate) mod leaves;
 mod literal;
 mod secrets;
@@ -13,7 +13,8 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use file::VariableFile;
+pub use file::{LARGEST_FILE, VariableFile, windows_heredocs};
+pub use literal::{Difference, difference};
 pub use secrets::{SecretValues, secret_values};
 pub use sensitive::{bears_on_variables, is_automatic_file, sensitive_texts};
 
@@ -45,6 +46,10 @@ impl Given {
         Ok(Self(given))
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub(crate) fn from_mapping(mapping: &Node) -> Result<Self, DocumentError> {
         let mut given = BTreeMap::new();
         for (name, node) in mapping.entries("`variables`")? {
@@ -63,11 +68,11 @@ pub fn parse_assignment(argument: &str) -> Result<(String, String), VariableErro
 }
 
 fn check_name(name: &str) -> Result<(), VariableError> {
-    match hcl_edit::Ident::try_new(name) {
-        Ok(_) => Ok(()),
-        // YAML reads `{token:abc}` as one key, and its second half is a value.
-        Err(_) => Err(VariableError::BadName(name.split_inclusive([':', '=']).take(1).collect())),
+    if crate::hcl::is_identifier(name) {
+        return Ok(());
     }
+    // YAML reads `{token:abc}` as one key, and its second half is a value.
+    Err(VariableError::BadName(name.split_inclusive([':', '=']).take(1).collect()))
 }
 
 pub enum Layer {

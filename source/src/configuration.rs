@@ -1,20 +1,22 @@
-//! What the configuration in a folder declares: string variables, a backend, and local modules.
+//! What the configuration in a folder declares: variables, a backend, and the paths that it names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufReader;
 
-use furrow_shared::declarations::{self, Declaration, Variable, is_configuration_file, is_override};
+use furrow_shared::declarations::paths::Mention;
+use furrow_shared::declarations::{self, Declaration, Type, Variable, is_configuration_file, is_override};
 use furrow_shared::limits::MIB;
 use furrow_shared::release::DeclaredBackend;
 use furrow_shared::task_file::is_task_file;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::error::{Fault, Result};
+use crate::error::Result;
 use crate::exclusions::{STATE_FILE, Verdict};
 use crate::paths;
 use crate::source::Source;
-use crate::tree::{self, Node, Resolved};
+use crate::tree::{self, Node};
+use crate::warnings::Warnings;
 
 /// A larger file is packed without being read.
 const LARGEST_READ: u64 = 16 * MIB;
@@ -23,27 +25,46 @@ const WORKSPACE_STATES: &str = "terraform.tfstate.d";
 
 #[derive(Default)]
 pub(crate) struct Configuration {
-    pub strings: BTreeSet<String>,
+    pub variables: BTreeMap<String, Option<Type>>,
     pub backend: Option<DeclaredBackend>,
-    module_sources: BTreeSet<String>,
+    pub mentions: Vec<Mention>,
+    /// A file is too large or too broken to tell all that it declares.
+    pub is_partial: bool,
 }
 
 impl Configuration {
-    pub(crate) fn read(source: &Source, folder: &str) -> Result<Self> {
+    pub(crate) fn read(source: &Source, folder: &str, warnings: &mut Warnings) -> Result<Self> {
         let mut names = source.tree.names(folder)?;
-        names.retain(|name| {
-            is_configuration_file(name) && source.judge(&paths::join(folder, name), false) == Verdict::Kept
-        });
+        names.retain(|name| is_configuration_file(name));
         names.sort_by_key(|name| is_override(name));
         let mut configuration = Self::default();
         for name in names {
+            let path = paths::join(folder, &name);
+            if source.judge(&path, false) != Verdict::Kept {
+                warnings.add_ignored(source, &path);
+                continue;
+            }
             // A bad link is refused when the files are selected.
             let Some(found) = source.follow(folder, &name)? else { continue };
-            let Some(Node::File(file @ tree::File { size: ..=LARGEST_READ, .. })) = source.tree.node(&found.path)?
-            else {
+            let Some(Node::File(file)) = source.tree.node(&found.path)? else { continue };
+            if file.size > LARGEST_READ {
+                warnings.add(format!(
+                    "`{}` is over {} MiB, so furrow does not look in it for a backend, modules or paths; split it",
+                    source.show(&path),
+                    LARGEST_READ / MIB
+                ));
+                configuration.is_partial = true;
                 continue;
-            };
-            for declaration in declarations::read(&name, &source.read(&found.path, file)?) {
+            }
+            let file = declarations::File::read(&name, &source.read(&found.path, file)?);
+            configuration.is_partial |= !file.is_whole;
+            // A source that is packed whole needs only its calls, and an upload should not cost more memory than that.
+            configuration.mentions.extend(file.mentions.into_iter().filter_map(|mention| match mention {
+                _ if source.has_surroundings() => Some(mention),
+                Mention::Call { source, .. } => Some(Mention::Call { source, arguments: Vec::new() }),
+                _ => None,
+            }));
+            for declaration in file.declarations {
                 configuration.add(declaration, &name);
             }
         }
@@ -53,38 +74,18 @@ impl Configuration {
     fn add(&mut self, declaration: Declaration, file: &str) {
         match declaration {
             Declaration::Backend(kind) => self.backend = Some(DeclaredBackend { kind, file: file.to_owned() }),
-            Declaration::Variable(Variable { name, is_string: Some(true), .. }) => _ = self.strings.insert(name),
-            Declaration::Variable(Variable { name, is_string: Some(false), .. }) => _ = self.strings.remove(&name),
-            Declaration::Variable(_) | Declaration::Address(_) | Declaration::ProviderArgument { .. } => {}
-            Declaration::ModuleSource(address) => _ = self.module_sources.insert(address.replace('\\', "/")),
+            Declaration::Variable(Variable { name, r#type, .. }) => {
+                // An override that states no type keeps the earlier one.
+                let declared = self.variables.entry(name).or_default();
+                *declared = r#type.or(*declared);
+            }
+            Declaration::Address(_) | Declaration::ProviderArgument { .. } => {}
         }
     }
 
-    /// Every local module that this one, in `folder`, calls directly or through others.
-    pub(crate) fn local_modules(&self, source: &Source, folder: &str) -> Result<Vec<Resolved>> {
-        let mut modules = Vec::new();
-        let mut seen = BTreeSet::from([folder.to_owned()]);
-        let mut pending = vec![(folder.to_owned(), self.module_sources.clone())];
-        while let Some((caller, addresses)) = pending.pop() {
-            for address in addresses.iter().filter(|address| matches!(address.split('/').next(), Some("." | ".."))) {
-                let Some(module) = source.follow(&caller, address)? else {
-                    if source.is_checkout {
-                        return Err(Fault::input(format!(
-                            "the module `{address}` leaves the repository or loops; move it in, or fetch it by its URL"
-                        )));
-                    }
-                    continue;
-                };
-                if !has_configuration(source, &module.path)? {
-                    continue;
-                }
-                if seen.insert(module.path.clone()) {
-                    pending.push((module.path.clone(), Self::read(source, &module.path)?.module_sources));
-                }
-                modules.push(module);
-            }
-        }
-        Ok(modules)
+    pub(crate) fn strings(&self) -> BTreeSet<String> {
+        let strings = self.variables.iter().filter(|(_, declared)| **declared == Some(Type::String));
+        strings.map(|(name, _)| name.clone()).collect()
     }
 }
 
@@ -125,7 +126,7 @@ fn state_in_use(source: &Source, folder: &str, name: &str) -> Result<Option<Decl
     #[derive(Deserialize)]
     struct Module {
         #[serde(default)]
-        resources: std::collections::BTreeMap<String, IgnoredAny>,
+        resources: BTreeMap<String, IgnoredAny>,
     }
 
     let Some(found) = source.follow(folder, name)? else { return Ok(None) };

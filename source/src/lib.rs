@@ -7,31 +7,44 @@ mod configuration;
 mod disk;
 mod error;
 mod exclusions;
+mod folder;
+mod given;
 mod hooks;
+mod listing;
+mod modules;
 mod overlay;
 mod pack;
 mod parameters;
 mod paths;
+mod reads;
 mod selection;
 mod source;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod variables;
+mod versions;
+mod warnings;
 
 use std::path::{Path, PathBuf};
 
-use furrow_shared::declarations::STACK_BYTES;
 use furrow_shared::parameters::Parameters;
-use furrow_shared::release::{Contents, VARIABLES_FILE};
-use furrow_shared::release::{MANIFEST_FILE, RESULT_FILE};
+use furrow_shared::release::{Contents, MANIFEST_FILE, PRERUN, RESULT_FILE};
 pub use furrow_shared::variables::parse_assignment as parse_var;
 
-use crate::configuration::Configuration;
 pub use crate::error::RenderError;
 use crate::error::{Fault, Step};
+pub use crate::folder::folder_of;
+use crate::modules::Modules;
 pub use crate::overlay::Overlay;
+use crate::selection::{Needs, Selection};
 use crate::source::Source;
+use crate::variables::Layers;
+use crate::warnings::Warnings;
+
+/// The walk over a source recurses for each level of folders, and the caller's own stack may be small.
+const STACK_BYTES: usize = 16 << 20;
 
 /// What a request or the command line says on top of `furrow.yaml`.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +71,8 @@ pub struct Rendered {
     pub warnings: Vec<String>,
     /// Why no run may be made of it: a variable was given by name, and nothing declares it.
     pub undeclared: Option<String>,
+    /// The names of `--var`s that a `--var-file` sets too. The `--var` wins here; in the engine the later one does.
+    pub shadowed: Vec<String>,
 }
 
 /// Renders a directory or an archive (tar.gz, tar or zip, told by its content) into a zip at `zip`.
@@ -83,28 +98,30 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     }
     let source = &source;
     let parameters = Step::Parameters.run(|| parameters::read(source, &directory))?;
+    let mut warnings = Warnings::default();
     let (configuration, mut selection) = Step::Source.run(|| {
-        let mut configuration = Configuration::read(source, &directory)?;
+        let mut modules = Modules::read(source, &directory, &mut warnings)?;
+        let selection = select(source, &directory, &modules, zip, &mut warnings)?;
+        selection.require_configuration(source, &directory)?;
+        let mut configuration = modules.configurations.remove(&directory).unwrap_or_default();
         if configuration.backend.is_none() {
             configuration.backend = configuration::local_state(source, &directory)?;
         }
-        // An archive is packed whole, and has nothing above it.
-        let selection = if source.is_directory {
-            selection::select(source, &configuration.local_modules(source, &directory)?, &outputs(zip))?
-        } else {
-            selection::select(source, &[], &[])?
-        };
-        selection.require_configuration(source, &directory)?;
         Ok((configuration, selection))
     })?;
     let mut generated = Step::Source.run(|| hooks::prepare(source, &mut selection, &directory))?;
-    Step::Variables.run(|| {
-        let text = variables::generate(source, &directory, &parameters, overrides, &configuration.strings)?;
-        let mut files = variables::clean_automatic_files(source, &selection, &directory)?;
-        files.insert(paths::join(&directory, VARIABLES_FILE), text);
+    generated.extend(Step::Source.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
+    let shadowed = Step::Variables.run(|| {
+        let mut layers = Layers::read(source, &directory, &parameters, overrides)?;
+        let shadowed = std::mem::take(&mut layers.shadowed);
+        let files = layers.into_files(source, &selection, &directory, &configuration.strings(), &mut warnings)?;
         generated.extend(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
-        Ok(())
+        Ok(shadowed)
     })?;
+    given::warn_of_typing(&configuration, overrides, &mut warnings);
+    // A hook may write more files, with more variables.
+    let is_known = !configuration.is_partial && !selection.nodes.contains_key(&paths::join(&directory, PRERUN));
+    let undeclared = given::undeclared(&configuration, overrides).filter(|_| is_known);
     let contents = Contents {
         sha256: Step::Zip.run(|| pack::write(source, &selection, &generated, zip))?,
         directory: paths::relative(&selection.top, &directory),
@@ -115,7 +132,27 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         backend: configuration.backend,
         commit: None,
     };
-    Ok(Rendered { contents, folder: None, warnings: Vec::new(), undeclared: None })
+    let folder = folder::of_source(source, &selection.top, &directory);
+    Ok(Rendered { contents, folder, warnings: warnings.into_lines(), undeclared, shadowed })
+}
+
+fn select(
+    source: &Source,
+    directory: &str,
+    modules: &Modules,
+    zip: &Path,
+    warnings: &mut Warnings,
+) -> Result<Selection, Fault> {
+    // An archive is packed whole, and has nothing above it.
+    if !source.is_directory {
+        return selection::select(source, &Needs::default(), &[]);
+    }
+    let mut needs = Needs { modules: modules.local().collect(), reads: Vec::new() };
+    if source.has_surroundings() {
+        let boundary = paths::common(modules.top(source), &source.boundary);
+        needs.reads = reads::find(source, directory, boundary, modules, warnings);
+    }
+    selection::select(source, &needs, &outputs(zip))
 }
 
 /// The zip and the artifacts written beside it, in case they lie in the source.

@@ -33,6 +33,17 @@ pub(crate) fn relative(folder: &str, path: &str) -> String {
     if names.is_empty() { ".".to_owned() } else { names.join("/") }
 }
 
+/// A typed path with no `.`, and `..` only at its start. The engine's functions, too, do this by the text alone.
+pub(crate) fn clean(typed: &str) -> String {
+    let mut names = Vec::new();
+    for name in typed.split('/').filter(|name| !matches!(*name, "" | ".")) {
+        if name != ".." || names.pop_if(|last| *last != "..").is_none() {
+            names.push(name);
+        }
+    }
+    format!("{}{}", if typed.starts_with('/') { "/" } else { "" }, names.join("/"))
+}
+
 /// Whether Unix or Windows would start `typed` from a root.
 pub(crate) fn is_absolute(typed: &str) -> bool {
     matches!(typed.as_bytes(), [b'/' | b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..])
@@ -48,6 +59,7 @@ mod tests {
         assert_eq!(below("app", "apple/x"), None);
         assert_eq!(common("a/app/x", "a/apple"), "a");
         assert_eq!(relative("a/app/x", "a/apple"), "../../apple");
+        assert_eq!(clean("./a/../../b//c/."), "../b/c");
         assert_eq!(relative("a", "a"), ".");
         assert_eq!(relative("a", ""), "..");
     }

@@ -1,11 +1,11 @@
-//! Chooses what goes into a release: the source, and from above a directory only what its modules and links need.
+//! Chooses what goes into a release: the source, and from above a directory only what its modules, paths and links need.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::budget::Budget;
 use crate::configuration::{has_configuration, is_plannable};
 use crate::error::{Fault, Result};
-use crate::exclusions::{self, Verdict};
+use crate::exclusions::Verdict;
 use crate::paths;
 use crate::source::Source;
 use crate::tree::{self, Node, Resolution, Resolved};
@@ -19,27 +19,34 @@ pub(crate) struct Selection {
     pub nodes: BTreeMap<String, Node>,
 }
 
+/// What a directory's configuration needs, wherever it lies.
+#[derive(Default)]
+pub(crate) struct Needs<'a> {
+    pub modules: Vec<&'a Resolved>,
+    /// Files, and folders that are read whole.
+    pub reads: Vec<Resolved>,
+}
+
 /// `outputs` are paths that the render itself makes, and that a second render must not take for source.
-pub(crate) fn select(source: &Source, modules: &[Resolved], outputs: &[String]) -> Result<Selection> {
-    let top = modules.iter().fold(source.root.as_str(), |top, module| paths::common(top, &module.top));
+pub(crate) fn select(source: &Source, needs: &Needs, outputs: &[String]) -> Result<Selection> {
+    let needed = || needs.modules.iter().copied().chain(&needs.reads);
+    let top = needed().fold(source.root.as_str(), |top, found| paths::common(top, &found.top));
     let mut walk = Walk {
         source,
         outputs,
         boundary: paths::common(top, &source.boundary),
         selection: Selection { top: top.to_owned(), nodes: BTreeMap::new() },
         entered: BTreeSet::new(),
-        pending: modules
-            .iter()
-            .flat_map(|module| &module.links)
-            .chain(modules.iter().map(|m| &m.path))
-            .cloned()
-            .collect(),
+        pending: needed().flat_map(|found| &found.links).chain(needed().map(|found| &found.path)).cloned().collect(),
         budget: Budget::default(),
     };
     walk.enter(&source.root, false)?;
+    for folder in needs.reads.iter().filter(|found| paths::below(&found.path, &source.root).is_some()) {
+        walk.enter(&folder.path, false)?;
+    }
     while let Some(path) = walk.pending.pop() {
         // A link into `.git` must not bring what a walk would leave out.
-        if source.show(&path).split('/').any(exclusions::is_never_packed) {
+        if source.withholds(&path) {
             continue;
         }
         // A module above the source is a whole repository, whose other configurations are not needed.
@@ -58,7 +65,7 @@ struct Walk<'a> {
     boundary: &'a str,
     selection: Selection,
     entered: BTreeSet<(String, bool)>,
-    /// What modules and links lead to.
+    /// What modules, paths and links lead to.
     pending: Vec<String>,
     budget: Budget,
 }

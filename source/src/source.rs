@@ -19,6 +19,8 @@ pub(crate) struct Source {
     pub is_directory: bool,
     /// A directory that furrow fetched, and not one of the user's.
     pub is_checkout: bool,
+    /// A directory of the user's that lies in a git checkout, whose root is then `boundary`.
+    pub is_in_checkout: bool,
     /// What overlays supply, which no ignore rule leaves out.
     pub overlaid: BTreeSet<String>,
     /// How far a link may reach: `root`, or the git checkout around the user's directory.
@@ -32,21 +34,27 @@ impl Source {
         let metadata = std::fs::metadata(path)
             .map_err(|error| Fault::input(format!("{}: {error}; name a directory or an archive", path.display())))?;
         let is_directory = metadata.is_dir();
-        let (tree, root, boundary): (Box<dyn Tree>, _, _) = if is_directory {
+        let (tree, root, checkout): (Box<dyn Tree>, _, _) = if is_directory {
             let root = disk::locate(path)?;
             let checkout = paths::ancestors(&root).find(|folder| Path::new(&format!("/{folder}/.git")).exists());
-            (Box::new(Disk), root.clone(), checkout.filter(|_| !is_checkout).unwrap_or(&root).to_owned())
+            (Box::new(Disk), root.clone(), checkout.filter(|_| !is_checkout).map(str::to_owned))
         } else {
             let unpacked = archive::unpack(path)?;
             let root = archive_root(&unpacked, directory)?;
-            (Box::new(unpacked), root.clone(), root)
+            (Box::new(unpacked), root, None)
         };
+        let (is_in_checkout, boundary) = (checkout.is_some(), checkout.unwrap_or_else(|| root.clone()));
         let (overlaid, rules) = (BTreeSet::new(), IgnoreRules::parse(b"")?);
-        let mut source = Self { tree, root, is_directory, is_checkout, overlaid, boundary, rules };
+        let mut source = Self { tree, root, is_directory, is_checkout, is_in_checkout, overlaid, boundary, rules };
         if let Some(bytes) = source.document(&source.root, IGNORE_FILE)? {
             source.rules = IgnoreRules::parse(&bytes)?;
         }
         Ok(source)
+    }
+
+    /// Whether it is a directory of the user's, so that a path may lead above it.
+    pub(crate) fn has_surroundings(&self) -> bool {
+        self.is_directory && !self.is_checkout
     }
 
     /// `path` as messages give it.
@@ -63,6 +71,11 @@ impl Source {
             Verdict::Dropped if is_folder && self.holds_overlay(path) => Verdict::Searched,
             verdict => verdict,
         }
+    }
+
+    /// Whether `path` is, or lies in, something that is never packed.
+    pub(crate) fn withholds(&self, path: &str) -> bool {
+        self.show(path).split('/').any(exclusions::is_never_packed)
     }
 
     fn holds_overlay(&self, folder: &str) -> bool {
@@ -102,9 +115,13 @@ impl Source {
 
     /// A small file that furrow reads itself, whether or not it is packed.
     pub(crate) fn document(&self, folder: &str, typed: &str) -> Result<Option<Vec<u8>>> {
+        self.document_within(folder, typed, DOCUMENT_BYTES)
+    }
+
+    pub(crate) fn document_within(&self, folder: &str, typed: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         match self.locate(folder, typed)? {
-            (_, Some(Node::File(file))) if file.size > DOCUMENT_BYTES => {
-                Err(Fault::in_file(typed, format!("the file is larger than the limit of {} MiB", DOCUMENT_BYTES / MIB)))
+            (_, Some(Node::File(file))) if file.size > limit => {
+                Err(Fault::in_file(typed, format!("the file is larger than the limit of {} MiB", limit / MIB)))
             }
             (path, Some(Node::File(file))) => self.read(&path, file).map(Some),
             _ => Ok(None),

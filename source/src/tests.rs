@@ -3,9 +3,12 @@
 mod archives;
 mod declared;
 mod layout;
+mod notices;
+mod reads;
 mod reproducible;
 mod requested;
 mod variables;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -19,7 +22,7 @@ use tempfile::{TempDir, tempdir};
 use zip::write::SimpleFileOptions;
 
 use self::Item::{Bytes, Folder, Link, Script, Text};
-use crate::{Overrides, RenderError, render};
+use crate::{Overrides, RenderError, Rendered, render};
 
 #[derive(Clone, Copy)]
 enum Item<'a> {
@@ -150,6 +153,10 @@ fn render_path(source: &Path, overrides: &Overrides) -> Result<Release, RenderEr
         (entry.name().unwrap().into_owned(), (entry.unix_mode().unwrap(), content))
     });
     Ok(Release { contents, entries: entries.collect() })
+}
+
+fn rendered(source: &Path, overrides: &Overrides) -> Rendered {
+    render(source, overrides, &tempdir().unwrap().path().join("release.zip")).unwrap()
 }
 
 fn render_archive(bytes: &[u8], overrides: &Overrides) -> Result<Release, RenderError> {

@@ -4,53 +4,111 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use furrow_shared::limits::DOCUMENT_BYTES;
 use furrow_shared::parameters::Parameters;
 use furrow_shared::release::VARIABLES_FILE;
 use furrow_shared::text;
-use furrow_shared::variables::{self, Given, Layer, VariableFile};
+use furrow_shared::variables::{self, Given, LARGEST_FILE, Layer, VariableFile};
 
 use crate::error::{Fault, Result};
+use crate::exclusions::{Verdict, is_litter};
 use crate::selection::Selection;
 use crate::source::Source;
 use crate::tree::Node;
+use crate::warnings::Warnings;
 use crate::{Overrides, paths};
 
-pub(crate) fn generate(
-    source: &Source,
-    directory: &str,
-    parameters: &Parameters,
-    overrides: &Overrides,
-    strings: &BTreeSet<String>,
-) -> Result<String> {
-    let path = paths::join(directory, VARIABLES_FILE);
-    if source.tree.node(&path)?.is_some() {
-        let shown = source.show(&path);
-        return Err(Fault::input(format!("`{shown}` is in the source already, but furrow generates it; rename it")));
+/// From the lowest to the highest.
+pub(crate) struct Layers {
+    /// Each with its name as it was typed, if it is a file.
+    layers: Vec<(String, Layer)>,
+    /// The names that both a `--var` and a `--var-file` set.
+    pub shadowed: Vec<String>,
+}
+
+impl Layers {
+    pub(crate) fn read(
+        source: &Source,
+        directory: &str,
+        parameters: &Parameters,
+        overrides: &Overrides,
+    ) -> Result<Self> {
+        let path = paths::join(directory, VARIABLES_FILE);
+        if source.tree.node(&path)?.is_some() {
+            let shown = source.show(&path);
+            return Err(Fault::input(format!(
+                "`{shown}` is in the source already, but furrow generates it; rename it"
+            )));
+        }
+        let mut layers = layers_of(source, directory, parameters)?;
+        layers.extend(layers_of(source, directory, &overrides.parameters)?);
+        let mut in_files = BTreeSet::new();
+        for path in &overrides.var_files {
+            let file = users_file(source, directory, path)?;
+            in_files.extend(file.names().map(str::to_owned));
+            layers.push((path.to_string_lossy().into_owned(), Layer::File(file)));
+        }
+        let given = Given::from_pairs(&overrides.variables).map_err(Fault::input)?;
+        let shadowed = given.names().filter(|name| in_files.contains(*name)).map(str::to_owned).collect();
+        layers.push((String::new(), Layer::Given(given)));
+        Ok(Self { layers, shadowed })
     }
-    let mut layers = layers_of(source, directory, parameters)?;
-    layers.extend(layers_of(source, directory, &overrides.parameters)?);
-    for path in &overrides.var_files {
-        layers.push(Layer::File(users_file(source, directory, path)?));
+
+    /// By path, the generated file and the automatic ones that had to be saved again.
+    pub(crate) fn into_files(
+        self,
+        source: &Source,
+        selection: &Selection,
+        directory: &str,
+        strings: &BTreeSet<String>,
+        warnings: &mut Warnings,
+    ) -> Result<BTreeMap<String, String>> {
+        let mut taken = BTreeSet::new();
+        for (typed, layer) in self.layers.iter().rev() {
+            match layer {
+                Layer::Given(given) => taken.extend(given.names()),
+                Layer::File(file) => {
+                    warn_of_line_ends(typed, &file.windows_heredocs, &taken, warnings);
+                    if let Some(line) = file.stray_key {
+                        warnings.add(format!(
+                            "{typed}: line {line}: no variable can have that key as its name, so it is left out"
+                        ));
+                    }
+                    taken.extend(file.names());
+                }
+            }
+        }
+        let mut files = clean_automatic_files(source, selection, directory, &taken, warnings)?;
+        let layers = Vec::from_iter(self.layers.into_iter().map(|(_, layer)| layer));
+        files.insert(paths::join(directory, VARIABLES_FILE), variables::merge(&layers, strings));
+        Ok(files)
     }
-    layers.push(Layer::Given(Given::from_pairs(&overrides.variables).map_err(Fault::input)?));
-    Ok(variables::merge(&layers, strings))
+}
+
+/// `taken` holds the names that a higher layer sets.
+fn warn_of_line_ends(file: &str, names: &[String], taken: &BTreeSet<&str>, warnings: &mut Warnings) {
+    for name in names.iter().filter(|name| !taken.contains(name.as_str())) {
+        warnings.add(format!(
+            "{file}: furrow drops the carriage returns from the heredoc of `{name}`, where the engine alone would keep \
+             them; save the file with Unix line ends, or write `\\r\\n` in a quoted text"
+        ));
+    }
 }
 
 /// Parameters come with an upload, so they name only files in the source.
-fn layers_of(source: &Source, directory: &str, parameters: &Parameters) -> Result<Vec<Layer>> {
+fn layers_of(source: &Source, directory: &str, parameters: &Parameters) -> Result<Vec<(String, Layer)>> {
     let mut layers = Vec::new();
     let mut listed = BTreeSet::new();
     for typed in &parameters.var_files {
         if !listed.insert(source.locate(directory, typed)?.0) {
             return Err(Fault::input(format!("`var_files` lists `{typed}` twice; remove one")));
         }
-        let bytes = source.document(directory, typed)?.ok_or_else(|| {
+        let bytes = source.document_within(directory, typed, LARGEST_FILE)?.ok_or_else(|| {
             Fault::input(format!("`{typed}` in `var_files` is not a file; give it from the configuration directory"))
         })?;
-        layers.push(Layer::File(VariableFile::parse(typed, &bytes).map_err(|error| Fault::in_file(typed, error))?));
+        let file = VariableFile::parse(typed, &bytes).map_err(|error| Fault::in_file(typed, error))?;
+        layers.push((typed.clone(), Layer::File(file)));
     }
-    layers.push(Layer::Given(parameters.variables.clone()));
+    layers.push((String::new(), Layer::Given(parameters.variables.clone())));
     Ok(layers)
 }
 
@@ -59,7 +117,7 @@ fn users_file(source: &Source, directory: &str, path: &Path) -> Result<VariableF
     let typed = path.to_string_lossy();
     let read = |path: &Path| {
         let mut bytes = Vec::new();
-        match std::fs::File::open(path).and_then(|file| file.take(DOCUMENT_BYTES + 1).read_to_end(&mut bytes)) {
+        match std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
             Ok(_) => Ok(Some(bytes)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Fault::in_file(&typed, error)),
@@ -68,10 +126,8 @@ fn users_file(source: &Source, directory: &str, path: &Path) -> Result<VariableF
     let is_overlaid = source.follow(directory, &typed)?.is_some_and(|found| source.overlaid.contains(&found.path));
     let bytes = match read(path)? {
         None if path.is_absolute() => None,
-        None if source.is_directory && !source.is_checkout && !is_overlaid => {
-            read(&Path::new("/").join(directory).join(path))?
-        }
-        None => source.document(directory, &typed)?,
+        None if source.has_surroundings() && !is_overlaid => read(&Path::new("/").join(directory).join(path))?,
+        None => source.document_within(directory, &typed, LARGEST_FILE)?,
         found => found,
     };
     let bytes = bytes.ok_or_else(|| {
@@ -84,21 +140,31 @@ fn users_file(source: &Source, directory: &str, path: &Path) -> Result<VariableF
 
 /// The files that the engine loads by itself, saved again as plain UTF-8 with Unix line ends, by path.
 /// It refuses UTF-16, and a byte-order mark in JSON.
-pub(crate) fn clean_automatic_files(
+fn clean_automatic_files(
     source: &Source,
     selection: &Selection,
     directory: &str,
+    taken: &BTreeSet<&str>,
+    warnings: &mut Warnings,
 ) -> Result<BTreeMap<String, String>> {
     let mut cleaned = BTreeMap::new();
-    for name in source.tree.names(directory)? {
-        let path = paths::join(directory, &name);
+    for name in source.tree.names(directory)?.iter().filter(|name| variables::is_automatic_file(name)) {
+        let path = paths::join(directory, name);
         if let Some(Node::File(file)) = selection.nodes.get(&path)
-            && variables::is_automatic_file(&name)
-            && file.size <= DOCUMENT_BYTES
+            && file.size <= LARGEST_FILE
         {
             let bytes = source.read(&path, *file)?;
-            let clean = text::decode(&bytes).map(|text| text.replace("\r\n", "\n"));
-            cleaned.extend(clean.ok().filter(|text| text.as_bytes() != bytes).map(|text| (path, text)));
+            let Ok(saved) = text::decode(&bytes) else { continue };
+            warn_of_line_ends(&source.show(&path), &variables::windows_heredocs(&saved), taken, warnings);
+            let clean = Some(saved.replace("\r\n", "\n")).filter(|text| text.as_bytes() != bytes);
+            cleaned.extend(clean.map(|text| (path, text)));
+        } else if !is_litter(name) && source.judge(&path, false) != Verdict::Kept {
+            // It changes nothing if higher layers set all that it does, as when `var_files` lists it.
+            let bytes = source.document_within(directory, name, LARGEST_FILE).ok().flatten();
+            let file = bytes.and_then(|bytes| VariableFile::parse(name, &bytes).ok());
+            if file.is_none_or(|file| file.names().any(|name| !taken.contains(name))) {
+                warnings.add_ignored(source, &path);
+            }
         }
     }
     Ok(cleaned)

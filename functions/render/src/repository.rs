@@ -53,6 +53,38 @@ impl Repository<'_> {
         };
         let mut rendered = crate::render(&tree, &Overrides { is_checkout: true, ..overrides }, zip)?;
         rendered.contents.commit = Some(commit);
+        rendered.folder =
+            furrow_source::folder_of(&format!("{}/{}", clone_name(self.url), rendered.contents.directory));
         Ok(rendered)
+    }
+}
+
+/// The folder that `git clone` would make. It never holds the URL's user or password.
+fn clone_name(url: &str) -> &str {
+    let address = url.split_once("://").map_or(url, |(_, address)| address);
+    let authority = address.split('/').next().unwrap_or_default();
+    let address = address[authority.rfind('@').map_or(0, |at| at + 1)..].trim_end().trim_end_matches('/');
+    let address = address.strip_suffix("/.git").unwrap_or(address).trim_end_matches('/');
+    let address = match address.rsplit_once(':') {
+        Some((host, port)) if !address.contains('/') && port.bytes().all(|byte| byte.is_ascii_digit()) => host,
+        _ => address,
+    };
+    let name = address.rsplit(['/', ':']).next().unwrap_or_default();
+    name.strip_suffix(".git").unwrap_or(name)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_repository_is_named_as_git_clone_names_it() {
+        for url in [
+            "https://example.com/team/infra.git",
+            "https://example.com/infra/.git/",
+            "ssh://git@example.com:22/infra/",
+            "git@example.com:infra.git",
+            "https://user:pass@word@infra:8443/",
+        ] {
+            assert_eq!(super::clone_name(url), "infra", "{url}");
+        }
     }
 }

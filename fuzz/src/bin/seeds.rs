@@ -20,7 +20,8 @@ const FILES: [(&str, &str); 6] = [
 
 fn main() -> io::Result<()> {
     let corpus = PathBuf::from(std::env::args_os().nth(1).ok_or(io::ErrorKind::InvalidInput)?);
-    let all = [("archive", archives()?), ("state", states()), ("job", jobs()), ("documents", documents())];
+    let all =
+        [("archive", archives()?), ("state", states()), ("job", jobs()), ("documents", documents()), ("hcl", hcl())];
     for (target, seeds) in all {
         fs::create_dir_all(corpus.join(target))?;
         for (number, seed) in seeds.iter().enumerate() {
@@ -110,4 +111,15 @@ fn documents() -> Vec<Vec<u8>> {
         "a = [for x in [1] : x + 1]\nb = <<-END\n  %{if true}c%{endif}\n  END\n",
     ];
     documents.map(|document| document.as_bytes().to_vec()).into()
+}
+
+fn hcl() -> Vec<Vec<u8>> {
+    let texts = [
+        "variable \"a\" {\n  sensitive = true\n  default = { k = \"\\u00e9$${\", (1e3) : [-1, null] } # c\n}\n",
+        "locals {\n  a = { for k, v in fileset(\"${path.module}/..\", \"*\") : k => p::q::r(v...) if !tofu.workspace }\n}",
+        "a = <<-END\r\n  %{ for b in [1] ~}${true ? b : terraform[\"workspace\"]}%{ endfor }\r\n  END\r\n",
+        "[{ a = (1 + 2), \"b\" : [\"c\"][*] }, /* d */ \"%{ if true }e%{ else }f%{ endif }\"]",
+        r#"{"//": 1, "variable": [{"a": {"default": "\ud800"}}], "locals": {"b": "${file(terraform.workspace)}\n"}}"#,
+    ];
+    texts.map(|text| text.as_bytes().to_vec()).into()
 }

@@ -148,6 +148,12 @@ impl<'a> Checker<'a> {
             Kind::Parentheses => self.enter(node, Role::Expression),
             Kind::Brackets => self.enter(node, Role::Tuple),
             Kind::Braces => self.enter(node, Role::Object),
+            _ if node.is("<") => {
+                return Err(SyntaxError {
+                    cause: "a heredoc starts with `<<NAME` and nothing after it, not even a space",
+                    ..missing
+                });
+            }
             _ => return Err(missing),
         }
         Ok(())

@@ -19,12 +19,6 @@ pub(crate) struct Block<'a> {
     pub body: Nodes<'a>,
 }
 
-impl<'a> Block<'a> {
-    pub(crate) fn attribute(&self, wanted: &str) -> Option<Nodes<'a>> {
-        attributes(self.body.clone()).find(|(name, _)| *name == wanted).map(|(_, value)| value)
-    }
-}
-
 pub(crate) fn items(body: Nodes<'_>) -> impl Iterator<Item = Item<'_>> {
     body.split(|node| node.kind() == Kind::Newline).filter_map(|line| {
         let first = line.peek()?;

@@ -1,28 +1,45 @@
 //! The strings in a value. An object's keys are not among them.
 
-use hcl_edit::expr::{Expression, ObjectKey};
-use hcl_edit::visit::Visit;
-use hcl_edit::{Decorated, Spanned};
 use serde_json::Value;
 
-pub(crate) fn of_hcl(expression: &Expression) -> Vec<String> {
-    struct Texts(Vec<String>);
+use crate::hcl::json;
+use crate::hcl::outline::{self, Part};
+use crate::hcl::tree::{Kind, Node, Nodes};
 
-    impl Visit for Texts {
-        fn visit_string(&mut self, text: &Decorated<String>) {
-            self.0.push(text.value().clone());
+pub(crate) fn of_hcl(expression: Nodes) -> Vec<String> {
+    let (mut texts, mut pending) = (Vec::new(), vec![expression]);
+    while let Some(nodes) = pending.pop() {
+        for node in nodes {
+            match node.kind() {
+                Kind::Quoted | Kind::Heredoc => {
+                    for part in outline::parts(node) {
+                        match part {
+                            Part::Text(text) => texts.push(text),
+                            Part::Code(code) => pending.push(code.children()),
+                        }
+                    }
+                }
+                Kind::Braces if !outline::is_for(node) => {
+                    pending.extend(outline::entries(node).map(|(_, value)| value));
+                }
+                Kind::Braces | Kind::Brackets | Kind::Parentheses => pending.push(node.children()),
+                _ => {}
+            }
         }
-
-        fn visit_literal(&mut self, text: &Spanned<String>) {
-            self.0.push(text.value().clone());
-        }
-
-        fn visit_object_key(&mut self, _: &ObjectKey) {}
     }
+    texts
+}
 
-    let mut texts = Texts(Vec::new());
-    texts.visit_expr(expression);
-    texts.0
+pub(crate) fn of_json_syntax(value: Node) -> Vec<String> {
+    let (mut texts, mut pending) = (Vec::new(), vec![value]);
+    while let Some(node) = pending.pop() {
+        match node.kind() {
+            Kind::Braces => pending.extend(json::pairs(node).map(|(_, value)| value)),
+            Kind::Brackets => pending.extend(node.children()),
+            _ => texts.extend(json::text(node)),
+        }
+    }
+    texts
 }
 
 pub(crate) fn of_json(value: &Value) -> Vec<String> {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use hcl_edit::Span;
-use hcl_edit::expr::{Expression, ObjectKey};
-
-use super::constant::is_constant;
+use super::layout;
+use crate::declarations::Type;
 use crate::document::Value;
-use crate::hcl::string;
+use crate::hcl::grammar::{self, Role};
+use crate::hcl::tree::Tree;
+use crate::hcl::{lexer, string};
 
 /// The engine keeps about 150 significant digits, so a longer number would not print back.
 const LONGEST_NUMBER: usize = 150;
@@ -17,13 +17,31 @@ pub(super) fn of_given(value: &Value, declared_string: bool) -> String {
         Value::Scalar { text, .. } if declared_string => string(text),
         Value::Scalar { text, .. } if is_keyword_or_number(text) => text.clone(),
         Value::Scalar { text, .. } => constant_expression(text.trim_end()).unwrap_or_else(|| string(text)),
-        _ => structure(value, is_keyword_or_number),
+        _ => structure(value),
     }
 }
 
-/// JSON says for itself what is text.
-pub(super) fn of_json(value: &Value) -> String {
-    structure(value, |_| true)
+/// How the value that furrow makes of a `--var` differs from the one that the engine makes of a `-var`.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Difference {
+    /// The engine would take the text as it is.
+    Typed,
+    /// The engine would evaluate the text.
+    Text,
+}
+
+/// The engine evaluates the text only for a declared type that is not primitive.
+pub fn difference(text: &str, declared: Option<Type>) -> Option<Difference> {
+    let is_text = !is_keyword_or_number(text) && constant_expression(text.trim_end()).is_none();
+    match declared {
+        None => (!is_text).then_some(Difference::Typed),
+        Some(Type::String) => None,
+        // The engine converts a number's or a boolean's own spelling to the same value.
+        Some(Type::NumberOrBool) => {
+            (text == "null" || !(is_text || is_keyword_or_number(text))).then_some(Difference::Typed)
+        }
+        Some(Type::Other) => (is_text && is_constant(&lexer::native(text))).then_some(Difference::Text),
+    }
 }
 
 /// One attribute a line, with the equals signs in a column.
@@ -34,15 +52,13 @@ pub(super) fn aligned(attributes: &BTreeMap<&str, String>) -> String {
     attributes.iter().map(|(name, value)| format!("{name:width$} = {value}\n")).collect()
 }
 
-fn structure(value: &Value, is_typed: fn(&str) -> bool) -> String {
+fn structure(value: &Value) -> String {
     match value {
         Value::Null => "null".to_owned(),
-        Value::Scalar { text, quoted: false } if is_typed(text) => text.clone(),
+        Value::Scalar { text, quoted: false } if is_keyword_or_number(text) => text.clone(),
         Value::Scalar { text, .. } => string(text),
-        Value::List(items) => list(items.iter().map(|item| structure(&item.value, is_typed))),
-        Value::Map(entries) => {
-            object(entries.iter().map(|(key, item)| (string(key), structure(&item.value, is_typed))))
-        }
+        Value::List(items) => list(items.iter().map(|item| structure(&item.value))),
+        Value::Map(entries) => object(entries.iter().map(|(key, item)| (string(key), structure(&item.value)))),
     }
 }
 
@@ -72,28 +88,12 @@ fn constant_expression(text: &str) -> Option<String> {
     if !text.starts_with(['"', '[', '{', '(']) {
         return None;
     }
-    let expression = hcl_edit::parser::parse_expr(text).ok()?;
+    let tree = lexer::native(text);
+    let nodes = tree.nodes().without_newlines();
     // The span leaves out a trailing comment, which would otherwise vanish from the value.
-    (expression.span() == Some(0..text.len()) && is_constant(&expression)).then(|| respell(&expression, text))
+    (nodes.span() == (0..text.len()) && is_constant(&tree)).then(|| layout::of_hcl(nodes))
 }
 
-/// Lays collections out on one line. Numbers and operations keep their text, and so their digits.
-fn respell(expression: &Expression, source: &str) -> String {
-    match expression {
-        Expression::String(text) => string(text),
-        Expression::Array(items) => list(items.iter().map(|item| respell(item, source))),
-        Expression::Object(entries) => object(entries.iter().map(|(key, value)| {
-            let key = match key {
-                ObjectKey::Ident(name) => string(name.as_str()),
-                ObjectKey::Expression(key) => respell(key, source),
-            };
-            (key, respell(value.expr(), source))
-        })),
-        _ => {
-            let text = expression.span().and_then(|span| source.get(span));
-            let text = text.map_or_else(|| expression.to_string(), str::to_owned);
-            // Only brackets let an operation span lines, and a heredoc's last line must end.
-            if text.contains('\n') { format!("({text}\n)") } else { text }
-        }
-    }
+fn is_constant(tree: &Tree) -> bool {
+    tree.error.is_none() && grammar::analyse(tree.nodes().without_newlines(), Role::Expression).is_constant()
 }

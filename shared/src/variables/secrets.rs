@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::sensitive::{assigned, declared};
 use super::{Given, Layer, merge};
-use crate::declarations::with_deep_stack;
+use crate::declarations::Type;
 
 type Pair = (String, String);
 
@@ -25,23 +25,22 @@ pub fn secret_values(files: &[(String, Vec<u8>)], stored: &[Pair], planned: Opti
     if stored.is_empty() && planned.is_none_or(<[_]>::is_empty) {
         return SecretValues::default();
     }
-    with_deep_stack(|| {
-        let variables = declared(files);
-        let blocks = |name: &str| Vec::from_iter(variables.iter().filter(|variable| variable.name == name));
-        let is_ephemeral = |name: &str| blocks(name).iter().any(|variable| variable.ephemeral);
-        let is_wanted = |name: &str| is_ephemeral(name) || (planned.is_none() && !blocks(name).is_empty());
-        let fresh = stored.iter().filter(|(name, _)| is_wanted(name));
-        let pairs = Vec::from_iter(fresh.chain(planned.unwrap_or_default()).cloned());
-        // A password of digits is no number, so only a declared type makes a secret anything but text.
-        let is_text = |name: &String| blocks(name).iter().all(|variable| variable.is_string != Some(false));
-        let strings: BTreeSet<_> = pairs.iter().map(|(name, _)| name.clone()).filter(is_text).collect();
-        let file = merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &strings);
-        let inner = assigned("secrets.tfvars", file.as_bytes()).into_iter().flat_map(|(_, texts)| texts);
-        SecretValues {
-            texts: pairs.iter().map(|(_, value)| value.clone()).chain(inner).collect(),
-            file,
-            lasting: pairs.iter().filter(|(name, _)| !is_ephemeral(name)).cloned().collect(),
-            pairs,
-        }
-    })
+    let variables = declared(files);
+    let blocks = |name: &str| Vec::from_iter(variables.iter().filter(|variable| variable.name == name));
+    let is_ephemeral = |name: &str| blocks(name).iter().any(|variable| variable.ephemeral);
+    let is_wanted = |name: &str| is_ephemeral(name) || (planned.is_none() && !blocks(name).is_empty());
+    let fresh = stored.iter().filter(|(name, _)| is_wanted(name));
+    let pairs = Vec::from_iter(fresh.chain(planned.unwrap_or_default()).cloned());
+    // A password of digits is no number, so only a declared type makes a secret anything but text.
+    let is_text =
+        |name: &String| blocks(name).iter().all(|variable| matches!(variable.r#type, None | Some(Type::String)));
+    let strings: BTreeSet<_> = pairs.iter().map(|(name, _)| name.clone()).filter(is_text).collect();
+    let file = merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &strings);
+    let inner = assigned("secrets.tfvars", file.as_bytes()).into_iter().flat_map(|(_, texts)| texts);
+    SecretValues {
+        texts: pairs.iter().map(|(_, value)| value.clone()).chain(inner).collect(),
+        file,
+        lasting: pairs.iter().filter(|(name, _)| !is_ephemeral(name)).cloned().collect(),
+        pairs,
+    }
 }

@@ -1,11 +1,12 @@
 //! The values that a configuration directory gives to its sensitive and ephemeral variables.
 //!
-//! `files` are names and contents. One that is broken gives nothing; the engine will report it.
+//! `files` are names and contents. One that is broken gives what can be read of it; the engine will report it.
 
 use std::collections::BTreeSet;
 
 use super::leaves;
 use crate::declarations::{self, Declaration, Variable, is_configuration_file};
+use crate::hcl::{json, lexer, outline};
 use crate::text;
 
 /// Whether the engine loads a variable file of this name without being told to.
@@ -21,22 +22,23 @@ pub fn bears_on_variables(name: &str) -> bool {
 
 /// Every string in those values, the ones that another layer beats included.
 pub fn sensitive_texts(files: &[(String, Vec<u8>)]) -> Vec<String> {
-    let read = || {
-        let variables = declared(files);
-        // An override file may mark a variable whose default is elsewhere.
-        let hidden = variables.iter().filter(|variable| variable.sensitive || variable.ephemeral);
-        let hidden: BTreeSet<_> = hidden.map(|variable| variable.name.clone()).collect();
-        let defaults = variables.into_iter().map(|variable| (variable.name, variable.default_texts));
-        let given = files.iter().filter(|(name, _)| !hidden.is_empty() && is_automatic_file(name));
-        let values = defaults.chain(given.flat_map(|(name, bytes)| assigned(name, bytes)));
-        values.filter(|(name, _)| hidden.contains(name)).flat_map(|(_, texts)| texts).collect::<BTreeSet<_>>()
-    };
-    Vec::from_iter(declarations::with_deep_stack(read))
+    let variables = declared(files);
+    // An override file may mark a variable whose default is elsewhere.
+    let hidden = variables.iter().filter(|variable| variable.sensitive || variable.ephemeral);
+    let hidden: BTreeSet<_> = hidden.map(|variable| variable.name.clone()).collect();
+    let defaults = variables.into_iter().map(|variable| (variable.name, variable.default_texts));
+    let given = files.iter().filter(|(name, _)| !hidden.is_empty() && is_automatic_file(name));
+    let values = defaults.chain(given.flat_map(|(name, bytes)| assigned(name, bytes)));
+    values
+        .filter(|(name, _)| hidden.contains(name))
+        .flat_map(|(_, texts)| texts)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 pub(super) fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
-    let mentions = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains("variable");
-    let files = files.iter().filter(|(name, bytes)| is_configuration_file(name) && mentions(bytes));
+    let files = files.iter().filter(|(name, _)| is_configuration_file(name));
     let variables = files.flat_map(|(name, bytes)| declarations::read(name, bytes)).filter_map(|found| match found {
         Declaration::Variable(variable) => Some(variable),
         _ => None,
@@ -47,11 +49,13 @@ pub(super) fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
 pub(super) fn assigned(name: &str, bytes: &[u8]) -> Vec<(String, Vec<String>)> {
     let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
     if name.ends_with(".json") {
-        let values: serde_json::Map<_, _> = serde_json::from_str(&text).unwrap_or_default();
-        return values.into_iter().map(|(name, value)| (name, leaves::of_json(&value))).collect();
+        let Ok(tree) = json::parse(&text) else { return Vec::new() };
+        let values = tree.nodes().flat_map(json::properties);
+        return values.map(|(name, value)| (name, leaves::of_json_syntax(value))).collect();
     }
-    let body = hcl_edit::parser::parse_body(&text.replace("\r\n", "\n")).unwrap_or_default();
-    body.attributes().map(|attribute| (attribute.key.as_str().to_owned(), leaves::of_hcl(&attribute.value))).collect()
+    let text = text.replace("\r\n", "\n");
+    let tree = lexer::native(&text);
+    outline::attributes(tree.nodes()).map(|(name, value)| (name.to_owned(), leaves::of_hcl(value))).collect()
 }
 
 #[cfg(test)]
@@ -72,14 +76,14 @@ mod tests {
             ("x.auto.tfvars.json", r#"{"db": {"user": "four"}, "open": "no"}"#),
             ("furrow.auto.tfvars", r#"db = { "user" = ["five\"$${x}\\"] }"#),
             ("unused.tfvars", "token = \"no\""),
-            ("broken.auto.tfvars", "token = \"no"),
+            ("broken.auto.tfvars", "token = \"six"),
         ]);
-        assert_eq!(sensitive_texts(&files), ["five\"${x}\\", "four", "one", "three\n  more\n", "two"]);
+        assert_eq!(sensitive_texts(&files), ["five\"${x}\\", "four", "one", "six", "three\n  more\n", "two"]);
     }
 
     #[test]
     fn the_deepest_value_is_read_from_any_thread() {
-        let deep = format!("{}\"deep\"{}", "[".repeat(60), "]".repeat(60));
+        let deep = format!("{}\"deep\"{}", "[".repeat(50_000), "]".repeat(50_000));
         let text = format!("variable \"a\" {{\n  sensitive = true\n  default = {deep}\n}}\n");
         assert_eq!(sensitive_texts(&files(&[("main.tf", &text)])), ["deep"]);
     }

@@ -92,11 +92,59 @@ fn a_bad_file_is_refused_by_line_without_its_values() {
         ("a = 1\nb = swordfish", "`b` cannot use variables"),
         ("a = 1\nb = \"swordfish\" x", "not a valid variable file"),
         ("a = 1\nvariable \"swordfish\" {}", "`variable` is a block"),
+        ("a = 1\nb = \"swordfish\nc = 1", "must end on its line"),
+        ("a = 1\nb = \"C:\\swordfish\"", "a backslash"),
+        ("a = 1\nb = [\"swordfish\"", "never closed"),
+        ("a = 1\nb = <<A \nswordfish\nA\n", "not even a space"),
+        ("a = 1\nswordfish", "expected `name = value`"),
+        ("a = 1\nb =\nc = 1", "expected a value"),
+        ("{\"a\": {\"swordfish\": 1,\n\"swordfish\": 2}}", "a key appears twice"),
         ("{\n\"a\": swordfish}", "not valid JSON"),
         ("{\"a\": 1,\n\"a\": \"swordfish\"}", "`a` appears twice"),
     ] {
         let refusal = VariableFile::parse("x", text.as_bytes()).err().unwrap().to_string();
         assert!(refusal.starts_with("line 2: ") && refusal.contains(cause), "{refusal}");
         assert!(!refusal.contains("swordfish"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_file_that_the_engine_accepts_is_copied_as_it_is() {
+    let (deep, long) = (format!("{}{}", "[".repeat(5000), "]".repeat(5000)), format!("\"{}\"", "x".repeat(2 << 20)));
+    let values = ["{ k = 1, k = 2 }", "[1e999, 007, 99999999999999999999]", "<<A\nb\n A ", "-(-1)", &deep, &long];
+    for value in values {
+        let text = format!("größe = {value}\n");
+        assert_eq!(merge(&[file("x", &text)], &BTreeSet::new()), format!("# Sourced from x.\n{text}\n"));
+    }
+    assert_eq!(of_text("{k=1,k=2}"), r#"{ "k" = 1, "k" = 2 }"#);
+    let json = format!(r#"{{"//": 1, "//": 2, "$schema": "s", "a": ["\ud800", 1E999, {{"//": null}}, {deep}]}}"#);
+    let expected = format!("# Sourced from x.\na = [\"\u{fffd}\", 1E999, {{ \"//\" = null }}, {deep}]\n\n");
+    assert_eq!(merge(&[file("x", &json)], &BTreeSet::new()), expected);
+}
+
+#[test]
+fn lone_carriage_returns_do_not_turn_a_file_into_a_comment() {
+    assert!(VariableFile::parse("x", b"# note\ra = 1\r").is_err());
+}
+
+#[test]
+fn an_old_encoding_is_refused_only_outside_comments() {
+    assert!(VariableFile::parse("x", b"# caf\xe9\na = 1").is_ok());
+    for bytes in [&b"a = \"caf\xe9\""[..], b"a\0 \0=\0 \x001\0", b"{\"a\": \"\xe9\"}"] {
+        assert!(matches!(VariableFile::parse("x", bytes), Err(DocumentError::Encoding(_))));
+    }
+}
+
+#[test]
+fn typing_differs_from_the_engines_only_for_some_texts() {
+    use crate::declarations::Type;
+    for (declared, differing, same) in [
+        (None, &["3", "true", "null", "[1]", "\"a\""][..], &["1.10", "word", "[a]"][..]),
+        (Some(Type::String), &[], &["3", "null"]),
+        (Some(Type::NumberOrBool), &["null", "(1 + 2)"], &["3", "true", "1.10"]),
+        (Some(Type::Other), &["1.10", "2024-01-15", " [1]"], &["3", "[1]", "word"]),
+    ] {
+        assert!(differing.iter().all(|text| difference(text, declared).is_some()), "{declared:?}");
+        assert!(same.iter().all(|text| difference(text, declared).is_none()), "{declared:?}");
     }
 }
