@@ -65,7 +65,9 @@ def test_a_cancel_reaches_the_engine_behind_a_wrapper(embedded, tmp_path, probe)
     applying = embedded.spawn("apply", probe.source, "-w", "w", "--auto-approve")
     wait_until(probe.applied)
     applying.send_signal(signal.SIGINT)
-    wait_until(lambda: "nterrupt" in embedded.run("run", "logs", embedded.runs("w")[0]["id"]).stdout)
+    wait_until(
+        lambda: "nterrupt" in embedded.run("run", "logs", embedded.runs("w")[0]["id"]).stdout
+    )
     probe.open_gate()
     applying.wait(60)
     assert embedded.runs("w")[0]["status"] == "cancelled"

@@ -28,14 +28,18 @@ def test_options_reach_the_engine_and_the_approver(home, workspace, source, tmp_
     for view in shown(home, run):
         assert all(word in view for word in ("terraform_data.b", "parallelism", "refresh"))
     home.run("run", "approve", run["id"])
-    assert len(home.resources(workspace)) == 4 and home.workspace(workspace)["has_unfinished_deploy"]
+    assert (
+        len(home.resources(workspace)) == 4 and home.workspace(workspace)["has_unfinished_deploy"]
+    )
 
 
 def test_a_refresh_records_what_happened_and_deploys_nothing(home, workspace, source, tmp_path):
     main = f'resource "local_file" "a" {{\n filename = "{tmp_path}/a"\n content = "a"\n}}\n'
     base = home.apply(source({"main.tf": main}), workspace)["release"]
     (tmp_path / "a").unlink()
-    assert home.plan(source({"main.tf": main}), workspace, "--refresh=false")["status"] == "no_changes"
+    assert (
+        home.plan(source({"main.tf": main}), workspace, "--refresh=false")["status"] == "no_changes"
+    )
 
     run = home.plan(source({"main.tf": main + PAIR}), workspace, "--refresh-only")
     assert (run["changes"]["refresh"], run["changes"]["add"]) == (1, 0)
@@ -50,7 +54,10 @@ def test_a_destroy_can_be_previewed_or_left_waiting(home, workspace, source):
     home.set(workspace, "auto_approve_destroy=true")
     preview = home.json("plan", "-destroy", "--preview", "-w", workspace)
     assert (preview["status"], preview["changes"]["destroy"]) == ("previewed", 2)
-    assert "name a source" in home.run("plan", "-destroy", "--var=a=1", "-w", workspace, ok=False).stderr
+    assert (
+        "name a source"
+        in home.run("plan", "-destroy", "--var=a=1", "-w", workspace, ok=False).stderr
+    )
     run = home.json("plan", "-destroy", "-w", workspace)
     assert (run["mode"], run["status"]) == ("destroy", "planned")
     home.run("run", "approve", run["id"])
@@ -82,7 +89,9 @@ def test_requests_and_jobs_take_the_options(site, stack, workspace, source, tmp_
     assert "random_id" in (tmp_path / "g.tf").read_text()
 
 
-def test_an_option_that_the_engine_lacks_is_refused_before_anything_runs(embedded, source, tmp_path):
+def test_an_option_that_the_engine_lacks_is_refused_before_anything_runs(
+    embedded, source, tmp_path
+):
     directory = source({"main.tf": PAIR, "prerun.sh": f"touch {tmp_path}/ran"})
     env, option = {"FURROW_ENGINE": str(TERRAFORM)}, "--exclude=terraform_data.a"
     error = embedded.plan(directory, "w", option, env=env, ok=False)["error"]
@@ -102,7 +111,10 @@ def test_only_administrators_read_the_debug_log(home, workspace, source):
     assert "trace" in shown(home, run)[1]
     if home.stack:
         env = home.stack.user("approver")
-        assert "may not call" in home.run("run", "logs", run["id"], "--debug", env=env, ok=False).stderr
+        assert (
+            "may not call"
+            in home.run("run", "logs", run["id"], "--debug", env=env, ok=False).stderr
+        )
 
 
 def test_state_show_masks_as_a_plan_does(new_home, source):

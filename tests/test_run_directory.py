@@ -30,7 +30,9 @@ def test_the_folder_keeps_the_names_of_the_first_source(home, workspace, tmp_pat
     assert home.outputs(workspace) == {"name": "prod/network"}
 
     moved = shutil.copytree(first, tmp_path / "ci/checkout")
-    sources.write(tmp_path, {"m/main.tf": "", "ci/checkout/m.tf": 'module "m" { source = "../../m" }'})
+    sources.write(
+        tmp_path, {"m/main.tf": "", "ci/checkout/m.tf": 'module "m" { source = "../../m" }'}
+    )
     assert home.plan(first, workspace, "--preview")["plan"]["has_changes"] is False
     (moved / "m.tf").rename(first / "m.tf")
     assert home.plan(moved, workspace)["status"] == "no_changes"
@@ -104,7 +106,10 @@ def test_written_files_are_kept_and_those_in_the_state_come_back(home, workspace
     assert home.json("drift", "-w", workspace)["status"] == "no_changes"
 
     second = home.apply(directory, workspace, "--var", "text=two")
-    assert "other content" in home.run("run", "files", second["id"], "--out", tmp_path, ok=False).stderr
+    assert (
+        "other content"
+        in home.run("run", "files", second["id"], "--out", tmp_path, ok=False).stderr
+    )
     assert "files" not in home.apply(directory, workspace, "--var", "text=two")
     assert home.json("drift", "-w", workspace)["status"] == "no_changes"
     # As in a working copy, a file that the user has put there since is what the engine finds.
@@ -147,7 +152,9 @@ def test_a_variable_has_one_rank_in_every_command(embedded, source):
     }
     module "m" { source = "./${var.kind}" }"""
     files = {"main.tf": main, "z.auto.tfvars": 'kind = "absent"'}
-    embedded.apply(source({**files, "a/main.tf": 'resource "terraform_data" "a" {}'}), "w", "--var=kind=a")
+    embedded.apply(
+        source({**files, "a/main.tf": 'resource "terraform_data" "a" {}'}), "w", "--var=kind=a"
+    )
     embedded.run("state", "mv", "module.m.terraform_data.a", "module.m.terraform_data.b", "-w", "w")
     assert "id" in embedded.run("state", "show", "module.m.terraform_data.b", "-w", "w").stdout
 

@@ -11,6 +11,7 @@ use furrow_shared::refusal::Refusal;
 use furrow_shared::release::ARCHIVE_FILE;
 use tokio::task::block_in_place;
 
+use crate::args::with_long_flags;
 use crate::home::Home;
 use crate::terminal::note;
 
@@ -104,5 +105,18 @@ impl RenderOptions {
 
     pub fn warn(&self, rendered: &Rendered) {
         rendered.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+        // The engine takes both in the order given, which clap does not keep.
+        let arguments = with_long_flags(std::env::args_os()).map(|argument| argument.to_string_lossy().into_owned());
+        let flags = Vec::from_iter(
+            arguments.flat_map(|argument| Vec::from_iter(argument.split('=').take(2).map(str::to_owned))),
+        );
+        for name in &rendered.shadowed {
+            let mut later = flags.windows(2).skip_while(|pair| pair[0] != "--var" || pair[1] != *name);
+            if later.any(|pair| pair[0] == "--var-file") {
+                note(format!(
+                    "warning: --var sets `{name}`, and wins. The bare engine would let a later --var-file win; put --var last"
+                ));
+            }
+        }
     }
 }

@@ -20,7 +20,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     do_LOCK = do_UNLOCK = do_GET
 
     def answer(self, body):
-        who = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+        who = base64.b64decode(
+            self.headers.get("Authorization", "").removeprefix("Basic ")
+        ).decode()
         self.server.asked.append((self.command, self.path, who))
         self.send_response(200 if who == self.server.credentials else 401)
         self.send_header("Content-Length", str(len(body)))

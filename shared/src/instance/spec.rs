@@ -94,7 +94,7 @@ impl Spec {
             .ok_or_else(|| Refusal::invalid("no-resource-type: give `Properties` a `type`, such as aws_instance"))?;
         let body = (body.filter(|body| !body.is_empty()))
             .ok_or_else(|| Refusal::invalid("no-value: give `Properties` a `value` with the resource's arguments"))?;
-        if r#type.len() > 200 || hcl_edit::Ident::try_new(r#type.as_str()).is_err() {
+        if r#type.len() > 200 || !crate::hcl::is_identifier(&r#type) {
             return Err(wrong("type", "a resource type, such as aws_instance"));
         }
         let spec = Self { r#type, body, tags, init: init.unwrap_or_default(), logical_id };
