@@ -156,7 +156,7 @@ def test_a_variable_has_one_rank_in_every_command(embedded, source):
         source({**files, "a/main.tf": 'resource "terraform_data" "a" {}'}), "w", "--var=kind=a"
     )
     embedded.run("state", "mv", "module.m.terraform_data.a", "module.m.terraform_data.b", "-w", "w")
-    assert "id" in embedded.run("state", "show", "module.m.terraform_data.b", "-w", "w").stdout
+    assert list(embedded.resources("w")) == ["module.m.terraform_data.b"]
 
 
 def test_an_older_opentofu_gets_the_key_to_its_plan_at_the_apply(embedded, source):
