@@ -71,3 +71,12 @@ def test_its_approval_covers_no_change_and_no_older_deploy(embedded, source):
     embedded.run("state", "rm", "terraform_data.b", "-w", "w")
     assert embedded.json("run", "approve", run["id"], ok=False)["status"] == "planned"
     assert list(embedded.resources("w")) == ["terraform_data.a"]
+
+
+def test_a_source_that_nobody_approved_does_not_become_the_base(home, workspace, source):
+    guarded = 'resource "terraform_data" "a" {\n lifecycle { prevent_destroy = true }\n}'
+    home.apply(source({"main.tf": guarded}), workspace)
+    run = home.plan(source({"main.tf": 'resource "terraform_data" "a" {}'}), workspace)
+    assert run["status"] == "no_changes"
+    refused = home.run("destroy", "-w", workspace, "--auto-approve", ok=False)
+    assert "prevent_destroy" in refused.stderr

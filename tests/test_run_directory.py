@@ -121,6 +121,36 @@ def test_written_files_are_kept_and_those_in_the_state_come_back(home, workspace
         assert "may not call" in refused.stderr
 
 
+def test_a_provisioners_file_comes_back_and_a_sensitive_name_is_hidden(embedded, source):
+    main = """resource "terraform_data" "a" {
+      provisioner "local-exec" { command = "echo id-123 > id.txt" }
+      provisioner "local-exec" {
+        when    = destroy
+        command = "grep id-123 id.txt"
+      }
+    }
+    resource "local_file" "a" {
+      filename = sensitive("hush.txt")
+      content  = "a"
+    }"""
+    run = embedded.apply(source({"main.tf": main}), "w")
+    assert run["files"] == ["(sensitive)", "id.txt"]
+    assert "hush" not in embedded.run("run", "logs", run["id"]).stdout
+    embedded.run("destroy", "-w", "w", "--auto-approve")
+
+
+def test_a_number_is_as_secret_as_a_text(embedded, source):
+    main = """variable "pin" { type = number }
+    variable "code" { sensitive = true }
+    resource "terraform_data" "a" { input = nonsensitive(var.code) }
+    output "pin" { value = { pin = var.pin } }"""
+    embedded.run("secret", "set", "pin", "--var", "-w", "w", input="73915824")
+    directory = source({"main.tf": main, "a.auto.tfvars": "code = 98765432"})
+    said = embedded.run("apply", directory, "-w", "w", "--auto-approve")
+    shown = said.stdout + said.stderr + embedded.run("output", "-w", "w").stdout
+    assert "(sensitive)" in shown and "73915824" not in shown and "98765432" not in shown
+
+
 def test_files_outlive_a_failure_and_one_too_large_is_named(embedded, source):
     command = "echo a > small; truncate -s 65M large; exit 1"
     failing = f'resource "terraform_data" "a" {{\n provisioner "local-exec" {{ command = "{command}" }}\n}}'

@@ -14,6 +14,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use furrow_shared::refusal::Refusal;
 use serde_json::json;
 
@@ -44,7 +45,13 @@ fn main() -> ExitCode {
     let args = match Args::try_parse_from(args::with_long_flags(std::env::args_os())) {
         Ok(args) => args,
         // clap would exit 2, which here means that a plan has changes.
-        Err(usage) => {
+        Err(mut usage) => {
+            // clap's own tip is to make an operand of it.
+            if usage.kind() == ErrorKind::UnknownArgument {
+                let tip =
+                    "furrow takes only the options that `--help` lists, and never needs a prompt or a lock turned off";
+                usage.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
             if usage.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
                 let _ = terminal::print_json(&json!({"error": {"code": "invalid", "message": usage.to_string()}}));
             }

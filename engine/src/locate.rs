@@ -39,10 +39,10 @@ impl Surroundings<'_> {
         self.engine_at(std::path::absolute(path)?)
     }
 
-    /// What `PATH` has of `opentofu` or `terraform`.
-    pub fn engine_named(&self, name: &str) -> Option<Binary> {
-        let path = which::which(if name == "opentofu" { "tofu" } else { name }).ok()?;
-        self.engine_at(std::path::absolute(path).ok()?).ok()
+    /// All that `PATH` has of `opentofu` or `terraform`, in its order.
+    pub fn engines_named(&self, name: &str) -> impl Iterator<Item = Binary> {
+        let paths = which::which_all(if name == "opentofu" { "tofu" } else { name }.to_owned()).into_iter().flatten();
+        paths.filter_map(|path| self.engine_at(std::path::absolute(path).ok()?).ok())
     }
 
     pub fn engine_at(&self, path: PathBuf) -> Result<Binary> {

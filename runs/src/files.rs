@@ -20,8 +20,8 @@ impl Tenure {
         }
     }
 
-    /// Stores what this run wrote, and what later runs are to find.
-    pub async fn keep_files(&self, written: &[&KeptFile], carried: &[&KeptFile]) -> Result<()> {
+    /// Stores what this run wrote, the names by which readers know those, and what later runs are to find.
+    pub async fn keep_files(&self, written: &[&KeptFile], names: &[&str], carried: &[&KeptFile]) -> Result<()> {
         let (objects, name) = (self.ledger.objects(), &self.workspace.name);
         if !written.is_empty() {
             // Callers download this one as it is, so it has no wrapping.
@@ -33,9 +33,9 @@ impl Tenure {
         if let Some(new) = digest.as_ref().filter(|_| digest != self.workspace.files) {
             objects.put(Bucket::State, &layout::carried_files(name, new), body).await?;
         }
-        let shown = |file: &&KeptFile| shorten(&self.masker().mask(&file.path), NAME_BYTES);
+        let shown = |name: &&str| shorten(&self.masker().mask(name), NAME_BYTES);
         let rest = (written.len() > MOST_NAMED).then(|| format!("(and {} more)", written.len() - MOST_NAMED));
-        let names = Vec::from_iter(written.iter().take(MOST_NAMED).map(shown).chain(rest));
+        let names = Vec::from_iter(names.iter().take(MOST_NAMED).map(shown).chain(rest));
         self.ledger.change(name, |change| change.set_files(&self.grip, names.clone(), digest.clone())).await
     }
 }

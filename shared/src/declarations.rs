@@ -37,7 +37,8 @@ pub struct Variable {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
     String,
-    NumberOrBool,
+    Number,
+    Bool,
     /// A collection, or `any`.
     Other,
 }
@@ -127,7 +128,8 @@ fn variable(name: String, body: &Body) -> Declaration {
         name,
         r#type: body.attribute("type").map(|value| match value.code().as_str() {
             "string" => Type::String,
-            "number" | "bool" => Type::NumberOrBool,
+            "number" => Type::Number,
+            "bool" => Type::Bool,
             _ => Type::Other,
         }),
         sensitive: may_be_true("sensitive"),

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use self::spellings::Spelling;
 
-pub(crate) const MASK: &str = "(sensitive)";
+pub const MASK: &str = "(sensitive)";
 /// Masking anything shorter would spoil ordinary text, and so give the secret away.
 const SHORTEST: usize = 4;
 /// Two neighbouring lines of a wrapped text are together longer than this.
@@ -74,12 +74,13 @@ impl Masker {
         replace(text, spans)
     }
 
-    /// Masks strings and keys. Keys that become equal are numbered, so that no entry is lost.
+    /// Masks strings, numbers and keys. Keys that become equal are numbered, so that no entry is lost.
     pub fn mask_json(&self, value: &mut Value) {
         let Some(patterns) = &self.0 else { return };
         let mask = |text: &str| replace(text, patterns.whole_secrets(text));
         match value {
             Value::String(text) => *text = mask(text),
+            Value::Number(number) if mask(&number.to_string()) == MASK => *value = MASK.into(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
             Value::Object(entries) => {
                 for (key, mut item) in std::mem::take(entries) {

@@ -252,6 +252,19 @@ impl Run {
         self.plan.as_ref().is_some_and(|plan| !plan.has_changes)
     }
 
+    /// It found no changes, and nobody has asked for its plan to be applied.
+    pub fn is_unsaved(&self) -> bool {
+        self.status == Status::NoChanges
+            && self.mode.is_ordered()
+            && self.has_empty_plan()
+            && self.follow_up.is_none()
+            && self.step(Status::Approved).is_none()
+    }
+
+    pub fn changes_only_outputs(&self) -> bool {
+        self.changes == Some(Changes::default()) && self.plan.as_ref().is_some_and(|plan| plan.has_changes)
+    }
+
     pub fn has_found_drift(&self) -> bool {
         (self.mode, self.status) == (Mode::Drift, Status::Previewed)
     }

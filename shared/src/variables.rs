@@ -18,6 +18,7 @@ pub use literal::{Difference, difference};
 pub use secrets::{SecretValues, secret_values};
 pub use sensitive::{bears_on_variables, is_automatic_file, sensitive_texts};
 
+use crate::declarations::Type;
 use crate::document::{DocumentError, Node, Value};
 
 /// Variables given by name, not yet typed: that depends on how the configuration declares them.
@@ -75,6 +76,9 @@ fn check_name(name: &str) -> Result<(), VariableError> {
     Err(VariableError::BadName(name.split_inclusive([':', '=']).take(1).collect()))
 }
 
+/// Variables by name, each with the type that it is declared with.
+pub type Types = BTreeMap<String, Option<Type>>;
+
 pub enum Layer {
     File(VariableFile),
     Given(Given),
@@ -82,8 +86,8 @@ pub enum Layer {
 
 /// The text of the generated variables file. A later layer beats an earlier one, and replaces a value whole.
 ///
-/// `strings` holds the names that are declared `string`, whose text is never read as an expression.
-pub fn merge(layers: &[Layer], strings: &BTreeSet<String>) -> String {
+/// The text given for a variable that `types` has as a string is never read as an expression.
+pub fn merge(layers: &[Layer], types: &Types) -> String {
     let mut taken = BTreeSet::new();
     let mut sections = Vec::new();
     let mut attributes = BTreeMap::new();
@@ -95,7 +99,7 @@ pub fn merge(layers: &[Layer], strings: &BTreeSet<String>) -> String {
             }
             Layer::Given(Given(given)) => {
                 for (name, value) in given.iter().filter(|(name, _)| taken.insert(name.as_str())) {
-                    attributes.insert(name.as_str(), literal::of_given(value, strings.contains(name)));
+                    attributes.insert(name.as_str(), literal::of_given(value, types.get(name).copied().flatten()));
                 }
             }
         }

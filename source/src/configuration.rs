@@ -1,22 +1,23 @@
 //! What the configuration in a folder declares: variables, a backend, and the paths that it names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::BufReader;
 
 use furrow_shared::declarations::paths::Mention;
-use furrow_shared::declarations::{self, Declaration, Type, Variable, is_configuration_file, is_override};
+use furrow_shared::declarations::{self, Declaration, Variable, is_configuration_file, is_override};
 use furrow_shared::limits::MIB;
 use furrow_shared::release::DeclaredBackend;
 use furrow_shared::task_file::is_task_file;
+use furrow_shared::variables::Types;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::error::Result;
 use crate::exclusions::{STATE_FILE, Verdict};
-use crate::paths;
 use crate::source::Source;
 use crate::tree::{self, Node};
 use crate::warnings::Warnings;
+use crate::{paths, reads};
 
 /// A larger file is packed without being read.
 const LARGEST_READ: u64 = 16 * MIB;
@@ -25,11 +26,13 @@ const WORKSPACE_STATES: &str = "terraform.tfstate.d";
 
 #[derive(Default)]
 pub(crate) struct Configuration {
-    pub variables: BTreeMap<String, Option<Type>>,
+    pub variables: Types,
     pub backend: Option<DeclaredBackend>,
     pub mentions: Vec<Mention>,
     /// A file is too large or too broken to tell all that it declares.
     pub is_partial: bool,
+    /// It has a text that leads upwards, other than a module's source.
+    pub may_climb: bool,
 }
 
 impl Configuration {
@@ -56,7 +59,9 @@ impl Configuration {
                 configuration.is_partial = true;
                 continue;
             }
-            let file = declarations::File::read(&name, &source.read(&found.path, file)?);
+            let bytes = source.read(&found.path, file)?;
+            let file = declarations::File::read(&name, &bytes);
+            configuration.may_climb |= source.has_surroundings() && reads::may_climb(&bytes, &file.mentions);
             configuration.is_partial |= !file.is_whole;
             // A source that is packed whole needs only its calls, and an upload should not cost more memory than that.
             configuration.mentions.extend(file.mentions.into_iter().filter_map(|mention| match mention {
@@ -81,11 +86,6 @@ impl Configuration {
             }
             Declaration::Address(_) | Declaration::ProviderArgument { .. } => {}
         }
-    }
-
-    pub(crate) fn strings(&self) -> BTreeSet<String> {
-        let strings = self.variables.iter().filter(|(_, declared)| **declared == Some(Type::String));
-        strings.map(|(name, _)| name.clone()).collect()
     }
 }
 

@@ -33,6 +33,7 @@ use furrow_shared::parameters::Parameters;
 use furrow_shared::release::{Contents, MANIFEST_FILE, PRERUN, RESULT_FILE};
 pub use furrow_shared::variables::parse_assignment as parse_var;
 
+use crate::configuration::Configuration;
 pub use crate::error::RenderError;
 use crate::error::{Fault, Step};
 pub use crate::folder::folder_of;
@@ -99,25 +100,29 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     let source = &source;
     let parameters = Step::Parameters.run(|| parameters::read(source, &directory))?;
     let mut warnings = Warnings::default();
-    let (configuration, mut selection) = Step::Source.run(|| {
+    let (configuration, mut selection, has_computed_test) = Step::Source.run(|| {
         let mut modules = Modules::read(source, &directory, &mut warnings)?;
-        let selection = select(source, &directory, &modules, zip, &mut warnings)?;
+        let (selection, has_computed_test) = select(source, &directory, &modules, zip, &mut warnings)?;
+        let may_climb = modules.configurations.values().any(|configuration| configuration.may_climb);
         selection.require_configuration(source, &directory)?;
         let mut configuration = modules.configurations.remove(&directory).unwrap_or_default();
         if configuration.backend.is_none() {
             configuration.backend = configuration::local_state(source, &directory)?;
         }
-        Ok((configuration, selection))
+        Ok((Configuration { may_climb, ..configuration }, selection, has_computed_test))
     })?;
     let mut generated = Step::Source.run(|| hooks::prepare(source, &mut selection, &directory))?;
     generated.extend(Step::Source.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
     let shadowed = Step::Variables.run(|| {
         let mut layers = Layers::read(source, &directory, &parameters, overrides)?;
         let shadowed = std::mem::take(&mut layers.shadowed);
-        let files = layers.into_files(source, &selection, &directory, &configuration.strings(), &mut warnings)?;
+        let files = layers.into_files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
         generated.extend(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
         Ok(shadowed)
     })?;
+    if has_computed_test && (configuration.may_climb || variables::may_climb(source, &directory, &generated)) {
+        reads::warn_of_unknown("above the source", &mut warnings);
+    }
     given::warn_of_typing(&configuration, overrides, &mut warnings);
     // A hook may write more files, with more variables.
     let is_known = !configuration.is_partial && !selection.nodes.contains_key(&paths::join(&directory, PRERUN));
@@ -136,23 +141,25 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     Ok(Rendered { contents, folder, warnings: warnings.into_lines(), undeclared, shadowed })
 }
 
+/// Also tells whether the configuration goes on without a file whose path only the engine can compute.
 fn select(
     source: &Source,
     directory: &str,
     modules: &Modules,
     zip: &Path,
     warnings: &mut Warnings,
-) -> Result<Selection, Fault> {
+) -> Result<(Selection, bool), Fault> {
     // An archive is packed whole, and has nothing above it.
     if !source.is_directory {
-        return selection::select(source, &Needs::default(), &[]);
+        return Ok((selection::select(source, &Needs::default(), &[])?, false));
     }
     let mut needs = Needs { modules: modules.local().collect(), reads: Vec::new() };
+    let mut has_computed_test = false;
     if source.has_surroundings() {
         let boundary = paths::common(modules.top(source), &source.boundary);
-        needs.reads = reads::find(source, directory, boundary, modules, warnings);
+        (needs.reads, has_computed_test) = reads::find(source, directory, boundary, modules, warnings);
     }
-    selection::select(source, &needs, &outputs(zip))
+    Ok((selection::select(source, &needs, &outputs(zip))?, has_computed_test))
 }
 
 /// The zip and the artifacts written beside it, in case they lie in the source.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use furrow_shared::declarations::paths::{Mention, Reader, reader_of};
+use furrow_shared::declarations::paths::{Mention, Piece, Reader, reader_of};
 
 use crate::modules::Modules;
 use crate::source::Source;
@@ -15,13 +15,14 @@ use crate::{listing, paths};
 const INTERPRETERS: [&str; 7] = ["sh", "bash", "python", "python3", "node", "ruby", "pwsh"];
 
 /// `boundary` is the highest folder that anything may be packed from.
+/// Also tells whether a file that may be absent is looked for by a computed path, which no warning has named.
 pub(crate) fn find(
     source: &Source,
     directory: &str,
     boundary: &str,
     modules: &Modules,
     warnings: &mut Warnings,
-) -> Vec<Resolved> {
+) -> (Vec<Resolved>, bool) {
     let mut speller = Speller::new(directory, &modules.configurations, &modules.calls);
     let (mut wanted, mut written) = (BTreeSet::new(), BTreeSet::new());
     for (folder, configuration) in &modules.configurations {
@@ -46,10 +47,32 @@ pub(crate) fn find(
         }
     }
     let mut finder = Finder { source, directory, boundary, written, warnings, found: Vec::new() };
+    let is_packed = |path: &str| {
+        let path = paths::clean(&format!("{directory}/{path}"));
+        modules.configurations.keys().chain([&source.root]).any(|folder| paths::below(folder, &path).is_some())
+    };
+    let inside = wanted.extract_if(.., |(path, want)| *want == Want::Computed && is_packed(path)).count();
     for (path, want) in &wanted {
         finder.take(path, want);
     }
-    finder.found
+    (finder.found, inside > 0)
+}
+
+/// Whether a file has a text that leads upwards, besides the sources of the modules among its `mentions`.
+pub(crate) fn may_climb(bytes: &[u8], mentions: &[Mention]) -> bool {
+    let count = |text: &str| ["../", "..\"", "dirname("].iter().map(|sign| text.matches(sign).count()).sum::<usize>();
+    let in_sources = mentions.iter().map(|mention| match mention {
+        Mention::Call { source, .. } if let [Piece::Text(text)] = &source[..] => count(&format!("{text}\"")),
+        _ => 0,
+    });
+    count(&String::from_utf8_lossy(bytes)) > in_sources.sum()
+}
+
+pub(crate) fn warn_of_unknown(place: &str, warnings: &mut Warnings) {
+    warnings.add(format!(
+        "furrow cannot tell which files `fileset`, `fileexists` or `try` looks for {place}, so the run may not find \
+         them; give a folder that holds them as the source, and name the configuration with --directory"
+    ));
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -126,18 +149,11 @@ impl Finder<'_> {
             | (Ok(Some(Node::Folder)), Want::Argument { takes_folder: true }) => self.found.push(found),
             (Ok(Some(Node::Folder)), Want::Matches(pattern)) => match listing::matches(source, &found.path, pattern) {
                 Some(files) => files.iter().for_each(|file| self.take(&format!("{path}/{file}"), &Want::File)),
-                None => self.warn_of_unknown(path),
+                None => warn_of_unknown(&format!("in `{path}`"), self.warnings),
             },
-            (Ok(Some(Node::Folder)), Want::Computed) => self.warn_of_unknown(path),
+            (Ok(Some(Node::Folder)), Want::Computed) => warn_of_unknown(&format!("in `{path}`"), self.warnings),
             _ => {}
         }
-    }
-
-    fn warn_of_unknown(&mut self, folder: &str) {
-        self.warnings.add(format!(
-            "furrow cannot tell which files `fileset` or `fileexists` looks for in `{folder}`, so the run may not \
-             find them; give a folder that holds them as the source, and name the configuration with --directory"
-        ));
     }
 
     fn warn_of_outside(&mut self, path: &str, want: &Want) {

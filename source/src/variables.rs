@@ -7,7 +7,7 @@ use std::path::Path;
 use furrow_shared::parameters::Parameters;
 use furrow_shared::release::VARIABLES_FILE;
 use furrow_shared::text;
-use furrow_shared::variables::{self, Given, LARGEST_FILE, Layer, VariableFile};
+use furrow_shared::variables::{self, Given, LARGEST_FILE, Layer, Types, VariableFile};
 
 use crate::error::{Fault, Result};
 use crate::exclusions::{Verdict, is_litter};
@@ -15,7 +15,7 @@ use crate::selection::Selection;
 use crate::source::Source;
 use crate::tree::Node;
 use crate::warnings::Warnings;
-use crate::{Overrides, paths};
+use crate::{Overrides, paths, reads};
 
 /// From the lowest to the highest.
 pub(crate) struct Layers {
@@ -59,7 +59,7 @@ impl Layers {
         source: &Source,
         selection: &Selection,
         directory: &str,
-        strings: &BTreeSet<String>,
+        types: &Types,
         warnings: &mut Warnings,
     ) -> Result<BTreeMap<String, String>> {
         let mut taken = BTreeSet::new();
@@ -79,9 +79,18 @@ impl Layers {
         }
         let mut files = clean_automatic_files(source, selection, directory, &taken, warnings)?;
         let layers = Vec::from_iter(self.layers.into_iter().map(|(_, layer)| layer));
-        files.insert(paths::join(directory, VARIABLES_FILE), variables::merge(&layers, strings));
+        files.insert(paths::join(directory, VARIABLES_FILE), variables::merge(&layers, types));
         Ok(files)
     }
+}
+
+/// Whether a variable may be given a path that leads upwards. `generated` has the files that rendering makes.
+pub(crate) fn may_climb(source: &Source, directory: &str, generated: &BTreeMap<String, Vec<u8>>) -> bool {
+    let names = source.tree.names(directory).unwrap_or_default();
+    let automatic = names.iter().filter(|name| variables::is_automatic_file(name));
+    let mut automatic = automatic.filter_map(|name| source.document_within(directory, name, LARGEST_FILE).ok()?);
+    generated.get(&paths::join(directory, VARIABLES_FILE)).is_some_and(|bytes| reads::may_climb(bytes, &[]))
+        || automatic.any(|bytes| reads::may_climb(&bytes, &[]))
 }
 
 /// `taken` holds the names that a higher layer sets.

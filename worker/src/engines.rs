@@ -31,7 +31,7 @@ impl Worker {
         let at_hand = |name: &str, is_right: &dyn Fn(&EngineChoice) -> bool| {
             let is_right = |binary: &Binary| is_right(&binary.identity.release());
             let own = own.as_ref().ok().cloned().filter(is_right);
-            own.or_else(|| block_in_place(|| surroundings.engine_named(name)).filter(is_right))
+            own.or_else(|| block_in_place(|| surroundings.engines_named(name).find(is_right)))
         };
         let named = workspace.and_then(|workspace| workspace.settings.engine.clone()).or(pin.and_then(Pin::exact));
         let chosen = match (named, pin) {

@@ -1,4 +1,4 @@
-//! Keeps the files that an apply writes in its directory, and gives later runs those that the state names.
+//! Keeps the files that an apply writes in its directory, and gives them to later runs, as a working copy would.
 
 use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;
@@ -8,6 +8,7 @@ use furrow_engine::{Inventory, Written};
 use furrow_shared::digest::sha256_of_reader;
 use furrow_shared::kept::{KEPT_BYTES, KEPT_FILES, KeptFile};
 use furrow_shared::limits::MIB;
+use furrow_shared::mask::MASK;
 use furrow_shared::release::Release;
 use furrow_shared::tfstate::mentions;
 use tokio::task::block_in_place;
@@ -21,12 +22,8 @@ impl Workbench<'_> {
     /// Call it after `init`, which fetches the modules that some files lie in.
     pub async fn restore_files(&self) -> Result<()> {
         let (directory, carried) = (&self.engine.directory, self.session.tenure.carried_files().await?);
-        if carried.is_empty() {
-            return Ok(());
-        }
-        let named = self.paths_in_state().await?;
         for KeptFile { path, mode, content, source_sha256 } in carried {
-            let Some(path) = directory.resolve(&path).filter(|path| named.contains(path)) else { continue };
+            let Some(path) = directory.resolve(&path) else { continue };
             if std::fs::File::open(&path).and_then(sha256_of_reader).ok() == source_sha256 {
                 directory.replace_file(&path, &content)?;
                 fs_err::set_permissions(path, PermissionsExt::from_mode(mode))?;
@@ -44,11 +41,16 @@ impl Workbench<'_> {
             return Ok(());
         }
         // What the apply wrote is kept even if the state cannot be read.
-        let named = self.paths_in_state().await.ok();
-        let is_named = |file: &Written| {
-            named.as_ref().is_none_or(|named| directory.resolve(&file.path).is_some_and(|path| named.contains(&path)))
+        let state = self.readable_state().await.ok().flatten().unwrap_or_default();
+        let paths = |texts: Vec<String>| {
+            HashSet::<_>::from_iter(
+                texts.iter().filter(|text| text.len() <= PATH_BYTES).filter_map(|text| directory.resolve(text)),
+            )
         };
-        found.retain(|file| file.is_new || is_named(file));
+        let is_among =
+            |paths: &HashSet<PathBuf>, path: &str| directory.resolve(path).is_some_and(|path| paths.contains(&path));
+        let (named, marked) = (paths(mentions::texts(&state).collect()), paths(mentions::marked_texts(&state, None)));
+        let is_named = |file: &Written| is_among(&named, &file.path);
         found.sort_by_key(|file| (!is_named(file), file.bytes));
         let fits = found.iter().scan(0, |bytes, file| {
             *bytes += file.bytes;
@@ -59,7 +61,7 @@ impl Workbench<'_> {
             session.warn(format!(
                 "{} of the files that the apply wrote were not kept, such as {}: the limit is {KEPT_FILES} files and {} MiB. Write them somewhere that lasts",
                 dropped.len(),
-                first.path,
+                if is_among(&marked, &first.path) { MASK } else { &first.path },
                 KEPT_BYTES / MIB
             ));
         }
@@ -70,11 +72,15 @@ impl Workbench<'_> {
             Vec::from_iter(found.iter().zip(&files).filter(|(file, _)| is_wanted(file)).map(|(_, kept)| kept))
         };
         let written = those(&|file| file.is_new);
-        session.tenure.keep_files(&written, &those(&is_named)).await?;
-        if let Some(first) = written.first() {
+        // Half of what a command wrote, such as half of its packages, is worse for the next run than none.
+        let carried = those(&|file| dropped.is_empty() || is_named(file));
+        let names = written.iter().map(|file| if is_among(&marked, &file.path) { MASK } else { &file.path });
+        let names = Vec::from_iter(names);
+        session.tenure.keep_files(&written, &names, &carried).await?;
+        if let Some(first) = names.first() {
             let more = if written.len() > 1 { format!(" and {} more", written.len() - 1) } else { String::new() };
             let id = &session.tenure.run.id;
-            session.say(format!("The apply wrote {}{more}. To fetch: furrow run files {id} --out DIR", first.path));
+            session.say(format!("The apply wrote {first}{more}. To fetch: furrow run files {id} --out DIR"));
         }
         Ok(())
     }
@@ -92,11 +98,5 @@ impl Workbench<'_> {
             Ok(KeptFile { path: path.clone(), mode: *mode, content, source_sha256: digests.get(at).cloned().flatten() })
         };
         found.iter().enumerate().map(read).collect()
-    }
-
-    async fn paths_in_state(&self) -> Result<HashSet<PathBuf>> {
-        let state = self.readable_state().await?.unwrap_or_default();
-        let texts = mentions::texts(&state).filter(|text| text.len() <= PATH_BYTES);
-        Ok(texts.filter_map(|text| self.engine.directory.resolve(&text)).collect())
     }
 }

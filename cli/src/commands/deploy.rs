@@ -157,11 +157,8 @@ async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, au
         let is_same;
         (view, is_same) = follower.successor(&view.run).await?;
         if view.run.status != Status::Planned {
-            if let (Err(why), Status::NoChanges, None) = (&approved, view.run.status, view.run.step(Status::Approved)) {
-                note(format!(
-                    "The state was not brought up to date, which takes `furrow run approve {}`: {why:#}",
-                    view.run.id
-                ));
+            if let (Err(why), true) = (&approved, view.run.is_unsaved()) {
+                note(format!("The state was not brought up to date: {why:#}"));
             }
             return run::conclude(global, &follower, &view);
         }

@@ -152,6 +152,12 @@ pub fn conclude(global: &Global, follower: &Follower, view: &RunView) -> Result<
     if run.status == Status::Planned {
         note(format!("To apply it: furrow run approve {}", run.id));
     }
+    if run.is_unsaved() {
+        note(format!(
+            "To record this source as deployed, with its `depends_on` and rules: furrow run approve {}",
+            run.id
+        ));
+    }
     if run.status.is_success() { Ok(()) } else { Err(unsuccessful(follower.ending(run))) }
 }
 
@@ -160,6 +166,9 @@ pub fn print_result(global: &Global, view: &RunView) -> Result<()> {
     match (status, changes) {
         _ if global.json => print_json(view),
         (Status::NoChanges, _) => print(format!("Run {id} has no changes")),
+        (Status::Planned | Status::Previewed, _) if view.run.changes_only_outputs() => {
+            print(format!("Run {id} is {status}: only outputs change"))
+        }
         (Status::Planned | Status::Previewed, Some(changes)) => print(format!("Run {id} is {status}: {changes}")),
         _ => print(format!("Run {id} is {status}")),
     }

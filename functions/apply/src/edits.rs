@@ -3,6 +3,7 @@
 use furrow_runs::{Edited, Outcome, layout};
 use furrow_shared::digest::sha256;
 use furrow_shared::edit::Edit;
+use furrow_shared::engine::phrases;
 use furrow_shared::settings::StateHome;
 use furrow_shared::tfstate::{State, mentions};
 use furrow_shared::workspace::StateVersion;
@@ -104,9 +105,20 @@ async fn by_engine(session: &Session<'_>, command: &[&str], operands: &[&String]
 async fn show(session: &Session<'_>, address: &str) -> Result<Outcome> {
     let bench = open(session, session.tenure.workspace.settings.state_home()).await?;
     // A provider may copy a marked value into an attribute that has no mark.
-    session.tenure.conceal(mentions::marked_texts(&bench.readable_state().await?.unwrap_or_default(), address));
+    session.tenure.conceal(mentions::marked_texts(&bench.readable_state().await?.unwrap_or_default(), Some(address)));
     bench.engage_proxy().await?;
-    let text = session.check("state show", bench.engine.show_object(address).await?)?.stdout;
+    let finished = bench.engine.show_object(address).await?;
+    // A wrapper may hide the exit status, and only a failure prints no object.
+    if finished.stdout.is_empty()
+        && finished.errors.iter().all(|error| error.text.starts_with(phrases::NO_SUCH_OBJECT))
+        && session.stopped().is_none()
+    {
+        let name = &session.tenure.workspace.name;
+        return Err(Halt::failed(format!(
+            "the state has no `{address}`; `furrow state list -w {name}` has the addresses"
+        )));
+    }
+    let text = session.check("state show", finished)?.stdout;
     session.tenure.store_engine_output(&text).await?;
     Ok(Outcome::Edited(Edited::Nothing))
 }

@@ -20,7 +20,7 @@ impl Change {
         let run = self.run(&known.id).map_or_else(|| known.clone(), |run| run.clone());
         let approval = Approval { by: who.name.clone(), changes_sha256: String::new() };
         match (verdict, run.status) {
-            (Verdict::Approve | Verdict::ApproveIfEmpty, _) if is_unsaved(&run) => {
+            (Verdict::Approve | Verdict::ApproveIfEmpty, _) if run.is_unsaved() => {
                 who.may_approve(&self.workspace.settings, &submitters(&run, who))?;
                 let next = self.plan_again_to_save(&run, approval)?;
                 // The run has ended, so it is no part of this change, and must not be announced again.
@@ -122,15 +122,6 @@ pub(crate) fn standing_approval(workspace: &Workspace, run: &Run, plan: &SavedPl
         _ => return None,
     };
     Some(by.to_owned())
-}
-
-/// It found no changes, and nobody has asked for its plan to be applied.
-fn is_unsaved(run: &Run) -> bool {
-    run.status == Status::NoChanges
-        && run.mode.is_ordered()
-        && run.has_empty_plan()
-        && run.follow_up.is_none()
-        && run.step(Status::Approved).is_none()
 }
 
 /// A run that an earlier release stored has only its submitter's name.

@@ -156,8 +156,10 @@ impl Change {
     }
 
     fn found_unchanged(&mut self, run: &Run, plan: &SavedPlan) {
-        // Under a hold the plan has not seen every object, and the base must stay the release that made them.
-        if self.workspace.hold.is_none() {
+        // Nobody has approved this release, and it may differ from the base in what no plan shows, such as a
+        // `prevent_destroy`. Under a hold the plan has not seen every object either.
+        let is_base = self.workspace.base_release.as_ref().is_none_or(|base| run.release.as_ref() == Some(base));
+        if self.workspace.hold.is_none() && (!run.mode.is_ordered() || (is_base && !run.options.is_partial())) {
             self.become_base(run, plan);
             self.converge(run);
         }

@@ -49,7 +49,7 @@ pub enum Mention {
 pub enum Reader {
     /// A function that fails without its file.
     Function,
-    /// `fileexists`, which does not.
+    /// `fileexists`, or any function inside `try` or `can`, which does not.
     Test,
     /// `fileset`, with its pattern.
     Listing(Spelling),
@@ -116,18 +116,25 @@ fn reads(value: &Value, reader: impl Fn() -> Option<Reader>) -> Vec<Mention> {
 }
 
 fn calls(nodes: Nodes, role: Role) -> Vec<Mention> {
+    let mut calls = grammar::analyse(nodes, role).calls;
+    calls.sort_by_key(|(name, _)| name.span().start);
+    let mut tried_until = 0;
     let read = |(name, parentheses): (Node, Node)| {
+        if name.is("try") || name.is("can") {
+            tried_until = parentheses.span().end.max(tried_until);
+        }
         let mut arguments = outline::elements(parentheses);
         let path = arguments.next()?;
         let reader = match name.text() {
             "fileexists" => Reader::Test,
             "fileset" => Reader::Listing(spelling(&Value::Native(arguments.next()?))),
-            name if FILE_FUNCTIONS.contains(&name) => Reader::Function,
-            _ => return None,
+            other if !FILE_FUNCTIONS.contains(&other) => return None,
+            _ if name.span().start < tried_until => Reader::Test,
+            _ => Reader::Function,
         };
         Some(Mention::Read(spelling(&Value::Native(path)), reader))
     };
-    grammar::analyse(nodes, role).calls.into_iter().filter_map(read).collect()
+    calls.into_iter().filter_map(read).collect()
 }
 
 fn json_calls(root: Node) -> Vec<Mention> {

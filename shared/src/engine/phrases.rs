@@ -8,6 +8,8 @@ use std::collections::HashSet;
 /// This warning is about the run's own copy of the lock file, which nobody commits.
 pub const ABOUT_THE_RUNS_LOCK_FILE: &str = "Warning: Incomplete lock file information";
 
+pub const NO_SUCH_OBJECT: &str = "No instance found for the given address";
+
 /// Codes by which a cloud turns a request away for now. Like the lists below, it is in lower case.
 const THROTTLING_CODES: &[&str] = &[
     "throttlingexception",

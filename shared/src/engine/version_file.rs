@@ -8,12 +8,15 @@ use crate::text;
 const FILES: [(&str, Option<&str>); 3] =
     [(".opentofu-version", Some("opentofu")), (".terraform-version", Some("terraform")), (".tool-versions", None)];
 
+const WORDS: [&str; 7] =
+    ["latest", "latest-stable", "latest-pre", "latest-allowed", "min-required", "min-allowed", "system"];
+
 /// What one file asks for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pin {
     pub file: &'static str,
     pub name: &'static str,
-    /// A whole version, its first numbers, or a manager's own word such as `latest`.
+    /// A whole version, its first numbers, a constraint, or a manager's own word such as `latest`.
     pub version: String,
 }
 
@@ -42,7 +45,7 @@ impl Pin {
 
     /// Nothing unless it names one release, which is all that furrow can download.
     pub fn exact(&self) -> Option<EngineChoice> {
-        format!("{}@{}", self.name, self.version).parse().ok()
+        format!("{}@{}", self.name, self.version.trim_start_matches(['=', ' '])).parse().ok()
     }
 
     /// The same file, as if it named just that release.
@@ -51,17 +54,41 @@ impl Pin {
         Self { name, version: engine.version.clone(), ..self }
     }
 
-    /// A manager's own word, or a constraint, is left to the manager: any version of that engine meets it here.
+    /// A word such as `latest` is left to the manager: any version of that engine meets it here.
     pub fn is_met_by(&self, engine: &EngineChoice) -> bool {
-        let version = self.version.trim_start_matches('v');
-        match self.exact() {
-            Some(exact) => exact == *engine,
-            None if version.starts_with(|first: char| first.is_ascii_digit()) => {
-                self.name == engine.name && engine.version.starts_with(&format!("{}.", version.trim_end_matches(".x")))
+        let is_met =
+            |version: semver::Version| self.version.split(',').all(|term| meets(&version, term.trim()) == Some(true));
+        self.name == engine.name
+            && match self.version.split_once(':') {
+                Some(("latest", pattern)) => {
+                    regex_lite::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&engine.version))
+                }
+                _ => WORDS.contains(&self.version.as_str()) || engine.version.parse().is_ok_and(is_met),
             }
-            None => self.name == engine.name,
-        }
     }
+}
+
+/// One term of a constraint, as `required_version` has it. First numbers alone are met by their own releases.
+fn meets(version: &semver::Version, term: &str) -> Option<bool> {
+    let (sign, bound) = term.split_at(term.find(|next: char| next.is_alphanumeric())?);
+    let bound = bound.trim_start_matches('v').trim_end_matches(".x");
+    let dots = bound.matches('.').count();
+    let whole: semver::Version = format!("{bound}{}", ".0".repeat(2usize.saturating_sub(dots))).parse().ok()?;
+    let shares = |count: usize| {
+        [version.major, version.minor, version.patch][..count.min(3)]
+            == [whole.major, whole.minor, whole.patch][..count.min(3)]
+    };
+    Some(match sign.trim() {
+        "" => shares(dots + 1) && (dots < 2 || *version == whole),
+        "=" => *version == whole,
+        "!=" => *version != whole,
+        ">" => *version > whole,
+        ">=" => *version >= whole,
+        "<" => *version < whole,
+        "<=" => *version <= whole,
+        "~>" => *version >= whole && shares(dots),
+        _ => return None,
+    })
 }
 
 #[cfg(test)]
@@ -83,9 +110,22 @@ mod tests {
     }
 
     #[test]
-    fn first_numbers_are_met_by_their_own_releases_only() {
-        let pin = Pin { file: "", name: "terraform", version: "1.1".into() };
-        let is_met = |engine: &str| pin.is_met_by(&engine.parse().unwrap());
-        assert!(is_met("terraform@1.1.9") && !is_met("terraform@1.15.5") && !is_met("opentofu@1.1.9"));
+    fn a_pin_is_met_by_its_own_releases_only() {
+        let engines = ["terraform@1.1.9", "terraform@1.9.8", "terraform@1.15.5", "opentofu@1.1.9"];
+        for (version, expected) in [
+            ("1.1", "1.1.9"),
+            ("v1.9.x", "1.9.8"),
+            ("= 1.9.8", "1.9.8"),
+            ("~> 1.9.0", "1.9.8"),
+            ("~>1.9", "1.9.8 1.15.5"),
+            (">= 1.1, < 1.10, != 1.1.9", "1.9.8"),
+            ("latest:^1.9", "1.9.8"),
+            ("latest", "1.1.9 1.9.8 1.15.5"),
+            ("garbage", ""),
+        ] {
+            let pin = Pin { file: "", name: "terraform", version: version.into() };
+            let met = engines.iter().filter(|engine| pin.is_met_by(&engine.parse().unwrap()));
+            assert_eq!(Vec::from_iter(met.map(|engine| engine.trim_start_matches("terraform@"))).join(" "), expected);
+        }
     }
 }

@@ -67,13 +67,16 @@ impl Values {
             return;
         }
         let has_unknown = has_mark(unknown);
-        if !has_unknown && (before == after || (is_empty(before) && is_empty(after))) {
+        let is_same = before == after || (is_empty(before) && is_empty(after) && (before.is_null() || after.is_null()));
+        let is_marked_anew = !before.is_null() && !after.is_null() && (*hidden[0] == true) != (*hidden[1] == true);
+        if !has_unknown && is_same && !is_marked_anew {
             return;
         }
+        let spells = |text: &str| [before, after].iter().any(|other| !other.is_string() && other.to_string() == text);
         let show = |value: &Value| match value {
             Value::Null => None,
             _ if is_hidden || hidden.into_iter().any(has_mark) || holds_any(value, marked) => Some(MASK.to_owned()),
-            Value::String(text) => Some(text.clone()),
+            Value::String(text) if !spells(text) => Some(text.clone()),
             other => Some(other.to_string()),
         };
         found.push(Attribute {
@@ -122,7 +125,7 @@ fn has_mark(marks: &Value) -> bool {
     }
 }
 
-/// Providers turn these into one another all the time.
+/// Providers turn these into null and back all the time.
 fn is_empty(value: &Value) -> bool {
     value.is_null()
         || value.as_array().is_some_and(Vec::is_empty)
@@ -164,6 +167,16 @@ mod tests {
         let expected =
             ["id: a > (known after apply)", "rule[0].port: 80 > 81!", "rule[1].port:  > 82", r#"tags["a.b"]: x > y"#];
         assert_eq!(rows(change), expected);
+    }
+
+    #[test]
+    fn a_change_of_type_or_of_mark_alone_shows() {
+        let change = json!({
+            "before": {"a": "1", "b": null, "c": [], "d": "same"},
+            "after": {"a": 1, "b": "null", "c": {}, "d": "same"},
+            "after_sensitive": {"d": true},
+        });
+        assert_eq!(rows(change), [r#"a: "1" > 1"#, r#"b:  > "null""#, "c: [] > {}", "d: (sensitive) > (sensitive)"]);
     }
 
     #[test]

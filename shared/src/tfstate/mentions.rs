@@ -40,10 +40,10 @@ pub fn texts(state: &[u8]) -> impl Iterator<Item = String> {
     objects.flat_map(|object| leaves::of_json(&object["attributes"]))
 }
 
-/// The texts that are marked sensitive in the resources that `address` may name.
-pub fn marked_texts(state: &[u8], address: &str) -> Vec<String> {
+/// The texts that are marked sensitive in the resources that `address` may name, or in all.
+pub fn marked_texts(state: &[u8], address: Option<&str>) -> Vec<String> {
     let mut blocks = blocks::<Block>(state);
-    blocks.retain(|block| address.contains(&format!("{}.{}", block.r#type, block.name)));
+    blocks.retain(|block| address.is_none_or(|address| address.contains(&format!("{}.{}", block.r#type, block.name))));
     let mut texts = Vec::new();
     for object in blocks.iter().flat_map(|block| &block.instances) {
         for path in object["sensitive_attributes"].as_array().into_iter().flatten() {
@@ -82,8 +82,8 @@ mod tests {
             "instances": [{"attributes": {"input": input}, "sensitive_attributes": [path]}],
         }]});
         let state = state.to_string().into_bytes();
-        assert_eq!(marked_texts(&state, "module.m.t.a[0]"), ["hidden"]);
-        assert_eq!(marked_texts(&state, "t.b"), [""; 0]);
+        assert_eq!(marked_texts(&state, Some("module.m.t.a[0]")), ["hidden"]);
+        assert_eq!(marked_texts(&state, Some("t.b")), [""; 0]);
         assert_eq!(Vec::from_iter(registries(&state)), ["example.com"]);
         assert!(texts(&state).any(|text| text == "open"));
     }

@@ -1,4 +1,4 @@
-//! The strings in a value. An object's keys are not among them.
+//! The strings and numbers in a value. An object's keys are not among them.
 
 use serde_json::Value;
 
@@ -19,6 +19,7 @@ pub(crate) fn of_hcl(expression: Nodes) -> Vec<String> {
                         }
                     }
                 }
+                Kind::Number => texts.push(node.text().to_owned()),
                 Kind::Braces if !outline::is_for(node) => {
                     pending.extend(outline::entries(node).map(|(_, value)| value));
                 }
@@ -36,6 +37,7 @@ pub(crate) fn of_json_syntax(value: Node) -> Vec<String> {
         match node.kind() {
             Kind::Braces => pending.extend(json::pairs(node).map(|(_, value)| value)),
             Kind::Brackets => pending.extend(node.children()),
+            Kind::Number => texts.push(node.text().to_owned()),
             _ => texts.extend(json::text(node)),
         }
     }
@@ -45,6 +47,7 @@ pub(crate) fn of_json_syntax(value: Node) -> Vec<String> {
 pub(crate) fn of_json(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.clone()],
+        Value::Number(number) => vec![number.to_string()],
         Value::Array(items) => items.iter().flat_map(of_json).collect(),
         Value::Object(entries) => entries.values().flat_map(of_json).collect(),
         _ => Vec::new(),

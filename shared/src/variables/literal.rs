@@ -12,9 +12,11 @@ use crate::hcl::{lexer, string};
 /// The engine keeps about 150 significant digits, so a longer number would not print back.
 const LONGEST_NUMBER: usize = 150;
 
-pub(super) fn of_given(value: &Value, declared_string: bool) -> String {
+pub(super) fn of_given(value: &Value, declared: Option<Type>) -> String {
     match value {
-        Value::Scalar { text, .. } if declared_string => string(text),
+        Value::Scalar { text, .. } if declared == Some(Type::String) => string(text),
+        // The engine makes a boolean of these as text, and of no number.
+        Value::Scalar { text, .. } if declared == Some(Type::Bool) && matches!(&**text, "0" | "1") => string(text),
         Value::Scalar { text, .. } if is_keyword_or_number(text) => text.clone(),
         Value::Scalar { text, .. } => constant_expression(text.trim_end()).unwrap_or_else(|| string(text)),
         _ => structure(value),
@@ -37,7 +39,7 @@ pub fn difference(text: &str, declared: Option<Type>) -> Option<Difference> {
         None => (!is_text).then_some(Difference::Typed),
         Some(Type::String) => None,
         // The engine converts a number's or a boolean's own spelling to the same value.
-        Some(Type::NumberOrBool) => {
+        Some(Type::Number | Type::Bool) => {
             (text == "null" || !(is_text || is_keyword_or_number(text))).then_some(Difference::Typed)
         }
         Some(Type::Other) => (is_text && is_constant(&lexer::native(text))).then_some(Difference::Text),

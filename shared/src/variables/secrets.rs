@@ -1,7 +1,5 @@
 //! Stored secrets as the values of a configuration's variables.
 
-use std::collections::BTreeSet;
-
 use super::sensitive::{assigned, declared};
 use super::{Given, Layer, merge};
 use crate::declarations::Type;
@@ -32,10 +30,9 @@ pub fn secret_values(files: &[(String, Vec<u8>)], stored: &[Pair], planned: Opti
     let fresh = stored.iter().filter(|(name, _)| is_wanted(name));
     let pairs = Vec::from_iter(fresh.chain(planned.unwrap_or_default()).cloned());
     // A password of digits is no number, so only a declared type makes a secret anything but text.
-    let is_text =
-        |name: &String| blocks(name).iter().all(|variable| matches!(variable.r#type, None | Some(Type::String)));
-    let strings: BTreeSet<_> = pairs.iter().map(|(name, _)| name.clone()).filter(is_text).collect();
-    let file = merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &strings);
+    let type_of = |name: &str| blocks(name).iter().rev().find_map(|variable| variable.r#type).or(Some(Type::String));
+    let types = pairs.iter().map(|(name, _)| (name.clone(), type_of(name))).collect();
+    let file = merge(&[Layer::Given(Given::from_pairs(&pairs).unwrap_or_default())], &types);
     let inner = assigned("secrets.tfvars", file.as_bytes()).into_iter().flat_map(|(_, texts)| texts);
     SecretValues {
         texts: pairs.iter().map(|(_, value)| value.clone()).chain(inner).collect(),

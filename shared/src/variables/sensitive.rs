@@ -20,7 +20,7 @@ pub fn bears_on_variables(name: &str) -> bool {
     is_configuration_file(name) || is_automatic_file(name)
 }
 
-/// Every string in those values, the ones that another layer beats included.
+/// Every string and number in those values, the ones that another layer beats included.
 pub fn sensitive_texts(files: &[(String, Vec<u8>)]) -> Vec<String> {
     let variables = declared(files);
     // An override file may mark a variable whose default is elsewhere.
@@ -78,7 +78,7 @@ mod tests {
             ("unused.tfvars", "token = \"no\""),
             ("broken.auto.tfvars", "token = \"six"),
         ]);
-        assert_eq!(sensitive_texts(&files), ["five\"${x}\\", "four", "one", "six", "three\n  more\n", "two"]);
+        assert_eq!(sensitive_texts(&files), ["1", "five\"${x}\\", "four", "one", "six", "three\n  more\n", "two"]);
     }
 
     #[test]

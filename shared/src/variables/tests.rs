@@ -15,7 +15,8 @@ fn file(label: &str, text: &str) -> Layer {
 
 /// The HCL written for a lone variable named `v`.
 fn written(given: Given, strings: &[&str]) -> String {
-    let merged = merge(&[Layer::Given(given)], &strings.iter().map(|name| name.to_string()).collect());
+    let merged =
+        merge(&[Layer::Given(given)], &strings.iter().map(|name| (name.to_string(), Some(Type::String))).collect());
     merged.split_once("v = ").unwrap().1.trim_end().to_owned()
 }
 
@@ -70,8 +71,8 @@ fn each_name_is_written_once_by_its_highest_layer() {
     let expected = "# Sourced from base.tfvars.\na = 1\n# kept\n # why\n\n\
                     # Sourced from site.json.\nc = 3.0\ne = \"$${e}\"\n\n\
                     # Sourced from parameters.\nb      = 2\nd      = 4\nlonger = 2\n";
-    assert_eq!(merge(&layers, &BTreeSet::new()), expected);
-    assert_eq!(merge(&[Layer::Given(Given::default())], &BTreeSet::new()), "");
+    assert_eq!(merge(&layers, &Types::new()), expected);
+    assert_eq!(merge(&[Layer::Given(Given::default())], &Types::new()), "");
 }
 
 #[test]
@@ -114,12 +115,12 @@ fn a_file_that_the_engine_accepts_is_copied_as_it_is() {
     let values = ["{ k = 1, k = 2 }", "[1e999, 007, 99999999999999999999]", "<<A\nb\n A ", "-(-1)", &deep, &long];
     for value in values {
         let text = format!("größe = {value}\n");
-        assert_eq!(merge(&[file("x", &text)], &BTreeSet::new()), format!("# Sourced from x.\n{text}\n"));
+        assert_eq!(merge(&[file("x", &text)], &Types::new()), format!("# Sourced from x.\n{text}\n"));
     }
     assert_eq!(of_text("{k=1,k=2}"), r#"{ "k" = 1, "k" = 2 }"#);
     let json = format!(r#"{{"//": 1, "//": 2, "$schema": "s", "a": ["\ud800", 1E999, {{"//": null}}, {deep}]}}"#);
     let expected = format!("# Sourced from x.\na = [\"\u{fffd}\", 1E999, {{ \"//\" = null }}, {deep}]\n\n");
-    assert_eq!(merge(&[file("x", &json)], &BTreeSet::new()), expected);
+    assert_eq!(merge(&[file("x", &json)], &Types::new()), expected);
 }
 
 #[test]
@@ -141,10 +142,17 @@ fn typing_differs_from_the_engines_only_for_some_texts() {
     for (declared, differing, same) in [
         (None, &["3", "true", "null", "[1]", "\"a\""][..], &["1.10", "word", "[a]"][..]),
         (Some(Type::String), &[], &["3", "null"]),
-        (Some(Type::NumberOrBool), &["null", "(1 + 2)"], &["3", "true", "1.10"]),
+        (Some(Type::Number), &["null", "(1 + 2)"], &["3", "true", "1.10"]),
         (Some(Type::Other), &["1.10", "2024-01-15", " [1]"], &["3", "[1]", "word"]),
     ] {
         assert!(differing.iter().all(|text| difference(text, declared).is_some()), "{declared:?}");
         assert!(same.iter().all(|text| difference(text, declared).is_none()), "{declared:?}");
     }
+}
+
+#[test]
+fn a_digit_is_a_boolean_only_as_text() {
+    let given = Given::from_pairs(&[("b".into(), "1".into()), ("n".into(), "1".into())]).unwrap();
+    let types = Types::from([("b".into(), Some(Type::Bool)), ("n".into(), Some(Type::Number))]);
+    assert!(merge(&[Layer::Given(given)], &types).ends_with("b = \"1\"\nn = 1\n"));
 }

@@ -97,9 +97,20 @@ fn what_cannot_be_packed_is_named() {
         (r#"file("../other/terraform.tfstate")"#.to_owned(), "never packed"),
         (r#"file("../.git/HEAD")"#.to_owned(), "never packed"),
         (r#"fileset("../policies/${var.name}", "*")"#.to_owned(), "looks for in `../policies`"),
+        (r#"try(lower(file("../policies/${var.name}.json")), "")"#.to_owned(), "looks for in `../policies`"),
+        (r#"can(file(format("../%s", var.name)))"#.to_owned(), "looks for above the source"),
+        (r#"fileexists("${dirname(path.cwd)}/run.sh")"#.to_owned(), "looks for above the source"),
     ] {
         let (names, warnings) = in_main(&local(&expression));
         assert!(names.is_empty() && warnings.len() == 1 && warnings[0].contains(cause), "{names} {warnings:?}");
+    }
+}
+
+#[test]
+fn a_computed_test_is_named_only_if_something_leads_upwards() {
+    let main = Text("locals { a = fileexists(var.p) }\nmodule m { source = \"../other\" }");
+    for (values, warnings) in [("p = \"here\"", 0), ("p = \"../run.sh\"", 1)] {
+        assert_eq!(brought(&[("app/main.tf", main), ("app/a.auto.tfvars", Text(values))]).1.len(), warnings);
     }
 }
 

@@ -60,9 +60,7 @@ fn title(run: &Run) -> String {
     };
     let outcome = match (run.status, run.changes) {
         (Status::Planned | Status::Previewed, Some(changes)) if changes != Changes::default() => changes.to_string(),
-        (Status::Planned | Status::Previewed, _) if run.plan.as_ref().is_some_and(|plan| plan.has_changes) => {
-            "only outputs change".to_owned()
-        }
+        (Status::Planned | Status::Previewed, _) if run.changes_only_outputs() => "only outputs change".to_owned(),
         (Status::Previewed | Status::NoChanges, _) => "no changes".to_owned(),
         (status, Some(changes)) => format!("{status} ({changes})"),
         (status, None) => status.to_string(),
