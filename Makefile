@@ -53,8 +53,9 @@ test-engines: tools build ## Every history and the main job on every engine, and
 test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker
 	$(VENV)/pytest -m docker $(ARGS)
 
-chaos: tools build ## Kill 200 applies at random moments
-	FURROW_CRASH_ROUNDS=200 $(VENV)/pytest --timeout 0 tests/test_crashes.py $(ARGS)
+chaos: tools build ## Kill 200 applies at seeded moments, and cancel 50
+	FURROW_KILLS=200 FURROW_CANCELS=50 $(VENV)/pytest -n 3 --dist worksteal --timeout 0 -rP \
+		tests/test_chaos.py tests/test_journal.py $(ARGS)
 
 bench: tools ## Measure a release build
 	@$(INSTALL) cluster

@@ -727,6 +727,7 @@ Resources:
               - !Sub ${StateBucket.Arn}/plans/*
               - !Sub ${StateBucket.Arn}/staged/*
               - !Sub ${StateBucket.Arn}/tools/*
+              - !Sub ${StateBucket.Arn}/views/*/log-is-current
           - Effect: Allow
             Action: ssm:GetParameter
             Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*

@@ -1,24 +1,19 @@
-"""Workers that are killed or frozen. FURROW_CRASH_ROUNDS says how many seeded kills to make."""
+"""Workers that are killed or frozen while the engine makes objects that no proxy sees."""
 
-import collections
 import json
 import os
 import random
 import signal
 import subprocess
 import time
-import uuid
 
 import pytest
 
 from harness import wait_until
 from harness.processes import engine_processes
 from harness.terminal import Terminal
-from infra.paths import EXAMPLES
 
-ROUNDS = int(os.environ.get("FURROW_CRASH_ROUNDS", "4"))
-# Each import starts the AWS provider, so these rounds are far slower.
-CLOUD_ROUNDS = max(1, ROUNDS // 40)
+ROUNDS = 4
 SHORT_LEASE = {"FURROW_LEASE_SECONDS": "5"}
 
 # Each object writes its id when it is made, and marks the moment when it is finished.
@@ -32,16 +27,6 @@ resource "terraform_data" "object" {
     environment = { FILE = "${var.folder}/${count.index}" }
     command     = "echo ${self.id} > $FILE.made; sleep ${var.seconds}; : > $FILE.finished"
   }
-}
-"""
-
-VPCS = """
-variable "round" { type = string }
-
-resource "aws_vpc" "object" {
-  count      = 60
-  cidr_block = "10.${count.index}.0.0/16"
-  tags       = { Round = var.round, Address = "aws_vpc.object[${count.index}]" }
 }
 """
 
@@ -131,45 +116,6 @@ def test_a_kill_after_a_checkpoint_lists_only_the_rest(new_home, source, tmp_pat
     home.run("recover", "-w", "w", *(f"--ignore={address}" for address in rest))
     assert home.resources("w") == {**known, first: "found"}
     assert home.show(waiting)["status"] == "stale"
-
-
-@pytest.mark.parametrize("seed", range(CLOUD_ROUNDS))
-def test_after_recovery_the_cloud_holds_one_of_each(site, source, moto, seed):
-    home, name, ec2 = site.home(env=SHORT_LEASE), uuid.uuid4().hex, moto.client("ec2")
-    shared = {
-        f: (EXAMPLES / "aws-network" / f).read_text() for f in ("provider.tf", "variables.tf")
-    }
-    values = f'endpoint = "{moto.endpoint}"\nround = "{name}"'
-    configuration = source({**shared, "main.tf": VPCS, "a.auto.tfvars": values})
-
-    def cloud():
-        vpcs = ec2.describe_vpcs(Filters=[{"Name": "tag:Round", "Values": [name]}])["Vpcs"]
-        return [
-            ({t["Key"]: t["Value"] for t in vpc["Tags"]}["Address"], vpc["VpcId"]) for vpc in vpcs
-        ]
-
-    after = random.Random(seed + 1).randint(1, 50)
-    run = home.plan(configuration, "w")
-    run, _ = kill(home, "w", run, lambda: wait_until(lambda: len(cloud()) >= after, 200))
-    assert run["status"] == "lost"
-
-    existing, flags = dict(cloud()), ["--import-finished"]
-    assert (
-        existing.keys()
-        <= {each["address"] for each in run["unrecorded"]} | home.resources("w").keys()
-    )
-    for each in run["unrecorded"]:
-        address = each["address"]
-        if each["id"]:
-            assert existing[address] == each["id"]
-        elif address in existing:
-            flags.append(f"--import={address}={existing[address]}")
-        else:
-            flags.append(f"--ignore={address}")
-    home.run("recover", "-w", "w", *flags)
-    assert home.apply(configuration, "w")["changes"]["destroy"] == 0
-    assert set(collections.Counter(address for address, _ in cloud()).values()) == {1}
-    assert dict(cloud()) == home.resources("w") and len(cloud()) == 60
 
 
 def test_a_killed_replacement_is_recovered_at_a_terminal(new_home, probe):

@@ -64,8 +64,8 @@ def test_markup_stays_text(embedded, source, workspace):
     run = embedded.apply(directory, workspace, "--target", target, ok=False)
     comment = Comment(embedded, run)
     assert "failed" in "".join(comment.within("h3"))
-    assert comment.within("h4") == ["Error", "1 to create"]
-    error, created = comment.within("pre")
+    assert comment.within("h4") == ["Error", "1 warning", "1 to create"]
+    error, _, created = comment.within("pre")
     assert plans.LINES in error
     assert created.startswith(f"+ {target}\n") and created.count(plans.MARKUP) == 2
     assert target in comment.within("code")

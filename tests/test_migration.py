@@ -107,16 +107,12 @@ def test_another_state_in_an_own_backend_is_never_taken_by_accident(embedded, so
     assert embedded.resources("prod") == embedded.resources("staging")
 
 
-def test_a_migration_that_would_rename_resources_is_refused(embedded, source, backend):
+def test_a_migration_renames_nothing_that_reads_the_workspace(embedded, source, backend):
     main = 'resource "terraform_data" "a" { triggers_replace = terraform.workspace }'
     directory = source({"main.tf": main, "backend.tf": backend})
     bare = Bare(TOFU, directory).init()
     bare.run("workspace", "new", "prod")
     bare.run("apply", "-auto-approve")
     embedded.set("w", "engine_workspace=prod")
-    migrate = ["state", "migrate", "--to", "managed", directory, "-w", "w"]
-    assert "terraform.workspace" in embedded.run(*migrate, ok=False).stderr
-
-    (directory / "main.tf").write_text(main.replace("terraform.workspace", '"prod"'))
-    embedded.run(*migrate)
+    embedded.run("state", "migrate", "--to", "managed", directory, "-w", "w")
     assert embedded.plan(directory, "w")["status"] == "no_changes"

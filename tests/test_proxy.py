@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.processes import descendants
 from infra.paths import MIRROR, TERRAFORM
 
 EPOCH = "2020-01-02T03:04:05Z"
@@ -275,23 +276,6 @@ LONG = {
         }}
     """
 }
-
-
-def test_sigint_reaches_the_provider_and_the_state_is_saved(sides, source):
-    ends = []
-    for side in sides:
-        process = side.start_a_long_create(source(LONG))
-        process.send_signal(signal.SIGINT)
-        process.communicate(timeout=120)
-        ends.append((side.latest()["status"], side.state()))
-    assert ends[0] == ends[1]
-    assert (ends[0][0], addresses(ends[0][1])) == ("cancelled", {"time_static.first"})
-
-
-def descendants(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for each in lists for child in each.read_text().split()]
-    return children + [below for child in children for below in descendants(child)]
 
 
 def test_a_provider_that_dies_is_not_taken_for_one_that_failed(sides, source):

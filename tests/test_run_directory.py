@@ -139,6 +139,13 @@ def test_a_provisioners_file_comes_back_and_a_sensitive_name_is_hidden(embedded,
     embedded.run("destroy", "-w", "w", "--auto-approve")
 
 
+def test_a_selected_workspace_must_be_named(embedded, source):
+    directory = source({"main.tf": NAMED, ".terraform/environment": "prod"})
+    assert "engine_workspace=prod" in embedded.run("plan", directory, "-w", "w", ok=False).stderr
+    embedded.set("w", "engine_workspace=prod")
+    embedded.apply(directory, "w")
+
+
 def test_a_number_is_as_secret_as_a_text(embedded, source):
     main = """variable "pin" { type = number }
     variable "code" { sensitive = true }

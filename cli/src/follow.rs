@@ -17,6 +17,10 @@ use crate::interrupts;
 use crate::progress::Progress;
 use crate::terminal::{note, print};
 
+const FIRST_CANCEL: &str =
+    "Cancelling. Running calls finish, and the state is saved. A second interrupt cuts them off.";
+const SECOND_CANCEL: &str = "Cutting the running calls off. A third interrupt ends this command at once.";
+
 /// Reads a run's log onwards from where it last stopped.
 pub struct LogReader {
     run: RunId,
@@ -107,24 +111,33 @@ impl<'a> Follower<'a> {
         }
         let (home, owns_run, work_ended) = (self.home, self.owns_run, Notify::new());
         let mut watch = pin!(futures::future::maybe_done(self.watch(id, &work_ended)));
-        let mut cancel = pin!(futures::future::maybe_done(cancel_on_interrupt(home, id, owns_run)));
-        let work = async {
-            if let Home::Embedded(embedded) = home {
-                // Trouble with watching must not drop the work, which would kill its engine.
-                tokio::select! {
-                    result = embedded.drive(id) => result?,
-                    () = async { watch.as_mut().await; std::future::pending().await } => {}
-                }
-                work_ended.notify_one();
+        let Home::Embedded(embedded) = home else {
+            tokio::select! {
+                biased;
+                () = cancel_on_interrupts(home, id), if owns_run => {}
+                () = watch.as_mut() => {}
             }
-            watch.as_mut().await;
-            watch.as_mut().take_output().unwrap_or_else(|| bail!("the run was not watched to its end"))
+            return watch.take_output().unwrap_or_else(|| bail!("the run was not watched to its end"));
         };
+        // This process may be the run's worker, whoever asked for it.
+        let id = id.clone();
+        let work = embedded.apart(async move |embedded| {
+            let home = Home::Embedded(embedded.clone().into());
+            tokio::select! {
+                biased;
+                () = cancel_on_interrupts(&home, &id) => Ok(()),
+                result = embedded.drive(&id) => result,
+            }
+        });
+        // Trouble with watching must not end the command, which would kill its engine.
         tokio::select! {
             biased;
-            view = async { cancel.as_mut().await; std::future::pending().await } => view,
-            view = work => view,
+            result = work => result?,
+            () = async { watch.as_mut().await; std::future::pending().await } => {}
         }
+        work_ended.notify_one();
+        watch.as_mut().await;
+        watch.take_output().unwrap_or_else(|| bail!("the run was not watched to its end"))
     }
 
     async fn watch(&mut self, id: &RunId, work_ended: &Notify) -> Result<RunView> {
@@ -183,16 +196,18 @@ impl<'a> Follower<'a> {
     }
 }
 
-async fn cancel_on_interrupt(home: &Home, id: &RunId, owns_run: bool) {
-    // In the embedded home this process may be the run's worker, whoever asked for it.
-    if !owns_run && matches!(home, Home::Stack(_)) {
-        return;
+/// Never returns. A third interrupt ends the process.
+async fn cancel_on_interrupts(home: &Home, id: &RunId) {
+    let mut next = interrupts::catch_next().ok();
+    for (is_last, words) in [(false, FIRST_CANCEL), (true, SECOND_CANCEL)] {
+        if let Some(interrupt) = next.take()
+            && interrupt.await.is_ok()
+        {
+            next = (!is_last).then(interrupts::catch_next).and_then(Result::ok);
+            cancel(home, id, words).await;
+        }
     }
-    if let Ok(interrupt) = interrupts::catch_next()
-        && interrupt.await.is_ok()
-    {
-        cancel(home, id).await;
-    }
+    std::future::pending().await
 }
 
 /// Does `work`. If `stop` comes first, the run is cancelled, and its engine is waited for.
@@ -205,16 +220,16 @@ pub async fn work_until(
     let mut work = pin!(work);
     tokio::select! {
         result = &mut work => result,
-        _ = stop => tokio::join!(cancel(home, id), work).1,
+        _ = stop => tokio::join!(cancel(home, id, FIRST_CANCEL), work).1,
     }
 }
 
-async fn cancel(home: &Home, id: &RunId) {
-    note(match home {
-        Home::Embedded(_) => "Cancelling, so that the engine saves its state. A second interrupt kills it.",
-        Home::Stack(_) => "Cancelling, so that the engine saves its state. A second interrupt stops waiting for that.",
-    });
-    if let Err(error) = home.command::<RunView>(Command::Cancel { run: id.clone(), id: new_job_id() }).await {
-        note(format!("The run was not cancelled: {error:#}"));
-    }
+async fn cancel(home: &Home, id: &RunId, words: &'static str) {
+    let said = match home.command::<RunView>(Command::Cancel { run: id.clone(), id: new_job_id() }).await {
+        Ok(_) => words.to_owned(),
+        Err(error) => format!("The run was not cancelled: {error:#}"),
+    };
+    // Nobody may be reading, and the work must go on.
+    let said = tokio::task::spawn_blocking(|| note(said));
+    let _ = tokio::time::timeout(Duration::from_millis(100), said).await;
 }

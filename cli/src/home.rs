@@ -14,7 +14,7 @@ use furrow_shared::workspace::Workspace;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use self::embedded::Embedded;
+pub use self::embedded::{Embedded, STACK_BYTES};
 pub use self::stack::Stack;
 use crate::args::{Global, embedded_home};
 use crate::terminal::note;

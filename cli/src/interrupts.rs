@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM. While a run can be cancelled in good order the first one does that; otherwise it ends the command.
+//! Ctrl-C and SIGTERM. While a run can be cancelled they do that; otherwise it ends the command.
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 

@@ -9,6 +9,7 @@ use furrow_shared::api::{Command, StagedRelease};
 use furrow_shared::name::{Folder, ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::release::ARCHIVE_FILE;
+use furrow_shared::workspace::Workspace;
 use tokio::task::block_in_place;
 
 use crate::args::with_long_flags;
@@ -89,6 +90,7 @@ impl RenderOptions {
         let stored = if let Home::Embedded(home) = home { Some((&home.ledger, workspace)) } else { None };
         let rendered = self.render(source, &zip, stored).await?;
         self.warn(&rendered);
+        self.require_selected_workspace(home, source, workspace).await?;
         let Rendered { contents, folder, undeclared, .. } = rendered;
         if let Some(why) = undeclared {
             bail!(Refusal::invalid(why));
@@ -101,6 +103,21 @@ impl RenderOptions {
             home.command::<serde_json::Value>(publish).await?;
         }
         Ok((Some(release), folder.and_then(|names| names.parse().ok())))
+    }
+
+    /// The bare engine would use the workspace that the checkout has selected, and that may be another environment.
+    async fn require_selected_workspace(&self, home: &Home, source: &Path, name: &WorkspaceName) -> Result<()> {
+        let file = source.join(self.directory.as_deref().unwrap_or(".")).join(".terraform/environment");
+        let selected = std::fs::read_to_string(file).unwrap_or_default().trim().to_owned();
+        if matches!(&*selected, "" | "default") {
+            return Ok(());
+        }
+        let is_settled = |found: Workspace| found.settings.engine_workspace.is_some() || found.base_release.is_some();
+        ensure!(
+            home.workspace(name).await.is_ok_and(is_settled),
+            "this checkout has the engine's workspace `{selected}` selected, and `{name}` does not say which it stands for; run `furrow workspace set -w {name} engine_workspace={selected}`, or name `default`"
+        );
+        Ok(())
     }
 
     pub fn warn(&self, rendered: &Rendered) {

@@ -16,7 +16,6 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use furrow_shared::digest::sha256;
-use furrow_shared::limits::STATE_BYTES;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
@@ -72,7 +71,7 @@ impl Backend {
             }
         };
         let router = (Router::new().route("/{secret}", get(read).post(write)))
-            .layer(DefaultBodyLimit::max(STATE_BYTES as usize))
+            .layer(DefaultBodyLimit::disable())
             .layer(from_fn(authorise))
             .with_state(store);
         Ok(Self { address, secret, server: tokio::spawn(axum::serve(listener, router).into_future()) })

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use furrow_proxy::change::JOURNAL_VARIABLE;
 use furrow_shared::engine::Capability;
 use furrow_shared::engine::phrases::ABOUT_THE_RUNS_LOCK_FILE;
 use furrow_shared::log::{Kind, Line};
@@ -13,9 +14,9 @@ use furrow_shared::options::Options;
 use tokio::sync::watch;
 
 use crate::environment::Environment;
-use crate::process::{Pipe, Process};
+use crate::process::{Pipe, Process, Reading};
 use crate::report::Heard;
-use crate::{Binary, Directory, Leash, Report, Result, events};
+use crate::{Binary, Directory, Leash, Report, Result, Tap, events};
 
 /// An engine, set up in one directory.
 pub struct Engine {
@@ -80,7 +81,7 @@ impl Engine {
         source.name_cache_in(&mut environment);
         let output = if self.binary.can(Capability::JsonInit) { Output::Attempt } else { Output::Text };
         arguments.extend((output == Output::Attempt).then(|| "-json".into()));
-        self.run_in(&environment, &self.binary.path, arguments, output).await
+        self.run_in(&environment, &self.binary.path, arguments, output, None).await
     }
 
     /// Logs the errors that a command held back, once it is clear that no other attempt will follow.
@@ -123,18 +124,19 @@ impl Engine {
             .await
     }
 
-    pub async fn apply(&self, options: &Options) -> Result<Report> {
+    pub async fn apply(&self, options: &Options, tap: Option<Tap<'_>>) -> Result<Report> {
         let mut flags = words(["apply", "-json", "-input=false", "-no-color"]);
         flags.extend(parallelism(options));
         let plan = vec![self.directory.plan_file().into()];
         if self.binary.can(Capability::VariablesAtApply) {
-            return self.run([flags, self.variable_flags(), plan].concat(), Output::Events).await;
+            flags.extend(self.variable_flags());
+        } else if self.encrypts_state()? {
+            // The plan holds the variables, but one may be the key to the plan itself.
+            return self.run_with_variables([flags, plan], Output::Events).await;
         }
-        // The plan holds the variables, but one may be the key to the plan itself.
-        match self.encrypts_state()? {
-            true => self.run_with_variables([flags, plan], Output::Events).await,
-            false => self.run([flags, plan].concat(), Output::Events).await,
-        }
+        let mut environment = self.proxied_environment();
+        environment.extend(tap.map(|tap| (JOURNAL_VARIABLE.into(), tap.socket.into())));
+        self.run_in(&environment, &self.binary.path, [flags, plan].concat(), Output::Events, tap).await
     }
 
     pub async fn import(&self, address: &str, id: &str) -> Result<Report> {
@@ -212,10 +214,14 @@ impl Engine {
     }
 
     async fn run_program(&self, program: &Path, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+        self.run_in(&self.proxied_environment(), program, arguments, output, None).await
+    }
+
+    fn proxied_environment(&self) -> Environment {
         let mut environment = self.environment.clone();
         let (name, value) = furrow_proxy::ENGINE_VARIABLE;
         environment.extend(self.is_proxied().then(|| (name.into(), value.into())));
-        self.run_in(&environment, program, arguments, output).await
+        environment
     }
 
     async fn run_in(
@@ -224,6 +230,7 @@ impl Engine {
         program: &Path,
         arguments: Vec<OsString>,
         output: Output,
+        tap: Option<Tap<'_>>,
     ) -> Result<Report> {
         let heard = Mutex::new(Heard::default());
         let on_line = |pipe, text: &str| {
@@ -231,6 +238,9 @@ impl Engine {
                 (Pipe::Out, Output::Events | Output::Attempt) => events::read(text),
                 _ => (Line::new(Kind::Info, text), None),
             };
+            if let (Some(tap), Some((address, action, event))) = (tap, events::of_object(&line, sign.as_ref())) {
+                (tap.on_event)(address, action, event);
+            }
             let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
             heard.note(pipe, &line, sign);
             if line.message.trim().is_empty() || line.message.starts_with(ABOUT_THE_RUNS_LOCK_FILE) {
@@ -241,9 +251,11 @@ impl Engine {
                 _ => (self.on_line)(line),
             }
         };
-        let (directory, capture) =
-            (&self.directory.configuration(), matches!(output, Output::Data | Output::TriedData));
-        let process = Process { program, arguments, directory, environment, capture };
+        let stdout = match output {
+            Output::Data | Output::TriedData => Reading::Whole,
+            _ => tap.map_or(Reading::Lines, |tap| Reading::LinesAtOnce(tap.drain)),
+        };
+        let process = Process { program, arguments, directory: &self.directory.configuration(), environment, stdout };
         let (exit, stdout) = process.run(&self.leash, &on_line).await?;
         Ok(heard.into_inner().unwrap_or_else(PoisonError::into_inner).conclude(
             exit,

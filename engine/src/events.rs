@@ -6,6 +6,7 @@ use std::fmt::Write;
 use furrow_shared::engine::phrases::Problem;
 use furrow_shared::log::{Kind, Line, Subject};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 #[derive(Deserialize)]
 struct Event {
@@ -19,6 +20,7 @@ struct Event {
     diagnostic: Option<Diagnostic>,
     #[serde(default)]
     outputs: BTreeMap<String, OutputChange>,
+    state: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -33,6 +35,10 @@ pub(crate) enum Sign {
     Change,
     /// The plan is complete.
     Summary,
+    /// Of the object at this address.
+    Provisioning(String),
+    /// The state, which the engine prints when it can write it neither to its backend nor to its disk.
+    Dump(String),
 }
 
 #[derive(Deserialize)]
@@ -98,6 +104,10 @@ pub(crate) fn read(text: &str) -> (Line, Option<Sign>) {
         event.outputs.values().any(|output| output.action.as_ref().is_some_and(|verb| verb != "noop"));
     let sign = match event.r#type.as_str() {
         "change_summary" => Some(Sign::Summary),
+        "provision_start" => {
+            event.hook.as_ref().and_then(|hook| Some(Sign::Provisioning(hook.resource.as_ref()?.addr.clone())))
+        }
+        _ if let Some(state) = event.state => Some(Sign::Dump(state.get().to_owned())),
         kind => (kind.starts_with("planned_") || changes_outputs).then_some(Sign::Change),
     };
     let kind = match event.r#type.as_str() {
@@ -120,6 +130,25 @@ pub(crate) fn read(text: &str) -> (Line, Option<Sign>) {
         })
     });
     (Line { kind, message: event.message.trim().trim_start_matches("[reset]").to_owned(), resource }, sign)
+}
+
+/// The address, the action and the news, if the journal needs them.
+pub(crate) fn of_object<'a>(
+    line: &'a Line,
+    sign: Option<&'a Sign>,
+) -> Option<(&'a str, &'a str, furrow_journal::Event)> {
+    use furrow_journal::Event::*;
+    if let Some(Sign::Provisioning(address)) = sign {
+        return Some((address, "", Provisioning));
+    }
+    let subject = line.resource.as_ref()?;
+    let event = match line.kind {
+        Kind::ApplyStart => Started,
+        Kind::ApplyComplete => Completed { id: subject.id.clone() },
+        Kind::ApplyErrored => Failed,
+        _ => return None,
+    };
+    Some((&subject.address, &subject.action, event))
 }
 
 impl Diagnostic {

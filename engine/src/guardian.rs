@@ -13,17 +13,20 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
+use furrow_shared::clock::Clock;
 use rustix::process::{Pid, Signal, kill_current_process_group, kill_process, setsid};
 use serde::{Deserialize, Serialize};
 
+use crate::relatives::{Relatives, children};
+
 pub(crate) const ARGUMENT: &str = "__guardian";
 
-/// The wall clock is read this often, because timers stand still while a machine sleeps.
+/// The clock is read this often, because timers stand still while a machine sleeps.
 const GLANCE: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
-    LiveUntil(SystemTime),
+    LiveUntil(Clock, SystemTime),
     Interrupt,
 }
 
@@ -58,10 +61,10 @@ fn guard(command: Vec<OsString>) -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let lines = BufReader::new(socket.try_clone()?).lines();
     let mut orders = lines.map_while(|line| serde_json::from_str::<Order>(&line.ok()?).ok());
-    let (Some(Order::LiveUntil(mut until)), [program, arguments @ ..]) = (orders.next(), &command[..]) else {
+    let (Some(Order::LiveUntil(clock, mut until)), [program, arguments @ ..]) = (orders.next(), &command[..]) else {
         return Ok(());
     };
-    if SystemTime::now() >= until {
+    if clock.now() >= until {
         return Ok(());
     }
     let mut report = |ending| socket.write_all(&serde_json::to_vec(&ending)?);
@@ -82,9 +85,9 @@ fn guard(command: Vec<OsString>) -> io::Result<()> {
         events.send(Event::Ended(status.and_then(|status| status.code()).map_or_else(signal, Ending::Code)))
     })?;
 
-    while SystemTime::now() < until {
+    while clock.now() < until {
         match inbox.recv_timeout(GLANCE) {
-            Ok(Event::Order(Order::LiveUntil(later))) => until = later,
+            Ok(Event::Order(Order::LiveUntil(_, later))) => until = later,
             // To the engine alone, which then stops its providers in good order.
             Ok(Event::Order(Order::Interrupt)) => drop(kill_process(behind_wrappers(engine, arguments), Signal::INT)),
             Ok(Event::Ended(ending)) => return report(ending),
@@ -92,6 +95,7 @@ fn guard(command: Vec<OsString>) -> io::Result<()> {
             Err(_) => {}
         }
     }
+    drop(Relatives::of_guardian());
     Ok(())
 }
 
@@ -104,16 +108,4 @@ fn behind_wrappers(process: Pid, arguments: &[OsString]) -> Pid {
         !wanted.is_empty() && wanted.iter().all(|argument| given.contains(argument))
     };
     children(process).into_iter().find(has_arguments).map_or(process, |inner| behind_wrappers(inner, arguments))
-}
-
-/// None where there is no `/proc`.
-fn children(parent: Pid) -> Vec<Pid> {
-    let child = |entry: std::fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let status = std::fs::read(entry.path().join("stat")).ok()?;
-        // The name before these fields may hold anything.
-        let fields = std::str::from_utf8(status.rsplit(|byte| *byte == b')').next()?).ok()?;
-        (fields.split_whitespace().nth(1)?.parse() == Ok(parent.as_raw_pid())).then_some(pid)
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, StreamExt, TryStreamExt, stream};
 use tokio::net::unix::pipe::Receiver;
+use tokio::sync::watch;
 
 const LONGEST_LINE: u64 = 16 << 20;
 const BATCH_BYTES: usize = 64 << 10;
@@ -13,13 +14,52 @@ const BATCH_BYTES: usize = 64 << 10;
 const FULL_BYTES: usize = 16 << 10;
 const GATHERING_TIME: Duration = Duration::from_millis(10);
 
+/// Lets another task wait until all that a child has written so far has been passed on.
+#[derive(Default)]
+pub struct Drain {
+    asked: watch::Sender<u64>,
+    served: watch::Sender<u64>,
+}
+
+impl Drain {
+    pub async fn wait(&self) {
+        self.asked.send_modify(|ticket| *ticket += 1);
+        let ticket = *self.asked.borrow();
+        let _ = self.served.subscribe().wait_for(|served| *served >= ticket).await;
+    }
+
+    /// With no pause, since someone may be waiting for the next line.
+    pub(crate) async fn read_lines(&self, pipe: OwnedFd, on_line: impl Fn(&str)) -> io::Result<()> {
+        // A batch is asked for only when the lines of the last have been passed on.
+        let batches = stream::try_unfold(Receiver::from_owned_fd(pipe)?, |mut pipe| async move {
+            let (mut asked, mut batch) = (self.asked.subscribe(), Vec::with_capacity(BATCH_BYTES));
+            loop {
+                let ticket = *asked.borrow_and_update();
+                if rustix::io::ioctl_fionread(&pipe)? == 0 {
+                    self.served.send_replace(ticket);
+                }
+                tokio::select! {
+                    length = tokio::io::AsyncReadExt::read_buf(&mut pipe, &mut batch) => {
+                        return io::Result::Ok((length? > 0).then_some((batch, pipe)));
+                    }
+                    _ = asked.changed() => {}
+                }
+            }
+        });
+        split(Box::pin(batches.fuse()).into_async_read(), on_line).await
+    }
+}
+
 pub(crate) async fn read_whole(pipe: OwnedFd, into: &mut Vec<u8>) -> io::Result<()> {
     // `read_to_end` would zero all of the spare capacity again for each batch.
     futures::io::copy_buf(in_batches(pipe)?, into).await.map(drop)
 }
 
 pub(crate) async fn read_lines(pipe: OwnedFd, on_line: impl Fn(&str)) -> io::Result<()> {
-    let mut pipe = in_batches(pipe)?;
+    split(in_batches(pipe)?, on_line).await
+}
+
+async fn split(mut pipe: impl AsyncBufRead + Unpin, on_line: impl Fn(&str)) -> io::Result<()> {
     let (mut line, mut skipped) = (Vec::new(), 0);
     loop {
         line.clear();
@@ -76,6 +116,20 @@ mod tests {
         let mut read = Vec::new();
         read_whole(pipe_of(pieces.clone()), &mut read).await.unwrap();
         assert!(read == pieces.concat());
+    }
+
+    #[tokio::test]
+    async fn a_drain_has_passed_on_all_that_was_written_before_it() {
+        let ((reader, mut writer), drain, count) = (io::pipe().unwrap(), Drain::default(), RefCell::new(0));
+        let write = async {
+            for written in 1..50 {
+                writer.write_all(b"line\n").unwrap();
+                drain.wait().await;
+                assert_eq!(*count.borrow(), written);
+            }
+            drop(writer);
+        };
+        tokio::join!(write, drain.read_lines(reader.into(), |_| *count.borrow_mut() += 1)).1.unwrap();
     }
 
     #[tokio::test]

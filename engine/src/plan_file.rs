@@ -1,6 +1,6 @@
 //! A saved plan is a zip. furrow never decodes its changes, but knows that two of its entries are ordinary states.
 
-use std::io::{BufReader, Write};
+use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -14,6 +14,14 @@ const STATES: [&str; 2] = ["tfstate", "tfstate-prev"];
 impl Directory {
     pub fn plan_file(&self) -> PathBuf {
         self.path().join("saved.tfplan")
+    }
+
+    /// The state as the plan found it: refreshed, and with its moves and imports.
+    pub fn planned_state(&self) -> Result<Vec<u8>> {
+        let (mut plan, mut state) =
+            (ZipArchive::new(BufReader::new(fs_err::File::open(self.plan_file())?))?, Vec::new());
+        plan.by_name(STATES[0])?.read_to_end(&mut state)?;
+        Ok(state)
     }
 
     /// Writes a copy of the plan for `show -json` alone, with the same changes and no earlier resources.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
+use furrow_shared::clock::Clock;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -14,7 +15,7 @@ use tokio::sync::watch;
 
 use crate::environment::Environment;
 use crate::guardian::{self, Ending, Order};
-use crate::pipe::{read_lines, read_whole};
+use crate::pipe::{Drain, read_lines, read_whole};
 use crate::{EngineError, Result};
 
 /// A child that left the process group may hold the pipes open for ever.
@@ -23,6 +24,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(5);
 /// What the worker allows the engine at this moment.
 #[derive(Clone, Copy, Debug)]
 pub struct Leash {
+    pub clock: Clock,
     pub live_until: SystemTime,
     pub stop: Option<Stop>,
 }
@@ -31,6 +33,8 @@ pub struct Leash {
 pub enum Stop {
     /// One SIGINT, on which the engine saves its state. A second would make it give that up.
     Interrupt,
+    /// Providers that are behind the proxy hear of the interrupt too, and abandon their calls.
+    Abandon,
     Kill,
 }
 
@@ -46,8 +50,14 @@ pub(crate) struct Process<'a> {
     pub arguments: Vec<OsString>,
     pub directory: &'a Path,
     pub environment: &'a Environment,
-    /// Keep stdout whole rather than pass it on by the line.
-    pub capture: bool,
+    pub stdout: Reading<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Reading<'a> {
+    Whole,
+    Lines,
+    LinesAtOnce(&'a Drain),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,9 +96,10 @@ impl Process<'_> {
 
         let mut captured = Vec::new();
         let drain_stdout = async {
-            match self.capture {
-                true => read_whole(stdout, &mut captured).await,
-                false => read_lines(stdout, |line| on_line(Pipe::Out, line)).await,
+            match self.stdout {
+                Reading::Whole => read_whole(stdout, &mut captured).await,
+                Reading::Lines => read_lines(stdout, |line| on_line(Pipe::Out, line)).await,
+                Reading::LinesAtOnce(drain) => drain.read_lines(stdout, |line| on_line(Pipe::Out, line)).await,
             }
         };
         let (ending, drained) = {
@@ -128,11 +139,11 @@ async fn supervise(mut socket: UnixStream, mut leash: watch::Receiver<Leash>) ->
     let pass_on = async {
         let mut interrupted = false;
         loop {
-            let Leash { live_until, stop } = *leash.borrow_and_update();
-            let mut orders = vec![Order::LiveUntil(live_until)];
+            let Leash { clock, live_until, stop } = *leash.borrow_and_update();
+            let mut orders = vec![Order::LiveUntil(clock, live_until)];
             match stop {
                 Some(Stop::Kill) => return,
-                Some(Stop::Interrupt) if !std::mem::replace(&mut interrupted, true) => orders.push(Order::Interrupt),
+                Some(_) if !std::mem::replace(&mut interrupted, true) => orders.push(Order::Interrupt),
                 _ => {}
             }
             for order in orders {

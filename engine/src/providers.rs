@@ -1,5 +1,6 @@
 //! Puts providers where the engine looks for them, either as they are or behind the proxy.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
@@ -7,7 +8,7 @@ use furrow_proxy::Schema;
 use furrow_shared::declarations::is_configuration_file;
 use serde_json::Value;
 
-use crate::process::{Process, own_binary};
+use crate::process::{Process, Reading, own_binary};
 use crate::{Directory, Engine, Exit, Result};
 
 /// Prefixes of variables that differ from run to run, and that no schema depends on.
@@ -21,22 +22,33 @@ pub struct Link {
     pub program: PathBuf,
 }
 
+pub(crate) fn configuration_files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let named = entries.filter(|entry| is_configuration_file(&entry.file_name().to_string_lossy()));
+    named.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
+}
+
 impl Directory {
     /// It is in the snapshot, so an apply sees just the schema that its plan saw.
     fn cut_schema(&self, index: usize) -> PathBuf {
         self.path().join(format!("provider-{index}.schema"))
     }
 
-    /// The configuration files of the root and of each module, wherever `init` found it.
-    pub fn configuration_files(&self) -> Vec<PathBuf> {
+    /// The root and each module, wherever `init` found it, by its path of calls.
+    pub fn modules(&self) -> BTreeMap<String, PathBuf> {
         let root = self.configuration();
         let record = std::fs::read(root.join(".terraform/modules/modules.json")).unwrap_or_default();
         let record: Value = serde_json::from_slice(&record).unwrap_or_default();
-        let modules = record["Modules"].as_array().into_iter().flatten().filter_map(|module| module["Dir"].as_str());
-        let folders: std::collections::BTreeSet<_> = modules.chain(["."]).collect();
-        let entries = folders.iter().flat_map(|folder| std::fs::read_dir(root.join(folder))).flatten().flatten();
-        let named = entries.filter(|entry| is_configuration_file(&entry.file_name().to_string_lossy()));
-        named.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
+        let modules = record["Modules"].as_array().into_iter().flatten();
+        let modules = modules.filter_map(|module| Some((module["Key"].as_str()?, module["Dir"].as_str()?)));
+        modules.chain([("", ".")]).map(|(key, folder)| (key.to_owned(), root.join(folder))).collect()
+    }
+
+    pub fn configuration_files(&self) -> Vec<PathBuf> {
+        BTreeSet::from_iter(self.modules().into_values())
+            .iter()
+            .flat_map(|folder| configuration_files_in(folder))
+            .collect()
     }
 
     pub fn configuration_texts(&self) -> Result<Vec<Vec<u8>>> {
@@ -95,7 +107,7 @@ impl Engine {
             arguments: vec![furrow_proxy::CAPTURE_ARGUMENT.into(), program.into(), to.into()],
             directory: &self.directory.configuration(),
             environment: &self.environment,
-            capture: false,
+            stdout: Reading::Lines,
         };
         // A provider traces each of its types on stderr.
         let on_line = |_, line: &str| {

@@ -1,7 +1,10 @@
 //! How one command went, gathered from what it says.
 
+use std::collections::BTreeSet;
+
 use furrow_shared::engine::phrases::{Problem, is_failed_check};
 use furrow_shared::log::{Kind, Line};
+use furrow_shared::unrecorded::is_built_in;
 
 use crate::Exit;
 use crate::events::Sign;
@@ -23,6 +26,10 @@ pub struct Report {
     pub touched_resources: bool,
     /// A whole plan went by, and nothing in it. The exit status alone cannot tell, since wrappers change it.
     pub is_surely_empty: bool,
+    /// The providers' creates that began and did not complete.
+    pub unfinished_creations: BTreeSet<String>,
+    /// The engine's last state, if it had nowhere to write it.
+    pub dumped_state: Option<String>,
     pub(crate) untold: Vec<Line>,
 }
 
@@ -39,6 +46,8 @@ pub(crate) struct Heard {
     touched_resources: bool,
     has_change: bool,
     has_summary: bool,
+    unfinished_creations: BTreeSet<String>,
+    dumped_state: Option<String>,
 }
 
 impl Heard {
@@ -62,7 +71,19 @@ impl Heard {
             Some(Sign::Problem(problem)) => self.keep(problem),
             Some(Sign::Change) => self.has_change = true,
             Some(Sign::Summary) => self.has_summary = true,
+            Some(Sign::Dump(state)) => self.dumped_state = Some(state),
+            // Its provider has answered, so the state has it.
+            Some(Sign::Provisioning(address)) => _ = self.unfinished_creations.remove(&address),
             None => {}
+        }
+        match line.resource.as_ref().filter(|subject| subject.action == "create" && !is_built_in(&subject.r#type)) {
+            Some(subject) if line.kind == Kind::ApplyStart => {
+                self.unfinished_creations.insert(subject.address.clone());
+            }
+            Some(subject) if line.kind == Kind::ApplyComplete => {
+                self.unfinished_creations.remove(&subject.address);
+            }
+            _ => {}
         }
     }
 
@@ -94,6 +115,8 @@ impl Heard {
             warnings,
             stdout,
             touched_resources: self.touched_resources,
+            unfinished_creations: self.unfinished_creations,
+            dumped_state: self.dumped_state,
             untold: self.untold,
         }
     }

@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use furrow_shared::clock::Clock;
 use serde::Deserialize;
 use tokio::sync::watch;
 
 use crate::environment::Environment;
-use crate::process::{Pipe, Process};
+use crate::process::{Pipe, Process, Reading};
 use crate::{Binary, EngineError, Exit, Leash, ProviderSource, Result, Scratch};
 
 /// No lease limits a trial. Its engine still dies with this process.
@@ -100,7 +101,8 @@ impl Trial<'_> {
     }
 
     async fn run(&self, arguments: &[&str]) -> Result<Ending> {
-        let (_holder, leash) = watch::channel(Leash { live_until: SystemTime::now() + LIFETIME, stop: None });
+        let (_holder, leash) =
+            watch::channel(Leash { clock: Clock::Steady, live_until: Clock::Steady.now() + LIFETIME, stop: None });
         let stderr = Mutex::new(Vec::new());
         let on_line = |_: Pipe, line: &str| {
             (self.on_log)(line);
@@ -115,7 +117,7 @@ impl Trial<'_> {
             arguments: arguments.iter().map(OsString::from).collect(),
             directory: self.folder.path(),
             environment: &self.environment,
-            capture: true,
+            stdout: Reading::Whole,
         };
         let (exit, stdout) = process.run(&leash, &on_line).await?;
         Ok(Ending { exit, stdout, stderr: stderr.into_inner().unwrap_or_else(PoisonError::into_inner) })

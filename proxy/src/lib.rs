@@ -2,8 +2,10 @@
 //!
 //! It answers the schema calls itself, from a stored schema cut to the types in use, and forwards every other call as
 //! bytes to one real provider, which it starts at the first call that needs it. Instances are never shared: each holds
-//! one configuration, and so one account.
+//! one configuration, and so one account. In an apply it also writes each change ahead, through the worker.
 
+pub mod change;
+mod codec;
 mod grpc;
 mod protobuf;
 mod provider;
@@ -11,9 +13,12 @@ mod relay;
 mod schema;
 mod server;
 mod stand_in;
+mod value;
+mod write_ahead;
 
 use std::path::Path;
 
+pub use crate::codec::Codec;
 pub use crate::schema::Schema;
 pub use crate::stand_in::{ENGINE_VARIABLE, install};
 

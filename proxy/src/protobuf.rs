@@ -25,6 +25,15 @@ pub(crate) fn value(message: &[u8], number: u64) -> Result<&[u8]> {
     Ok(fields(message)?.iter().rfind(|field| field.number == number).map_or(&[], |field| field.value))
 }
 
+pub(crate) fn repeated(message: &[u8], number: u64) -> Result<Vec<&[u8]>> {
+    Ok(fields(message)?.iter().filter(|field| field.number == number).map(|field| field.value).collect())
+}
+
+/// A whole number, a flag or an enumeration. An absent one is zero.
+pub(crate) fn number(message: &[u8], number: u64) -> Result<u64> {
+    Ok(varint(value(message, number)?).map_or(0, |(found, _)| found))
+}
+
 fn first_field(message: &[u8]) -> Option<Field<'_>> {
     let (tag, after_tag) = varint(message)?;
     let (length, rest) = match tag & 7 {

@@ -20,16 +20,17 @@ const COOKIE: (&str, &str) =
 const START_TIME: Duration = Duration::from_secs(60);
 /// The engine kills the proxy after two seconds.
 const EXIT_TIME: Duration = Duration::from_millis(1500);
+const LAST_WORDS_TIME: Duration = Duration::from_millis(300);
 
 pub(crate) struct Provider {
     pub protocol: u8,
     pub calls: SendRequest<Bytes>,
     process: Child,
+    complaints: JoinHandle<()>,
     connection: JoinHandle<std::result::Result<(), h2::Error>>,
 }
 
 impl Provider {
-    /// It shares the proxy's stderr, where the engine looks for the report of a crash.
     pub async fn start(program: &Path, protocol: Option<u8>) -> Result<Self> {
         let mut command = Command::new(program);
         command
@@ -37,9 +38,18 @@ impl Provider {
             .env("PLUGIN_PROTOCOL_VERSIONS", protocol.map_or("5,6".into(), |p| p.to_string()));
         // A provider builds large tables as it starts, and Go's default collects many times on the way.
         command.envs(std::env::var_os("GOGC").is_none().then_some(("GOGC", "200")));
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let failed = |cause: String| ProxyError::Start(format!("{}: {cause}", program.display()));
         let mut process = command.spawn().map_err(|error| failed(error.to_string()))?;
+        // The engine looks there for the report of a crash. It also waits for that pipe to close, so a provider that
+        // shared it would make the engine hang once the proxy had been killed.
+        let mut stderr = process.stderr.take().ok_or_else(|| failed("it has no pipe".into()))?;
+        let complaints = tokio::spawn(async move {
+            let mut heard = vec![0; 64 << 10];
+            while let Ok(length @ 1..) = stderr.read(&mut heard).await {
+                let _ = std::io::Write::write_all(&mut std::io::stderr(), &heard[..length]);
+            }
+        });
 
         let mut stdout = BufReader::new(process.stdout.take().ok_or_else(|| failed("it has no pipe".into()))?);
         let mut greeting = String::new();
@@ -49,7 +59,10 @@ impl Provider {
         let (protocol, socket) = match greeting.trim().split('|').collect::<Vec<_>>()[..] {
             ["1", "5", "unix", socket, "grpc"] | ["1", "5", "unix", socket, "grpc", ""] => (5, socket),
             ["1", "6", "unix", socket, "grpc"] | ["1", "6", "unix", socket, "grpc", ""] => (6, socket),
-            _ => return Err(failed("it offers neither protocol 5 nor 6 on a plain Unix socket".into())),
+            _ => {
+                let _ = timeout(LAST_WORDS_TIME, complaints).await;
+                return Err(failed("it offers neither protocol 5 nor 6 on a plain Unix socket".into()));
+            }
         };
 
         let stream = UnixStream::connect(socket).await?;
@@ -58,7 +71,7 @@ impl Provider {
         let mut builder = h2::client::Builder::new();
         builder.initial_window_size(grpc::WINDOW).initial_connection_window_size(grpc::WINDOW);
         let (calls, connection) = builder.handshake(stream).await?;
-        Ok(Self { protocol, calls, process, connection: tokio::spawn(connection) })
+        Ok(Self { protocol, calls, process, complaints, connection: tokio::spawn(connection) })
     }
 
     /// Returns when the provider can take no more calls.
@@ -79,5 +92,6 @@ impl Provider {
         if timeout(EXIT_TIME, asked).await.is_err() {
             let _ = self.process.kill().await;
         }
+        let _ = timeout(LAST_WORDS_TIME, &mut self.complaints).await;
     }
 }

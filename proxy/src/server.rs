@@ -16,6 +16,7 @@ use tokio::sync::{Notify, SetOnce};
 
 use crate::provider::Provider;
 use crate::schema::types_call;
+use crate::write_ahead::Journal;
 use crate::{ProxyError, Result, Schema, grpc, relay, stand_in};
 
 struct Proxy {
@@ -24,6 +25,7 @@ struct Proxy {
     wanted: SetOnce<()>,
     provider: SetOnce<SendRequest<Bytes>>,
     dismissed: Notify,
+    journal: Option<Journal>,
 }
 
 pub(crate) async fn serve(folder: &Path) -> Result<()> {
@@ -35,7 +37,13 @@ pub(crate) async fn serve(folder: &Path) -> Result<()> {
     let listener = UnixListener::bind(&socket)?;
     writeln!(std::io::stdout(), "1|{}|unix|{}|grpc|", schema.protocol, socket.display())?;
 
-    let proxy = Arc::new(Proxy { schema, wanted: SetOnce::new(), provider: SetOnce::new(), dismissed: Notify::new() });
+    let proxy = Arc::new(Proxy {
+        schema,
+        wanted: SetOnce::new(),
+        provider: SetOnce::new(),
+        dismissed: Notify::new(),
+        journal: Journal::of_environment(),
+    });
     let accept = async {
         loop {
             tokio::spawn(proxy.clone().converse(listener.accept().await?.0));
@@ -77,12 +85,28 @@ impl Proxy {
         Ok(())
     }
 
+    async fn stop_when_told(self: Arc<Self>, path: String) {
+        if let Some(journal) = &self.journal {
+            journal.leave_to_stop().await;
+            let _ = grpc::call(self.provider.wait().await, &path).await;
+        }
+    }
+
     async fn take_call(self: Arc<Self>, request: Request<RecvStream>, respond: SendResponse<Bytes>) {
         let path = request.uri().path();
         let own_answer = match path.rsplit('/').next().unwrap_or_default() {
             _ if path == types_call(self.schema.protocol) => Some(&self.schema.types[..]),
             "GetResourceIdentitySchemas" => self.schema.identities.as_deref(),
             "Stop" | "StopProvider" if !self.wanted.initialized() => Some(&[][..]),
+            // A provider that hears this abandons requests which the cloud then carries out. The engine need not know.
+            "Stop" | "StopProvider" if self.journal.is_some() => {
+                tokio::spawn(self.clone().stop_when_told(path.to_owned()));
+                Some(&[][..])
+            }
+            "ApplyResourceChange" if let Some(journal) = &self.journal => {
+                let _ = self.wanted.set(());
+                return journal.apply(&self.schema, request, respond, self.provider.wait().await).await;
+            }
             _ if path == grpc::SHUTDOWN => {
                 self.dismissed.notify_one();
                 Some(&[][..])

@@ -1,95 +1,56 @@
-//! A run's log, stored as numbered chunks, and what its plan leaves for people to read.
+//! An apply's write-ahead journal, stored as numbered chunks, and what is made of it after a crash.
 
-use furrow_shared::log::Entry;
 use furrow_shared::name::RunId;
 use furrow_shared::plan::PlannedChange;
-use furrow_shared::refusal::shorten;
-use furrow_shared::run::Run;
+use furrow_shared::unrecorded::{InFlight, Unrecorded};
 use furrow_store::Bucket;
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::{Ledger, Result, Tenure, layout};
 
-/// Chunks are at most 256 KiB, so that this many fit in one Lambda answer.
-const CHUNKS_PER_PAGE: usize = 16;
-const WARNING_BYTES: usize = 2000;
-
 impl Ledger {
-    /// The entries after a cursor, the cursor after them, and whether more may be stored already.
-    pub async fn log_page(&self, run: &RunId, after: Option<&str>) -> Result<(Vec<Entry>, Option<String>, bool)> {
-        let prefix = layout::log(run);
-        let after_key = after.map(|cursor| format!("{prefix}{cursor}"));
-        let keys = self.objects().list(Bucket::State, &prefix, after_key.as_deref(), CHUNKS_PER_PAGE).await?;
-        let chunks = try_join_all(keys.iter().map(|key| self.read_view::<Vec<Entry>>(key))).await?;
-        let cursor = keys.last().and_then(|key| key.strip_prefix(&prefix)).or(after).map(str::to_owned);
-        Ok((chunks.concat(), cursor, keys.len() == CHUNKS_PER_PAGE))
+    /// Nothing unless the journal, or the engine's own orderly end, has told.
+    pub(crate) async fn in_flight(&self, run: &RunId) -> Result<Option<InFlight>> {
+        self.optional_view(&layout::in_flight(run)).await
     }
 
-    pub(crate) async fn whole_log(&self, run: &RunId) -> Result<Vec<Entry>> {
-        let (mut entries, mut cursor, mut more) = (Vec::new(), None, true);
-        while more {
-            let page;
-            (page, cursor, more) = self.log_page(run, cursor.as_deref()).await?;
-            entries.extend(page);
-        }
-        Ok(entries)
+    /// What the state still lacks of a lost run's journal.
+    pub async fn pending_repair<Repair: DeserializeOwned>(&self, run: &RunId) -> Result<Option<Repair>> {
+        self.optional_view(&layout::pending_repair(run)).await
     }
 
-    pub async fn plan_text(&self, run: &Run) -> Result<Option<String>> {
-        let Some(plan) = &run.plan else { return Ok(None) };
-        let bytes = self.required_object(&layout::plan_text(&run.id, plan.fence)).await?;
-        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
-    }
-
-    /// What the engine wrote for a person besides a plan: generated configuration, or an object of the state.
-    pub async fn engine_output(&self, run: &RunId) -> Result<Option<String>> {
-        let bytes = self.objects().get(Bucket::State, &layout::engine_output(run)).await?;
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-    }
-
-    pub async fn plan_warnings(&self, run: &Run) -> Result<Vec<String>> {
-        match run.plan.as_ref().filter(|plan| plan.warnings > 0) {
-            Some(plan) => self.read_view(&layout::warnings(&run.id, plan.fence)).await,
-            None => Ok(Vec::new()),
-        }
-    }
-
-    /// Of managed objects only.
-    pub async fn planned_changes(&self, run: &Run) -> Result<Vec<PlannedChange>> {
-        Ok(self.all_planned(run).await?.into_iter().filter(PlannedChange::changes_an_object).collect())
-    }
-
-    /// All that the plan's text names.
-    pub async fn all_planned(&self, run: &Run) -> Result<Vec<PlannedChange>> {
-        match &run.plan {
-            Some(plan) => self.read_view(&layout::changes(&run.id, plan.fence)).await,
-            None => Ok(Vec::new()),
-        }
+    async fn optional_view<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.objects().get(Bucket::State, key).await?.map(|bytes| layout::decode(key, &bytes)).transpose()
     }
 }
 
 impl Tenure {
-    /// Chunks must be stored in the order of their numbers, or a reader that follows would skip one.
-    pub async fn store_log_chunk(&self, number: u64, entries: &[Entry]) -> Result<()> {
-        self.save_real_names().await?;
-        self.ledger.write_view(&layout::log_chunk(&self.run.id, self.fence(), number), &entries).await
+    /// `first` is how many records came before these. Each chunk must be stored before the next.
+    pub async fn store_journal_chunk(&self, first: usize, records: &[impl Serialize]) -> Result<()> {
+        self.ledger.write_view(&format!("{}{first:010}", layout::journal(&self.run.id)), &records).await
     }
 
-    pub async fn store_engine_output(&self, text: &[u8]) -> Result<()> {
-        let masked = self.masker().mask(&String::from_utf8_lossy(text)).into_bytes();
-        Ok(self.ledger.objects().put(Bucket::State, &layout::engine_output(&self.run.id), masked).await?)
+    pub async fn journal<Record: DeserializeOwned>(&self) -> Result<Vec<Record>> {
+        let keys = self.ledger.objects().list(Bucket::State, &layout::journal(&self.run.id), None, usize::MAX).await?;
+        let read = async |key: String| self.ledger.read_view::<Vec<Record>>(&key).await;
+        stream::iter(keys).map(read).buffered(32).try_concat().await
     }
 
-    pub async fn store_plan(&self, text: String, changes: &[PlannedChange], warnings: &[String]) -> Result<()> {
-        if !warnings.is_empty() {
-            let warnings =
-                Vec::from_iter(warnings.iter().map(|text| shorten(&self.masker().mask(text), WARNING_BYTES)));
-            self.ledger.write_view(&layout::warnings(&self.run.id, self.fence()), &warnings).await?;
+    pub async fn keep_repair(&self, repair: &impl Serialize) -> Result<()> {
+        self.ledger.write_view(&layout::pending_repair(&self.run.id), repair).await
+    }
+
+    /// Returns whether the current state leaves anything unrecorded, given that.
+    pub async fn store_in_flight(&self, mut in_flight: InFlight) -> Result<bool> {
+        for Unrecorded { address, id, .. } in &mut in_flight.creations {
+            *address = self.redact_change(&PlannedChange { address: address.clone(), ..Default::default() }).address;
+            id.take_if(|id| self.masker().mask(id) != *id);
         }
-        let key = layout::plan_text(&self.run.id, self.fence());
-        self.ledger.objects().put(Bucket::State, &key, self.masker().mask(&text).into_bytes()).await?;
-        let changes = Vec::from_iter(changes.iter().map(|change| self.redact_change(change)));
         self.save_real_names().await?;
-        self.ledger.write_view(&layout::changes(&self.run.id, self.fence()), &changes).await
+        self.ledger.write_view(&layout::in_flight(&self.run.id), &in_flight).await?;
+        let resources = self.ledger.resources(&self.workspace.name, self.state_version().await?.as_ref()).await?;
+        Ok(!self.ledger.unconfirmed(&self.ledger.run(&self.run.id).await?, &resources).await?.is_empty())
     }
 }

@@ -138,6 +138,10 @@ pub fn errored_state(run: &RunId) -> String {
     format!("states/{}/errored/{}.tfstate", run.workspace(), run.serial())
 }
 
+pub(crate) fn pending_repair(run: &RunId) -> String {
+    format!("states/{}/repairs/{}.json", run.workspace(), run.serial())
+}
+
 pub fn written_files(run: &RunId) -> String {
     format!("states/{}/files/{}.json", run.workspace(), run.serial())
 }
@@ -180,6 +184,11 @@ pub fn snapshot(run: &RunId, fence: u64) -> String {
     format!("{}{run}/{fence}.tar.gz", snapshots(&run.workspace()))
 }
 
+/// Beside the saved plan, so that it is as private, and goes when that does. A run applies only once.
+pub(crate) fn journal(run: &RunId) -> String {
+    format!("{}{run}/journal/", snapshots(&run.workspace()))
+}
+
 fn run_view(run: &RunId, file: &str) -> String {
     format!("views/{}/runs/{}/{file}", run.workspace(), run.serial())
 }
@@ -211,6 +220,14 @@ pub(crate) fn log_chunk(run: &RunId, fence: u64, number: u64) -> String {
 /// Tells `describe`, which cannot see the state itself, that one was kept.
 pub(crate) fn errored_mark(run: &RunId) -> String {
     run_view(run, "errored")
+}
+
+pub(crate) fn current_log_mark(run: &RunId) -> String {
+    run_view(run, "log-is-current")
+}
+
+pub(crate) fn in_flight(run: &RunId) -> String {
+    run_view(run, "in-flight.json")
 }
 
 pub(crate) fn settled(run: &RunId) -> String {

@@ -7,10 +7,11 @@ use std::time::Duration;
 use furrow_shared::name::RunId;
 use furrow_shared::run::{Run, SavedPlan};
 use furrow_shared::workspace::Workspace;
+use furrow_store::Bucket;
 
 use crate::concealment::Concealed;
 use crate::rules::{Granted, Grip, standing_approval};
-use crate::{Claimant, Ledger, Outcome, Result, Signal};
+use crate::{Claimant, Ledger, Outcome, Result, Signal, layout};
 
 pub enum Claim {
     /// The run needs no worker now. Whoever frees the workspace rings again.
@@ -78,7 +79,18 @@ impl Tenure {
 
     /// Records that the engine may have begun things which the stored log does not show.
     pub async fn set_journal_behind(&self, is_behind: bool) -> Result<()> {
-        self.ledger.change(&self.workspace.name, |change| change.set_journal_behind(&self.grip, is_behind)).await
+        let noted = self.ledger.change(&self.workspace.name, |change| change.set_journal_behind(&self.grip, is_behind));
+        let (marked, noted) = futures::join!(self.mark_log(!is_behind), noted);
+        marked.and(noted)
+    }
+
+    async fn mark_log(&self, is_current: bool) -> Result<()> {
+        let (objects, key) = (self.ledger.objects(), layout::current_log_mark(&self.run.id));
+        Ok(if is_current {
+            objects.put(Bucket::State, &key, Vec::new()).await
+        } else {
+            objects.delete(Bucket::State, &key).await
+        }?)
     }
 
     /// Asks whether to stop, at the price of a read.
@@ -93,8 +105,11 @@ impl Tenure {
     }
 
     /// Commits `approved → applying`. The engine may start only if this says to go on.
-    pub async fn begin_apply(&self) -> Result<Signal> {
-        self.ledger.change(&self.workspace.name, |change| change.begin_apply(&self.grip)).await
+    pub async fn begin_apply(&self, writes_ahead: bool) -> Result<Signal> {
+        if self.run.plan.is_some() {
+            self.mark_log(true).await?;
+        }
+        self.ledger.change(&self.workspace.name, |change| change.begin_apply(&self.grip, writes_ahead)).await
     }
 
     /// Records the outcome, releases the lease and rings for the next run.

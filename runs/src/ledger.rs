@@ -1,6 +1,7 @@
 //! Typed reads of what is stored.
 
 use furrow_shared::Timestamp;
+use furrow_shared::clock::{Clock, Uptime};
 use furrow_shared::job::JobRecord;
 use furrow_shared::name::{JobId, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
@@ -26,6 +27,15 @@ impl Ledger {
 
     pub fn now(&self) -> Timestamp {
         (self.store.clock)()
+    }
+
+    /// The one that leases run by.
+    pub fn clock(&self) -> Clock {
+        if self.store.boot.is_some() { Clock::Steady } else { Clock::Wall }
+    }
+
+    pub(crate) fn uptime(&self) -> Option<Uptime> {
+        self.store.boot.clone().map(|boot| Uptime { boot, at: Clock::Steady.now() })
     }
 
     pub fn objects(&self) -> &dyn Objects {

@@ -12,6 +12,7 @@ mod journal;
 pub mod layout;
 mod lease;
 mod ledger;
+mod log;
 mod outbox;
 mod recovery;
 mod releases;
@@ -34,7 +35,7 @@ pub use crate::lease::{Claim, Tenure};
 pub use crate::ledger::Ledger;
 pub use crate::recovery::KEPT_STATE;
 pub use crate::requests::{Caller, Verdict};
-pub use crate::rules::{Claimant, Edited, Intent, Outcome, Signal};
+pub use crate::rules::{Claimant, Edited, Intent, Outcome, Signal, WORKER_DIED};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

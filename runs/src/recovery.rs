@@ -53,11 +53,17 @@ impl Ledger {
         Ok(self.objects().size(Bucket::State, &layout::errored_mark(run)).await?.is_some())
     }
 
-    async fn unconfirmed(&self, run: &Run, after: &[Resource]) -> Result<Vec<Unrecorded>> {
+    pub(crate) async fn unconfirmed(&self, run: &Run, after: &[Resource]) -> Result<Vec<Unrecorded>> {
         let before = self.resources_at(run, run.plan.as_ref().map_or(0, |plan| plan.state_version)).await?;
-        let mut found =
-            unrecorded::find(&self.planned_changes(run).await?, &self.whole_log(&run.id).await?, &before, after);
-        let unseen = found.iter_mut().filter(|object| run.journal_is_behind && object.progress == Progress::NotSeen);
+        let planned = self.planned_changes(run).await?;
+        let mut found = unrecorded::find(&planned, &self.whole_log(&run.id).await?, &before, after);
+        if let Some(in_flight) = self.in_flight(&run.id).await? {
+            found = in_flight.narrow(&planned, found);
+        }
+        let is_behind = run.journal_is_behind
+            || (run.marks_its_log
+                && self.objects().size(Bucket::State, &layout::current_log_mark(&run.id)).await?.is_none());
+        let unseen = found.iter_mut().filter(|object| is_behind && object.progress == Progress::NotSeen);
         unseen.for_each(|object| object.progress = Progress::Begun);
         Ok(found)
     }

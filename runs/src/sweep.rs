@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use furrow_shared::name::WorkspaceName;
+use furrow_shared::name::{RunId, WorkspaceName};
 use furrow_store::Bucket;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::rules::Change;
 use crate::{Ledger, Result, layout};
@@ -25,9 +26,14 @@ impl Ledger {
         Ok(is_held)
     }
 
-    /// Lets what has expired expire.
-    pub async fn expire(&self, name: &WorkspaceName) -> Result<()> {
-        self.change(name, |_| Ok(())).await
+    /// Lets what has expired expire. Returns the run whose state now waits for a worker to repair it.
+    pub async fn expire(&self, name: &WorkspaceName) -> Result<Option<RunId>> {
+        self.change(name, |change| {
+            let dead =
+                change.workspace.open_runs.iter().find(|run| run.awaits_repair && change.workspace.lease.is_none());
+            Ok(dead.map(|run| run.id.clone()))
+        })
+        .await
     }
 
     /// One listing for all, because most workspaces have none and S3 bills for each listing.
@@ -36,18 +42,17 @@ impl Ledger {
         Ok(keys.iter().filter_map(|key| key.strip_prefix(layout::SNAPSHOTS)?.split('/').next()?.parse().ok()).collect())
     }
 
-    /// Deletes the saved plans, secrets and all, of runs that have ended.
+    /// Deletes the saved plans and journals, secrets and all, of runs that have ended.
     pub async fn clear_snapshots(&self, name: &WorkspaceName) -> Result<()> {
         let prefix = layout::snapshots(name);
         // Listed first: a run is open before its snapshot exists, so one that is not open afterwards has ended.
-        let keys = self.objects().list(Bucket::State, &prefix, None, 1000).await?;
+        let keys = self.objects().list(Bucket::State, &prefix, None, 10_000).await?;
         if keys.is_empty() {
             return Ok(());
         }
         let open = self.find_workspace(name).await?.map(|workspace| workspace.open_runs).unwrap_or_default();
-        for key in keys.iter().filter(|key| !open.iter().any(|run| key.starts_with(&format!("{prefix}{}/", run.id)))) {
-            self.objects().delete(Bucket::State, key).await?;
-        }
-        Ok(())
+        let ended = keys.iter().filter(|key| !open.iter().any(|run| key.starts_with(&format!("{prefix}{}/", run.id))));
+        let deletions = Vec::from_iter(ended.map(|key| self.objects().delete(Bucket::State, key)));
+        Ok(stream::iter(deletions).buffer_unordered(16).try_collect().await?)
     }
 }

@@ -104,6 +104,7 @@ impl Ledger {
         };
 
         let mut change = Change::new(before.clone(), self.now());
+        change.uptime = self.uptime();
         if let Some(key) = related {
             change.related = self.store.records.get(key).await?.map(|record| record.body);
         }

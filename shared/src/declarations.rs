@@ -2,6 +2,7 @@
 
 mod body;
 pub mod paths;
+pub mod references;
 #[cfg(test)]
 mod tests;
 

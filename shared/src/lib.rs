@@ -4,6 +4,7 @@
 //! Their Rust items are not an interface for other programs; the commands, jobs and routes are.
 
 pub mod api;
+pub mod clock;
 pub mod declarations;
 pub mod digest;
 pub mod document;

@@ -61,7 +61,19 @@ pub struct Run {
     pub workers_lost: u32,
     /// The log could not be stored for a while, so it does not show all that the engine began.
     pub journal_is_behind: bool,
+    /// Its apply keeps a mark beside the log, and removes it while the log is behind. That works on a full disk too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub marks_its_log: bool,
+    /// Its apply writes each change of a provider's ahead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub writes_ahead: bool,
+    /// Its worker died while applying, and another is to bring the state up to what was written ahead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_repair: bool,
     pub cancelled_by: Option<String>,
+    /// It was cancelled twice, so running calls are abandoned.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stops_at_once: bool,
     pub parent: Option<RunId>,
     /// The run that furrow queued by itself to go on from this one.
     pub follow_up: Option<RunId>,
@@ -229,7 +241,11 @@ impl Run {
             plans_in_codebuild: false,
             workers_lost: 0,
             journal_is_behind: false,
+            marks_its_log: false,
+            writes_ahead: false,
+            awaits_repair: false,
             cancelled_by: None,
+            stops_at_once: false,
             parent: None,
             follow_up: None,
             retries: 0,
@@ -278,6 +294,7 @@ impl Run {
         match self.status {
             Status::Queued => Some(Phase::Plan),
             Status::Approved => Some(Phase::Apply),
+            Status::Applying if self.awaits_repair => Some(Phase::Apply),
             _ => None,
         }
     }

@@ -12,8 +12,15 @@ use crate::refusal::Refusal;
 const STORED_BYTES: usize = 8000;
 
 /// Prefixes of the variables that would change furrow's commands, move their data, or put secrets in the log.
-const OWNED_VARIABLES: &[&str] =
-    &["TF_CLI_ARGS", "TF_WORKSPACE", "TF_DATA_DIR", "TF_LOG", "TF_REATTACH_PROVIDERS", "TF_STATE_PERSIST_INTERVAL"];
+const OWNED_VARIABLES: &[&str] = &[
+    "TF_CLI_ARGS",
+    "TF_WORKSPACE",
+    "TF_DATA_DIR",
+    "TF_LOG",
+    "TF_REATTACH_PROVIDERS",
+    "TF_STATE_PERSIST_INTERVAL",
+    "FURROW_JOURNAL",
+];
 
 pub fn is_owned_by_furrow(variable: &str) -> bool {
     OWNED_VARIABLES.iter().any(|prefix| variable.starts_with(prefix))

@@ -24,6 +24,40 @@ pub enum Progress {
     NotSeen,
 }
 
+/// The engine makes these itself, so no proxy sees them.
+const BUILT_IN_TYPE: &str = "terraform_data";
+
+pub fn is_built_in(r#type: &str) -> bool {
+    r#type == BUILT_IN_TYPE
+}
+
+/// Whether an id tells one object from another. Some providers give the same word to all that have none.
+pub fn is_real_id(id: &str) -> bool {
+    !matches!(id, "" | "-" | "none")
+}
+
+/// What is known for certain of an apply that ended badly: no provider was making anything else.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InFlight {
+    pub creations: Vec<Unrecorded>,
+    /// The engine saved its last state, so that has the objects that it makes itself.
+    pub has_built_ins: bool,
+}
+
+impl InFlight {
+    /// Narrows what the log and the states leave open.
+    pub fn narrow(&self, planned: &[PlannedChange], found: Vec<Unrecorded>) -> Vec<Unrecorded> {
+        let unseen = planned.iter().filter(|change| is_built_in(&change.r#type) && !self.has_built_ins);
+        let unseen = HashSet::<_>::from_iter(unseen.map(|change| &change.address));
+        let creations = HashMap::<_, _>::from_iter(self.creations.iter().map(|each| (&each.address, each)));
+        let narrow = |each: Unrecorded| match creations.get(&each.address) {
+            Some(known) => Some(if each.id.is_some() { each } else { (*known).clone() }),
+            None => unseen.contains(&each.address).then_some(each),
+        };
+        found.into_iter().filter_map(narrow).collect()
+    }
+}
+
 /// Every planned creation that `after` does not confirm. `before` is the state that the plan read.
 pub fn find(planned: &[PlannedChange], journal: &[Entry], before: &[Resource], after: &[Resource]) -> Vec<Unrecorded> {
     let mut seen = HashMap::new();
@@ -31,7 +65,8 @@ pub fn find(planned: &[PlannedChange], journal: &[Entry], before: &[Resource], a
         let Some(subject) = line.resource.as_ref().filter(|subject| subject.action != "delete") else { continue };
         match line.kind {
             Kind::ApplyStart => seen.insert(subject.address.as_str(), (Progress::Begun, None)),
-            Kind::ApplyComplete => seen.insert(subject.address.as_str(), (Progress::Finished, subject.id.clone())),
+            Kind::ApplyComplete => seen
+                .insert(subject.address.as_str(), (Progress::Finished, subject.id.clone().filter(|id| is_real_id(id)))),
             _ => None,
         };
     }
@@ -97,6 +132,12 @@ mod tests {
             ("later", None, Progress::NotSeen),
         ];
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_placeholder_is_no_id() {
+        let found = find(&[create("a")], &[event(Kind::ApplyComplete, "a", "create", Some("none"))], &[], &[]);
+        assert_eq!((found[0].progress, &found[0].id), (Progress::Finished, &None));
     }
 
     #[test]

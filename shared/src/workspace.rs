@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
+use crate::clock::Uptime;
 use crate::instance::Fleet;
 use crate::name::{Folder, ReleaseName, RunId, WorkspaceName};
 use crate::plan::Changes;
@@ -30,7 +31,7 @@ pub struct Workspace {
     /// Where its first source lay. Names may have been made from that, so it is fixed while there is a base release.
     #[serde(default)]
     pub folder: Option<Folder>,
-    /// The digest of the files that applies wrote and the state names, which each run finds in its directory.
+    /// The digest of the files that applies wrote, which each run finds in its directory.
     #[serde(default)]
     pub files: Option<String>,
     /// The state version that the latest destroy of everything left. An encrypted state cannot show that it is empty.
@@ -66,6 +67,9 @@ pub struct Lease {
     pub holder: String,
     pub run: RunId,
     pub expires_at: Timestamp,
+    /// In the embedded home. On the same machine it decides, so that a step of the wall clock ends no run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at_uptime: Option<Uptime>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -160,15 +164,19 @@ impl Workspace {
     /// What a person must remove before a waiting run can start. Edits are how a workspace gets repaired, so they pass.
     pub fn obstacle(&self, run: &Run) -> Option<Obstacle> {
         match run.awaited_phase()? {
-            _ if run.mode == Mode::State => None,
+            _ if run.mode == Mode::State || run.awaits_repair => None,
             _ if self.settings.paused => Some(Obstacle::Paused),
             Phase::Apply if self.hold.is_some() => Some(Obstacle::Held),
             _ => None,
         }
     }
 
-    /// The run that an instance run must let pass, so that a stream of them cannot starve a deploy.
+    /// The run that this one must let pass. Nothing reads a state that is still to be repaired, and a stream of instance
+    /// runs must not starve a deploy.
     pub fn goes_before(&self, run: &Run) -> Option<&Run> {
+        if let Some(dead) = self.open_runs.iter().find(|other| other.awaits_repair) {
+            return Some(dead).filter(|dead| dead.id != run.id);
+        }
         let is_ready =
             |other: &&Run| other.id != run.id && other.not_before.is_none() && self.obstacle(other).is_none();
         self.open_runs.iter().filter(is_ready).find(|other| match (run.mode, run.status, other.status) {

@@ -60,6 +60,8 @@ pub struct Store {
     pub secrets: Arc<dyn Secrets>,
     pub events: Arc<dyn Events>,
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    /// Names this start of the machine, where all workers share one.
+    pub boot: Option<String>,
 }
 
 #[cfg(test)]

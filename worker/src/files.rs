@@ -13,10 +13,25 @@ use furrow_shared::release::Release;
 use furrow_shared::tfstate::mentions;
 use tokio::task::block_in_place;
 
-use crate::{Result, Workbench};
+use crate::{Result, Session, Workbench};
 
 /// Linux takes no longer path.
 const PATH_BYTES: usize = 4096;
+
+impl Session<'_> {
+    /// Makes all that earlier applies wrote this run's files. The bare engine would plan to write them again.
+    pub async fn hand_out_files(&self) -> Result<()> {
+        let carried = self.tenure.carried_files().await?;
+        if !carried.is_empty() {
+            let (files, id) = (Vec::from_iter(&carried), &self.tenure.run.id);
+            self.tenure.keep_files(&files, &["(all that applies wrote)"], &files).await?;
+            self.say(format!(
+                "Applies wrote files that your checkout lacks. To fetch: furrow run files {id} --out DIR"
+            ));
+        }
+        Ok(())
+    }
+}
 
 impl Workbench<'_> {
     /// Call it after `init`, which fetches the modules that some files lie in.

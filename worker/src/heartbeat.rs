@@ -12,9 +12,12 @@ use tokio::task::JoinSet;
 /// the lease can pass to another worker, with a margin for clocks that differ.
 const RENEW_AFTER: f64 = 0.15;
 const INTERRUPT_AFTER: f64 = 0.7;
+const ABANDON_AFTER: f64 = 0.8;
 const KILL_AFTER: f64 = 0.9;
 
 const LISTEN_EVERY: Duration = Duration::from_millis(500);
+/// How long an engine has to save its state once a person has cancelled twice.
+const LAST_GRACE: Duration = Duration::from_secs(10);
 const LONGEST_MARGIN: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,9 +53,13 @@ pub fn margin(time_left: Duration) -> Duration {
 }
 
 impl Heartbeat {
-    /// `asked_at` is a moment no later than the one from which the lease runs.
+    /// `asked_at` is a moment no later than the one from which the lease runs, by the ledger's clock.
     pub fn start(tenure: Tenure, lease_time: Duration, asked_at: SystemTime, deadline: Option<SystemTime>) -> Self {
-        let leash = watch::Sender::new(Leash { live_until: asked_at + lease_time.mul_f64(KILL_AFTER), stop: None });
+        let leash = watch::Sender::new(Leash {
+            clock: tenure.ledger().clock(),
+            live_until: asked_at + lease_time.mul_f64(KILL_AFTER),
+            stop: None,
+        });
         let shared = Arc::new(Shared { leash, reason: OnceLock::new() });
         let mut tasks = JoinSet::new();
         tasks.spawn(renew(shared.clone(), tenure, lease_time, asked_at));
@@ -75,11 +82,16 @@ impl Heartbeat {
     }
 
     pub fn lease_may_hold(&self) -> bool {
-        SystemTime::now() < self.shared.leash.borrow().live_until
+        !self.shared.lease_left().is_zero()
     }
 }
 
 impl Shared {
+    fn lease_left(&self) -> Duration {
+        let Leash { clock, live_until, .. } = *self.leash.borrow();
+        live_until.duration_since(clock.now()).unwrap_or_default()
+    }
+
     fn pull(&self, stop: Stop, reason: Reason) {
         let _ = self.reason.set(reason);
         self.leash.send_if_modified(|leash| Some(stop) > leash.stop && leash.stop.replace(stop) != Some(stop));
@@ -88,9 +100,10 @@ impl Shared {
 
 async fn renew(shared: Arc<Shared>, tenure: Tenure, lease_time: Duration, mut renewed_at: SystemTime) {
     let period = lease_time.mul_f64(RENEW_AFTER);
+    let mut abandoned_at = None;
     loop {
         tokio::time::sleep(LISTEN_EVERY.min(period)).await;
-        let now = SystemTime::now();
+        let now = tenure.ledger().clock().now();
         let is_due = now >= renewed_at + period;
         match if is_due { tenure.renew().await } else { tenure.signal().await } {
             Ok(signal) => {
@@ -98,8 +111,13 @@ async fn renew(shared: Arc<Shared>, tenure: Tenure, lease_time: Duration, mut re
                     renewed_at = now;
                     shared.leash.send_modify(|leash| leash.live_until = now + lease_time.mul_f64(KILL_AFTER));
                 }
-                if signal == Signal::Stop {
-                    shared.pull(Stop::Interrupt, Reason::Asked);
+                match signal {
+                    Signal::GoOn => {}
+                    Signal::Stop => shared.pull(Stop::Interrupt, Reason::Asked),
+                    Signal::StopAtOnce if now < *abandoned_at.get_or_insert(now) + LAST_GRACE => {
+                        shared.pull(Stop::Abandon, Reason::Asked)
+                    }
+                    Signal::StopAtOnce => shared.pull(Stop::Kill, Reason::Asked),
                 }
             }
             Err(Error::LeaseLost) => return shared.pull(Stop::Kill, Reason::Lease),
@@ -113,13 +131,15 @@ async fn watch_the_time(shared: Arc<Shared>, lease_time: Duration, deadline: Opt
     let time_left = |until: SystemTime| until.duration_since(SystemTime::now()).unwrap_or_default();
     let margin = deadline.map(time_left).map(margin).unwrap_or_default();
     loop {
-        let lease_left = time_left(shared.leash.borrow().live_until);
-        if lease_left <= lease_time.mul_f64(KILL_AFTER - INTERRUPT_AFTER) {
-            shared.pull(Stop::Interrupt, Reason::Lease);
+        for (stop, share) in [(Stop::Interrupt, INTERRUPT_AFTER), (Stop::Abandon, ABANDON_AFTER)] {
+            if shared.lease_left() <= lease_time.mul_f64(KILL_AFTER - share) {
+                shared.pull(stop, Reason::Lease);
+            }
         }
         match deadline.map(time_left) {
             // Being killed by furrow leaves time to record that; being killed by Lambda does not.
             Some(left) if left <= margin / 4 => shared.pull(Stop::Kill, Reason::Deadline),
+            Some(left) if left <= margin / 2 => shared.pull(Stop::Abandon, Reason::Deadline),
             Some(left) if left <= margin => shared.pull(Stop::Interrupt, Reason::Deadline),
             _ => {}
         }

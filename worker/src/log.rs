@@ -1,4 +1,4 @@
-//! Stores a run's log as it is spoken. A line is durable within a fraction of a second, which makes it the journal.
+//! Stores a run's log as it is spoken. A line is durable within a fraction of a second, and so tells of what no proxy sees.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -59,7 +59,7 @@ impl Workbench<'_> {
     async fn store_schemas(&self) -> Result<()> {
         let (tenure, directory) = (&self.session.tenure, &self.engine.directory);
         if tenure.state_version().await?.is_some_and(|state| state.is_encrypted()) {
-            return Err(Halt::failed("the state is encrypted, which hides the types in it"));
+            return Err(Halt::failed("the state is encrypted or past a limit, which hides the types in it"));
         }
         let mut texts = block_in_place(|| directory.configuration_texts())?;
         texts.extend(tenure.state().await?);

@@ -38,7 +38,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub(crate) fn start(worker: &'a Worker, tenure: Tenure, phase: Phase, shift: &Shift, asked_at: SystemTime) -> Self {
-        let time_left = shift.deadline.map(|deadline| deadline.duration_since(asked_at).unwrap_or_default());
+        let time_left = shift.deadline.map(|deadline| deadline.duration_since(SystemTime::now()).unwrap_or_default());
         let heartbeat = Heartbeat::start(tenure.clone(), worker.lease_time, asked_at, shift.deadline);
         Self {
             worker,
@@ -98,9 +98,10 @@ impl<'a> Session<'a> {
         self.heartbeat.reason().map(|reason| match reason {
             Reason::Asked => Outcome::Stopped,
             Reason::Deadline => Outcome::OutOfTime { in_codebuild: self.in_codebuild },
-            Reason::Journal => {
-                Outcome::Failed { error: "the worker could not store its log, so it stopped".into(), may_pass: true }
-            }
+            Reason::Journal => Outcome::Failed {
+                error: "the worker could not store its log or its journal, so it stopped".into(),
+                may_pass: true,
+            },
             Reason::Lease => Outcome::Failed {
                 error: "the worker could not renew its lease in time, so it stopped".into(),
                 may_pass: true,

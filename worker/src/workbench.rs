@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use furrow_engine::environment::{self, Environment};
-use furrow_engine::{Backend, Directory, Engine, Scratch};
+use furrow_engine::{Backend, Directory, Engine, Relatives, Scratch};
 use furrow_runs::layout;
 use furrow_shared::digest::sha256_of_reader;
 use furrow_shared::name::ReleaseName;
@@ -33,6 +33,8 @@ pub enum Files<'a> {
 }
 
 pub struct Workbench<'a> {
+    /// First, so that they are gone before their directory is.
+    _relatives: Relatives,
     pub engine: Engine,
     pub home: StateHome,
     pub(crate) session: &'a Session<'a>,
@@ -76,7 +78,7 @@ impl<'a> Session<'a> {
             None => JoinSet::new(),
         };
         let backend = self.backend(home, &directory, &mut environment).await?;
-        let log = self.log().clone();
+        let (log, relatives) = (self.log().clone(), Relatives::mark(&mut environment));
         let engine = Engine {
             binary,
             directory,
@@ -87,6 +89,7 @@ impl<'a> Session<'a> {
             on_line: Arc::new(move |line| log.write(line)),
         };
         Ok(Workbench {
+            _relatives: relatives,
             engine,
             home,
             session: self,
@@ -125,14 +128,19 @@ impl<'a> Session<'a> {
             environment.extend(chosen.iter().map(|name| ("TF_WORKSPACE".into(), name.into())));
             return Ok(None);
         }
-        let state = ManagedState { tenure: self.tenure.clone(), phase: self.phase, log: self.log().clone() };
+        let state = ManagedState {
+            tenure: self.tenure.clone(),
+            phase: self.phase,
+            log: self.log().clone(),
+            failing_since: Default::default(),
+        };
         let backend = Backend::serve(Arc::new(state), !directory.has_unmarked_backend()).await?;
         backend.configure(environment);
         self.tenure.conceal([backend.secret().to_owned()]);
         Ok(Some(backend))
     }
 
-    async fn unpack(&self, files: Files<'_>, scratch: &Path) -> Result<Directory> {
+    pub(crate) async fn unpack(&self, files: Files<'_>, scratch: &Path) -> Result<Directory> {
         let configuration = files.release().map_or(".", |release| &release.contents.directory);
         let directory = Directory::new(&self.worker.work_root, self.tenure.run.folder.as_ref(), configuration)?;
         let archive = scratch.join("archive");

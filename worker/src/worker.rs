@@ -150,7 +150,7 @@ impl Worker {
         };
         let span = tracing::info_span!("run", workspace = %run.workspace(), %run, %phase);
         let work = async {
-            let asked_at = SystemTime::now();
+            let asked_at = self.ledger.clock().now();
             let tenure = match self.ledger.claim(run, &claimant).await? {
                 Claim::Nothing => return Ok(()),
                 Claim::HandOver { token } => return self.hand_over(phase, run, &token).await,

@@ -77,6 +77,10 @@ async fn wait_out_a_dead_worker(home: &Home, name: &WorkspaceName) -> Result<()>
     let mut first_seen = None;
     loop {
         let workspace = home.workspace(name).await?;
+        if workspace.open_runs.iter().any(|run| run.awaits_repair) {
+            tokio::time::sleep(pause(home)).await;
+            continue;
+        }
         let is_applying = |run: &Run| run.status == Status::Applying && run.mode != Mode::State;
         let Some(lease) =
             workspace.lease.as_ref().filter(|lease| workspace.open_run(&lease.run).is_some_and(is_applying))

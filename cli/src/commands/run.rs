@@ -7,9 +7,12 @@ mod show;
 
 use std::path::PathBuf;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use furrow_shared::api::{self, Query, RunView, RunsAnswer};
+use furrow_shared::log::{Kind, Line};
 use furrow_shared::name::RunId;
 use furrow_shared::run::Run;
 use furrow_shared::status::Status;
@@ -219,9 +222,24 @@ async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<
 /// Waits for the worker, so that the state is saved when this returns.
 async fn cancel(global: &Global, home: &Home, run: RunId) -> Result<()> {
     let mut view: RunView = home.command(api::Command::Cancel { run, id: new_job_id() }).await?;
+    if !view.run.status.has_ended() && !view.run.stops_at_once {
+        let mut running = BTreeSet::new();
+        for Line { kind, resource, .. } in
+            LogReader::new(&view.run.id).read(home).await?.into_iter().map(|entry| entry.line)
+        {
+            match (kind, resource) {
+                (Kind::ApplyStart, Some(subject)) => running.insert(subject.address),
+                (Kind::ApplyComplete | Kind::ApplyErrored, Some(subject)) => running.remove(&subject.address),
+                _ => false,
+            };
+        }
+        let awaited = Vec::from_iter(running.into_iter().chain(["the state to be saved".to_owned()])).join(", ");
+        note(format!("Waiting for {awaited}. To cut running calls off, run this command again"));
+    }
     while !view.run.status.has_ended() {
         tokio::time::sleep(pause(home)).await;
         view = home.run(&view.run.id).await?;
     }
+    view.run.error.iter().for_each(note);
     print_result(global, &view)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use furrow_runs::Ledger;
 use furrow_shared::api::{Command, Query};
 use furrow_shared::manifest::Site;
@@ -13,11 +13,16 @@ use furrow_shared::run::{Mode, Phase};
 use furrow_store::Queue;
 use furrow_worker::{Shift, Worker};
 use serde_json::Value;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 
 use super::plain;
 
 const BUSY_PAUSE: Duration = Duration::from_millis(150);
+/// As much as a main thread has.
+pub const STACK_BYTES: usize = 8 << 20;
 
+#[derive(Clone)]
 pub struct Embedded {
     pub path: PathBuf,
     pub ledger: Ledger,
@@ -43,7 +48,8 @@ impl Embedded {
         Ok(Worker::embedded(self.ledger.clone(), &self.path)?)
     }
 
-    /// No schedule sweeps this home, so whoever asks about a run first lets a dead worker's lease expire.
+    /// No schedule sweeps this home, so whoever asks about a run first lets a dead worker's lease expire, and
+    /// repairs the state after it.
     pub async fn query(&self, query: Query) -> Result<Value> {
         let names = match &query {
             Query::Run { run, .. } => vec![run.workspace()],
@@ -58,7 +64,9 @@ impl Embedded {
             _ => Vec::new(),
         };
         for name in &names {
-            self.ledger.expire(name).await?;
+            if let Some(dead) = self.ledger.expire(name).await? {
+                self.apart(async move |home| home.work(&home.worker()?, Phase::Apply, &dead).await).await?;
+            }
         }
         furrow_describe::answer(&self.ledger, query).await.map_err(cause)
     }
@@ -79,6 +87,14 @@ impl Embedded {
         Ok(())
     }
 
+    /// Does `work` on a thread of its own, so that it goes on while this one waits for someone to read its output.
+    pub async fn apart(&self, work: impl AsyncFnOnce(Self) -> Result<()> + Send + 'static) -> Result<()> {
+        let (runtime, home, (done, result)) = (Handle::current(), self.clone(), oneshot::channel());
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        thread.spawn(move || done.send(runtime.block_on(work(home)))).context("cannot start a thread for the run")?;
+        result.await?
+    }
+
     /// Works one run until it rests. Other workspaces are left alone: they would get this user's credentials.
     pub async fn drive(&self, id: &RunId) -> Result<()> {
         let worker = self.worker()?;
@@ -96,7 +112,7 @@ impl Embedded {
             let next = workspace.goes_before(run).unwrap_or(run);
             match next.awaited_phase() {
                 Some(phase) => self.work(&worker, phase, &next.id).await?,
-                None => self.ledger.expire(&workspace.name).await?,
+                None => drop(self.ledger.expire(&workspace.name).await?),
             }
         }
         self.plan_what_went_stale(&worker, id).await?;

@@ -16,7 +16,7 @@ pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
     let edit = session.ledger().edit_of(&session.tenure.run).await?;
     // A state that is published with no engine has its views masked too.
     session.secrets().await?;
-    crate::begin(session).await?;
+    crate::begin(session, false).await?;
     match &edit {
         Edit::Push { sha256, force } => push(session, sha256, *force).await?,
         Edit::Rollback { version, force } => roll_back(session, *version, *force).await?,
@@ -159,6 +159,9 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
             bench.require_own_engines_state(&state)?;
             session.tenure.publish_state(state).await?;
         }
+    }
+    if to == StateHome::Own {
+        session.hand_out_files().await?;
     }
     Ok(Outcome::Edited(Edited::MigratedTo(to)))
 }

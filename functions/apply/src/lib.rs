@@ -1,6 +1,8 @@
 //! Everything that writes a state: applying a saved plan, and an administrator's edits.
 
 mod edits;
+mod ending;
+mod imports;
 mod recovery;
 mod saved_plan;
 
@@ -18,12 +20,12 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
 }
 
 /// Uses up the run's approval, unless it has been withdrawn while the worker got ready.
-async fn begin(session: &Session<'_>) -> Result<()> {
+async fn begin(session: &Session<'_>, writes_ahead: bool) -> Result<()> {
     if let Some(stopped) = session.stopped() {
         return Err(stopped.into());
     }
-    match session.tenure.begin_apply().await? {
+    match session.tenure.begin_apply(writes_ahead).await? {
         Signal::GoOn => Ok(()),
-        Signal::Stop => Err(Outcome::Stopped.into()),
+        Signal::Stop | Signal::StopAtOnce => Err(Outcome::Stopped.into()),
     }
 }

@@ -8,9 +8,13 @@ use furrow_shared::plan::PlannedChange;
 use furrow_shared::redact::is_masked;
 use furrow_shared::run::Run;
 use furrow_shared::settings::StateHome;
-use furrow_shared::tfstate::{self, OldObject};
 use furrow_store::Bucket;
 use furrow_worker::{Halt, Result, Session, Workbench};
+
+use crate::imports::Importer;
+
+/// Stands among the settled addresses for the journal's changes, which are written only once.
+const JOURNAL: &str = "(journal)";
 
 pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outcome> {
     let (ledger, tenure) = (session.ledger(), &session.tenure);
@@ -20,8 +24,8 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
         .as_ref()
         .ok_or_else(|| Halt::failed("the workspace is not held; there is nothing to recover"))?;
     let lost = ledger.run(&hold.run).await?;
-    let mut creations = ledger.planned_changes(&lost).await?;
-    creations.retain(|change| change.does("create"));
+    let planned = ledger.planned_changes(&lost).await?;
+    let creations = Vec::from_iter(planned.iter().filter(|change| change.does("create")).cloned());
     let real_addresses = real_addresses(session, &creations).await?;
     let recovery = &as_listed(recovery, &real_addresses);
     require_known_addresses(recovery, &creations, &lost)?;
@@ -35,6 +39,9 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
         accept_errored_state(session, &lost, bench.as_ref()).await?;
     }
     let mut settled = ledger.settled(hold).await?;
+    if let Some(repair) = ledger.pending_repair(&lost.id).await?.filter(|_| settled.insert(JOURNAL.to_owned())) {
+        session.finish_repair(&repair, bench.as_ref()).await?;
+    }
     let outstanding = async || Result::Ok(ledger.outstanding(hold, tenure.state_version().await?.as_ref()).await?);
     if let Some(bench) = &bench {
         bench.copy_own_state().await?;
@@ -46,7 +53,17 @@ pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outco
             missing.iter().any(|unrecorded| unrecorded.address == change.address) || settled.contains(&change.address)
         });
         known.iter().for_each(|(change, _)| session.say(format!("{} is in the state already", change.address)));
-        let imported = import_all(session, bench, wanted).await;
+        let (mut real, mut moves) = (Vec::new(), Vec::new());
+        for (change, id) in wanted {
+            let address = tenure.real_name(&change.address).await?;
+            real.push((PlannedChange { address, ..change.clone() }, tenure.real_name(id).await?));
+        }
+        for change in planned.iter().filter(|_| !real.is_empty()) {
+            for address in change.previous_address.iter().flat_map(|old| [old, &change.address]) {
+                moves.push(tenure.real_name(address).await?);
+            }
+        }
+        let imported = Importer { session, bench, moves }.import_all(real).await;
         bench.copy_own_state().await.and(imported)?;
     }
 
@@ -108,70 +125,4 @@ async fn accept_errored_state(session: &Session<'_>, lost: &Run, bench: Option<&
         ));
     }
     Ok(session.tenure.publish_state(bytes).await?)
-}
-
-/// One object's configuration may need another's attributes, so a failure is tried again while any import succeeds.
-async fn import_all(
-    session: &Session<'_>,
-    bench: &Workbench<'_>,
-    mut wanted: Vec<(&PlannedChange, &str)>,
-) -> Result<()> {
-    if wanted.is_empty() {
-        return Ok(());
-    }
-    bench.engage_proxy().await?;
-    let resources = bench.pull_state().await?.and_then(|(state, _)| state.contents).unwrap_or_default().resources;
-    loop {
-        let (mut failed, mut first_failure) = (Vec::new(), None);
-        for (listed, given) in &wanted {
-            let change =
-                &PlannedChange { address: session.tenure.real_name(&listed.address).await?, ..(*listed).clone() };
-            let id = &session.tenure.real_name(given).await?;
-            let result = match resources.iter().any(|old| old.address == change.address) {
-                true => replace(session, bench, change, id).await,
-                false => import(session, bench, change, id).await,
-            };
-            if let Err(failure) = result {
-                first_failure.get_or_insert(failure);
-                failed.push((*listed, *given));
-            }
-        }
-        match first_failure {
-            None => return Ok(()),
-            Some(failure) if failed.len() == wanted.len() => return Err(failure),
-            Some(_) => wanted = failed,
-        }
-    }
-}
-
-async fn import(session: &Session<'_>, bench: &Workbench<'_>, change: &PlannedChange, id: &str) -> Result<()> {
-    session.check(&format!("import of {}", change.address), bench.engine.import(&change.address, id).await?).map(drop)
-}
-
-/// Imports an object, first moving aside the one that it was made to replace.
-async fn replace(session: &Session<'_>, bench: &Workbench<'_>, change: &PlannedChange, id: &str) -> Result<()> {
-    let before = bench.pull_state().await?;
-    let mut displaced = None;
-    if let Some((state, bytes)) = &before {
-        let mut objects = state.contents.iter().flat_map(|contents| &contents.resources);
-        let is_same_object = objects.any(|old| old.address == change.address && old.id.as_deref() == Some(id));
-        let creates_first = change.actions == ["create", "delete"];
-        let old = if creates_first && !is_same_object { OldObject::Deposed } else { OldObject::Gone };
-        if let Some(vacated) = tfstate::vacate(bytes, &change.address, old)? {
-            bench.push_state(&vacated, false).await?;
-            displaced = Some(bytes);
-        }
-    }
-    let result = import(session, bench, change, id).await;
-    match (&result, displaced) {
-        (Err(_), Some(original)) => bench.push_state(original, true).await?,
-        (Ok(()), Some(_)) => {
-            let imported = bench.pull_state().await?.map(|(_, bytes)| tfstate::restore_deposed(&bytes));
-            if let Some(state) = imported.transpose()?.flatten() {
-                bench.push_state(&state, false).await?;
-            }
-        }
-        (_, None) => {}
-    }
-    result
 }

@@ -19,7 +19,7 @@ const WORKSPACES_PER_PAGE: usize = 50;
 fn require_readable(workspace: &Workspace) -> std::result::Result<(), Refusal> {
     match &workspace.state {
         Some(state) if state.is_encrypted() => Err(Refusal::conflict(format!(
-            "the state of `{0}` is encrypted, so furrow cannot read it; give `furrow state pull -w {0}` to the engine",
+            "the state of `{0}` is encrypted, or too large or too deep to index, so furrow cannot read it; give `furrow state pull -w {0}` to the engine",
             workspace.name
         ))),
         _ => Ok(()),

@@ -144,6 +144,10 @@ async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>, report: &Report
     let line = json.split(|byte| *byte == b'\n').find(|line| line.starts_with(b"{")).unwrap_or_default();
     let plan = Plan::read(line, &text, is_refresh_only)
         .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
+    // The journal is in clear, which a state that its owner encrypts must never be.
+    if bench.engine.is_proxied() && !session.tenure.run.mode.only_looks() && !bench.engine.encrypts_state()? {
+        bench.engine.directory.store_planned_calls(line)?;
+    }
     Ok(plan.has_changes(report.exit == Exit::Code(2)).then_some((text, plan)))
 }
 

@@ -74,7 +74,9 @@ impl Change {
             (Verdict::Abort, _) => self.advance(id, Status::Aborted, Some(by)).map(drop),
             // Only the worker knows when the engine has stopped and saved its state.
             (Verdict::Cancel, Status::Applying) => {
-                self.run(id).into_iter().for_each(|run| run.cancelled_by = Some(by.to_owned()));
+                if let Some(run) = self.run(id) {
+                    run.stops_at_once = run.cancelled_by.replace(by.to_owned()).is_some();
+                }
                 Ok(())
             }
             (Verdict::Cancel, _) => {

@@ -46,11 +46,17 @@ pub enum Signal {
     GoOn,
     /// The run was cancelled, aborted or superseded.
     Stop,
+    /// It was cancelled again.
+    StopAtOnce,
 }
 
 impl Signal {
     pub(crate) fn of(workspace: &Workspace, run: &RunId) -> Self {
-        if workspace.open_run(run).is_some_and(|run| run.cancelled_by.is_none()) { Self::GoOn } else { Self::Stop }
+        match workspace.open_run(run) {
+            Some(run) if run.stops_at_once => Self::StopAtOnce,
+            Some(run) if run.cancelled_by.is_none() => Self::GoOn,
+            _ => Self::Stop,
+        }
     }
 }
 
@@ -98,13 +104,15 @@ impl Change {
         self.workspace.handover = None;
         self.workspace.fence += 1;
         let expires_at = self.after(claimant.lease_time);
-        self.workspace.lease = Some(Lease { holder: claimant.holder.clone(), run: id.clone(), expires_at });
+        let expires_at_uptime = self.uptime.as_ref().map(|uptime| uptime.after(claimant.lease_time));
+        self.workspace.lease =
+            Some(Lease { holder: claimant.holder.clone(), run: id.clone(), expires_at, expires_at_uptime });
         Ok(Granted::Lease(Box::new((self.workspace.clone(), run))))
     }
 
     fn needs_codebuild(&self, run: &Run, phase: Phase) -> bool {
         match (phase, self.workspace.settings.runner, run.runner) {
-            _ if run.mode == Mode::State => false,
+            _ if run.mode == Mode::State || run.awaits_repair => false,
             (Phase::Plan, ..) => run.plans_in_codebuild,
             (_, Runner::Codebuild, _) | (_, _, Runner::Codebuild) => true,
             (_, Runner::Auto, Runner::Auto) => run.plan.as_ref().is_some_and(|plan| plan.slow.is_some()),
@@ -133,7 +141,10 @@ impl Change {
     pub fn renew(&mut self, grip: &Grip, lease_time: Duration) -> Result<Signal> {
         self.check_fence(grip)?;
         let expires_at = self.after(lease_time);
-        self.workspace.lease.iter_mut().for_each(|lease| lease.expires_at = expires_at.max(lease.expires_at));
+        if let Some(lease) = &mut self.workspace.lease {
+            lease.expires_at = expires_at.max(lease.expires_at);
+            lease.expires_at_uptime = self.uptime.as_ref().map(|uptime| uptime.after(lease_time));
+        }
         Ok(Signal::of(&self.workspace, &grip.run))
     }
 
@@ -157,9 +168,10 @@ impl Change {
     }
 
     /// Uses up the approval. The engine may start only after this says to go on.
-    pub fn begin_apply(&mut self, grip: &Grip) -> Result<Signal> {
+    pub fn begin_apply(&mut self, grip: &Grip, writes_ahead: bool) -> Result<Signal> {
         self.check_fence(grip)?;
         let Ok(run) = self.advance(&grip.run, Status::Applying, None) else { return Ok(Signal::Stop) };
+        (run.writes_ahead, run.marks_its_log) = (writes_ahead, run.plan.is_some());
         let run = run.clone();
         if let Some(plan) = &run.plan {
             self.become_base(&run, plan);

@@ -2,16 +2,23 @@
 
 use furrow_shared::name::RunId;
 use furrow_shared::status::Status;
+use furrow_shared::workspace::Lease;
 
 use super::{Change, is_waiting_plan};
 
 /// A run that kills each worker that touches it must not do so for ever.
 const MAX_WORKERS_LOST: u32 = 3;
 
+pub const WORKER_DIED: &str = "the worker died while applying";
+
 impl Change {
     pub fn expire(&mut self) {
         let now = self.now;
-        if let Some(lease) = self.workspace.lease.take_if(|lease| lease.expires_at <= now) {
+        let has_expired = |lease: &mut Lease| match (&lease.expires_at_uptime, &self.uptime) {
+            (Some(end), Some(uptime)) if end.boot == uptime.boot => end.at <= uptime.at,
+            _ => lease.expires_at <= now,
+        };
+        if let Some(lease) = self.workspace.lease.take_if(has_expired) {
             self.worker_died(&lease.run);
         }
         if let Some(handover) = self.workspace.handover.take_if(|handover| handover.expires_at <= now) {
@@ -35,9 +42,11 @@ impl Change {
     fn worker_died(&mut self, id: &RunId) {
         let Some(run) = self.workspace.open_runs.iter_mut().find(|run| run.id == *id) else { return };
         run.workers_lost += 1;
+        run.awaits_repair = run.writes_ahead && run.workers_lost <= MAX_WORKERS_LOST;
         let run = run.clone();
         let _ = match run.status {
-            Status::Applying => self.lose(&run, Status::Lost, "the worker died while applying"),
+            Status::Applying if run.awaits_repair => Ok(()),
+            Status::Applying => self.lose(&run, Status::Lost, WORKER_DIED),
             _ if run.workers_lost >= MAX_WORKERS_LOST => {
                 let why =
                     format!("{MAX_WORKERS_LOST} workers died on this run; check their memory and disk, then retry");
@@ -52,6 +61,9 @@ impl Change {
     pub fn give_up_on(&mut self, id: &RunId, phase: furrow_shared::run::Phase) {
         let is_being_worked = self.workspace.lease.as_ref().is_some_and(|lease| lease.run == *id)
             || self.workspace.handover.as_ref().is_some_and(|handover| handover.run == *id);
+        if let Some(dead) = self.workspace.open_run(id).filter(|run| run.awaits_repair && !is_being_worked).cloned() {
+            return drop(self.lose(&dead, Status::Lost, WORKER_DIED));
+        }
         let why = format!("the {phase} function kept failing before it could start this run; see its logs, then retry");
         self.end_all(
             |run| run.id == *id && run.awaited_phase() == Some(phase) && !is_being_worked,

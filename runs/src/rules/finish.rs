@@ -46,6 +46,8 @@ pub enum Outcome {
     },
     /// The engine died without saving its state.
     Lost(String),
+    /// The same, and the journal has since made the state whole.
+    Repaired(String),
     /// The engine's last write was refused, and the state that it left instead has been kept.
     StateRefused(String),
 }
@@ -55,7 +57,7 @@ impl Outcome {
     pub fn text(&mut self) -> Option<&mut String> {
         match self {
             Self::Failed { error, .. } | Self::HookFailed { error, .. } => Some(error),
-            Self::Stale(text) | Self::Lost(text) | Self::StateRefused(text) => Some(text),
+            Self::Stale(text) | Self::Lost(text) | Self::Repaired(text) | Self::StateRefused(text) => Some(text),
             _ => None,
         }
     }
@@ -118,6 +120,11 @@ impl Change {
             Outcome::Stopped => drop(self.advance(id, Status::Cancelled, run.cancelled_by.as_deref())?),
             Outcome::OutOfTime { in_codebuild } => self.out_of_time(run, *in_codebuild)?,
             Outcome::Lost(why) => self.lose(run, Status::Lost, why)?,
+            Outcome::Repaired(why) => self.end(
+                id,
+                Status::Lost,
+                &format!("{why}. The state has all that the run did; plan again for the rest"),
+            )?,
             Outcome::StateRefused(why) => self.lose(run, Status::Failed, why)?,
         }
         Ok(())

@@ -12,6 +12,7 @@ mod submit;
 use std::time::Duration;
 
 use furrow_shared::Timestamp;
+use furrow_shared::clock::Uptime;
 use furrow_shared::name::{InstanceId, RunId};
 use furrow_shared::refusal::{Refusal, shorten};
 use furrow_shared::run::{Mode, Phase, Run, Step};
@@ -22,6 +23,7 @@ use furrow_store::Write;
 pub(crate) use self::approve::standing_approval;
 pub use self::claim::{Claimant, Signal};
 pub(crate) use self::claim::{Granted, Grip};
+pub use self::expire::WORKER_DIED;
 pub use self::finish::{Edited, Outcome};
 pub use self::submit::Intent;
 use crate::Result;
@@ -41,6 +43,7 @@ pub(crate) struct Ring {
 pub(crate) struct Change {
     pub workspace: Workspace,
     pub now: Timestamp,
+    pub uptime: Option<Uptime>,
     /// Runs that this change has taken out of the workspace's item.
     pub ended: Vec<Run>,
     pub versions: Vec<StateVersion>,
@@ -59,6 +62,7 @@ impl Change {
         Self {
             workspace,
             now,
+            uptime: None,
             ended: Vec::new(),
             versions: Vec::new(),
             writes: Vec::new(),
@@ -113,7 +117,7 @@ impl Change {
         if !status.has_ended() {
             return Ok(&mut self.workspace.open_runs[position]);
         }
-        run.state_version = Some(state_version);
+        (run.state_version, run.awaits_repair) = (Some(state_version), false);
         self.workspace.handover.take_if(|handover| handover.run == *id);
         self.ended.push(self.workspace.open_runs.remove(position));
         let last = self.ended.len() - 1;

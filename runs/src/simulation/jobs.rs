@@ -97,7 +97,7 @@ async fn apply(session: &Session) -> Result<Outcome> {
         return Ok(outcome);
     }
     let is_outdated = witness(|witness| witness.is_outdated(run));
-    if tenure.begin_apply().await? == Signal::Stop {
+    if tenure.begin_apply(false).await? == Signal::Stop {
         count("approval withdrawn at the last moment");
         return Ok(Outcome::Stopped);
     }
@@ -131,7 +131,7 @@ async fn apply(session: &Session) -> Result<Outcome> {
 
 /// A recovery if the workspace is held, and otherwise any other edit of the state.
 async fn edit(session: &Session) -> Result<Outcome> {
-    if session.tenure.begin_apply().await? == Signal::Stop {
+    if session.tenure.begin_apply(false).await? == Signal::Stop {
         return Ok(Outcome::Stopped);
     }
     let Some(_engine) = Engine::start(session) else { return Ok(failed(true)) };

@@ -66,6 +66,7 @@ impl Process {
             events: ports.clone(),
             secrets: ports,
             clock,
+            boot: None,
         })
     }
 

@@ -98,7 +98,7 @@ impl Session {
             match self.tenure.renew().await {
                 Ok(signal) => {
                     witness(|witness| witness.leash(self.process, now + KILL_AFTER));
-                    self.is_asked_to_stop.set(self.is_asked_to_stop.get() || signal == Signal::Stop);
+                    self.is_asked_to_stop.set(self.is_asked_to_stop.get() || signal != Signal::GoOn);
                 }
                 Err(Error::LeaseLost) => {
                     witness(|witness| witness.leash(self.process, Duration::ZERO));

@@ -17,6 +17,8 @@ pub enum Capability {
     RemovedBlocks,
     /// A `removed` block destroys unless its `lifecycle` says otherwise. Without this it always forgets.
     RemovedLifecycle,
+    /// A state marks the attributes that the schema calls sensitive, besides those that got a sensitive value.
+    SchemaMarksInState,
 }
 
 /// By name, each with the registry that it takes a provider from unless the source names one.
@@ -34,6 +36,7 @@ impl Capability {
             Self::Exclude => [None, Some("1.9")],
             Self::RemovedBlocks => [Some("1.7"), Some("1.7")],
             Self::RemovedLifecycle => [Some("1.7"), Some("1.10")],
+            Self::SchemaMarksInState => [Some("1.9"), Some("1.8")],
         }
     }
 

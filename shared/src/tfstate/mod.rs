@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::surgery::{OldObject, restore_deposed, vacate};
-use crate::limits::{MIB, STATE_BYTES};
+use crate::limits::STATE_BYTES;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
     pub serial: u64,
     pub lineage: String,
     pub engine_version: Option<String>,
-    /// Absent when OpenTofu has encrypted the state.
+    /// Absent when OpenTofu has encrypted the state, or when it is too large or too deep to be indexed.
     pub contents: Option<Contents>,
 }
 
@@ -66,8 +66,8 @@ pub struct Output {
 pub enum StateError {
     #[error("the state is empty")]
     Empty,
-    #[error("the state is larger than the limit of {} MiB", STATE_BYTES / MIB)]
-    TooLarge,
+    #[error("the state nests its values too deeply")]
+    TooDeep,
     #[error("the state is cut short at line {0}")]
     Truncated(usize),
     /// The parser's own message is dropped, because it quotes values.
@@ -90,6 +90,9 @@ impl From<serde_json::Error> for StateError {
         if error.is_eof() {
             return Self::Truncated(error.line());
         }
+        if error.to_string().starts_with("recursion limit") {
+            return Self::TooDeep;
+        }
         Self::Malformed { line: error.line(), column: error.column() }
     }
 }
@@ -107,9 +110,6 @@ impl State {
             encryption_version: Option<serde::de::IgnoredAny>,
         }
 
-        if bytes.len() as u64 > STATE_BYTES {
-            return Err(StateError::TooLarge);
-        }
         match bytes.trim_ascii_start().first() {
             None => return Err(StateError::Empty),
             Some(b'{') => {}
@@ -122,8 +122,12 @@ impl State {
         let contents = match header.version {
             _ if header.encryption_version.is_some() => None,
             None => return Err(StateError::Missing("version")),
+            // Its objects exist, so it must be stored whatever it holds.
+            Some(3 | 4) if bytes.len() as u64 > STATE_BYTES => None,
             Some(3) => Some(v3::read(bytes)?),
-            Some(4) => Some(v4::read(bytes)?),
+            Some(4) => v4::read(bytes)
+                .map(Some)
+                .or_else(|error| if error == StateError::TooDeep { Ok(None) } else { Err(error) })?,
             Some(old @ 0..3) => return Err(StateError::TooOld(old)),
             Some(new) => return Err(StateError::TooNew(new)),
         };

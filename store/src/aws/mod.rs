@@ -109,6 +109,7 @@ impl Aws {
             secrets: Arc::new(ssm::Parameters::new(self, &resources.table)),
             events: Arc::new(eventbridge::Bus::new(self, resources)),
             clock: Arc::new(Timestamp::now),
+            boot: None,
         }
     }
 }

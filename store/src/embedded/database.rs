@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use furrow_shared::Timestamp;
 use furrow_shared::job::Delivery;
 use furrow_shared::run::Phase;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params};
 
 use super::blocking;
 use crate::queues::HIDDEN_SECONDS;
@@ -41,8 +41,18 @@ impl Database {
             connection.execute_batch(SCHEMA)?;
             Ok(connection)
         };
-        let connection = connect().map_err(|error: rusqlite::Error| StoreError::unavailable(action(), error))?;
+        let connection = connect().or_else(|error: rusqlite::Error| match error.sqlite_error_code() {
+            Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => open_to_read(&path),
+            _ => Err(error),
+        });
+        let connection = connection.map_err(|error| StoreError::unavailable(action(), error))?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+    }
+
+    pub fn has_records(&self) -> Result<bool> {
+        let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = connection.query_row("SELECT EXISTS (SELECT 1 FROM records)", [], |row| row.get(0));
+        found.map_err(|error| StoreError::unavailable("read the home's database", error))
     }
 
     async fn call<T: Send + 'static>(
@@ -53,6 +63,15 @@ impl Database {
         let connection = self.connection.clone();
         blocking(action.to_owned(), move || work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
+}
+
+/// For a home on a read-only disk, such as a backup, where SQLite cannot make its file of locks.
+fn open_to_read(path: &Path) -> rusqlite::Result<Connection> {
+    let name = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    // An immutable database is read without its write-ahead log, which may hold the latest records.
+    let has_log = path.with_extension("db-wal").metadata().is_ok_and(|log| log.len() > 0);
+    let address = format!("file:{name}?immutable={}", u8::from(!has_log));
+    Connection::open_with_flags(address, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
 }
 
 fn record(row: &Row) -> rusqlite::Result<Record> {

@@ -22,6 +22,7 @@ pub fn open(home: &Path) -> Result<Store> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(failed)?;
     let folder = folder.canonicalize().map_err(failed)?;
     let database = Arc::new(database::Database::open(&folder)?);
+    require_records_for_states(&database, &folder)?;
     Ok(Store {
         records: database.clone(),
         queues: database,
@@ -29,7 +30,22 @@ pub fn open(home: &Path) -> Result<Store> {
         events: Arc::new(events::EventFile(home.join("events.jsonl"))),
         objects: Arc::new(files::Files::new(folder)),
         clock: Arc::new(Timestamp::now),
+        boot: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned()),
     })
+}
+
+/// Read as a new home, one that has lost its database would plan a second copy of everything.
+fn require_records_for_states(database: &database::Database, folder: &Path) -> Result<()> {
+    let states = folder.join("state/states");
+    // In this order, because another command stores a workspace's record before its first state.
+    if !states.is_dir() || database.has_records()? {
+        return Ok(());
+    }
+    Err(StoreError::Misconfigured(format!(
+        "{} is missing or empty, though the home has stored states. Restore it from a backup. Or else set FURROW_HOME to a new folder, and bring each workspace back with `furrow state push -w NAME FILE`, where FILE is the one with the highest `serial` in {}/NAME/versions",
+        folder.join("furrow.db").display(),
+        states.display()
+    )))
 }
 
 /// Runs disk work off the async threads, so that a slow disk cannot delay a heartbeat.

@@ -10,11 +10,8 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::follow;
-use crate::home::Home;
+use crate::home::{Home, STACK_BYTES};
 use crate::terminal::note;
-
-/// As much as the main thread has, where every other command works its run.
-const STACK_BYTES: usize = 8 << 20;
 
 pub struct Crew {
     home: Arc<Home>,
