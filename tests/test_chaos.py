@@ -122,9 +122,19 @@ class Life:
         return {o["address"]: o["name"] for o in objects if "aws_internet_gateway" in o["type"]}
 
 
+@pytest.fixture(scope="module")
+def tools(shared_site):
+    """One disk cache for all the homes here, so that each provider is hashed once."""
+    return str(shared_site.directory())
+
+
 @pytest.mark.parametrize("seed", range(LIVES))
-def test_no_kill_loses_an_object(request, site, moto, tmp_path, seed, record_property):
-    env = {"FURROW_LEASE_SECONDS": "6", "FURROW_ENGINE": str([TOFU, TERRAFORM][seed % 2])}
+def test_no_kill_loses_an_object(request, site, moto, tools, tmp_path, seed, record_property):
+    env = {
+        "FURROW_CACHE_DIR": tools,
+        "FURROW_LEASE_SECONDS": "6",
+        "FURROW_ENGINE": str([TOFU, TERRAFORM][seed % 2]),
+    }
     if seed % 8 in (1, 6):
         home = site.home(site.stack(request.getfixturevalue("emulator"), env=env))
     else:

@@ -1,4 +1,4 @@
-"""The write-ahead journal, gentle stops, and the other ways in which an apply could lose something."""
+"""The write-ahead journal, gentle stops, and other ways to lose something."""
 
 import json
 import os
@@ -159,7 +159,10 @@ def test_under_its_own_backend_recover_writes_the_journal(site, gated, tmp_path)
         }
 
 
-SLOW = 'resource "time_sleep" "slow" { create_duration = "%s" }\nresource "null_resource" "later" { depends_on = [time_sleep.slow] }'
+SLOW = """
+resource "time_sleep" "slow" { create_duration = "%s" }
+resource "null_resource" "later" { depends_on = [time_sleep.slow] }
+"""
 
 
 def start_slow(home, source, workspace, duration):

@@ -1,4 +1,4 @@
-"""What a configuration sees of where it runs, and what becomes of the files that it writes there."""
+"""What a configuration sees of where it runs, and what becomes of the files that it writes."""
 
 import json
 import shutil
@@ -160,7 +160,9 @@ def test_a_number_is_as_secret_as_a_text(embedded, source):
 
 def test_files_outlive_a_failure_and_one_too_large_is_named(embedded, source):
     command = "echo a > small; truncate -s 65M large; exit 1"
-    failing = f'resource "terraform_data" "a" {{\n provisioner "local-exec" {{ command = "{command}" }}\n}}'
+    failing = f"""resource "terraform_data" "a" {{
+      provisioner "local-exec" {{ command = "{command}" }}
+    }}"""
     run = embedded.apply(source({"main.tf": failing}), "w", ok=False)
     assert run["files"] == ["small"] and "large" in run["warning"] and "64 MiB" in run["warning"]
 

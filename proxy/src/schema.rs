@@ -35,6 +35,11 @@ pub(crate) fn types_call(protocol: u8) -> &'static str {
 }
 
 impl Schema {
+    /// Of a provider that has no identities.
+    pub fn of_types(protocol: u8, types: Vec<u8>) -> Self {
+        Self { protocol, types, identities: None }
+    }
+
     pub(crate) async fn ask(provider: &Provider) -> Result<Self> {
         let protocol = provider.protocol;
         let types = grpc::call(&provider.calls, types_call(protocol)).await?;
@@ -151,7 +156,7 @@ mod tests {
 
     #[test]
     fn only_a_provider_that_says_so_is_spared_the_schema_call() {
-        let with = |types| Schema { protocol: 5, types, identities: None }.must_be_asked_for().unwrap();
+        let with = |types| Schema::of_types(5, types).must_be_asked_for().unwrap();
         assert_eq!([vec![], encode(6, &[8, 1]), encode(6, &[8, 1, 16, 1])].map(with), [true, true, false]);
     }
 

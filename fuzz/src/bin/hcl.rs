@@ -17,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert!(!is_whole || File::read(name, &rewritten).is_whole);
         }
         let _ = VariableFile::parse(name, bytes);
+        furrow_shared::declarations::references::symbols(name, bytes);
     }
     let given = Given::from_pairs(&[("a".into(), String::from_utf8_lossy(bytes).into())]).expect("a sound name");
     let merged = merge(&[Layer::Given(given)], &Default::default());

@@ -20,8 +20,14 @@ const FILES: [(&str, &str); 6] = [
 
 fn main() -> io::Result<()> {
     let corpus = PathBuf::from(std::env::args_os().nth(1).ok_or(io::ErrorKind::InvalidInput)?);
-    let all =
-        [("archive", archives()?), ("state", states()), ("job", jobs()), ("documents", documents()), ("hcl", hcl())];
+    let all = [
+        ("archive", archives()?),
+        ("state", states()),
+        ("job", jobs()),
+        ("documents", documents()),
+        ("hcl", hcl()),
+        ("answer", answers()),
+    ];
     for (target, seeds) in all {
         fs::create_dir_all(corpus.join(target))?;
         for (number, seed) in seeds.iter().enumerate() {
@@ -70,6 +76,15 @@ fn zip(method: zip::CompressionMethod, is_zip64: bool) -> io::Result<Vec<u8>> {
     }
     zip.add_symlink("top/app/soft", "../m", options)?;
     Ok(zip.finish()?.into_inner())
+}
+
+/// A type with one attribute of no fixed type, and an answer in which that is a list of one number.
+fn answers() -> Vec<Vec<u8>> {
+    let field = |number: u8, value: &[u8]| [&[number << 3 | 2, value.len() as u8], value].concat();
+    let attribute = [field(1, b"a"), field(2, br#""dynamic""#)].concat();
+    let types = field(2, &[field(1, b"t"), field(2, &field(2, &field(2, &attribute)))].concat());
+    let value = [&b"\x81\xa1a\x92\xc4\x11"[..], br#"["list","number"]"#, b"\x91\x01"].concat();
+    vec![[vec![types.len() as u8], types, field(1, &field(1, &value))].concat()]
 }
 
 fn states() -> Vec<Vec<u8>> {

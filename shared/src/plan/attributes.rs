@@ -72,11 +72,11 @@ impl Values {
         if !has_unknown && is_same && !is_marked_anew {
             return;
         }
-        let spells = |text: &str| [before, after].iter().any(|other| !other.is_string() && other.to_string() == text);
+        let spelled = [before, after].map(|side| (!side.is_string()).then(|| side.to_string()));
         let show = |value: &Value| match value {
             Value::Null => None,
             _ if is_hidden || hidden.into_iter().any(has_mark) || holds_any(value, marked) => Some(MASK.to_owned()),
-            Value::String(text) if !spells(text) => Some(text.clone()),
+            Value::String(text) if !spelled.iter().flatten().any(|other| other == text) => Some(text.clone()),
             other => Some(other.to_string()),
         };
         found.push(Attribute {

@@ -74,7 +74,7 @@ impl Home {
         let claimant =
             Claimant { phase: Phase::Apply, holder: String::new(), lease_time, can_hand_over: false, token: None };
         let Claim::Held(tenure) = self.ledger.claim(&run, &claimant).await.unwrap() else { panic!("no lease") };
-        tenure.begin_apply().await.unwrap();
+        tenure.begin_apply(false).await.unwrap();
         tenure.publish_state(state.to_string().into_bytes()).await.unwrap();
         tenure.finish(&Outcome::Edited(Edited::State), None, &Default::default()).await.unwrap();
         name

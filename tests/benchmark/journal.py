@@ -1,0 +1,55 @@
+"""What writing ahead costs an apply, and what a repair costs. The baseline has the proxy off."""
+
+import time
+
+from benchmark.comparisons import expect
+from benchmark.meter import measure
+from harness import sources
+
+COUNT = 500
+LEASE_SECONDS = 5
+KINDS = {
+    "aws_ssm_parameter": 'name = "/${var.name}/${count.index}"\n type = "String"\n value = "a"',
+    # They are all alike and take no time, which is the worst case.
+    "null_resource": "",
+}
+GATE = """resource "terraform_data" "gate" {
+  depends_on = [%s.each]
+  provisioner "local-exec" { command = "touch %s; sleep 600" }
+}"""
+
+
+def journal(bench, _):
+    def planned(kind, *settings, rest=""):
+        workspace = next(bench.workspaces)
+        text = f'resource "{kind}" "each" {{\n count = {COUNT}\n {KINDS[kind]}\n}}\n'
+        text += 'variable "name" {}\n'
+        source = sources.write(bench.site.directory(), {"main.tf": text + rest})
+        bench.home.set(workspace, "retries=0", *settings)
+        return bench.home.plan(source, workspace, f"--var=name={workspace}")
+
+    def applied(run):
+        cost = bench.furrow("run", "approve", run["id"])
+        expect(bench.home, run["workspace"], "applied")
+        return cost
+
+    def repaired(kind):
+        reached = bench.site.directory() / "reached"
+        run = planned(kind, rest=GATE % (kind, reached))
+        env = {**bench.home.env, "FURROW_LEASE_SECONDS": str(LEASE_SECONDS)}
+        measure([bench.home.binary, "run", "approve", run["id"]], env, until=reached.exists)
+        time.sleep(LEASE_SECONDS)
+        cost = bench.furrow("run", "show", run["id"])
+        if len(bench.home.resources(run["workspace"])) != COUNT:
+            raise SystemExit(f"run {run['id']} was not repaired")
+        return cost
+
+    def one_round():
+        rows = {}
+        for kind in KINDS:
+            plain, ahead = applied(planned(kind, "provider_proxy=false")), applied(planned(kind))
+            rows[f"Apply {COUNT} `{kind}`, written ahead"] = plain, ahead
+            rows[f"Repair {COUNT} `{kind}`, against that apply"] = ahead, repaired(kind)
+        return rows
+
+    return one_round
