@@ -11,6 +11,10 @@ use crate::name::{ReleaseName, WorkspaceName};
 pub const VARIABLES_FILE: &str = "furrow.auto.tfvars";
 
 pub const ARCHIVE_FILE: &str = "terraform-archive.zip";
+/// The sealed part: a second zip, laid over the first on the worker, with all that deployers must not read.
+pub const SEALED_FILE: &str = "sealed.zip";
+/// At the top of the sealed part: the caller's `TF_VAR_*`, as one JSON object of whole names and their values.
+pub const ENVIRONMENT_FILE: &str = ".furrow-environment.json";
 pub const MANIFEST_FILE: &str = "deployment.yaml";
 pub const RESULT_FILE: &str = "results.json";
 pub const PRERUN: &str = "prerun.sh";
@@ -42,6 +46,9 @@ pub struct Contents {
     /// The git commit that the source was taken at.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The keyed digest of the sealed part, if there is one. A plain digest would confirm a guess at a value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealed: Option<String>,
 }
 
 impl Contents {

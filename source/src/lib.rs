@@ -136,6 +136,7 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         runner: requested.runner.or(parameters.runner),
         backend: configuration.backend,
         commit: None,
+        sealed: None,
     };
     let folder = folder::of_source(source, &selection.top, &directory);
     Ok(Rendered { contents, folder, warnings: warnings.into_lines(), undeclared, shadowed })
