@@ -197,6 +197,10 @@ Resources:
           - Id: unfinished-uploads
             Status: Enabled
             AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+          - Id: pruned
+            Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 30}
+            ExpiredObjectDeleteMarker: true
 
   ArtifactsBucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -233,6 +237,14 @@ Resources:
           - Id: unfinished-uploads
             Status: Enabled
             AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+          - Id: pruned
+            Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 30}
+            ExpiredObjectDeleteMarker: true
+          - Id: deleted-sealed-parts
+            Status: Enabled
+            Prefix: sealed/
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
           - Id: cleared-plans
             Status: Enabled
             Prefix: plans/
@@ -448,6 +460,8 @@ Resources:
       Role: !GetAtt ControlRole.Arn
       Timeout: 29
       MemorySize: 2048
+      # For a release's zips while they are checked.
+      EphemeralStorage: {Size: 4096}
 
   SweepFunction:
     Type: AWS::Serverless::Function
@@ -739,7 +753,7 @@ Resources:
             Resource: !Ref WorkspaceRoles
           - !If
             - PublishesElsewhere
-            - {Effect: Allow, Action: s3:PutObject, Resource: !Ref PublishStateTargets}
+            - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Ref PublishStateTargets}
             - !Ref AWS::NoValue
 
   NetworkPolicy:
@@ -796,6 +810,9 @@ Resources:
                   - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
                   - !Sub "${ArtifactsBucket.Arn}/*/results.json"
               - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub "${StateBucket.Arn}/sealed/*"
+              - Effect: Allow
                 Action: ssm:GetParameter
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/git_host/*
               - Effect: Allow
@@ -846,6 +863,13 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt ApplyQueue.Arn
+              # For the versions of a state that an administrator prunes by name.
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub "${StateBucket.Arn}/states/*/versions/*"
+                  - !Sub "${StateBucket.Arn}/states/*/traces/*"
+                  - !Sub "${StateBucket.Arn}/views/*/states/*"
               - Effect: Allow
                 Action: codebuild:StartBuild
                 Resource: !GetAtt BuildProject.Arn
@@ -943,10 +967,17 @@ Resources:
                   - !Sub "${StateBucket.Arn}/staged/*"
               - Effect: Allow
                 Action: s3:GetObject
-                Resource: !Sub "${StateBucket.Arn}/states/*"
+                Resource: [!Sub "${StateBucket.Arn}/states/*", !Sub "${StateBucket.Arn}/views/*/resources.json"]
               - Effect: Allow
                 Action: s3:PutObject
-                Resource: [!Sub "${StateBucket.Arn}/views/*/edits/*", !Sub "${StateBucket.Arn}/instances/*/specs/*"]
+                Resource:
+                  - !Sub "${StateBucket.Arn}/views/*/edits/*"
+                  - !Sub "${StateBucket.Arn}/instances/*/specs/*"
+                  - !Sub "${StateBucket.Arn}/sealed/*"
+              # To prune and to purge. It cannot delete a version, so the buckets keep each for 30 days more.
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource: [!Sub "${ArtifactsBucket.Arn}/*", !Sub "${StateBucket.Arn}/*"]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: [!Sub "${StateBucket.Arn}/tools/packages/*", !Sub "${StateBucket.Arn}/tools/index/pushed/*"]
@@ -984,13 +1015,24 @@ Resources:
                   - !GetAtt ApplyDeadLetters.Arn
               - Effect: Allow
                 Action: s3:ListBucket
-                Resource: !GetAtt StateBucket.Arn
+                Resource: [!GetAtt ArtifactsBucket.Arn, !GetAtt StateBucket.Arn]
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub "${StateBucket.Arn}/views/*/resources.json"
+              # Saved plans, and what `retention` frees. No state is among them.
               - Effect: Allow
                 Action: s3:DeleteObject
-                Resource: !Sub "${StateBucket.Arn}/plans/*"
+                Resource:
+                  - !Sub "${StateBucket.Arn}/plans/*"
+                  - !Sub "${StateBucket.Arn}/sealed/*"
+                  - !Sub "${StateBucket.Arn}/views/*/runs/*"
+                  - !Sub "${StateBucket.Arn}/views/*/edits/*"
+                  - !Sub "${StateBucket.Arn}/states/*/debug/*"
+                  - !Sub "${StateBucket.Arn}/states/*/files/*"
+                  - !Sub "${StateBucket.Arn}/states/*/repairs/*"
+                  - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+                  - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+                  - !Sub "${ArtifactsBucket.Arn}/*/results.json"
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]

@@ -15,7 +15,7 @@ DEPLOY = {"submit", "cancel", "retry", "provision", "label", "destroy-instance"}
 APPROVE = {"approve", "approve-if-empty", "abort", "cancel"}
 ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
-    *("read-files", "read-debug-log"),
+    *("read-files", "read-debug-log", "prune"),
     *("read-state", "read-material", "stage-state", "edit-state", "stage-tool", "publish-tool"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
@@ -100,9 +100,11 @@ def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues,
         ("get_object", "ArtifactsBucket", "_published/a", WORKERS),
         ("get_object", "StateBucket", "states/a", WORKERS | {"control"}),
         ("put_object", "StateBucket", "states/a", WORKERS),
-        ("delete_object", "StateBucket", "states/a", set()),
+        ("delete_object", "StateBucket", "states/a/versions/a", {"apply", "control"}),
+        ("get_object", "StateBucket", "sealed/a", WORKERS),
+        ("put_object", "StateBucket", "sealed/a", WORKERS | {"render", "control"}),
         ("get_object", "StateBucket", "plans/a", WORKERS),
-        ("delete_object", "StateBucket", "plans/a", WORKERS | {"sweep"}),
+        ("delete_object", "StateBucket", "plans/a", WORKERS | {"sweep", "control"}),
         ("get_object", "StateBucket", "views/a", WORKERS | {"describe"}),
         ("get_object", "StateBucket", "tools/index/fetched/a", WORKERS | {"describe"}),
         ("put_object", "StateBucket", "tools/packages/a", WORKERS | {"control"}),

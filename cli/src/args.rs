@@ -8,7 +8,7 @@ use clap::{Parser, Subcommand};
 use furrow_shared::name::WorkspaceName;
 
 use crate::commands::{
-    cache, deploy, describe, drift, import, instance, machine, output, recover, render, run, secret, state, ui,
+    cache, deploy, describe, drift, import, instance, machine, output, prune, recover, render, run, secret, state, ui,
     workspace,
 };
 
@@ -72,6 +72,8 @@ pub enum Command {
     /// List, configure or delete workspaces
     #[command(subcommand)]
     Workspace(workspace::Command),
+    /// Free old runs, logs and releases, in one workspace or all
+    Prune(prune::Options),
     /// Store secrets for runs to use
     #[command(subcommand)]
     Secret(secret::Command),

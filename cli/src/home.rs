@@ -140,8 +140,8 @@ impl Home {
     }
 
     /// The current state, or an earlier version.
-    pub async fn state(&self, workspace: &WorkspaceName, version: Option<u64>) -> Result<Vec<u8>> {
-        let link: Link = self.command(Command::ReadState { workspace: workspace.clone(), version }).await?;
+    pub async fn state(&self, workspace: &WorkspaceName, version: Option<u64>, deleted: bool) -> Result<Vec<u8>> {
+        let link: Link = self.command(Command::ReadState { workspace: workspace.clone(), version, deleted }).await?;
         let bytes = self.download(&link).await?;
         // A state's object is named after its digest.
         let is_intact = link.url.contains(&furrow_shared::digest::sha256(&bytes));

@@ -3,7 +3,6 @@
 use clap::ArgAction;
 use furrow_shared::options::{LogLevel, Options};
 
-use crate::args::Global;
 use crate::terminal::note;
 
 /// Those that every plan takes.
@@ -47,14 +46,13 @@ impl From<Scope> for Options {
 }
 
 /// Each would have steered the bare engine.
-pub fn warn_of_ignored_variables(global: &Global) {
+pub fn warn_of_ignored_variables() {
     for (name, _) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
         let name = name.to_string_lossy();
         let instead = match &*name {
             "TF_WORKSPACE" => "the `engine_workspace` setting",
             "TF_LOG" => "--log-level",
             _ if name.starts_with("TF_CLI_ARGS") => "furrow's own options",
-            _ if name.starts_with("TF_VAR_") && global.stack().is_some() => "--var or `furrow secret set --var`",
             _ => continue,
         };
         note(format!("warning: the engine does not get your {name}; use {instead}"));

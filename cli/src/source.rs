@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use furrow_render::{Overlay, Overrides, Rendered, Repository, parse_var, stored_credentials};
+use furrow_render::{Overlay, Overrides, Rendered, Repository, parse_var};
 use furrow_runs::Ledger;
 use furrow_shared::api::{Command, StagedRelease};
 use furrow_shared::name::{Folder, ReleaseName, WorkspaceName};
@@ -24,7 +24,7 @@ pub struct RenderOptions {
     /// The branch, tag or commit of a git URL
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
-    /// Set a variable. It is kept in the release; `furrow secret` is for secrets
+    /// Set a variable. It is kept in the release, and sealed if the variable is sensitive
     #[arg(long, value_name = "K=V")]
     var: Vec<String>,
     /// Read variables from a file
@@ -33,6 +33,12 @@ pub struct RenderOptions {
     /// Lay a directory or an archive over the engine's directory
     #[arg(long, value_name = "PATH")]
     overlay: Vec<PathBuf>,
+}
+
+fn caller_variables() -> impl Iterator<Item = (String, String)> {
+    let texts =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    texts.filter(|(name, _)| name.starts_with("TF_VAR_"))
 }
 
 impl RenderOptions {
@@ -49,6 +55,7 @@ impl RenderOptions {
             // Not left to clap, which would quote a mistyped secret back.
             variables: self.var.iter().map(|text| parse_var(text)).collect::<Result<_, _>>()?,
             overlays: self.overlay.iter().cloned().map(Overlay::Path).collect(),
+            environment: caller_variables().collect(),
             ..Overrides::default()
         };
         let is_url = |text: &&str| !source.exists() && text.split('/').next().is_some_and(|first| first.contains(':'));
@@ -57,18 +64,14 @@ impl RenderOptions {
             return Ok(block_in_place(|| furrow_render::render(source, &overrides, zip))?);
         };
         ensure!(self.reference.as_deref() != Some(""), "--ref is empty; leave it out for the default branch");
-        let credentials = match stored {
-            Some((ledger, workspace)) => stored_credentials(ledger, workspace).await?,
-            None => Vec::new(),
-        };
         let repository = Repository {
             url,
             reference: self.reference.as_deref(),
-            credentials,
+            stored,
             environment: std::env::vars_os().collect(),
         };
         let scratch = tempfile::tempdir()?;
-        Ok(block_in_place(|| repository.render(overrides, scratch.path(), zip))?)
+        Ok(repository.render(overrides, scratch.path(), zip).await?)
     }
 
     /// The release, and where its source lies. With no source there is neither.
@@ -83,6 +86,9 @@ impl RenderOptions {
                 *self == Self::default(),
                 "a release keeps the variables and files that it has; to change them, name a source"
             );
+            if caller_variables().next().is_some() {
+                note("warning: a release keeps the variables that it has, so it does not get your TF_VAR_*");
+            }
             return Ok((None, None));
         };
         let scratch = tempfile::tempdir()?;
@@ -91,12 +97,16 @@ impl RenderOptions {
         let rendered = self.render(source, &zip, stored).await?;
         self.warn(&rendered);
         self.require_selected_workspace(home, source, workspace).await?;
-        let Rendered { contents, folder, undeclared, .. } = rendered;
+        let Rendered { contents, sealed, folder, undeclared, .. } = rendered;
         if let Some(why) = undeclared {
             bail!(Refusal::invalid(why));
         }
-        let StagedRelease { release, upload } =
-            home.command(Command::StageRelease { workspace: workspace.clone(), contents }).await?;
+        let sealed_sha256 = sealed.as_ref().map(|sealed| sealed.sha256.clone());
+        let StagedRelease { release, upload, upload_sealed } =
+            home.command(Command::StageRelease { workspace: workspace.clone(), contents, sealed_sha256 }).await?;
+        if let Some((link, sealed)) = upload_sealed.zip(sealed) {
+            home.upload(&link, &sealed.path).await?;
+        }
         if let Some(link) = upload {
             home.upload(&link, &zip).await?;
             let publish = Command::PublishRelease { workspace: workspace.clone(), release: release.clone() };

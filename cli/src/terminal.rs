@@ -3,10 +3,12 @@
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use furrow_shared::Timestamp;
 use furrow_shared::text::is_invisible;
 use serde::Serialize;
+
+use crate::interrupts;
 
 pub fn print_bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -79,13 +81,32 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal()
 }
 
-/// Nothing when the input has ended.
-pub fn ask(question: &str) -> Result<Option<String>> {
+/// Nothing when the input has ended, or the answer is Ctrl-C.
+pub async fn ask(question: &str) -> Result<Option<String>> {
+    let (interrupt, (sender, answer)) = (interrupts::catch_next()?, tokio::sync::oneshot::channel());
     let _ = write!(io::stderr(), "{} ", harmless(question));
-    let mut answer = String::new();
-    let length =
-        tokio::task::block_in_place(|| io::stdin().read_line(&mut answer)).context("cannot read the answer")?;
-    Ok((length > 0).then(|| answer.trim().to_owned()))
+    // Not one of the runtime's threads, which it would wait for at the end.
+    std::thread::spawn(|| sender.send(io::stdin().lines().next()));
+    tokio::select! {
+        answer = answer => Ok(answer?.transpose().context("cannot read the answer")?.map(|line| line.trim().to_owned())),
+        _ = interrupt => {
+            note("");
+            Ok(None)
+        }
+    }
+}
+
+pub async fn agrees(question: &str) -> Result<Option<bool>> {
+    Ok(ask(&format!("{question} [y/N]")).await?.map(|answer| matches!(&*answer.to_lowercase(), "y" | "yes")))
+}
+
+/// For what is usually meant, but costly when it is not.
+pub async fn confirm_or_say(consequence: &str, asks: bool) -> Result<()> {
+    match asks {
+        true => ensure!(agrees(&format!("{consequence}. Go on?")).await? == Some(true), "nothing was changed"),
+        false => note(consequence),
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use furrow_proxy::change::JOURNAL_VARIABLE;
+use furrow_shared::declarations::{is_configuration_file, state};
 use furrow_shared::engine::Capability;
 use furrow_shared::engine::phrases::ABOUT_THE_RUNS_LOCK_FILE;
 use furrow_shared::log::{Kind, Line};
@@ -166,14 +167,8 @@ impl Engine {
 
     /// Whether OpenTofu encrypts this source's state, which its `state pull` then decrypts. Call it after `init`.
     pub fn encrypts_state(&self) -> Result<bool> {
-        let declares =
-            |line: &str| ["key_provider \"", "\"key_provider\""].iter().any(|start| line.trim().starts_with(start));
-        Ok(self.environment.contains_key(OsStr::new("TF_ENCRYPTION"))
-            || self
-                .directory
-                .configuration_texts()?
-                .iter()
-                .any(|text| String::from_utf8_lossy(text).lines().any(declares)))
+        Ok(self.environment.get(OsStr::new("TF_ENCRYPTION")).is_some_and(|text| !text.is_empty())
+            || state::is_encrypted(&self.directory.files(is_configuration_file)?))
     }
 
     /// Prints the value of a template of the root module, quoted, on the last line. Null is empty text.

@@ -3,7 +3,7 @@
 //! A workspace always gets the same absolute path, because a saved plan freezes the paths in it, and because a
 //! configuration that uses `abspath` would otherwise change on every run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -11,6 +11,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use furrow_shared::name::Folder;
+use furrow_shared::release::ENVIRONMENT_FILE;
 use furrow_shared::variables::is_automatic_file;
 use serde_json::Value;
 use tempfile::TempPath;
@@ -96,13 +97,29 @@ impl Directory {
         Ok(Self { folder: Scratch::new(root)?, configuration: top.components().chain(inside).collect(), top })
     }
 
-    pub fn unpack_release(&self, zip: &Path) -> Result<()> {
-        zip::ZipArchive::new(io::BufReader::new(fs_err::File::open(zip)?))?.extract(self.path().join(&self.top))?;
+    /// Each zip is laid over those before it.
+    pub fn unpack_release(&self, zips: &[PathBuf]) -> Result<()> {
+        let top = self.path().join(&self.top);
+        for (position, zip) in zips.iter().enumerate() {
+            let mut zip = zip::ZipArchive::new(io::BufReader::new(fs_err::File::open(zip)?))?;
+            let has_environment = position > 0 && zip.index_for_name(ENVIRONMENT_FILE).is_some();
+            zip.extract(&top)?;
+            if has_environment {
+                fs_err::rename(top.join(ENVIRONMENT_FILE), self.path().join(ENVIRONMENT_FILE))?;
+            }
+        }
         // The engine would offer to migrate the one, and the other would be taken for this run's.
         for stray in ["terraform.tfstate", "errored.tfstate"] {
             let _ = std::fs::remove_file(self.configuration().join(stray));
         }
         Ok(())
+    }
+
+    /// The `TF_VAR_*` of whoever rendered the release, by the names of their variables.
+    pub fn sealed_variables(&self) -> BTreeMap<String, String> {
+        let file = std::fs::read(self.path().join(ENVIRONMENT_FILE)).unwrap_or_default();
+        let all: BTreeMap<String, String> = serde_json::from_slice(&file).unwrap_or_default();
+        all.into_iter().filter_map(|(name, value)| Some((name.strip_prefix("TF_VAR_")?.to_owned(), value))).collect()
     }
 
     /// Moves to the workspace's path, displacing whatever a predecessor left there.

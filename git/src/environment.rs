@@ -17,6 +17,8 @@ pub type Environment = BTreeMap<OsString, OsString>;
 
 const FOLDER: &str = "FURROW_GIT_FOLDER";
 const SECRETS_FILE: &str = "_secrets";
+/// As `ssh.sh` names it.
+const SEEN_FILE: &str = "seen";
 const PASSWORD_HELPER: &str = r#"!sh "$FURROW_GIT_FOLDER/_password.sh""#;
 const SSH_COMMAND: &str = r#"sh "$FURROW_GIT_FOLDER/_ssh.sh""#;
 
@@ -96,4 +98,20 @@ pub(crate) fn configure(environment: &mut Environment, key: &str, value: &str) {
 pub(crate) fn secrets(environment: &Environment) -> Result<Vec<String>> {
     let Some(folder) = environment.get(OsStr::new(FOLDER)) else { return Ok(Vec::new()) };
     Ok(fs_err::read_to_string(Path::new(folder).join(SECRETS_FILE))?.lines().map(str::to_owned).collect())
+}
+
+/// Makes ssh refuse any other key from these hosts. They are lines of `known_hosts`, by the host of their credential.
+pub fn expect_host_keys(environment: &Environment, keys: &BTreeMap<String, String>) -> Result<()> {
+    let Some(folder) = environment.get(OsStr::new(FOLDER)).map(Path::new) else { return Ok(()) };
+    let mut files = keys.iter().map(|(host, lines)| (folder.join(host), lines)).filter(|(own, _)| own.is_dir());
+    Ok(files.try_for_each(|(own, lines)| write(&own.join(SEEN_FILE), lines))?)
+}
+
+/// Those that were expected, and those that ssh has seen for the first time since.
+pub fn seen_host_keys(environment: &Environment) -> BTreeMap<String, String> {
+    let folders = environment.get(OsStr::new(FOLDER)).and_then(|folder| std::fs::read_dir(folder).ok());
+    let read = |own: std::fs::DirEntry| {
+        Some((own.file_name().into_string().ok()?, std::fs::read_to_string(own.path().join(SEEN_FILE)).ok()?))
+    };
+    folders.into_iter().flatten().flatten().filter_map(read).collect()
 }

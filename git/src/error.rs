@@ -53,7 +53,7 @@ pub enum GitError {
     Denied { url: String, said: String },
     #[error(
         "the SSH host of {url} is not the one that is known: {said}; \
-         if its key is right, put its known_hosts lines after the private key in the credential"
+         if its new key is right, store the credential again, with its known_hosts lines after the private key"
     )]
     HostKey { url: String, said: String },
     #[error("cannot check out {url}: {said}; check the URL, and that the credential may read the repository")]

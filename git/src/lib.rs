@@ -15,7 +15,7 @@ mod url;
 
 pub use crate::checkout::{checkout, checkout_within};
 pub use crate::credential::Credential;
-pub use crate::environment::{Environment, environment};
+pub use crate::environment::{Environment, environment, expect_host_keys, seen_host_keys};
 pub use crate::error::GitError;
 pub use crate::url::{secrets_in_url, without_credentials};
 

@@ -74,7 +74,7 @@ pub fn outcome(result: Result<Value, Error>) -> (u16, Value) {
                 Code::Invalid => 400,
                 Code::Forbidden => 403,
                 Code::NotFound => 404,
-                Code::Conflict => 409,
+                Code::Conflict | Code::Taken => 409,
             };
             (status, json!({ "error": refusal }))
         }

@@ -1,11 +1,16 @@
 //! The secrets that a worker masks, and the way back from a masked address or id to the real one.
 
+use std::collections::HashSet;
 use std::sync::{MutexGuard, PoisonError};
 
+use furrow_shared::digest::DigestKey;
 use furrow_shared::log::Line;
 use furrow_shared::mask::Masker;
+use furrow_shared::mask::traces::Traces;
 use furrow_shared::plan::PlannedChange;
 use furrow_shared::redact::is_masked;
+use furrow_shared::run::Mode;
+use furrow_shared::tfstate::marks::private_texts;
 use furrow_store::Bucket;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -13,10 +18,19 @@ use crate::{Result, Tenure, layout};
 
 #[derive(Default)]
 pub(crate) struct Concealed {
-    secrets: Vec<String>,
     masker: Masker,
+    /// Values that are now given openly, and so are secrets no longer, whatever they once were.
+    plain: HashSet<String>,
+    /// Of the secrets that the state holds, once they have been read.
+    traces: Option<Traces>,
     /// Masked names and their real ones, still to be stored.
     unsaved: Vec<(String, String)>,
+}
+
+impl Concealed {
+    pub fn new(key: DigestKey) -> Self {
+        Self { masker: Masker::keyed(key), ..Self::default() }
+    }
 }
 
 impl Tenure {
@@ -24,11 +38,64 @@ impl Tenure {
         self.concealed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// From now on these are masked in all that this worker stores for readers.
+    /// From now on these are masked in all that this worker stores for readers, and then for as long as a state holds
+    /// them.
     pub fn conceal(&self, secrets: impl IntoIterator<Item = String>) {
-        let mut concealed = self.concealed();
-        concealed.secrets.extend(secrets);
-        concealed.masker = Masker::new(concealed.secrets.iter().cloned());
+        self.concealed().masker.add_secrets(secrets);
+    }
+
+    /// These are masked in this run's log and plan. A state's views go by that state's own marks.
+    pub fn conceal_marked(&self, values: &[String]) {
+        self.concealed().masker.add_marked(values);
+    }
+
+    /// Call it before the state is read.
+    pub fn disclose(&self, values: impl IntoIterator<Item = String>) {
+        self.concealed().plain.extend(values);
+    }
+
+    pub(crate) fn spare(&self, address: &str) {
+        self.concealed().masker.spare(address);
+    }
+
+    pub(crate) async fn traces(&self) -> Result<Traces> {
+        if let Some(traces) = self.concealed().traces.clone() {
+            return Ok(traces);
+        }
+        let stored = match &self.workspace.state {
+            Some(state) => self.ledger.optional_view(&layout::traces(&self.workspace.name, &state.sha256)).await?,
+            None => None,
+        };
+        Ok(self.concealed().traces.get_or_insert(stored.unwrap_or_default()).clone())
+    }
+
+    /// Conceals what a state in clear holds. Returns the masker for its views, and the traces of its secrets.
+    pub(crate) async fn study(&self, state: &[u8]) -> Result<(Masker, Traces)> {
+        let earlier = self.traces().await?;
+        let mut found = self.masker().retrace(&earlier, state);
+        found.retain(|secret| !self.concealed().plain.contains(secret));
+        self.conceal(found);
+        let (marked, mut masker) = (private_texts(state), self.masker().of_secrets());
+        self.conceal_marked(&marked);
+        masker.add_marked(&marked);
+        let traces = masker.traces_in(state);
+        self.concealed().traces.get_or_insert_default().extend(traces.iter().cloned());
+        Ok((masker, traces))
+    }
+
+    /// Conceals what the current state holds, given in clear, and notes its secrets for runs that no longer have them.
+    pub async fn conceal_state(&self, state: &[u8]) -> Result<()> {
+        let earlier = self.traces().await?;
+        let (_, found) = self.study(state).await?;
+        // A preview's sensitive values may be anything, and must not garble what later runs show.
+        if self.run.mode != Mode::Preview
+            && !found.is_subset(&earlier)
+            && let Some(current) = self.state_version().await?
+        {
+            let all = Traces::from_iter(earlier.into_iter().chain(found));
+            self.ledger.write_view(&layout::traces(&self.workspace.name, &current.sha256), &all).await?;
+        }
+        Ok(())
     }
 
     pub fn masker(&self) -> Masker {
@@ -38,6 +105,7 @@ impl Tenure {
     pub fn redact_line(&self, line: &mut Line) {
         let id = |line: &Line| line.resource.as_ref().and_then(|subject| subject.id.clone());
         let real = id(line);
+        line.resource.iter().for_each(|subject| self.spare(&subject.address));
         self.masker().redact_line(line);
         self.concealed().unsaved.extend(id(line).zip(real).filter(|(masked, real)| masked != real));
     }

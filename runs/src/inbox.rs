@@ -35,12 +35,13 @@ impl Ledger {
                 })
                 .await
             }
-            Message::Job(job) if self.job(&job.workspace, &job.id).await?.is_none() => {
+            // One that was accepted keeps its record. It is not carried out again, which the sweep has no right to do.
+            Message::Job(job) => {
                 let reason =
                     format!("the {phase} function kept failing on this job; see its logs, then send it with a new id");
                 self.reject_job(delivery, &job, reason).await
             }
-            _ => self.receive(phase, delivery).await.map(drop),
+            Message::Malformed(_) => self.receive(phase, delivery).await.map(drop),
         }
     }
 
@@ -89,6 +90,7 @@ impl Ledger {
             sender: delivery.sender.clone(),
             sent_at: delivery.sent_at,
             body_sha256,
+            life: 0,
         };
         let listing = layout::key(
             layout::REJECTIONS,
@@ -99,10 +101,15 @@ impl Ledger {
             return Ok(self.store.records.transact(&[listed]).await?);
         };
         self.change_for_job(workspace, Some(id), None, |change, earlier| {
+            let record = JobRecord { life: change.workspace.life, ..record.clone() };
+            let write = |expect| put(layout::job(workspace, id), &record, expect);
             match earlier {
+                Some(former) if !former.holds_its_id(record.life, Some(record.sent_at)) => {
+                    change.write_guarded(&[write(Expect::Anything)?]);
+                }
                 Some(earlier) if earlier.body_sha256 == record.body_sha256 => return Ok(()),
                 Some(_) => {}
-                None => change.writes.push(put(layout::job(workspace, id), &record, Expect::Absent)?),
+                None => change.writes.push(write(Expect::Absent)?),
             }
             change.writes.push(listed.clone());
             Ok(())

@@ -12,7 +12,7 @@ use furrow_shared::tfstate::Resource;
 use furrow_store::{Expect, Write};
 
 use crate::rules::Change;
-use crate::transaction::{Item, RECORDS_PER_CHANGE, put};
+use crate::transaction::{RECORDS_PER_CHANGE, put};
 use crate::{Ledger, Result, layout};
 
 impl Ledger {
@@ -49,12 +49,12 @@ impl Ledger {
         Ok(self.read_partition(layout::UNINDEXED).await?.into_iter().map(|(_, name)| name).collect())
     }
 
-    /// Writes the terms that have changed. It needs no lease, and stops if the state moves on.
+    /// Writes the terms that have changed. It needs no lease, goes on where it was cut off, and stops if the state moves on.
     pub async fn index(&self, name: &WorkspaceName) -> Result<()> {
-        let item: Option<Item> = self.read(&layout::workspace(name)).await?;
-        let Some(workspace) = item.map(|item| item.workspace).filter(|workspace| !workspace.is_indexed()) else {
+        let workspace = self.any_workspace(name).await?;
+        if workspace.is_indexed() {
             return Ok(());
-        };
+        }
         let current = workspace.indexable_state();
         let wanted = self.terms(name, &current).await?;
         let (mut missing, mut outdated) = (BTreeSet::new(), BTreeSet::new());
@@ -68,14 +68,19 @@ impl Ledger {
         let writes =
             added.chain(outdated.iter().map(|term| Ok(Write::Delete(key(term))))).collect::<Result<Vec<_>>>()?;
 
-        let mut rest = &writes[..];
+        let mut rest = writes.get(workspace.index_progress..).unwrap_or_default();
         loop {
+            let done = writes.len() - rest.len();
             let batch;
             (batch, rest) = rest.split_at(rest.len().min(RECORDS_PER_CHANGE));
             let write = |change: &mut Change| {
-                if change.workspace.is_indexed() || change.workspace.state != workspace.state {
+                if change.workspace.is_indexed()
+                    || change.workspace.state != workspace.state
+                    || change.workspace.index_progress != done
+                {
                     return Ok(false);
                 }
+                change.workspace.index_progress = if rest.is_empty() { 0 } else { done + batch.len() };
                 let states = &mut change.workspace.indexed_states;
                 states.retain(|state| !rest.is_empty() && *state != current);
                 states.push(current.clone());

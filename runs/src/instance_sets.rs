@@ -9,6 +9,7 @@ use furrow_shared::refusal::shorten;
 use furrow_store::{Expect, Write};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::rules::Change;
 use crate::transaction::{RECORDS_PER_CHANGE, put};
 use crate::{Result, Standing, Tenure, layout};
 
@@ -31,12 +32,33 @@ impl Tenure {
         Ok(digest)
     }
 
-    /// `base` with every request that has not been set aside.
+    /// Comes before a plan of instances, and turns what was declined into a fault for each.
+    pub async fn settle_declined(&self, records: &[Standing]) -> Result<()> {
+        let Some(declined) = &self.workspace.instances.declined else { return Ok(()) };
+        let fault = |Standing { instance, error }: &Standing| {
+            let error = error.clone().filter(|_| declined.revisions.contains(&instance.revision))?;
+            Some((instance.id.clone(), Fault { revision: instance.revision, error }))
+        };
+        self.set_aside(&records.iter().filter_map(fault).collect()).await?;
+        let forget = |change: &mut Change| {
+            change.write_fenced(&self.grip, &[])?;
+            change.workspace.instances.declined.take_if(|current| current == declined);
+            Ok(())
+        };
+        self.ledger.change(&self.workspace.name, forget).await
+    }
+
+    /// `base` with every request that came before the lease was taken, and has not been set aside.
     pub async fn requested_instances(&self, base: &InstanceSet, records: &[Standing]) -> Result<InstanceSet> {
         let mut set = InstanceSet::new();
         let mut changed = Vec::new();
-        for Standing { instance, error } in records.iter().filter(|found| found.is_listed(&self.workspace)) {
+        for found @ Standing { instance, error } in records {
             match base.get(&instance.id) {
+                // Its requester is not among this run's submitters, and so could approve it.
+                old if instance.revision > self.workspace.instances.revision => {
+                    set.extend(old.map(|old| (instance.id.clone(), old.clone())));
+                }
+                _ if !found.is_listed(&self.workspace) => {}
                 Some(old) if error.is_some() || old.revision == instance.revision => {
                     drop(set.insert(instance.id.clone(), old.clone()))
                 }
@@ -96,7 +118,7 @@ impl Tenure {
         self.write_fenced(&writes).await
     }
 
-    async fn write_fenced(&self, writes: &[Write]) -> Result<()> {
+    pub(crate) async fn write_fenced(&self, writes: &[Write]) -> Result<()> {
         for batch in writes.chunks(RECORDS_PER_CHANGE) {
             self.ledger.change(&self.workspace.name, |change| change.write_fenced(&self.grip, batch)).await?;
         }

@@ -3,16 +3,15 @@
 use std::collections::HashMap;
 
 use furrow_shared::digest::sha256;
-use furrow_shared::instance::{Fault, Instance, Request, Spec, check_tags};
+use furrow_shared::instance::{Fault, Fleet, Instance, Request, Spec, check_tags};
 use furrow_shared::job::JobRecord;
 use furrow_shared::name::{InstanceId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::run::Run;
 use furrow_shared::workspace::Workspace;
 use furrow_store::Expect;
 
 use crate::rules::Change;
-use crate::transaction::{RECORDS_PER_CHANGE, put};
+use crate::transaction::put;
 use crate::{Caller, Error, Ledger, Result, layout};
 
 /// An instance, and why its latest request was set aside if it was.
@@ -22,8 +21,10 @@ pub struct Standing {
 }
 
 impl Standing {
-    fn new(instance: Instance, fault: Option<Fault>) -> Self {
-        Self { error: fault.filter(|fault| fault.revision == instance.revision).map(|fault| fault.error), instance }
+    fn new(instance: Instance, fault: Option<Fault>, fleet: &Fleet) -> Self {
+        let declined = fleet.declined.as_ref().filter(|declined| declined.revisions.contains(&instance.revision));
+        let own = fault.filter(|fault| fault.revision == instance.revision).map(|fault| fault.error);
+        Self { error: own.or_else(|| declined.map(|declined| declined.error.clone())), instance }
     }
 
     /// One that could not be destroyed comes back, so that it is not forgotten.
@@ -36,14 +37,17 @@ impl Standing {
 impl Ledger {
     /// Every record, by id, those that are no longer listed too.
     pub async fn instances(&self, workspace: &WorkspaceName) -> Result<Vec<Standing>> {
+        // Before the faults, because what was declined leaves the item only once it is among them.
+        let fleet = self.any_workspace(workspace).await?.instances;
         let instances = self.read_partition(layout::instances(workspace)).await?;
         let mut faults: HashMap<_, _> = self.read_partition(layout::faults(workspace)).await?.into_iter().collect();
-        Ok(instances.into_iter().map(|(id, instance)| Standing::new(instance, faults.remove(&id))).collect())
+        Ok(instances.into_iter().map(|(id, instance)| Standing::new(instance, faults.remove(&id), &fleet)).collect())
     }
 
     pub async fn instance(&self, workspace: &WorkspaceName, id: &InstanceId) -> Result<Option<Standing>> {
         let Some(instance) = self.read(&layout::instance(workspace, id)).await? else { return Ok(None) };
-        Ok(Some(Standing::new(instance, self.read(&layout::fault(workspace, id)).await?)))
+        let fleet = self.any_workspace(workspace).await?.instances;
+        Ok(Some(Standing::new(instance, self.read(&layout::fault(workspace, id)).await?, &fleet)))
     }
 
     /// The job's record names the instance and the run.
@@ -78,30 +82,13 @@ impl Ledger {
             .ok_or_else(|| Error::Damaged(format!("the record of job `{}` is gone", caller.job)))
     }
 
-    /// Sets aside the requests of a run that is about to be declined, or the next run would take them again.
-    pub(crate) async fn decline_requests(&self, run: &Run, by: &str) -> Result<()> {
-        let fleet = self.workspace(&run.workspace).await?.instances;
-        let pending = fleet.taken + 1..=run.plan.as_ref().map_or(fleet.revision, |plan| plan.instances.revision);
-        let mut writes = Vec::new();
-        for Standing { instance, error } in self.instances(&run.workspace).await? {
-            if error.is_none() && pending.contains(&instance.revision) {
-                let fault = Fault { revision: instance.revision, error: format!("{by} declined run {}", run.id) };
-                writes.push(put(layout::fault(&run.workspace, &instance.id), &fault, Expect::Anything)?);
-            }
-        }
-        for batch in writes.chunks(RECORDS_PER_CHANGE) {
-            self.store.records.transact(batch).await?;
-        }
-        Ok(())
-    }
-
     async fn provision(&self, workspace: &WorkspaceName, given: &serde_json::Value, caller: &Caller) -> Result<()> {
         let spec = Spec::parse(given)?;
         let spec_sha256 = sha256(given.to_string().as_bytes());
         self.write_view(&layout::spec(workspace, &spec_sha256), given).await?;
         let provision = |change: &mut Change| {
-            change.create_if_new();
-            let run = change.request_instance_run(&caller.who);
+            change.create_if_new()?;
+            let run = change.request_instance_run(&caller.who)?;
             // By the clock and not by a counter, so that a burst of requests need not take turns at the workspace's item.
             let id = InstanceId::numbered(change.now.as_millisecond().unsigned_abs() * 1000 + fastrand::u64(..1000));
             let revision = change.workspace.instances.revision;
@@ -130,9 +117,8 @@ impl Ledger {
         let fault: Option<Fault> = self.read(&layout::fault(workspace, id)).await?;
         let decide = |change: &mut Change| {
             change.require_workspace()?;
-            let found = change.related.as_ref().map(|body| layout::decode(id.as_str(), body.as_bytes())).transpose()?;
-            let found = found
-                .map(|found| Standing::new(found, fault.clone()))
+            let found = (change.related()?)
+                .map(|found| Standing::new(found, fault.clone(), &change.workspace.instances))
                 .filter(|found| found.is_listed(&change.workspace));
             let unknown = || {
                 Refusal::not_found(format!(
@@ -141,7 +127,7 @@ impl Ledger {
             };
             let mut instance = found.ok_or_else(unknown)?.instance;
             edit(&mut instance)?;
-            let run = change.request_instance_run(&caller.who);
+            let run = change.request_instance_run(&caller.who)?;
             change.workspace.instances.revision += 1;
             instance.revision = change.workspace.instances.revision;
             record(change, instance, Expect::Anything).map(|()| run)

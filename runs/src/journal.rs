@@ -20,10 +20,6 @@ impl Ledger {
     pub async fn pending_repair<Repair: DeserializeOwned>(&self, run: &RunId) -> Result<Option<Repair>> {
         self.optional_view(&layout::pending_repair(run)).await
     }
-
-    async fn optional_view<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        self.objects().get(Bucket::State, key).await?.map(|bytes| layout::decode(key, &bytes)).transpose()
-    }
 }
 
 impl Tenure {

@@ -3,6 +3,8 @@
 //! In the state bucket only `views/` is free of secrets, and it is all that `describe` may read.
 
 use furrow_shared::name::{InstanceId, JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_shared::release::Release;
+use furrow_shared::run::Run;
 use furrow_shared::secret::Secret;
 use furrow_store::Key;
 use serde::de::DeserializeOwned;
@@ -10,12 +12,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-const FORMAT: u64 = 1;
+/// Of all but a workspace's item.
+pub(crate) const FIRST_FORMAT: u64 = 1;
+/// Of a workspace's item. Every change passes through that, so a release that cannot read it touches nothing.
+pub(crate) const FORMAT: u64 = 2;
+/// How a stored list begins.
+pub(crate) const LIST_START: &str = r#"{"format":1,"value":["#;
 
 pub(crate) const WORKSPACES: &str = "workspaces";
 pub(crate) const UNINDEXED: &str = "unindexed";
 pub(crate) const REJECTIONS: &str = "rejections";
 pub(crate) const OUTBOX: &str = "outbox";
+pub(crate) const ALL_RUNS: &str = "all-runs";
 pub(crate) const SNAPSHOTS: &str = "plans/";
 
 #[derive(Serialize, Deserialize)]
@@ -25,17 +33,21 @@ struct Stored<T> {
 }
 
 pub(crate) fn encode<T: Serialize>(value: &T) -> Result<String> {
-    let stored = Stored { format: FORMAT, value };
+    encode_as(FIRST_FORMAT, value)
+}
+
+pub(crate) fn encode_as<T: Serialize>(format: u64, value: &T) -> Result<String> {
+    let stored = Stored { format, value };
     serde_json::to_string(&stored).map_err(|error| Error::Damaged(format!("cannot write a record: {error}")))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(what: &str, body: &[u8]) -> Result<T> {
     let newer = |format| Error::Damaged(format!("{what} has format {format}, from a newer furrow; upgrade this one"));
     match serde_json::from_slice::<Stored<T>>(body) {
-        Ok(Stored { format: FORMAT, value }) => Ok(value),
+        Ok(Stored { format: FIRST_FORMAT..=FORMAT, value }) => Ok(value),
         Ok(Stored { format, .. }) => Err(newer(format)),
         Err(error) => Err(match serde_json::from_slice::<Stored<serde::de::IgnoredAny>>(body) {
-            Ok(Stored { format, .. }) if format != FORMAT => newer(format),
+            Ok(Stored { format, .. }) if format > FORMAT => newer(format),
             _ => Error::Damaged(format!("{what} is damaged ({error}); restore it from a backup")),
         }),
     }
@@ -57,12 +69,35 @@ pub(crate) fn run(id: &RunId) -> Key {
     key(runs(&id.workspace()), id.serial())
 }
 
+/// Sorted as a workspace's own runs are.
+pub(crate) fn listed_run(id: &RunId) -> Key {
+    key(ALL_RUNS, format!("{}#{}", id.serial(), id.workspace()))
+}
+
+/// Exists once [`ALL_RUNS`] has the runs that were stored before there was such a list.
+pub(crate) fn all_runs_are_listed() -> Key {
+    key("home", "all-runs-are-listed")
+}
+
+pub(crate) fn digest_key() -> Key {
+    key("home", "digest-key")
+}
+
+/// The key that an SSH host first showed to a stored git credential.
+pub(crate) fn host_key(credential: &Secret) -> Key {
+    key(format!("host-keys#{}", scope(credential.workspace.as_ref())), &credential.name)
+}
+
+pub(crate) fn releases(workspace: &WorkspaceName) -> String {
+    format!("releases#{workspace}")
+}
+
 pub(crate) fn job(workspace: &WorkspaceName, id: &JobId) -> Key {
     key(format!("jobs#{workspace}"), id.as_str())
 }
 
 pub(crate) fn release(workspace: &WorkspaceName, name: &ReleaseName) -> Key {
-    key(format!("releases#{workspace}"), name.as_str())
+    key(releases(workspace), name.as_str())
 }
 
 pub(crate) fn state_versions(workspace: &WorkspaceName) -> String {
@@ -129,6 +164,30 @@ pub fn artifact(workspace: &WorkspaceName, release: &ReleaseName, file: &str) ->
     format!("{workspace}/{release}/{file}")
 }
 
+pub(crate) fn sealed_parts(workspace: &WorkspaceName) -> String {
+    format!("sealed/{workspace}/")
+}
+
+/// With the life, so that deleting a workspace's cannot touch its namesake's.
+pub fn sealed_part(release: &Release) -> String {
+    format!("{}{}/{}.zip", sealed_parts(&release.workspace), release.life, release.name)
+}
+
+/// Where a caller puts one of a release's zips, to be checked before it becomes the release's.
+pub fn staged_artifact(release: &Release, file: &str) -> String {
+    format!("staged/{}/{}/{file}", release.workspace, release.name)
+}
+
+/// The prefixes of all that a workspace has in the state bucket.
+pub(crate) fn private_folders(workspace: &WorkspaceName) -> [String; 6] {
+    ["sealed", "staged", "plans", "states", "instances", "views"].map(|top| format!("{top}/{workspace}/"))
+}
+
+/// Of the secrets that one state holds.
+pub(crate) fn traces(workspace: &WorkspaceName, sha256: &str) -> String {
+    format!("states/{workspace}/traces/{sha256}.json")
+}
+
 /// Named by content, so that a write can be repeated and can never replace another state.
 pub fn state(workspace: &WorkspaceName, sha256: &str) -> String {
     format!("states/{workspace}/versions/{sha256}.tfstate")
@@ -189,7 +248,7 @@ pub(crate) fn journal(run: &RunId) -> String {
     format!("{}{run}/journal/", snapshots(&run.workspace()))
 }
 
-fn run_view(run: &RunId, file: &str) -> String {
+pub(crate) fn run_view(run: &RunId, file: &str) -> String {
     format!("views/{}/runs/{}/{file}", run.workspace(), run.serial())
 }
 
@@ -234,8 +293,12 @@ pub(crate) fn settled(run: &RunId) -> String {
     run_view(run, "settled.json")
 }
 
-pub(crate) fn edit(workspace: &WorkspaceName, job: &JobId) -> String {
-    format!("views/{workspace}/edits/{}.json", furrow_shared::digest::sha256(job.as_str().as_bytes()))
+pub(crate) fn edit(workspace: &WorkspaceName, name: &str) -> String {
+    format!("views/{workspace}/edits/{}.json", furrow_shared::digest::sha256(name.as_bytes()))
+}
+
+pub(crate) fn edit_of(run: &Run) -> String {
+    edit(&run.workspace, run.edit.as_deref().unwrap_or(run.job.as_str()))
 }
 
 #[cfg(test)]
@@ -244,9 +307,10 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_rather_than_misread() {
-        for body in [r#"{"format":2,"value":1}"#, r#"{"format":2,"value":"other shape"}"#] {
+        for body in [r#"{"format":3,"value":1}"#, r#"{"format":3,"value":"other shape"}"#] {
             assert!(decode::<u8>("x", body.as_bytes()).unwrap_err().to_string().contains("newer furrow"));
         }
         assert_eq!(decode::<u8>("x", encode(&7).unwrap().as_bytes()).unwrap(), 7);
+        assert!(encode(&[7]).unwrap().starts_with(LIST_START));
     }
 }

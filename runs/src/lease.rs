@@ -36,6 +36,7 @@ pub struct Tenure {
 
 impl Ledger {
     pub async fn claim(&self, id: &RunId, claimant: &Claimant) -> Result<Claim> {
+        let key = self.digest_key().await?;
         let token = uuid::Uuid::new_v4().simple().to_string();
         Ok(match self.change(&id.workspace(), |change| change.claim(id, claimant, &token)).await? {
             Granted::Nothing => Claim::Nothing,
@@ -49,7 +50,7 @@ impl Ledger {
                     ledger: self.clone(),
                     grip,
                     lease_time: claimant.lease_time,
-                    concealed: Arc::default(),
+                    concealed: Arc::new(Mutex::new(Concealed::new(key))),
                 }))
             }
         })

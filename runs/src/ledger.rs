@@ -1,28 +1,49 @@
 //! Typed reads of what is stored.
 
+use std::sync::{Arc, OnceLock};
+
 use furrow_shared::Timestamp;
 use furrow_shared::clock::{Clock, Uptime};
+use furrow_shared::digest::DigestKey;
 use furrow_shared::job::JobRecord;
 use furrow_shared::name::{JobId, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::run::Run;
 use furrow_shared::workspace::Workspace;
-use furrow_store::{Bucket, Key, Objects, Range, Store};
+use furrow_store::{Bucket, Expect, Key, Objects, Range, Store, StoreError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::transaction::Item;
+use crate::transaction::put;
 use crate::{Error, Result, layout};
 
 /// The way to every run, workspace, release and state of one home.
 #[derive(Clone)]
 pub struct Ledger {
     pub(crate) store: Store,
+    digest_key: Arc<OnceLock<DigestKey>>,
 }
 
 impl Ledger {
     pub fn new(store: Store) -> Self {
-        Self { store }
+        Self { store, digest_key: Arc::default() }
+    }
+
+    /// Whoever needs it first makes it.
+    pub async fn digest_key(&self) -> Result<DigestKey> {
+        loop {
+            if let Some(key) = self.digest_key.get() {
+                return Ok(key.clone());
+            }
+            if let Some(stored) = self.read(&layout::digest_key()).await? {
+                return Ok(self.digest_key.get_or_init(|| stored).clone());
+            }
+            let new = DigestKey([(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat());
+            match self.store.records.transact(&[put(layout::digest_key(), &new, Expect::Absent)?]).await {
+                Ok(()) | Err(StoreError::Conflict) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -47,8 +68,7 @@ impl Ledger {
     }
 
     pub async fn find_workspace(&self, name: &WorkspaceName) -> Result<Option<Workspace>> {
-        let item: Option<Item> = self.read(&layout::workspace(name)).await?;
-        Ok(item.map(|item| item.workspace).filter(|workspace| !workspace.deleted))
+        Ok(Some(self.any_workspace(name).await?).filter(|workspace| !workspace.deleted))
     }
 
     pub async fn workspace(&self, name: &WorkspaceName) -> Result<Workspace> {
@@ -109,10 +129,16 @@ impl Ledger {
 
     /// An object that a record points to, and that therefore must exist.
     pub async fn required_object(&self, key: &str) -> Result<Vec<u8>> {
-        self.objects().get(Bucket::State, key).await?.ok_or_else(|| {
-            let address = self.objects().address(Bucket::State, key);
-            Error::Damaged(format!("{address} is missing; restore it from the bucket's versions or a backup"))
-        })
+        self.objects().get(Bucket::State, key).await?.ok_or_else(|| self.missing(key))
+    }
+
+    pub(crate) fn missing(&self, key: &str) -> Error {
+        let address = self.objects().address(Bucket::State, key);
+        Error::Damaged(format!("{address} is missing; restore it from the bucket's versions or a backup"))
+    }
+
+    pub(crate) async fn optional_view<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.objects().get(Bucket::State, key).await?.map(|bytes| layout::decode(key, &bytes)).transpose()
     }
 
     pub(crate) async fn read_view<T: DeserializeOwned>(&self, key: &str) -> Result<T> {

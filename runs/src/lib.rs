@@ -2,8 +2,11 @@
 //!
 //! [`rules`] decides, with no I/O. Everything else here reads, stores and rings through the ports.
 
+mod all_runs;
 mod concealment;
+mod deletion;
 mod files;
+mod host_keys;
 mod inbox;
 mod index;
 mod instance_sets;
@@ -14,6 +17,8 @@ mod lease;
 mod ledger;
 mod log;
 mod outbox;
+mod pages;
+mod prune;
 mod recovery;
 mod releases;
 mod requests;
@@ -33,9 +38,11 @@ use furrow_store::StoreError;
 pub use crate::instances::Standing;
 pub use crate::lease::{Claim, Tenure};
 pub use crate::ledger::Ledger;
+pub use crate::pages::Scan;
 pub use crate::recovery::KEPT_STATE;
 pub use crate::requests::{Caller, Verdict};
 pub use crate::rules::{Claimant, Edited, Intent, Outcome, Signal, WORKER_DIED};
+pub use crate::sweep::Repaired;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -3,12 +3,12 @@
 use furrow_shared::log::Entry;
 use furrow_shared::name::RunId;
 use furrow_shared::plan::PlannedChange;
-use furrow_shared::refusal::shorten;
+use furrow_shared::refusal::{Refusal, shorten};
 use furrow_shared::run::Run;
 use furrow_store::Bucket;
 use futures::future::try_join_all;
 
-use crate::{Ledger, Result, Tenure, layout};
+use crate::{Ledger, Result, Scan, Tenure, layout};
 
 /// Chunks are at most 256 KiB, so that this many fit in one Lambda answer.
 const CHUNKS_PER_PAGE: usize = 16;
@@ -41,10 +41,23 @@ impl Ledger {
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// What the engine wrote for a person besides a plan: generated configuration, or an object of the state.
-    pub async fn engine_output(&self, run: &RunId) -> Result<Option<String>> {
-        let bytes = self.objects().get(Bucket::State, &layout::engine_output(run)).await?;
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    /// One page of it, and the offset of the next.
+    pub async fn plan_page(&self, run: &Run, offset: usize, length: usize) -> Result<(String, Option<usize>)> {
+        match &run.plan {
+            Some(plan) => self.page_of_text(&layout::plan_text(&run.id, plan.fence), offset, length).await,
+            None => Ok((run.error.clone().unwrap_or_default(), None)),
+        }
+    }
+
+    /// A page of what the engine wrote for a person besides a plan: generated configuration, or an object of the state.
+    pub async fn engine_output(&self, run: &RunId, offset: usize, length: usize) -> Result<(String, Option<usize>)> {
+        let key = layout::engine_output(run);
+        if self.objects().size(Bucket::State, &key).await?.is_none() {
+            return Err(
+                Refusal::not_found(format!("run {run} has generated no configuration, and shown no object")).into()
+            );
+        }
+        self.page_of_text(&key, offset, length).await
     }
 
     pub async fn plan_warnings(&self, run: &Run) -> Result<Vec<String>> {
@@ -56,15 +69,14 @@ impl Ledger {
 
     /// Of managed objects only.
     pub async fn planned_changes(&self, run: &Run) -> Result<Vec<PlannedChange>> {
-        Ok(self.all_planned(run).await?.into_iter().filter(PlannedChange::changes_an_object).collect())
+        let Some(plan) = &run.plan else { return Ok(Vec::new()) };
+        let all: Vec<PlannedChange> = self.read_view(&layout::changes(&run.id, plan.fence)).await?;
+        Ok(all.into_iter().filter(PlannedChange::changes_an_object).collect())
     }
 
     /// All that the plan's text names.
-    pub async fn all_planned(&self, run: &Run) -> Result<Vec<PlannedChange>> {
-        match &run.plan {
-            Some(plan) => self.read_view(&layout::changes(&run.id, plan.fence)).await,
-            None => Ok(Vec::new()),
-        }
+    pub fn scan_plan(&self, run: &Run, offset: usize) -> Option<Scan<'_, PlannedChange>> {
+        run.plan.as_ref().map(|plan| Scan::new(self, layout::changes(&run.id, plan.fence), offset))
     }
 }
 
@@ -81,6 +93,7 @@ impl Tenure {
     }
 
     pub async fn store_plan(&self, text: String, changes: &[PlannedChange], warnings: &[String]) -> Result<()> {
+        changes.iter().for_each(|change| self.spare(&change.address));
         if !warnings.is_empty() {
             let warnings =
                 Vec::from_iter(warnings.iter().map(|text| shorten(&self.masker().mask(text), WARNING_BYTES)));

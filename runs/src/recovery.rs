@@ -69,10 +69,9 @@ impl Ledger {
     }
 
     async fn resources_at(&self, run: &Run, version: u64) -> Result<Vec<Resource>> {
-        if version == 0 {
-            return Ok(Vec::new());
-        }
-        self.resources(&run.workspace, Some(&self.state_version(&run.workspace, version).await?)).await
+        // There is no version 0, and an old one may have been pruned.
+        let state: Option<StateVersion> = self.read(&layout::state_version(&run.workspace, version)).await?;
+        self.resources(&run.workspace, state.as_ref()).await
     }
 }
 

@@ -1,23 +1,41 @@
 //! Releases. A name is claimed before its artifacts are written, so two renders can never mix theirs.
 
+use std::path::Path;
+use std::time::Duration;
+
 use furrow_shared::manifest::{self, RenderResult, Site};
 use furrow_shared::name::{ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::release::{ARCHIVE_FILE, Contents, MANIFEST_FILE, RESULT_FILE, Release};
+use furrow_shared::release::{ARCHIVE_FILE, Contents, MANIFEST_FILE, RESULT_FILE, Release, seal};
+use furrow_shared::workspace::Workspace;
 use furrow_store::{Bucket, Expect, StoreError};
 
+use crate::rules::refuse_while_purging;
 use crate::transaction::put;
 use crate::{Ledger, Result, layout};
 
+/// A prune that has not finished with a release by then has died.
+const PRUNING_TIME: Duration = Duration::from_secs(15 * 60);
+
+pub(crate) fn usable(
+    found: Option<Release>,
+    workspace: &Workspace,
+    name: &ReleaseName,
+) -> std::result::Result<Release, Refusal> {
+    let missing = || Refusal::not_found(format!("`{}` has no release `{name}`; upload it first", workspace.name));
+    found.filter(|release| release.published && release.life == workspace.life).ok_or_else(missing)
+}
+
 impl Ledger {
     pub async fn find_release(&self, workspace: &WorkspaceName, name: &ReleaseName) -> Result<Option<Release>> {
-        self.read(&layout::release(workspace, name)).await
+        let life = self.any_workspace(workspace).await?.life;
+        let found: Option<Release> = self.read(&layout::release(workspace, name)).await?;
+        Ok(found.filter(|release| release.life == life && release.pruning_since.is_none()))
     }
 
     /// A published release.
-    pub async fn release(&self, workspace: &WorkspaceName, name: &ReleaseName) -> Result<Release> {
-        let missing = || Refusal::not_found(format!("`{workspace}` has no release `{name}`; upload it first"));
-        Ok(self.find_release(workspace, name).await?.filter(|release| release.published).ok_or_else(missing)?)
+    pub async fn release(&self, workspace: &Workspace, name: &ReleaseName) -> Result<Release> {
+        Ok(usable(self.read(&layout::release(&workspace.name, name)).await?, workspace, name)?)
     }
 
     /// Claims the name, or finds it claimed for the same contents.
@@ -27,13 +45,31 @@ impl Ledger {
         name: &ReleaseName,
         contents: &Contents,
     ) -> Result<Release> {
-        let new =
-            Release { workspace: workspace.clone(), name: name.clone(), contents: contents.clone(), published: false };
-        match self.store.records.transact(&[put(layout::release(workspace, name), &new, Expect::Absent)?]).await {
-            Err(StoreError::Conflict) => {}
-            other => return Ok(other.map(|()| new)?),
-        }
-        let existing = self.find_release(workspace, name).await?.ok_or(StoreError::Conflict)?;
+        let key = layout::release(workspace, name);
+        let existing = loop {
+            let found = self.any_workspace(workspace).await?;
+            refuse_while_purging(&found)?;
+            let record = self.store.records.get(&key).await?;
+            let existing =
+                record.as_ref().map(|record| layout::decode::<Release>(name.as_str(), record.body.as_bytes()));
+            match existing.transpose()? {
+                Some(Release { pruning_since: Some(since), .. }) if self.now() < since + PRUNING_TIME => {
+                    return Err(Refusal::conflict(format!(
+                        "release `{name}` is being pruned; send it again in a moment"
+                    ))
+                    .into());
+                }
+                Some(existing @ Release { pruning_since: None, .. }) if existing.life >= found.life => break existing,
+                _ => {}
+            }
+            let new = Release::new(workspace.clone(), name.clone(), contents.clone());
+            let new = Release { life: found.life, claimed_at: Some(self.now()), ..new };
+            let expect = record.map_or(Expect::Absent, |record| Expect::Revision(record.revision));
+            match self.store.records.transact(&[put(key.clone(), &new, expect)?]).await {
+                Err(StoreError::Conflict) => {}
+                other => return Ok(other.map(|()| new)?),
+            }
+        };
         if existing.contents != *contents {
             let (old, new) = (existing.contents.digest(), contents.digest());
             let message = format!(
@@ -44,15 +80,25 @@ impl Ledger {
         Ok(existing)
     }
 
+    /// Takes files that are known to have the release's digests.
+    pub async fn store_release(&self, release: &Release, zip: &Path, sealed: Option<&Path>, site: &Site) -> Result<()> {
+        if let Some(sealed) = sealed {
+            self.objects().upload(Bucket::State, &layout::sealed_part(release), sealed).await?;
+        }
+        let key = layout::artifact(&release.workspace, &release.name, ARCHIVE_FILE);
+        self.objects().upload(Bucket::Artifacts, &key, zip).await?;
+        self.publish_release(release, site).await
+    }
+
+    /// The keyed digest of a sealed part with this SHA-256.
+    pub async fn seal(&self, workspace: &WorkspaceName, sha256: &str) -> Result<String> {
+        Ok(seal(&self.digest_key().await?, workspace, sha256))
+    }
+
     /// Writes the manifest and the result beside the zip, and makes the release usable.
-    pub async fn publish_release(&self, release: &Release, site: &Site) -> Result<()> {
+    pub(crate) async fn publish_release(&self, release: &Release, site: &Site) -> Result<()> {
         let objects = self.objects();
         let key = |file| layout::artifact(&release.workspace, &release.name, file);
-        if objects.size(Bucket::Artifacts, &key(ARCHIVE_FILE)).await?.is_none() {
-            return Err(
-                Refusal::conflict(format!("the zip of release `{}` has not been uploaded", release.name)).into()
-            );
-        }
         let manifest =
             manifest::deployment_yaml(release, site, &objects.address(Bucket::Artifacts, &key(ARCHIVE_FILE)));
         objects.put(Bucket::Artifacts, &key(MANIFEST_FILE), manifest.into_bytes()).await?;

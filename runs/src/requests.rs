@@ -15,7 +15,8 @@ use furrow_shared::workspace::Workspace;
 use furrow_store::{Expect, Key};
 use serde_json::json;
 
-use crate::rules::Change;
+use crate::releases::usable;
+use crate::rules::{Change, require_same_life};
 use crate::transaction::put;
 use crate::{Intent, Ledger, Result, layout};
 
@@ -54,16 +55,31 @@ impl Caller {
 impl Ledger {
     pub async fn submit(&self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller) -> Result<RunId> {
         intent.options.check(intent.mode)?;
-        let contents = match &intent.release {
-            Some(name) => self.release(workspace, name).await?.contents,
-            None => Contents::default(),
-        };
-        self.once(workspace, caller, |change| {
+        self.once_with_release(workspace, intent, caller, |change, contents| {
             match intent.release {
-                Some(_) => change.create_if_new(),
+                Some(_) => change.create_if_new()?,
                 None => change.require_workspace()?,
             }
-            change.submit(intent, caller, &contents)
+            change.submit(intent, caller, contents)
+        })
+        .await
+    }
+
+    /// The release is read after the workspace, so that it cannot be pruned in between.
+    async fn once_with_release(
+        &self,
+        workspace: &WorkspaceName,
+        intent: &Intent,
+        caller: &Caller,
+        decide: impl Fn(&mut Change, &Contents) -> std::result::Result<RunId, Refusal>,
+    ) -> Result<RunId> {
+        let key = intent.release.as_ref().map(|name| layout::release(workspace, name));
+        self.once_reading(workspace, caller, key.as_ref(), |change| {
+            let contents = match &intent.release {
+                Some(name) => usable(change.related()?, &change.workspace, name)?.contents,
+                None => Contents::default(),
+            };
+            Ok(decide(change, &contents)?)
         })
         .await
     }
@@ -75,9 +91,9 @@ impl Ledger {
         caller: &Caller,
         error: &str,
     ) -> Result<RunId> {
-        self.once(workspace, caller, |change| {
-            change.create_if_new();
-            change.submit_failed(intent, caller, error)
+        self.once_reading(workspace, caller, None, |change| {
+            change.create_if_new()?;
+            Ok(change.submit_failed(intent, caller, error)?)
         })
         .await
     }
@@ -85,16 +101,8 @@ impl Ledger {
     /// Returns the run that goes on: another one, when a run that found no changes is approved.
     pub async fn decide(&self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.run(id).await?;
-        let is_waiting = !known.status.has_ended() && known.status != Status::Applying;
-        let declines =
-            known.mode == Mode::Instances && matches!(verdict, Verdict::Abort | Verdict::Cancel) && is_waiting;
-        // A job with a reused id is about to be refused, and must have no effect.
-        if declines && self.job(&known.workspace, &caller.job).await?.is_none() {
-            self.decline_requests(&known, &caller.who.name).await?;
-        }
         let decide = |change: &mut Change| {
-            let stored =
-                change.related.as_ref().map(|body| layout::decode(id.as_str(), body.as_bytes())).transpose()?;
+            let stored: Option<Run> = change.related()?;
             change.decide(stored.as_ref().unwrap_or(&known), verdict, &caller.who)
         };
         self.once_reading(&id.workspace(), caller, Some(&layout::run(id)), decide).await
@@ -103,6 +111,7 @@ impl Ledger {
     /// Plans an ended run's release again, as a new run that needs its own approval.
     pub async fn retry(&self, id: &RunId, caller: &Caller) -> Result<RunId> {
         let run = self.run(id).await?;
+        require_same_life(&run, &self.any_workspace(&run.workspace).await?)?;
         if !run.status.has_ended() {
             return Err(
                 Refusal::conflict(format!("run {id} is {}; only a run that has ended is retried", run.status)).into()
@@ -122,10 +131,10 @@ impl Ledger {
             release: run.release.filter(|_| run.mode != Mode::Drift),
             folder: run.folder,
             options: run.options,
-            warning: None,
             manual: run.manual,
             parent: Some(run.id),
             earlier_submitters: run.submitters,
+            ..Intent::default()
         };
         self.submit(&run.workspace, &intent, caller).await
     }
@@ -139,18 +148,14 @@ impl Ledger {
         folder: Option<Folder>,
         caller: &Caller,
     ) -> Result<RunId> {
-        if let Some(name) = &release {
-            self.release(workspace, name).await?;
-        }
-        // A reused id must not replace the edit that an accepted run is about to read.
-        if self.job(workspace, &caller.job).await?.is_none() {
-            self.write_view(&layout::edit(workspace, &caller.job), edit).await?;
-        }
+        // A name of its own, so that no other request with this id can put another edit in its place.
+        let name = uuid::Uuid::new_v4().simple().to_string();
+        self.write_view(&layout::edit(workspace, &name), edit).await?;
         let creates_workspace = matches!(edit, Edit::Push { .. }) || release.is_some();
-        let intent = Intent { mode: Mode::State, release, folder, ..Intent::default() };
-        self.once(workspace, caller, |change| {
+        let intent = Intent { mode: Mode::State, release, folder, edit: Some(name), ..Intent::default() };
+        self.once_with_release(workspace, &intent, caller, |change, _| {
             if creates_workspace {
-                change.create_if_new();
+                change.create_if_new()?;
             }
             change.require_workspace()?;
             change.submit(&intent, caller, &Contents::default())
@@ -159,34 +164,14 @@ impl Ledger {
     }
 
     pub async fn edit_of(&self, run: &Run) -> Result<Edit> {
-        self.read_view(&layout::edit(&run.workspace, &run.job)).await
+        self.read_view(&layout::edit_of(run)).await
     }
 
     pub async fn configure(&self, workspace: &WorkspaceName, pairs: &BTreeMap<String, String>) -> Result<Workspace> {
         self.change(workspace, |change| Ok(change.configure(pairs).map(|()| change.workspace.clone())?)).await
     }
 
-    pub async fn delete_workspace(&self, workspace: &WorkspaceName) -> Result<()> {
-        // A deletion that stopped among the secrets is finished by asking again.
-        let is_half_done =
-            self.find_workspace(workspace).await?.is_none() && !self.secrets_of(Some(workspace)).await?.is_empty();
-        if !is_half_done {
-            self.change(workspace, |change| Ok(change.delete()?)).await?;
-        }
-        self.delete_secrets_of(workspace).await
-    }
-
-    /// Stores the job's record in the same transaction as its effect.
-    async fn once(
-        &self,
-        workspace: &WorkspaceName,
-        caller: &Caller,
-        decide: impl Fn(&mut Change) -> std::result::Result<RunId, Refusal>,
-    ) -> Result<RunId> {
-        self.once_reading(workspace, caller, None, |change| Ok(decide(change)?)).await
-    }
-
-    /// As [`Self::once`], with the record at `related` in the change.
+    /// Stores the job's record in the same transaction as its effect. The change has the record at `related`.
     pub(crate) async fn once_reading(
         &self,
         workspace: &WorkspaceName,
@@ -195,7 +180,10 @@ impl Ledger {
         decide: impl Fn(&mut Change) -> Result<RunId>,
     ) -> Result<RunId> {
         self.change_for_job(workspace, Some(&caller.job), related, |change, earlier| {
-            if let Some(earlier) = earlier {
+            let expect = if earlier.is_some() { Expect::Anything } else { Expect::Absent };
+            change.is_barrier = earlier.as_ref().is_some_and(|earlier| earlier.life != change.workspace.life);
+            let sent_at = caller.order.as_ref().map(|order| order.at);
+            if let Some(earlier) = earlier.filter(|earlier| earlier.holds_its_id(change.workspace.life, sent_at)) {
                 return Ok(replay(earlier, caller)?);
             }
             let run = decide(change)?;
@@ -207,10 +195,11 @@ impl Ledger {
                 run: Some(run.clone()),
                 instance: change.instance.clone(),
                 sender: caller.who.name.clone(),
-                sent_at: caller.order.as_ref().map_or(change.now, |order| order.at),
+                sent_at: sent_at.unwrap_or(change.now),
                 body_sha256: caller.digest.clone(),
+                life: change.workspace.life,
             };
-            change.writes.push(put(layout::job(workspace, &caller.job), &record, Expect::Absent)?);
+            change.writes.push(put(layout::job(workspace, &caller.job), &record, expect)?);
             Ok(run)
         })
         .await

@@ -83,7 +83,10 @@ impl Ledger {
     /// The value goes first, so that a deletion that stops halfway is still listed and can be repeated.
     pub(crate) async fn erase(&self, secret: &Secret) -> Result<()> {
         self.store.secrets.delete(&layout::secret_value(secret)).await?;
-        Ok(self.store.records.transact(&[Write::Delete(layout::secret(secret))]).await?)
+        let keys = [layout::secret(secret)]
+            .into_iter()
+            .chain((secret.kind == Kind::GitHost).then(|| layout::host_key(secret)));
+        Ok(self.store.records.transact(&Vec::from_iter(keys.map(Write::Delete))).await?)
     }
 
     /// The shared secrets, then the workspace's own.
@@ -96,14 +99,22 @@ impl Ledger {
         Ok(self.read_partition(layout::secrets(scope)).await?.into_iter().map(|(_, secret)| secret).collect())
     }
 
+    pub(crate) async fn winning_secrets(
+        &self,
+        workspace: &WorkspaceName,
+        kinds: &[Kind],
+    ) -> Result<BTreeMap<(Kind, String), Secret>> {
+        let wanted = self.secrets(Some(workspace)).await?.into_iter().filter(|secret| kinds.contains(&secret.kind));
+        Ok(wanted.map(|secret| ((secret.kind, secret.name.clone()), secret)).collect())
+    }
+
     /// The values that a workspace's runs get, by kind and name. Its own beat the shared ones.
     pub async fn secret_values(
         &self,
         workspace: &WorkspaceName,
         kinds: &[Kind],
     ) -> Result<BTreeMap<(Kind, String), String>> {
-        let wanted = self.secrets(Some(workspace)).await?.into_iter().filter(|secret| kinds.contains(&secret.kind));
-        let winners: BTreeMap<_, _> = wanted.map(|secret| ((secret.kind, secret.name.clone()), secret)).collect();
+        let winners = self.winning_secrets(workspace, kinds).await?;
         let read = async |(key, secret): ((Kind, String), Secret)| Result::Ok((key, self.value(&secret).await?));
         Ok(try_join_all(winners.into_iter().map(read)).await?.into_iter().collect())
     }

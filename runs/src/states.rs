@@ -1,5 +1,7 @@
 //! State versions. Each is an immutable object with a redacted view, stored before the pointer moves to it.
 
+use std::ops::RangeInclusive;
+
 use furrow_shared::digest::sha256;
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::refusal::Refusal;
@@ -7,7 +9,8 @@ use furrow_shared::tfstate::{Resource, State};
 use furrow_shared::workspace::StateVersion;
 use furrow_store::{Bucket, Range};
 
-use crate::{Error, Ledger, Result, Tenure, layout};
+use crate::ledger::no_workspace;
+use crate::{Error, Ledger, Result, Scan, Tenure, layout};
 
 impl Ledger {
     pub async fn state_version(&self, workspace: &WorkspaceName, version: u64) -> Result<StateVersion> {
@@ -45,6 +48,61 @@ impl Ledger {
             None => Ok(Vec::new()),
         }
     }
+
+    /// From a byte of the list on. An encrypted state has none.
+    pub fn scan_resources(
+        &self,
+        workspace: &WorkspaceName,
+        state: &StateVersion,
+        offset: usize,
+    ) -> Option<Scan<'_, Resource>> {
+        (!state.is_encrypted()).then(|| Scan::new(self, layout::resources(workspace, &state.sha256), offset))
+    }
+
+    /// The workspace's own versions or, if it is deleted or `deleted` is set, those of the ones that had its name.
+    pub async fn state_history(&self, name: &WorkspaceName, deleted: bool) -> Result<RangeInclusive<u64>> {
+        let workspace = self.any_workspace(name).await?;
+        match (deleted || workspace.deleted, workspace.last_former_state_version) {
+            (false, former) => Ok(former + 1..=u64::MAX),
+            (true, 0) if workspace.deleted => Err(no_workspace(name).into()),
+            (true, former) => Ok(1..=former),
+        }
+    }
+
+    /// The given version, or else the newest, of a workspace's own history or of that of its deleted namesakes.
+    pub async fn state_in_history(
+        &self,
+        name: &WorkspaceName,
+        version: Option<u64>,
+        deleted: bool,
+    ) -> Result<StateVersion> {
+        let history = self.state_history(name, deleted).await?;
+        let found = match version {
+            Some(version) => Some(self.state_version(name, version).await?),
+            None => self.page_of_history(name, &history, None, 1).await?.pop().map(|(_, state)| state),
+        };
+        let why = match found {
+            Some(state) if history.contains(&state.version) => return Ok(state),
+            Some(_) if deleted => "that version is of the workspace that exists now; leave out --deleted".to_owned(),
+            Some(_) => format!("that version is of a deleted `{name}`; `furrow state pull --deleted` gives it"),
+            None if *history.end() < u64::MAX => format!("no deleted `{name}` has left a state"),
+            None => format!("`{name}` has no state yet; apply something first"),
+        };
+        Err(Refusal::not_found(why).into())
+    }
+
+    pub async fn page_of_history(
+        &self,
+        name: &WorkspaceName,
+        history: &RangeInclusive<u64>,
+        after: Option<String>,
+        limit: usize,
+    ) -> Result<Vec<(String, StateVersion)>> {
+        let past_the_end = history.end().checked_add(1).map(|version| layout::state_version(name, version).sort);
+        let mut page = self.state_versions(name, after.or(past_the_end), limit).await?;
+        page.retain(|(_, state)| history.contains(&state.version));
+        Ok(page)
+    }
 }
 
 impl Tenure {
@@ -53,10 +111,17 @@ impl Tenure {
         let (ledger, name) = (&self.ledger, &self.workspace.name);
         let state = State::parse(&bytes).map_err(|error| Refusal::invalid(error.to_string()))?;
         let digest = sha256(&bytes);
+        // Only the engine can tell which secrets an encrypted state has lost.
+        let (masker, traces) = match state.contents {
+            Some(_) => self.study(&bytes).await?,
+            None => (self.masker(), self.traces().await?),
+        };
         let object = async { Ok(ledger.objects().put(Bucket::State, &layout::state(name, &digest), bytes).await?) };
         let views = async {
+            if !traces.is_empty() {
+                ledger.write_view(&layout::traces(name, &digest), &traces).await?;
+            }
             let Some(contents) = &state.contents else { return Ok(()) };
-            let masker = self.masker();
             let resources =
                 Vec::from_iter(contents.resources.iter().map(|found| masker.redact_resource(found.clone())));
             ledger.write_view(&layout::resources(name, &digest), &resources).await?;

@@ -4,26 +4,42 @@ use std::collections::BTreeSet;
 
 use furrow_shared::name::{RunId, WorkspaceName};
 use furrow_store::Bucket;
-use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::rules::Change;
 use crate::{Ledger, Result, layout};
 
+/// Retention counts in days.
+const PRUNE_EVERY: u64 = 6 * 60 * 60;
+
+/// What is left to do for a workspace.
+pub struct Repaired {
+    pub is_held: bool,
+    pub is_due_for_pruning: bool,
+    pub has_unlisted_runs: bool,
+}
+
 impl Ledger {
     /// Lets what has expired expire, queues the scheduled runs that are due, and rings for a run that could be working
-    /// but is not. Returns whether the workspace is held.
-    pub async fn repair(&self, name: &WorkspaceName) -> Result<bool> {
+    /// but is not.
+    pub async fn repair(&self, name: &WorkspaceName) -> Result<Repaired> {
         // A ring too many costs one read, so there is no need to know whether the first is still on its way.
         let schedule = |change: &mut Change| {
             change.reconcile();
             change.look_for_drift();
-            Ok((change.next_to_start(), change.workspace.hold.is_some()))
+            let workspace = &change.workspace;
+            let repaired = Repaired {
+                is_held: workspace.hold.is_some(),
+                is_due_for_pruning: workspace.settings.retention.is_some()
+                    && change.is_due(workspace.pruned_at, PRUNE_EVERY),
+                has_unlisted_runs: workspace.unlisted_after.is_some(),
+            };
+            Ok((change.next_to_start(), repaired))
         };
-        let (ring, is_held) = self.change(name, schedule).await?;
+        let (ring, repaired) = self.change(name, schedule).await?;
         if let Some(ring) = ring {
             self.ring(&ring).await;
         }
-        Ok(is_held)
+        Ok(repaired)
     }
 
     /// Lets what has expired expire. Returns the run whose state now waits for a worker to repair it.
@@ -51,8 +67,7 @@ impl Ledger {
             return Ok(());
         }
         let open = self.find_workspace(name).await?.map(|workspace| workspace.open_runs).unwrap_or_default();
-        let ended = keys.iter().filter(|key| !open.iter().any(|run| key.starts_with(&format!("{prefix}{}/", run.id))));
-        let deletions = Vec::from_iter(ended.map(|key| self.objects().delete(Bucket::State, key)));
-        Ok(stream::iter(deletions).buffer_unordered(16).try_collect().await?)
+        let is_open = |key: &String| open.iter().any(|run| key.starts_with(&format!("{prefix}{}/", run.id)));
+        self.delete_objects(Bucket::State, keys.into_iter().filter(|key| !is_open(key)).collect()).await
     }
 }

@@ -28,6 +28,17 @@ pub(crate) struct Item {
     revisions: Vec<String>,
 }
 
+impl Item {
+    fn into_parts(self) -> (Workspace, Vec<String>) {
+        let mut workspace = self.workspace;
+        // A deletion in format 1 began no new life.
+        if workspace.deleted && workspace.life == 0 {
+            (workspace.life, workspace.last_former_state_version) = (1, workspace.last_state_version);
+        }
+        (workspace, self.revisions)
+    }
+}
+
 pub(crate) fn put<T: Serialize>(key: Key, value: &T, expect: Expect) -> Result<Write> {
     Ok(Write::Put(Record { key, revision: new_revision(), body: layout::encode(value)? }, expect))
 }
@@ -45,6 +56,16 @@ struct Attempt<T> {
 }
 
 impl Ledger {
+    /// What is known under this name, whether or not such a workspace exists now.
+    pub async fn any_workspace(&self, name: &WorkspaceName) -> Result<Workspace> {
+        Ok(self.item(name).await?.0)
+    }
+
+    async fn item(&self, name: &WorkspaceName) -> Result<(Workspace, Vec<String>)> {
+        let unborn = || (Workspace { deleted: true, ..Workspace::new(name.clone()) }, Vec::new());
+        Ok(self.read(&layout::workspace(name)).await?.map_or_else(unborn, Item::into_parts))
+    }
+
     /// Runs `decide` on the workspace as it is now and stores what it changed, again and again until no other writer
     /// is in between. When `decide` fails, only what had expired is stored.
     pub(crate) async fn change<T>(&self, name: &WorkspaceName, decide: impl Fn(&mut Change) -> Result<T>) -> Result<T> {
@@ -88,19 +109,13 @@ impl Ledger {
         decide: &impl Fn(&mut Change, Option<JobRecord>) -> Result<T>,
         sent: &mut Vec<Attempt<T>>,
     ) -> Result<Attempt<T>> {
-        let item: Option<Item> = self.read(&layout::workspace(name)).await?;
-        let is_in_item =
-            |attempt: &Attempt<T>| item.as_ref().is_some_and(|item| item.revisions.contains(&attempt.revision));
-        if let Some(position) = sent.iter().position(is_in_item) {
+        let (before, revisions) = self.item(name).await?;
+        if let Some(position) = sent.iter().position(|attempt| revisions.contains(&attempt.revision)) {
             return Ok(sent.swap_remove(position));
         }
         let earlier_job = match job {
             Some(id) => self.job(name, id).await?,
             None => None,
-        };
-        let (before, revisions) = match item {
-            Some(item) => (item.workspace, item.revisions),
-            None => (Workspace { deleted: true, ..Workspace::new(name.clone()) }, Vec::new()),
         };
 
         let mut change = Change::new(before.clone(), self.now());
@@ -139,14 +154,19 @@ impl Ledger {
 }
 
 fn writes(before: &Workspace, change: Change, mut revisions: Vec<String>, revision: &str) -> Result<Vec<Write>> {
-    let Change { workspace, ended, versions, mut writes, guards_writes, .. } = change;
-    if workspace == *before && ended.is_empty() {
+    // A worker of an older release would take a newer format for a lost lease, and kill its engine.
+    let format = if change.has_older_worker() { layout::FIRST_FORMAT } else { layout::FORMAT };
+    let Change { workspace, ended, versions, mut writes, guards_writes, is_barrier, .. } = change;
+    if workspace == *before && ended.is_empty() && !is_barrier {
         let seen = revisions.into_iter().next().filter(|_| guards_writes);
         writes.extend(seen.map(|seen| Write::Check(layout::workspace(&workspace.name), seen)));
         return Ok(writes);
     }
     for run in workspace.open_runs.iter().filter(|run| before.open_run(&run.id) != Some(run)).chain(&ended) {
         writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
+        if before.open_run(&run.id).is_none() {
+            writes.push(put(layout::listed_run(&run.id), &run.id, Expect::Anything)?);
+        }
     }
     for state in &versions {
         writes.push(put(layout::state_version(&workspace.name, state.version), state, Expect::Absent)?);
@@ -163,7 +183,7 @@ fn writes(before: &Workspace, change: Change, mut revisions: Vec<String>, revisi
     revisions.insert(0, revision.to_owned());
     revisions.truncate(REMEMBERED_REVISIONS);
     let key = layout::workspace(&workspace.name);
-    let body = layout::encode(&Item { workspace, revisions })?;
+    let body = layout::encode_as(format, &Item { workspace, revisions })?;
     writes.push(Write::Put(Record { key, revision: revision.to_owned(), body }, expect));
     Ok(writes)
 }

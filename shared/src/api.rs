@@ -24,23 +24,77 @@ use crate::workspace::{StateVersion, Workspace};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "query", rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Query {
-    Workspaces { after: Option<String> },
-    Workspace { workspace: WorkspaceName },
-    Runs { workspace: Option<WorkspaceName>, after: Option<String> },
-    Run { run: RunId, workspace: Option<WorkspaceName> },
-    Plan { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
-    Changes { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
-    EngineOutput { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
-    Logs { run: RunId, workspace: Option<WorkspaceName>, after: Option<String> },
-    Job { workspace: WorkspaceName, id: JobId },
-    Rejections { after: Option<String> },
-    Outputs { workspace: WorkspaceName },
+    Workspaces {
+        after: Option<String>,
+    },
+    Workspace {
+        workspace: WorkspaceName,
+    },
+    Runs {
+        workspace: Option<WorkspaceName>,
+        after: Option<String>,
+    },
+    Run {
+        run: RunId,
+        workspace: Option<WorkspaceName>,
+    },
+    Plan {
+        run: RunId,
+        workspace: Option<WorkspaceName>,
+        after: Option<String>,
+    },
+    Changes {
+        run: RunId,
+        workspace: Option<WorkspaceName>,
+        after: Option<String>,
+    },
+    EngineOutput {
+        run: RunId,
+        workspace: Option<WorkspaceName>,
+        after: Option<String>,
+    },
+    Logs {
+        run: RunId,
+        workspace: Option<WorkspaceName>,
+        after: Option<String>,
+    },
+    Job {
+        workspace: WorkspaceName,
+        id: JobId,
+    },
+    Rejections {
+        after: Option<String>,
+    },
+    Outputs {
+        workspace: WorkspaceName,
+    },
     Resources(ResourceFilter),
-    StateVersions { workspace: WorkspaceName, after: Option<String> },
-    Hold { workspace: WorkspaceName },
-    Instances { workspace: WorkspaceName, tag: Option<String>, id: Option<InstanceId>, after: Option<String> },
-    Secrets { workspace: Option<WorkspaceName> },
+    /// With `deleted`, those of the deleted workspaces of this name.
+    StateVersions {
+        workspace: WorkspaceName,
+        after: Option<String>,
+        deleted: Option<Flag>,
+    },
+    Hold {
+        workspace: WorkspaceName,
+    },
+    Instances {
+        workspace: WorkspaceName,
+        tag: Option<String>,
+        id: Option<InstanceId>,
+        after: Option<String>,
+    },
+    Secrets {
+        workspace: Option<WorkspaceName>,
+    },
     Tools {},
+}
+
+/// A switch in a query, all of whose fields are text.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flag {
+    True,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,6 +118,9 @@ pub enum Command {
     StageRelease {
         workspace: WorkspaceName,
         contents: Contents,
+        /// Of the sealed part, if there is one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sealed_sha256: Option<String>,
     },
     PublishRelease {
         workspace: WorkspaceName,
@@ -113,6 +170,17 @@ pub enum Command {
     },
     DeleteWorkspace {
         workspace: WorkspaceName,
+        /// Erases its states, runs and releases too. Send it again while the answer says `more`.
+        #[serde(default)]
+        purge: bool,
+    },
+    Prune {
+        workspace: WorkspaceName,
+        /// In seconds. The default is the workspace's `retention`, or else 90 days.
+        older_than: Option<u64>,
+        #[serde(default)]
+        dry_run: bool,
+        after: Option<String>,
     },
     SetSecret {
         workspace: Option<WorkspaceName>,
@@ -128,6 +196,9 @@ pub enum Command {
     ReadState {
         workspace: WorkspaceName,
         version: Option<u64>,
+        /// From the deleted workspaces of this name, although it has been used again.
+        #[serde(default)]
+        deleted: bool,
     },
     ReadFiles {
         run: RunId,
@@ -172,6 +243,9 @@ pub struct Submission {
     /// No workspace setting may approve the run.
     #[serde(default)]
     pub manual: bool,
+    /// Refuse it if it would supersede a run that someone else submitted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub yields: bool,
     #[serde(flatten)]
     pub options: Options,
 }
@@ -187,6 +261,16 @@ pub struct StagedRelease {
     pub release: ReleaseName,
     /// Absent when the release is already published.
     pub upload: Option<Link>,
+    pub upload_sealed: Option<Link>,
+}
+
+/// What one call has freed, or would free.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Pruned {
+    pub runs: u64,
+    pub releases: u64,
+    pub bytes: u64,
+    pub next: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

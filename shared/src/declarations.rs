@@ -3,6 +3,7 @@
 mod body;
 pub mod paths;
 pub mod references;
+pub mod state;
 #[cfg(test)]
 mod tests;
 

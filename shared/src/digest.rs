@@ -2,7 +2,23 @@
 
 use std::io::{self, Read};
 
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+/// One home's key for digests that readers see. A plain digest would confirm a guess at what it is of.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct DigestKey(pub String);
+
+impl DigestKey {
+    /// `purpose` keeps the digests of one kind from telling anything about those of another.
+    pub fn digest(&self, purpose: &str, text: &str) -> String {
+        // HMAC takes a key of any length.
+        let Ok(mac) = Hmac::<Sha256>::new_from_slice(self.0.as_bytes()) else { return String::new() };
+        hex::encode(mac.chain_update(purpose).chain_update([0]).chain_update(text).finalize().into_bytes())
+    }
+}
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))

@@ -44,6 +44,10 @@ pub enum Edit {
         force: bool,
     },
     Recover(Recovery),
+    /// Erases earlier versions for good.
+    Prune {
+        versions: BTreeSet<u64>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -33,6 +33,15 @@ pub struct Fleet {
     /// The digest of the set that the resources came from. Every run but an instance run plans just that.
     pub base: Option<String>,
     pub last_run_at: Option<Timestamp>,
+    /// Requests that went with a declined run, until a worker has written a fault for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declined: Option<Declined>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declined {
+    pub revisions: std::ops::RangeInclusive<u64>,
+    pub error: String,
 }
 
 /// The instances that a plan was made with.
@@ -80,6 +89,33 @@ pub struct Generated {
     pub file: String,
     /// Its scripts, commands and connection details, which are masked.
     pub private: Vec<String>,
+}
+
+impl Generated {
+    /// Its file with no objects, if its body has a say in its own destruction. The engine heeds only what it can see.
+    pub fn emptied(&self) -> Option<String> {
+        fn has_say(value: &Value) -> bool {
+            match value {
+                Value::Array(items) => items.iter().any(has_say),
+                Value::Object(entries) => {
+                    entries.contains_key("prevent_destroy")
+                        || entries.get("when").is_some_and(|when| when == "destroy")
+                        || entries.values().any(has_say)
+                }
+                _ => false,
+            }
+        }
+        let mut file: Value = serde_json::from_str(&self.file).ok()?;
+        let of_type = file.get_mut("resource")?.as_object_mut()?.values_mut().next()?;
+        let body = of_type.as_object_mut()?.values_mut().next()?.as_object_mut()?;
+        ["lifecycle", "provisioner"].iter().filter_map(|key| body.get(*key)).any(has_say).then_some(())?;
+        // With a new `count`, the engine would first plan to move the object.
+        match body.get_mut("count") {
+            Some(count) => *count = 0.into(),
+            None => drop(body.insert("for_each".to_owned(), serde_json::json!({}))),
+        }
+        Some(format!("{file:#}\n"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

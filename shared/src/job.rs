@@ -89,6 +89,9 @@ pub struct JobRecord {
     pub sent_at: Timestamp,
     /// Tells a repeat of the job from a reuse of its id.
     pub body_sha256: String,
+    /// Of its workspace.
+    #[serde(default)]
+    pub life: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +99,14 @@ pub struct JobRecord {
 pub enum JobStatus {
     Accepted,
     Rejected,
+}
+
+impl JobRecord {
+    /// Whether another job with its id is a repeat. A deleted workspace's ids are free again, but a message that was
+    /// sent to it may still come twice, and must not start a namesake.
+    pub fn holds_its_id(&self, life: u64, sent_at: Option<Timestamp>) -> bool {
+        self.life == life || sent_at.is_some_and(|sent_at| sent_at <= self.sent_at)
+    }
 }
 
 pub fn ring(run: &RunId) -> String {

@@ -48,3 +48,6 @@ pub mod variables;
 pub mod workspace;
 
 pub use jiff::Timestamp;
+
+/// The fields of a record that this release does not know.
+pub type Unknown = serde_json::Map<String, serde_json::Value>;

@@ -99,8 +99,7 @@ mod tests {
         let labels = BTreeMap::from([("on".into(), "a: b".into()), ("workspace".into(), "forged".into())]);
         let contents =
             Contents { sha256: "0e1".into(), directory: ".".into(), labels: Some(labels), ..Default::default() };
-        let release =
-            Release { workspace: "prod".parse().unwrap(), name: "1.10".parse().unwrap(), contents, published: true };
+        let release = Release::new("prod".parse().unwrap(), "1.10".parse().unwrap(), contents);
         let site = Site { account: "012345678901".into(), region: "eu-west-1".into() };
         let expected = r#"importExistingResources: false
 labels:

@@ -1,84 +1,98 @@
 //! Hides known secrets in text, in the spellings that an engine and its tools give them.
+//!
+//! The text is brought to one plain spelling, and searched for the fingerprints of the secrets. So memory and time grow
+//! only as the secrets and the text do.
 
+mod fingerprints;
+pub mod marks;
+mod names;
 mod parts;
-mod spellings;
+mod patterns;
+mod plain;
 #[cfg(test)]
 mod tests;
+pub mod traces;
+mod wrapped;
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde_json::Value;
 
-use self::spellings::Spelling;
+use self::names::Names;
+use self::patterns::Patterns;
+use self::plain::Plain;
+use crate::digest::DigestKey;
 
 pub const MASK: &str = "(sensitive)";
 /// Masking anything shorter would spoil ordinary text, and so give the secret away.
 const SHORTEST: usize = 4;
-/// Two neighbouring lines of a wrapped text are together longer than this.
-const SHORTEST_WRAPPED_LINE: usize = 16;
 
 /// Cheap to clone. Any run of white space in a secret matches any other.
 #[derive(Clone, Default)]
-pub struct Masker(Option<Arc<Patterns>>);
-
-struct Patterns {
-    spellings: Vec<Spelling>,
-    /// Absent if the secrets are too large to search for. Everything is masked then.
-    finder: Option<AhoCorasick>,
-    /// One-line secrets with spaces, at which the engine may wrap them.
-    phrases: BTreeSet<String>,
+pub struct Masker {
+    secrets: Arc<Patterns>,
+    /// What the engine marks as sensitive. Unlike a secret, it may be unmarked again.
+    marked: Arc<Patterns>,
+    names: Arc<Names>,
+    pub(crate) key: DigestKey,
 }
 
 impl Masker {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        let secrets = secrets.into_iter().flat_map(|secret| parts::of(&secret).into_iter().chain([secret]));
-        let secrets: BTreeSet<_> = secrets.filter(|secret| secret.trim_ascii().len() >= SHORTEST).collect();
-        if secrets.is_empty() {
-            return Self::default();
-        }
-        let spellings: BTreeSet<_> = (secrets.iter().flat_map(|secret| spellings::of(secret)))
-            .map(|spelling| Spelling { text: Squeezed::new(spelling.text.trim_ascii()).text, ..spelling })
-            .filter(|spelling| spelling.text.len() >= SHORTEST)
-            .collect();
-        // The library's default, a table of every transition, takes a kilobyte for each byte of a secret.
-        let finder = AhoCorasick::builder()
-            .kind(Some(AhoCorasickKind::ContiguousNFA))
-            .build(spellings.iter().map(|spelling| &spelling.text));
-        let phrases = (secrets.iter().map(|secret| secret.trim_ascii()))
-            .filter(|secret| secret.contains(' ') && !secret.contains('\n'))
-            .flat_map(spellings::escaped)
-            .map(|phrase| Squeezed::new(&phrase).text)
-            .collect();
-        Self(Some(Arc::new(Patterns { spellings: Vec::from_iter(spellings), finder: finder.ok(), phrases })))
+        let mut masker = Self::default();
+        masker.add_secrets(secrets);
+        masker
+    }
+
+    pub fn keyed(key: DigestKey) -> Self {
+        Self { key, ..Self::default() }
+    }
+
+    pub fn add_secrets(&mut self, secrets: impl IntoIterator<Item = String>) {
+        secrets.into_iter().for_each(|secret| Patterns::add(&mut self.secrets, &secret));
+    }
+
+    pub fn add_marked(&mut self, values: &[String]) {
+        values.iter().for_each(|value| Patterns::add(&mut self.marked, value));
+    }
+
+    /// The same, less the marked values.
+    pub fn of_secrets(&self) -> Self {
+        Self { marked: Arc::default(), ..self.clone() }
+    }
+
+    /// From now on the type and the names of this address are left as they are, wherever they stand together.
+    pub fn spare(&mut self, address: &str) {
+        Names::add(&mut self.names, address);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.secrets.is_empty() && self.marked.is_empty()
     }
 
     /// `text` is one whole line or several.
     pub fn mask(&self, text: &str) -> String {
-        let Some(patterns) = &self.0 else { return text.to_owned() };
-        let mut spans = patterns.whole_secrets(text);
-        if !patterns.phrases.is_empty() {
-            let mut start = 0;
-            for line in text.split_inclusive('\n') {
-                spans.extend(patterns.wrapped_parts(line).map(|span| start + span.start..start + span.end));
-                start += line.len();
-            }
+        let mut spans = self.whole_secrets(text);
+        for patterns in [&self.secrets, &self.marked] {
+            spans.extend(patterns.wrapped.find(text));
         }
-        replace(text, spans)
+        let mut spans = merged(text, spans);
+        spans.retain(|span| !self.names.cover(text, span));
+        replace(text, &spans)
+    }
+
+    /// The parts of a value that are secrets, as it spells them.
+    pub fn found<'a>(&self, value: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        merged(value, self.whole_secrets(value)).into_iter().map(|span| &value[span])
     }
 
     /// Masks strings, numbers and keys. Keys that become equal are numbered, so that no entry is lost.
     pub fn mask_json(&self, value: &mut Value) {
-        let Some(patterns) = &self.0 else { return };
-        let mask = |text: &str| replace(text, patterns.whole_secrets(text));
+        let mask = |text: &str| replace(text, &merged(text, self.whole_secrets(text)));
         match value {
+            _ if self.is_empty() => {}
             Value::String(text) => *text = mask(text),
             Value::Number(number) if mask(&number.to_string()) == MASK => *value = MASK.into(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
@@ -95,6 +109,22 @@ impl Masker {
             _ => {}
         }
     }
+
+    fn whole_secrets(&self, text: &str) -> Vec<Range<usize>> {
+        let mut spans = Vec::new();
+        if self.is_empty() || text.len() < SHORTEST {
+            return spans;
+        }
+        let plain = Plain::new(text);
+        for patterns in [&self.secrets, &self.marked] {
+            // As it stands too, because what comes before a secret may make its start read as an escape.
+            spans.extend(patterns.find(text.as_bytes()));
+            if plain.bytes != text.as_bytes() {
+                spans.extend(patterns.find(&plain.bytes).into_iter().map(|span| plain.original(span)));
+            }
+        }
+        spans
+    }
 }
 
 impl fmt::Debug for Masker {
@@ -103,76 +133,23 @@ impl fmt::Debug for Masker {
     }
 }
 
-impl Patterns {
-    fn whole_secrets(&self, text: &str) -> Vec<Range<usize>> {
-        let squeezed = Squeezed::new(text);
-        let Some(finder) = &self.finder else { return vec![Range { start: 0, end: text.len() }] };
-        let spans = finder.find_overlapping_iter(&squeezed.text).map(|found| {
-            squeezed.original(self.spellings[found.pattern().as_usize()].widen(&squeezed.text, found.range()))
-        });
-        spans.collect()
-    }
-
-    /// A phrase's first words at the end of `line`, its last words at the start, or its middle as all of it.
-    fn wrapped_parts(&self, line: &str) -> impl Iterator<Item = Range<usize>> {
-        let squeezed = Squeezed::new(line);
-        // With colour on, the engine draws a bar beside a diagnostic.
-        let rest = squeezed.text.trim_start_matches([' ', '│']);
-        let (start, words) = (squeezed.text.len() - rest.len(), rest.trim_ascii_end());
-        let end = start + words.len();
-        let mut spans = Vec::new();
-        for phrase in &self.phrases {
-            if words.len() >= SHORTEST_WRAPPED_LINE && phrase.contains(words) {
-                spans.push(start..end);
-            }
-            for (cut, _) in phrase.match_indices(' ') {
-                let (head, tail) = (&phrase[..cut], &phrase[cut + 1..]);
-                let before = words.strip_suffix(head).filter(|before| !before.ends_with(char::is_alphanumeric));
-                let after = words.strip_prefix(tail).filter(|after| !after.starts_with(char::is_alphanumeric));
-                spans.extend(before.map(|_| end - head.len()..end));
-                spans.extend(after.map(|_| start..start + tail.len()));
-            }
-        }
-        spans.into_iter().filter(|span| span.len() >= SHORTEST).map(move |span| squeezed.original(span))
-    }
+/// In order and of whole characters. Spans that touch become one.
+fn merged(text: &str, mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.iter_mut().for_each(|span| *span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end));
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|next, last| {
+        let touches = next.start <= last.end;
+        last.end = if touches { last.end.max(next.end) } else { last.end };
+        touches
+    });
+    spans
 }
 
-/// Spans that overlap become one mask.
-fn replace(text: &str, mut spans: Vec<Range<usize>>) -> String {
-    spans.sort_unstable_by_key(|span| span.start);
-    let mut masked = String::with_capacity(text.len());
-    let mut copied = 0;
+fn replace(text: &str, spans: &[Range<usize>]) -> String {
+    let (mut masked, mut copied) = (String::new(), 0);
     for span in spans {
-        if span.start >= copied {
-            masked.extend([&text[copied..span.start], MASK]);
-        }
-        copied = copied.max(span.end);
+        masked.extend([&text[copied..span.start], MASK]);
+        copied = span.end;
     }
     masked + &text[copied..]
-}
-
-/// A text with one space for each run of white space.
-struct Squeezed {
-    text: String,
-    /// For each byte that was dropped, the offset in `text` of what followed it.
-    dropped: Vec<usize>,
-}
-
-impl Squeezed {
-    fn new(original: &str) -> Self {
-        let mut squeezed = Self { text: String::with_capacity(original.len()), dropped: Vec::new() };
-        for character in original.chars() {
-            match character.is_ascii_whitespace() {
-                true if squeezed.text.ends_with(' ') => squeezed.dropped.push(squeezed.text.len()),
-                true => squeezed.text.push(' '),
-                false => squeezed.text.push(character),
-            }
-        }
-        squeezed
-    }
-
-    fn original(&self, span: Range<usize>) -> Range<usize> {
-        let original = |offset| offset + self.dropped.partition_point(|at| *at <= offset);
-        original(span.start)..original(span.end)
-    }
 }

@@ -110,6 +110,11 @@ impl Options {
         !self.target.is_empty() || !self.exclude.is_empty()
     }
 
+    /// Whether it uses any that format 1 lacks.
+    pub fn is_of_format_2(&self) -> bool {
+        *self != Self { target: self.target.clone(), replace: self.replace.clone(), ..Self::default() }
+    }
+
     pub fn destroys(&self, mode: Mode) -> bool {
         self.destroy || mode == Mode::Destroy
     }

@@ -139,6 +139,14 @@ impl Changes {
         }
     }
 
+    /// Whether `planned` destroys all of so many objects for good, or takes down over half of ten or more.
+    pub fn is_wipe(planned: &[PlannedChange], objects: u64) -> bool {
+        let deleted = || planned.iter().filter(|change| change.does("delete"));
+        let for_good = deleted().filter(|change| !change.does("create")).count() as u64;
+        let current = deleted().filter(|change| change.deposed.is_none()).count() as u64;
+        (objects > 0 && for_good >= objects) || (objects >= 10 && 2 * current > objects)
+    }
+
     /// What is not added, changed or destroyed, such as `, 2 to move`.
     pub fn rest(&self) -> String {
         let Self { import, r#move, forget, invoke, refresh, .. } = *self;
@@ -150,5 +158,24 @@ impl Changes {
 impl fmt::Display for Changes {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} to add, {} to change, {} to destroy{}", self.add, self.change, self.destroy, self.rest())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wipe_is_all_of_a_few_or_over_half_of_many() {
+        let is_wipe = |actions: &[&str], count, objects| {
+            let change =
+                PlannedChange { actions: actions.iter().map(|&verb| verb.into()).collect(), ..Default::default() };
+            Changes::is_wipe(&vec![change; count], objects)
+        };
+        let (destroy, replace) = (&["delete"][..], &["delete", "create"][..]);
+        assert!(is_wipe(destroy, 1, 1) && is_wipe(destroy, 6, 10) && is_wipe(replace, 6, 10));
+        assert!(
+            !is_wipe(destroy, 8, 9) && !is_wipe(destroy, 5, 10) && !is_wipe(replace, 1, 1) && !is_wipe(destroy, 0, 0)
+        );
     }
 }

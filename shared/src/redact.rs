@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::digest::sha256;
 use crate::log::Line;
 use crate::mask::{MASK, Masker};
 use crate::plan::{Attribute, PlannedChange};
@@ -23,17 +22,21 @@ impl Masker {
     fn mask_name(&self, name: &str) -> String {
         match self.mask(name) {
             masked if masked == name => masked,
-            masked => format!("{masked}~{}", &sha256(name.as_bytes())[..6]),
+            masked => format!("{masked}~{}", &self.key.digest("name", name)[..6]),
         }
     }
 
-    /// Only instance keys can hold a value.
+    /// Only instance keys can hold a value, and never one that the engine marks.
     fn mask_address(&self, address: &mut String) {
+        if !address.contains("[\"") {
+            return;
+        }
+        let secrets = self.of_secrets();
         let mut parts = address.split_inclusive("[\"");
         let first = parts.next().unwrap_or_default().to_owned();
         let keyed = parts.map(|part| match part.rsplit_once("\"]") {
-            Some((key, rest)) => format!("{}\"]{rest}", self.mask_name(key)),
-            None => self.mask_name(part),
+            Some((key, rest)) => format!("{}\"]{rest}", secrets.mask_name(key)),
+            None => secrets.mask_name(part),
         });
         *address = std::iter::once(first).chain(keyed).collect();
     }
@@ -99,8 +102,15 @@ mod tests {
 
     #[test]
     fn an_address_keeps_its_names_and_loses_secret_keys() {
-        let mut address = r#"module.admin["admin"].user.admin["other"]"#.to_owned();
-        Masker::new(["admin".to_owned()]).mask_address(&mut address);
-        assert_eq!(address, r#"module.admin["(sensitive)~8c6976"].user.admin["other"]"#);
+        let masked = |key: &str| {
+            let mut address = r#"module.admin["admin"].user.admin["other"]"#.to_owned();
+            let mut masker = Masker::keyed(crate::digest::DigestKey(key.into()));
+            masker.add_secrets(["admin".to_owned()]);
+            masker.mask_address(&mut address);
+            address
+        };
+        // The start of the HMAC-SHA256 of "name\0admin" under that key.
+        assert_eq!(masked("one"), r#"module.admin["(sensitive)~46d226"].user.admin["other"]"#);
+        assert_ne!(masked("one"), masked("two"));
     }
 }

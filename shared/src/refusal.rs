@@ -19,11 +19,17 @@ pub enum Code {
     Conflict,
     /// The workspace does not let this caller do it.
     Forbidden,
+    /// A submission that `yields` would supersede someone else's run.
+    Taken,
 }
 
 impl Refusal {
     pub fn invalid(message: impl Into<String>) -> Self {
         Self { code: Code::Invalid, message: message.into() }
+    }
+
+    pub fn bad_cursor() -> Self {
+        Self::invalid("`after` takes the `next` of the same query's previous answer")
     }
 
     pub fn not_found(message: impl Into<String>) -> Self {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::digest::sha256;
+use crate::Timestamp;
+use crate::digest::{DigestKey, sha256};
 use crate::name::{ReleaseName, WorkspaceName};
 
 /// The variables file that rendering writes into the configuration directory.
@@ -27,6 +28,25 @@ pub struct Release {
     pub contents: Contents,
     /// The name is claimed first. This is set once all three artifacts are stored.
     pub published: bool,
+    /// Of its workspace.
+    #[serde(default)]
+    pub life: u64,
+    #[serde(default)]
+    pub claimed_at: Option<Timestamp>,
+    /// Its artifacts have been going since then, and the name is not free until they are gone.
+    #[serde(default)]
+    pub pruning_since: Option<Timestamp>,
+}
+
+impl Release {
+    pub fn new(workspace: WorkspaceName, name: ReleaseName, contents: Contents) -> Self {
+        Self { workspace, name, contents, published: false, life: 0, claimed_at: None, pruning_since: None }
+    }
+}
+
+/// What [`Contents::sealed`] holds for the sealed part with this SHA-256.
+pub fn seal(key: &DigestKey, workspace: &WorkspaceName, sha256: &str) -> String {
+    key.digest("sealed part", &format!("{workspace} {sha256}"))
 }
 
 /// What rendering produced: the zip's identity, and the parameters that the zip does not hold.

@@ -5,7 +5,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
 use crate::engine::EngineChoice;
 use crate::instance::PlannedFleet;
 use crate::name::{Folder, JobId, ReleaseName, RunId, WorkspaceName};
@@ -15,6 +14,7 @@ use crate::release::Runner;
 use crate::settings::{Settings, StateHome};
 use crate::status::Status;
 use crate::tool::Tool;
+use crate::{Timestamp, Unknown};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -80,6 +80,15 @@ pub struct Run {
     /// How many automatic runs came before this one.
     pub retries: u32,
     pub not_before: Option<Timestamp>,
+    /// Of its workspace.
+    #[serde(default)]
+    pub life: u64,
+    /// Names the stored edit that a run of the mode `state` carries out. In format 1 the job's id did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<String>,
+    /// Fields of a later release, which go back into the record as they came.
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -158,7 +167,7 @@ pub struct SavedPlan {
     pub fence: u64,
     /// A change of outputs alone counts too.
     pub has_changes: bool,
-    /// Of every change with all its values. Empty when there is none.
+    /// Of every change with all its values, and keyed. Empty when there is none.
     pub changes_sha256: String,
     /// How many warnings of the engine's are stored with it.
     #[serde(default)]
@@ -184,6 +193,18 @@ pub struct SavedPlan {
     pub directory: String,
     /// Why the apply may not fit in Lambda.
     pub slow: Option<String>,
+    /// It destroys all of the workspace, or over half of ten objects or more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_wipe: bool,
+    /// Where the source's backend block says that its state is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<String>,
+    /// The digest of the workspace's `env` settings, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+    /// Fields of a later release, which go back into the record as they came.
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -250,6 +271,9 @@ impl Run {
             follow_up: None,
             retries: 0,
             not_before: None,
+            life: 0,
+            edit: None,
+            unknown: Unknown::new(),
         }
     }
 

@@ -67,6 +67,17 @@ impl fmt::Debug for Hidden {
 impl Kind {
     /// The name as it is stored. It is not quoted in a refusal, because `NAME=VALUE` is an easy slip.
     pub fn check_name(self, name: &str) -> Result<String, Refusal> {
+        match (self.problem_with(name), self) {
+            (Some(problem), Self::Env | Self::Var) if name.contains('=') => {
+                Err(Refusal::invalid(format!("{problem}; its value goes on stdin")))
+            }
+            (Some(problem), _) => Err(Refusal::invalid(problem)),
+            (None, Self::GitHost) => Ok(name.to_ascii_lowercase()),
+            (None, _) => Ok(name.to_owned()),
+        }
+    }
+
+    pub(crate) fn problem_with(self, name: &str) -> Option<&'static str> {
         let is_word = |extra: &str| {
             name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
@@ -79,22 +90,19 @@ impl Kind {
                 && port.parse::<u16>().is_ok()
         };
         let problem = match self {
-            _ if name.len() > 200 => "a secret's name has at most 200 characters",
-            Self::Env if !is_word("_") => {
-                "name an environment variable with letters, digits and `_`; its value goes on stdin"
-            }
+            _ if name.len() > 200 => "a name has at most 200 characters",
+            Self::Env if !is_word("_") => "name an environment variable with letters, digits and `_`",
             Self::Env if is_owned_by_furrow(name) || name.starts_with("FURROW_") => {
                 "furrow sets that environment variable itself; choose another"
             }
-            Self::Var if !is_word("_-") => "name a variable with letters, digits, `_` and `-`; its value goes on stdin",
+            Self::Var if !is_word("_-") => "name a variable with letters, digits, `_` and `-`",
             Self::Task => "only a `secret` or `keypair` task makes such a secret",
             Self::GitHost if !is_host() => {
                 "name a git credential after its host, such as github.com or git.example.com:8443"
             }
-            Self::GitHost => return Ok(name.to_ascii_lowercase()),
-            _ => return Ok(name.to_owned()),
+            _ => return None,
         };
-        Err(Refusal::invalid(problem))
+        Some(problem)
     }
 }
 

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Unknown;
+use crate::digest::sha256;
 use crate::document::advice;
 use crate::engine::{Capability, EngineChoice};
 use crate::refusal::Refusal;
 use crate::release::Runner;
+use crate::secret::Kind;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,6 +35,8 @@ pub struct Settings {
     pub provider_proxy: bool,
     /// Unset until it is chosen, or fixed by the first state.
     pub state: Option<StateHome>,
+    /// Where the sources' backend block says that the state is. The first deploy fixes it.
+    pub backend: Option<String>,
     pub backend_config: BTreeMap<String, String>,
     pub engine_workspace: Option<String>,
     pub publish_state: Option<String>,
@@ -42,6 +47,14 @@ pub struct Settings {
     /// Seconds for which a plan can be applied.
     pub plan_expiry: u64,
     pub paused: bool,
+    /// Seconds for which ended runs, and releases that none of the others names, are kept. Unset keeps them for ever.
+    pub retention: Option<u64>,
+    /// Plain values, which are not masked.
+    pub env: BTreeMap<String, String>,
+    pub var: BTreeMap<String, String>,
+    /// Fields of a later release, which go back into the record as they came.
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +69,9 @@ pub enum StateHome {
 const DAY: u64 = 24 * 60 * 60;
 const MAX_VALUE_BYTES: usize = 2048;
 const MAX_ENTRIES: usize = 32;
+/// They share one item with the waiting runs.
+const MAX_BYTES: usize = 32 << 10;
+const LONGEST_RETENTION: u64 = 3653 * DAY;
 
 impl Default for Settings {
     fn default() -> Self {
@@ -73,6 +89,7 @@ impl Default for Settings {
             engine: None,
             provider_proxy: true,
             state: None,
+            backend: None,
             backend_config: BTreeMap::new(),
             engine_workspace: None,
             publish_state: None,
@@ -81,6 +98,10 @@ impl Default for Settings {
             retry_wait: 15,
             plan_expiry: 7 * DAY,
             paused: false,
+            retention: None,
+            env: BTreeMap::new(),
+            var: BTreeMap::new(),
+            unknown: Unknown::new(),
         }
     }
 }
@@ -100,6 +121,7 @@ impl Settings {
         "engine",
         "provider_proxy",
         "state",
+        "backend",
         "backend_config",
         "engine_workspace",
         "publish_state",
@@ -108,6 +130,9 @@ impl Settings {
         "retry_wait",
         "plan_expiry",
         "paused",
+        "retention",
+        "env",
+        "var",
     ];
 
     pub fn state_home(&self) -> StateHome {
@@ -116,9 +141,25 @@ impl Settings {
 
     /// Sets one key from its text. Empty text restores the default.
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), Refusal> {
-        let (key, text) = (key.trim(), text.trim());
-        self.assign(key, Some(text).filter(|text| !text.is_empty()))
+        let (key, text, before) = (key.trim(), text.trim(), self.bytes());
+        let fits = |bytes| match bytes > MAX_BYTES.max(before) {
+            true => Err(format!(
+                "a workspace's settings take at most {} KiB; put long values in the source",
+                MAX_BYTES >> 10
+            )),
+            false => Ok(()),
+        };
+        (self.assign(key, Some(text).filter(|text| !text.is_empty())).and_then(|()| fits(self.bytes())))
             .map_err(|problem| Refusal::invalid(format!("cannot set `{key}`: {problem}")))
+    }
+
+    fn bytes(&self) -> usize {
+        serde_json::json!(self).to_string().len()
+    }
+
+    /// A plan is bound to it, because the environment may choose the region or the account.
+    pub fn environment_digest(&self) -> Option<String> {
+        (!self.env.is_empty()).then(|| sha256(serde_json::json!(self.env).to_string().as_bytes()))
     }
 
     fn assign(&mut self, key: &str, text: Option<&str>) -> Result<(), String> {
@@ -149,23 +190,39 @@ impl Settings {
             "retries" => self.retries = text.map_or(Ok(default.retries), retries)?,
             "retry_wait" => self.retry_wait = text.map_or(Ok(default.retry_wait), |text| seconds(text, 0))?,
             "plan_expiry" => self.plan_expiry = text.map_or(Ok(default.plan_expiry), |text| seconds(text, 1))?,
-            "backend_config" if text.is_none() => self.backend_config.clear(),
-            "backend_config" => return Err("give each entry as `backend_config.NAME=VALUE`".to_owned()),
-            _ => match (key.strip_prefix("backend_config."), text) {
-                (Some(name), _) if name.is_empty() || name.len() > 64 || name.contains('=') => {
-                    return Err("name an argument of the backend after the dot".to_owned());
-                }
-                (Some(name), None) => drop(self.backend_config.remove(name)),
-                (Some(name), Some(text)) => {
-                    self.backend_config.insert(name.to_owned(), text.to_owned());
-                    if self.backend_config.len() > MAX_ENTRIES {
-                        return Err(format!("a backend takes at most {MAX_ENTRIES} entries"));
-                    }
-                }
-                (None, _) => return Err(format!("there is no such setting; {}", advice(key, Self::KEYS, "settings"))),
-            },
+            "backend" => self.backend = text.map(str::to_owned),
+            "retention" => {
+                self.retention = text.map(|text| seconds_within(text, DAY, LONGEST_RETENTION)).transpose()?
+            }
+            _ => return self.assign_entry(key, text),
         }
         Ok(())
+    }
+
+    fn assign_entry(&mut self, key: &str, text: Option<&str>) -> Result<(), String> {
+        let (group, name) = key.split_once('.').map_or((key, None), |(group, name)| (group, Some(name)));
+        let (entries, kind) = match group {
+            "backend_config" => (&mut self.backend_config, None),
+            "env" => (&mut self.env, Some(Kind::Env)),
+            "var" => (&mut self.var, Some(Kind::Var)),
+            _ => return Err(format!("there is no such setting; {}", advice(key, Self::KEYS, "settings"))),
+        };
+        match (name, text, kind) {
+            (None, None, _) => entries.clear(),
+            (None, Some(_), _) => return Err(format!("give each entry as `{group}.NAME=VALUE`")),
+            (Some(name), _, None) if name.is_empty() || name.len() > 64 || name.contains('=') => {
+                return Err("name an argument of the backend after the dot".to_owned());
+            }
+            (Some(name), _, Some(kind)) if let Some(problem) = kind.problem_with(name) => {
+                return Err(problem.to_owned());
+            }
+            (Some(name), None, _) => drop(entries.remove(name)),
+            (Some(name), Some(text), _) => drop(entries.insert(name.to_owned(), text.to_owned())),
+        }
+        match self.backend_config.len() > MAX_ENTRIES {
+            true => Err(format!("a backend takes at most {MAX_ENTRIES} entries")),
+            false => Ok(()),
+        }
     }
 }
 
@@ -212,10 +269,22 @@ fn retries(text: &str) -> Result<u32, String> {
 }
 
 fn seconds(text: &str, least: u64) -> Result<u64, String> {
+    seconds_within(text, least, 365 * DAY)
+}
+
+/// An age for `furrow prune`. A bare number is refused, because 30 would be meant as days.
+pub fn age(text: &str) -> Result<u64, String> {
+    match text.parse::<u64>() {
+        Ok(1..) => Err(format!("give the time a unit, such as {text}d")),
+        _ => seconds_within(text, 0, LONGEST_RETENTION),
+    }
+}
+
+fn seconds_within(text: &str, least: u64, most: u64) -> Result<u64, String> {
     let duration = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
     (duration.ok().map(|duration| duration.as_secs()))
-        .filter(|seconds| (least..=365 * DAY).contains(seconds))
-        .ok_or_else(|| format!("expected a time from {least}s to 365d, such as 90s, 15m or 7d, not {text:?}"))
+        .filter(|seconds| (least..=most).contains(seconds))
+        .ok_or_else(|| format!("expected a time from {least}s to {}d, such as 15m or 7d, not {text:?}", most / DAY))
 }
 
 #[cfg(test)]
@@ -245,6 +314,12 @@ mod tests {
         assert!(refusal("auto_aprove", "true").contains("did you mean `auto_approve`"));
         assert!(refusal("auto_approve", "maybe").contains("`true` or `false`"));
         assert!(refusal("role", "deploy").contains("arn:aws:iam"));
+        assert!(refusal("env.TF_LOG", "1").contains("furrow sets that"));
+        assert!(refusal("var", "1").contains("`var.NAME=VALUE`"));
+        assert!(refusal("retention", "30").contains("from 86400s"));
+        let mut settings = Settings::default();
+        let full = (0..20).find_map(|number| settings.set(&format!("var.v{number}"), &"x".repeat(2000)).err());
+        assert!(full.unwrap().message.contains("32 KiB"));
         assert!(refusal("plan_expiry", "0").contains("from 1s"));
         assert!(refusal("publish_state", "s3://bucket/").contains("s3://BUCKET/KEY"));
     }

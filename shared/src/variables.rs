@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use file::{LARGEST_FILE, VariableFile, windows_heredocs};
 pub use literal::{Difference, difference};
 pub use secrets::{SecretValues, secret_values};
-pub use sensitive::{bears_on_variables, is_automatic_file, sensitive_texts};
+pub use sensitive::{bears_on_variables, is_automatic_file, lasting_names, open_texts, sensitive_texts};
 
 use crate::declarations::Type;
 use crate::document::{DocumentError, Node, Value};

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
 use crate::clock::Uptime;
+use crate::digest::sha256;
 use crate::instance::Fleet;
 use crate::name::{Folder, ReleaseName, RunId, WorkspaceName};
 use crate::plan::Changes;
 use crate::run::{EngineIdentity, Mode, Order, Phase, Run};
 use crate::settings::Settings;
 use crate::status::Status;
+use crate::tfstate::stand_in;
+use crate::{Timestamp, Unknown};
 
 /// Everything that a decision about the workspace needs, so that one read sees all of it at one moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +62,31 @@ pub struct Workspace {
     /// The seconds that the slowest object of each type took when last applied, where that was long.
     pub slow_types: BTreeMap<String, u64>,
     pub deleted: bool,
+    /// How many workspaces of this name have been deleted. Runs, jobs and releases belong to the life they were made in.
+    #[serde(default)]
+    pub life: u64,
+    /// The state versions up to this one belong to earlier lives.
+    #[serde(default)]
+    pub last_former_state_version: u64,
+    /// What it left is being erased, and no namesake may start until that is done.
+    #[serde(default)]
+    pub purging: bool,
+    /// When `retention` was last carried out to its end.
+    #[serde(default)]
+    pub pruned_at: Option<Timestamp>,
+    /// How many of the index's changes for the current state are written.
+    #[serde(default)]
+    pub index_progress: usize,
+    /// Its runs after this serial may be missing from the list of all runs. Format 1 had no such list.
+    #[serde(default = "from_the_first")]
+    pub unlisted_after: Option<String>,
+    /// Fields of a later release, which go back into the record as they came.
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+fn from_the_first() -> Option<String> {
+    Some(String::new())
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,6 +97,9 @@ pub struct Lease {
     /// In the embedded home. On the same machine it decides, so that a step of the wall clock ends no run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at_uptime: Option<Uptime>,
+    /// The newest format that its holder reads. A holder that does not say reads only format 1.
+    #[serde(default)]
+    pub format: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,6 +148,11 @@ impl StateVersion {
     pub fn is_encrypted(&self) -> bool {
         self.resources.is_none()
     }
+
+    /// Whether it only stands for an encrypted state in the user's own backend.
+    pub fn is_stand_in(&self) -> bool {
+        self.sha256 == sha256(&stand_in(self.serial, &self.lineage))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,6 +188,13 @@ impl Workspace {
             open_runs: Vec::new(),
             slow_types: BTreeMap::new(),
             deleted: false,
+            life: 0,
+            last_former_state_version: 0,
+            purging: false,
+            pruned_at: None,
+            index_progress: 0,
+            unlisted_after: None,
+            unknown: Unknown::new(),
         }
     }
 

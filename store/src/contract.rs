@@ -108,6 +108,9 @@ async fn a_failed_condition_writes_nothing(Store { records, .. }: Store) {
     records.transact(&[put("a", "2", Expect::Revision("1".into())), Write::Delete(key("c"))]).await.unwrap();
     assert_eq!(records.get(&key("a")).await.unwrap().unwrap().body, "é 2");
     assert_eq!(records.get(&key("c")).await.unwrap(), None);
+
+    let large = Record { key: key("large"), revision: "1".into(), body: "x".repeat(410 << 10) };
+    records.transact(&[Write::Put(large, Expect::Anything)]).await.unwrap_err();
 }
 
 async fn one_of_many_racing_writers_wins(Store { records, .. }: Store) {
@@ -150,6 +153,10 @@ async fn objects_round_trip_and_absence_is_no_error(Store { objects, .. }: Store
     objects.upload(Bucket::Artifacts, key, file.path()).await.unwrap();
     assert_eq!(objects.get(Bucket::Artifacts, key).await.unwrap(), Some(body));
     assert_eq!(objects.size(Bucket::Artifacts, key).await.unwrap(), Some(300_000));
+    assert_eq!(objects.sizes(Bucket::Artifacts, "w/", None, 9).await.unwrap(), [(key.to_owned(), 300_000)]);
+    for (start, length) in [(0, 10), (299_995, 5), (300_000, 0)] {
+        assert_eq!(objects.get_range(Bucket::Artifacts, key, start, 10).await.unwrap().unwrap().len(), length);
+    }
 
     for _ in 0..2 {
         objects.delete(Bucket::State, key).await.unwrap();

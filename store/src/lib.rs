@@ -17,7 +17,7 @@ use furrow_shared::Timestamp;
 pub use crate::events::Events;
 pub use crate::objects::{Bucket, Download, Objects, Transfer};
 pub use crate::queues::{Queue, Queues, Received};
-pub use crate::records::{Expect, Key, Range, Record, Records, Write};
+pub use crate::records::{Expect, Key, Range, Record, Records, Write, check_limits};
 pub use crate::secrets::Secrets;
 
 #[derive(Debug, thiserror::Error)]

@@ -33,6 +33,9 @@ pub struct Download<'a> {
 pub trait Objects: Send + Sync {
     async fn get(&self, bucket: Bucket, key: &str) -> Result<Option<Vec<u8>>>;
 
+    /// At most `length` bytes from `start`, and none if that is past the end.
+    async fn get_range(&self, bucket: Bucket, key: &str, start: u64, length: u64) -> Result<Option<Vec<u8>>>;
+
     async fn put(&self, bucket: Bucket, key: &str, body: Vec<u8>) -> Result<()>;
 
     /// False when there is no such object.
@@ -42,8 +45,19 @@ pub trait Objects: Send + Sync {
 
     async fn size(&self, bucket: Bucket, key: &str) -> Result<Option<u64>>;
 
-    /// The keys below a prefix that ends in `/`, in byte order, past `after`.
-    async fn list(&self, bucket: Bucket, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>>;
+    /// The keys below a prefix that ends in `/`, in byte order, past `after`, each with its object's size.
+    async fn sizes(
+        &self,
+        bucket: Bucket,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, u64)>>;
+
+    /// The same keys alone.
+    async fn list(&self, bucket: Bucket, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        Ok(self.sizes(bucket, prefix, after, limit).await?.into_iter().map(|(key, _)| key).collect())
+    }
 
     /// Deleting what is absent succeeds.
     async fn delete(&self, bucket: Bucket, key: &str) -> Result<()>;

@@ -2,7 +2,12 @@
 
 use async_trait::async_trait;
 
-use crate::Result;
+use crate::{Result, StoreError};
+
+/// DynamoDB's limits.
+const ITEM_BYTES: usize = 400 << 10;
+const TRANSACTION_BYTES: usize = 4 << 20;
+const TRANSACTION_WRITES: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -41,6 +46,24 @@ pub struct Range {
     pub after: Option<String>,
     pub descending: bool,
     pub limit: usize,
+}
+
+/// For other stores, so that what works on one of them works on a stack too.
+pub fn check_limits(writes: &[Write]) -> Result<()> {
+    let sizes = Vec::from_iter(writes.iter().map(|write| match write {
+        // The names of the four attributes count too.
+        Write::Put(Record { key, revision, body }, _) => {
+            16 + key.partition.len() + key.sort.len() + revision.len() + body.len()
+        }
+        Write::Delete(_) | Write::Check(..) => 0,
+    }));
+    let problem = match sizes.iter().max() {
+        Some(largest) if *largest > ITEM_BYTES => format!("a record of {largest} bytes"),
+        _ if sizes.iter().sum::<usize>() > TRANSACTION_BYTES => "over 4 MiB at once".to_owned(),
+        _ if writes.len() > TRANSACTION_WRITES => format!("{} records at once", writes.len()),
+        _ => return Ok(()),
+    };
+    Err(StoreError::Misconfigured(format!("the table cannot take {problem}; let some runs end, and try again")))
 }
 
 #[async_trait]

@@ -1,9 +1,12 @@
 //! The state as the engine's backend has it, and the copies that furrow keeps or publishes.
 
+use furrow_shared::digest::sha256;
 use furrow_shared::settings::{StateHome, split_s3_address};
-use furrow_shared::tfstate::{State, StateError};
+use furrow_shared::tfstate::{State, StateError, mentions, stand_in};
 
 use crate::{Halt, Result, Session, Workbench};
+
+const RECENT_VERSIONS: usize = 1000;
 
 impl Workbench<'_> {
     /// The state in the engine's backend. An empty backend answers with nothing, or with a state that has no lineage.
@@ -31,25 +34,49 @@ impl Workbench<'_> {
             return Ok(());
         }
         let (found, copy) = (self.pull_state().await?, tenure.state_version().await?);
+        let is_encrypted = self.engine.encrypts_state()?;
         let name = &tenure.workspace.name;
         let check = "check the source's backend, `backend_config` and `engine_workspace`";
         match (found, copy) {
-            (Some((state, _)), Some(copy)) if (state.serial, &state.lineage) == (copy.serial, &copy.lineage) => Ok(()),
+            (Some((state, _)), Some(copy))
+                if (state.serial, &state.lineage, is_encrypted) == (copy.serial, &copy.lineage, copy.is_stand_in()) =>
+            {
+                Ok(())
+            }
             (Some((state, _)), Some(copy)) if state.lineage != copy.lineage && copy.resources != Some(0) => {
                 Err(Halt::failed(format!(
                     "the source's backend has another state than the last run saw; {check}, or take that state with `furrow state migrate -w {name} --to own --force SOURCE`"
                 )))
             }
-            (Some((_, bytes)), _) => {
-                self.require_own_engines_state(&bytes)?;
-                Ok(tenure.publish_state(bytes).await?)
-            }
+            (Some(pulled), _) => self.keep_pulled_state(pulled).await,
             (None, Some(copy)) if copy.resources != Some(0) => Err(Halt::failed(format!(
                 "the source's backend has no state, but had resources at state version {}; {check}, or put back what `furrow state pull` gives",
                 copy.version
             ))),
             (None, _) => Ok(()),
         }
+    }
+
+    /// The engine hands a state out decrypted, so of an encrypted one only a stand-in is kept.
+    pub async fn keep_pulled_state(&self, (state, bytes): (State, Vec<u8>)) -> Result<()> {
+        let tenure = &self.session.tenure;
+        self.require_own_engines_state(&mentions::registries(&bytes))?;
+        if !self.engine.encrypts_state()? {
+            return Ok(tenure.publish_state(bytes).await?);
+        }
+        tenure.publish_state(stand_in(state.serial, &state.lineage)).await?;
+        Ok(tenure.conceal_state(&bytes).await?)
+    }
+
+    /// Any other state is concealed when it is read or saved.
+    pub async fn conceal_encrypted_state(&self) -> Result<()> {
+        let tenure = &self.session.tenure;
+        if tenure.state_version().await?.is_some_and(|state| state.is_encrypted())
+            && let Some((_, bytes)) = self.pull_state().await?
+        {
+            tenure.conceal_state(&bytes).await?;
+        }
+        Ok(())
     }
 
     /// Only the engine can read a state that is encrypted, or that is in the source's own backend.
@@ -66,16 +93,43 @@ impl Workbench<'_> {
 impl Session<'_> {
     /// Obeys `publish_state`. A failure is only a warning, because the state itself is saved.
     pub async fn publish_copy(&self) {
-        let published = async {
-            let address = self.tenure.workspace.settings.publish_state.as_deref();
-            let Some((bucket, key)) = address.and_then(split_s3_address) else { return Ok(()) };
-            let Some(state) = self.tenure.state().await? else { return Ok(()) };
-            // No fence reaches another bucket, so make sure of the lease at the last moment.
-            self.tenure.renew().await?;
-            furrow_runs::Result::Ok(self.worker.aws().await?.put_object(bucket, key, state).await?)
-        };
-        if let Err(error) = published.await {
-            self.warn(format!("the state was saved, but its copy for `publish_state` was not: {error}"));
+        let address = self.tenure.workspace.settings.publish_state.as_deref();
+        if let Some((bucket, key)) = address.and_then(split_s3_address)
+            && let Err(halt) = self.publish_to(bucket, key).await
+        {
+            self.warn(format!("the state was saved, but its copy for `publish_state` was not: {halt}"));
         }
+    }
+
+    async fn publish_to(&self, bucket: &str, key: &str) -> Result<()> {
+        let (ledger, name) = (self.ledger(), &self.tenure.workspace.name);
+        let Some(current) = self.tenure.state_version().await? else { return Ok(()) };
+        if current.is_stand_in() {
+            return Err(Halt::failed("it is encrypted in your backend, and furrow keeps no copy; read it from there"));
+        }
+        let aws = self.worker.aws().await?;
+        let (there, etag) = aws.foreign_object(bucket, key).await?.unzip();
+        if let Some(there) = there.filter(|there| !there.is_empty()) {
+            let digest = sha256(&there);
+            if digest == current.sha256 {
+                return Ok(());
+            }
+            let is_earlier = State::parse(&there)
+                .is_ok_and(|state| state.lineage == current.lineage && state.serial < current.serial);
+            // After a rollback or a forced push, the last copy is no earlier state of this one.
+            let was_own = async || {
+                let versions = ledger.state_versions(name, None, RECENT_VERSIONS).await?;
+                Result::Ok(versions.iter().any(|(_, version)| version.sha256 == digest))
+            };
+            if !is_earlier && !was_own().await? {
+                return Err(Halt::failed(format!(
+                    "s3://{bucket}/{key} holds something that this workspace did not write; choose another key, or remove that"
+                )));
+            }
+        }
+        let state = ledger.state_bytes(name, &current).await?;
+        // No fence reaches another bucket, so make sure of the lease at the last moment.
+        self.tenure.renew().await?;
+        Ok(aws.replace_object(bucket, key, etag, state).await?)
     }
 }

@@ -104,12 +104,12 @@ impl Workbench<'_> {
     }
 
     /// The engines take each other's states without a word, and the first apply then makes the switch for good.
-    pub fn require_own_engines_state(&self, state: &[u8]) -> Result<()> {
+    pub fn require_own_engines_state(&self, registries: &BTreeSet<String>) -> Result<()> {
         let is_in_source = |registry: &str| {
             let texts = self.engine.directory.configuration_texts().unwrap_or_default();
             texts.iter().any(|text| String::from_utf8_lossy(text).contains(&format!("\"{registry}/")))
         };
         let (workspace, found) = (&self.session.tenure.workspace, &self.engine.binary.identity);
-        Ok(refuse_other_engines_state(workspace, found, &mentions::registries(state), is_in_source)?)
+        Ok(refuse_other_engines_state(workspace, found, registries, is_in_source)?)
     }
 }

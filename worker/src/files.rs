@@ -10,7 +10,7 @@ use furrow_shared::kept::{KEPT_BYTES, KEPT_FILES, KeptFile};
 use furrow_shared::limits::MIB;
 use furrow_shared::mask::MASK;
 use furrow_shared::release::Release;
-use furrow_shared::tfstate::mentions;
+use furrow_shared::tfstate::{marks, mentions};
 use tokio::task::block_in_place;
 
 use crate::{Result, Session, Workbench};
@@ -64,7 +64,7 @@ impl Workbench<'_> {
         };
         let is_among =
             |paths: &HashSet<PathBuf>, path: &str| directory.resolve(path).is_some_and(|path| paths.contains(&path));
-        let (named, marked) = (paths(mentions::texts(&state).collect()), paths(mentions::marked_texts(&state, None)));
+        let (named, marked) = (paths(mentions::texts(&state).collect()), paths(marks::marked_texts(&state, None)));
         let is_named = |file: &Written| is_among(&named, &file.path);
         found.sort_by_key(|file| (!is_named(file), file.bytes));
         let fits = found.iter().scan(0, |bytes, file| {
@@ -103,10 +103,12 @@ impl Workbench<'_> {
     async fn read_files(&self, found: &[Written], release: Option<&Release>) -> Result<Vec<KeptFile>> {
         let (directory, mut digests) = (&self.engine.directory, Vec::new());
         if let Some(release) = release.filter(|_| !found.is_empty()) {
-            let zip = self.scratch_file("release");
-            self.session.fetch_release(release, &zip).await?;
-            digests =
-                directory.digests_in_release(&zip, &Vec::from_iter(found.iter().map(|file| file.path.as_str())))?;
+            let paths = Vec::from_iter(found.iter().map(|file| file.path.as_str()));
+            for zip in self.session.fetch_release(release, &self.scratch_file("")).await? {
+                let earlier = digests.into_iter().chain(std::iter::repeat(None));
+                let later = directory.digests_in_release(&zip, &paths)?.into_iter();
+                digests = later.zip(earlier).map(|(later, earlier)| later.or(earlier)).collect();
+            }
         }
         let read = |(at, Written { path, mode, .. }): (usize, &Written)| {
             let content = fs_err::read(directory.configuration().join(path))?;

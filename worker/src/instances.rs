@@ -40,7 +40,10 @@ impl<'a> Session<'a> {
             Vec::new()
         };
         let set = match (run.mode, &run.plan) {
-            (Mode::Instances, None) => tenure.requested_instances(&base, &records).await?,
+            (Mode::Instances, None) => {
+                tenure.settle_declined(&records).await?;
+                tenure.requested_instances(&base, &records).await?
+            }
             (Mode::Instances, Some(plan)) => tenure.instance_set(plan.instances.set.as_ref()).await?,
             _ => base.clone(),
         };
@@ -54,7 +57,10 @@ impl Instances<'_> {
     /// Call it before `init`. With no release there is nobody else to say where the providers come from.
     pub fn write(&self, bench: &Workbench<'_>, has_release: bool) -> Result<()> {
         let folder = bench.engine.directory.configuration();
-        for (id, made) in self.set.iter().filter(|(id, _)| !self.left_out.contains(id)) {
+        let staying = self.set.iter().map(|(id, made)| (id, made.file.clone()));
+        let going = self.base.iter().filter(|(id, _)| !self.set.contains_key(id));
+        let going = going.filter_map(|(id, made)| Some((id, made.emptied()?)));
+        for (id, file) in staying.chain(going).filter(|(id, _)| !self.left_out.contains(id)) {
             let path = folder.join(id.file_name());
             if path.symlink_metadata().is_ok() {
                 return Err(Halt::failed(format!(
@@ -62,9 +68,9 @@ impl Instances<'_> {
                     id.file_name()
                 )));
             }
-            fs_err::write(path, &made.file)?;
+            fs_err::write(path, file)?;
         }
-        let is_used = |name: &str| self.set.values().any(|made| made.provider == name);
+        let is_used = |name: &str| self.set.values().chain(self.base.values()).any(|made| made.provider == name);
         let sources = PROVIDER_SOURCES.into_iter().filter(|(name, _)| !has_release && is_used(name));
         let required = BTreeMap::from_iter(sources.map(|(name, source)| (name, json!({ "source": source }))));
         if !required.is_empty() {

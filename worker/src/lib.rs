@@ -1,5 +1,6 @@
 //! What the plan and apply workers do alike while they hold a lease: keep it, log, and set the engine up.
 
+mod backend_place;
 mod check_up;
 mod credentials;
 mod debug_log;

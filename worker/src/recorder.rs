@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use furrow_engine::{Drain, Leash, Report, Stop, Tap};
 use furrow_journal::{CallId, Matcher, Record};
-use furrow_proxy::change::{Intent, Message};
+use furrow_proxy::change::{Answer, Intent, Message, Object};
 use furrow_runs::Tenure;
 use furrow_shared::log::Kind;
+use furrow_shared::mask::marks::is_distinctive;
 use furrow_shared::options::Options;
+use furrow_shared::tfstate::marks::Texts;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
@@ -45,6 +47,7 @@ struct Shared {
     drain: Drain,
     leash: watch::Receiver<Leash>,
     brake: Brake,
+    tenure: Tenure,
 }
 
 impl Workbench<'_> {
@@ -64,10 +67,11 @@ impl Workbench<'_> {
             drain: Drain::default(),
             leash: session.heartbeat.leash(),
             brake: session.heartbeat.brake(),
+            tenure: session.tenure.clone(),
         });
         let mut tasks = JoinSet::new();
         tasks.spawn(shared.clone().listen(UnixListener::bind(&socket)?));
-        tasks.spawn(shared.clone().store(session.tenure.clone()));
+        tasks.spawn(shared.clone().store());
         tasks.spawn(shared.clone().explain_stop(session.log().clone()));
         Ok(Some(Recorder { shared, socket, _tasks: tasks, _folder: folder }))
     }
@@ -120,6 +124,7 @@ impl Shared {
                 Message::Answer(answer) if answer.has_error && answer.object.is_none() && self.has_abandoned() => {}
                 Message::Answer(answer) => {
                     let call = call?;
+                    self.conceal(&answer);
                     self.matcher.send_modify(|matcher| matcher.answer(call, answer));
                     self.is_durable().await;
                     self.take_turn(call).await;
@@ -130,6 +135,18 @@ impl Shared {
             }
             writer.write_all(b"true\n").await.ok()?;
         }
+    }
+
+    /// A provisioner may print a copy of a new password long before a state has it.
+    fn conceal(&self, answer: &Answer) {
+        let Some(Object { entry, shape }) = answer.object.as_ref().filter(|object| !object.shape.sensitive.is_empty())
+        else {
+            return;
+        };
+        let paths = shape.sensitive.iter().map(Vec::from_iter);
+        let mut marked = Texts::of(entry.get("attributes").unwrap_or_default(), paths).marked;
+        marked.retain(|text| is_distinctive(text));
+        self.tenure.conceal_marked(&marked);
     }
 
     async fn intend(&self, intent: &Intent) -> CallId {
@@ -173,7 +190,7 @@ impl Shared {
     }
 
     /// Whatever comes during one write goes into the next, so calls that run at once share their writes.
-    async fn store(self: Arc<Self>, tenure: Tenure) {
+    async fn store(self: Arc<Self>) {
         let (mut news, mut first) = (self.matcher.subscribe(), 0);
         while let Ok(chunk) = news
             .wait_for(|matcher| matcher.records().len() > first)
@@ -181,7 +198,7 @@ impl Shared {
             .map(|matcher| matcher.records()[first..].to_vec())
         {
             while let failure @ (Err(_) | Ok(Err(_))) =
-                timeout(ATTEMPT, tenure.store_journal_chunk(first, &chunk)).await
+                timeout(ATTEMPT, self.tenure.store_journal_chunk(first, &chunk)).await
             {
                 tracing::warn!(?failure, "could not store the journal");
                 sleep(Duration::from_millis(200)).await;

@@ -25,7 +25,9 @@ impl Session<'_> {
             // The new state's views must be masked as the apply's would have been.
             self.instances().await?;
             let variables = Variables { session: self, directory: &directory, scratch: scratch.path() };
-            variables.prepare(self.secrets().await?, &mut environment::inherited())?;
+            let mut environment = environment::inherited();
+            variables.add_sealed(release.as_ref(), &mut environment)?;
+            variables.prepare(self.secrets().await?, &mut environment)?;
             self.repair_from(plan, &directory, &self.tenure.journal().await?, false).await
         };
         self.conclude_repair(WORKER_DIED, attempt).await

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use furrow_engine::Directory;
 use furrow_engine::environment::Environment;
 use furrow_git::Credential;
+use furrow_shared::declarations::is_configuration_file;
 use furrow_shared::material::Vault;
-use furrow_shared::release::VARIABLES_FILE;
+use furrow_shared::release::{Release, VARIABLES_FILE};
 use furrow_shared::secret::Kind;
-use furrow_shared::variables::{bears_on_variables, secret_values, sensitive_texts};
+use furrow_shared::settings::Settings;
+use furrow_shared::variables::{bears_on_variables, lasting_names, open_texts, secret_values, sensitive_texts};
 
 use crate::{Halt, Result, Session, Workbench};
 
@@ -21,6 +23,7 @@ const SHORTEST_REAL_KEY: usize = 20;
 
 pub struct Secrets {
     values: BTreeMap<(Kind, String), String>,
+    host_keys: BTreeMap<String, String>,
     pub(crate) vault: Vault,
 }
 
@@ -34,7 +37,11 @@ impl Session<'_> {
         let (ledger, name) = (self.ledger(), &self.tenure.workspace.name);
         let values = ledger.secret_values(name, &[Kind::Env, Kind::Var, Kind::GitHost]).await?;
         let inherited = INHERITED_KEYS.iter().filter_map(|name| std::env::var(name).ok());
-        let secrets = Secrets { values, vault: ledger.vault(name).await? };
+        let has_hosts = values.keys().any(|(kind, _)| *kind == Kind::GitHost);
+        let host_keys = if has_hosts { ledger.host_keys(name).await? } else { BTreeMap::new() };
+        let Settings { env, var, .. } = &self.tenure.workspace.settings;
+        self.tenure.disclose(env.values().chain(var.values()).cloned());
+        let secrets = Secrets { values, host_keys, vault: ledger.vault(name).await? };
         let parts = secrets.git_credentials().into_iter().flat_map(|credential| credential.secrets());
         let whole =
             secrets.of(Kind::Env).chain(secrets.of(Kind::Var)).map(|(_, value)| value).chain(secrets.vault.secrets());
@@ -77,7 +84,10 @@ impl Secrets {
 
     pub(crate) fn add_to(&self, mut environment: Environment, scratch: &Path) -> Result<Environment> {
         environment.extend(self.of(Kind::Env).map(|(name, value)| (name.into(), value.into())));
-        furrow_git::environment(&self.git_credentials(), scratch, environment).map_err(Halt::failed)
+        let environment =
+            furrow_git::environment(&self.git_credentials(), scratch, environment).map_err(Halt::failed)?;
+        furrow_git::expect_host_keys(&environment, &self.host_keys).map_err(Halt::failed)?;
+        Ok(environment)
     }
 }
 
@@ -89,6 +99,22 @@ pub(crate) struct Variables<'a> {
 }
 
 impl Variables<'_> {
+    /// A release has recorded the `TF_VAR_*` of whoever rendered it, so those of this process are no part of its plan.
+    /// One that format 1 stored has not, and an ephemeral value is best fresh.
+    pub fn add_sealed(&self, release: Option<&Release>, environment: &mut Environment) -> Result<()> {
+        let variable = |name: &OsStr| Some(name.to_str()?.strip_prefix("TF_VAR_")?.to_owned());
+        if release.is_some_and(|release| release.claimed_at.is_some())
+            && environment.keys().any(|name| variable(name).is_some())
+        {
+            let lasting = lasting_names(&self.directory.files(is_configuration_file)?);
+            environment.retain(|name, _| variable(name).is_none_or(|name| !lasting.contains(&name)));
+        }
+        for (name, value) in self.directory.sealed_variables() {
+            environment.entry(format!("TF_VAR_{name}").into()).or_insert(value.into());
+        }
+        Ok(())
+    }
+
     /// Masks the sensitive ones, and returns the files to name on the engine's command line, weakest first.
     ///
     /// An apply is given its plan's values again, because a newer OpenTofu refuses one whose own files would say otherwise.
@@ -97,7 +123,11 @@ impl Variables<'_> {
         // Beside the saved plan, which holds the same values, so it comes back with the snapshot.
         let record = self.directory.path().join("planned-secrets.json");
         let planned: Option<Vec<_>> = std::fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let secret = secret_values(&files, &Vec::from_iter(secrets.of(Kind::Var)), planned.as_deref());
+        let plain = Vec::from_iter(self.session.tenure.workspace.settings.var.clone());
+        let stored = BTreeMap::from_iter(plain.iter().cloned().chain(secrets.of(Kind::Var)));
+        let mut secret = secret_values(&files, &Vec::from_iter(stored), planned.as_deref());
+        let plain = secret_values(&files, &plain, None).texts;
+        secret.texts.retain(|text| !plain.contains(text));
         fs_err::write(record, serde_json::json!(secret.lasting).to_string())?;
 
         let mut named = Vec::new();
@@ -115,6 +145,7 @@ impl Variables<'_> {
             serde_json::Value::from_iter(inherited).to_string().into_bytes(),
         ));
         self.session.tenure.conceal(secret.texts.into_iter().chain(sensitive_texts(&files)));
+        self.session.tenure.disclose(plain.into_iter().chain(open_texts(&files)));
         // For the commands that take no file, in which OpenTofu still reads some variables.
         environment
             .extend(secret.pairs.into_iter().map(|(name, value)| (format!("TF_VAR_{name}").into(), value.into())));

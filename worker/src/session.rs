@@ -80,7 +80,7 @@ impl<'a> Session<'a> {
     /// A managed state can do without one.
     pub async fn release(&self, name: Option<&ReleaseName>, home: StateHome) -> Result<Option<Release>> {
         match (name, home) {
-            (Some(name), _) => Ok(Some(self.ledger().release(&self.tenure.workspace.name, name).await?)),
+            (Some(name), _) => Ok(Some(self.ledger().release(&self.tenure.workspace, name).await?)),
             (None, StateHome::Managed) => Ok(None),
             (None, StateHome::Own) => {
                 Err(Halt::failed("the backend is declared by a source, and the workspace has none; name or deploy one"))

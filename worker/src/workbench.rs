@@ -1,5 +1,6 @@
 //! Sets the engine up for a job: its files, its credentials and its backend.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -8,9 +9,10 @@ use furrow_engine::{Backend, Directory, Engine, Relatives, Scratch};
 use furrow_runs::layout;
 use furrow_shared::digest::sha256_of_reader;
 use furrow_shared::name::ReleaseName;
-use furrow_shared::release::{ARCHIVE_FILE, Release};
+use furrow_shared::release::{ARCHIVE_FILE, Release, SEALED_FILE, seal};
 use furrow_shared::roles;
 use furrow_shared::settings::StateHome;
+use furrow_shared::tfstate::mentions;
 use furrow_store::{Bucket, Download};
 use furrow_tools::{EngineProgram, Provider};
 use tokio::task::{JoinSet, block_in_place};
@@ -42,6 +44,8 @@ pub struct Workbench<'a> {
     pub(crate) tasks: OnceLock<crate::tasks::Source>,
     pub(crate) role: Option<String>,
     has_release: bool,
+    /// Those of the providers in the stored state.
+    registries: BTreeSet<String>,
     _cached_engine: Option<EngineProgram>,
     _key_renewal: JoinSet<()>,
     scratch: Scratch,
@@ -66,13 +70,19 @@ impl<'a> Session<'a> {
         }
         block_in_place(|| directory.settle_at(self.directory_path()))?;
 
-        let base = if worker.is_isolated { environment::isolated(scratch.path()) } else { environment::inherited() };
+        let mut base =
+            if worker.is_isolated { environment::isolated(scratch.path()) } else { environment::inherited() };
         let secrets = self.secrets().await?;
+        let variables = Variables { session: self, directory: &directory, scratch: scratch.path() };
+        block_in_place(|| variables.add_sealed(files.release(), &mut base))?;
+        base.extend(workspace.settings.env.iter().map(|(name, value)| (name.into(), value.into())));
         let mut environment = secrets.add_to(base, scratch.path())?;
         let (binary, cached_engine) = self.engine_for(&directory, &environment).await?;
         self.start_debug_log(&mut environment).await?;
-        let variables = Variables { session: self, directory: &directory, scratch: scratch.path() };
         let variable_files = block_in_place(|| variables.prepare(secrets, &mut environment))?;
+        // Before any program runs that could print what the state holds.
+        let state = self.tenure.state().await?.unwrap_or_default();
+        self.tenure.conceal_state(&state).await?;
         let key_renewal = match role {
             Some(role) => self.assume(role, scratch.path(), &mut environment).await?,
             None => JoinSet::new(),
@@ -90,6 +100,7 @@ impl<'a> Session<'a> {
         };
         Ok(Workbench {
             _relatives: relatives,
+            registries: mentions::registries(&state),
             engine,
             home,
             session: self,
@@ -143,31 +154,41 @@ impl<'a> Session<'a> {
     pub(crate) async fn unpack(&self, files: Files<'_>, scratch: &Path) -> Result<Directory> {
         let configuration = files.release().map_or(".", |release| &release.contents.directory);
         let directory = Directory::new(&self.worker.work_root, self.tenure.run.folder.as_ref(), configuration)?;
-        let archive = scratch.join("archive");
-        match files {
-            Files::None => return Ok(directory),
+        let archives = match files {
+            Files::None => Vec::new(),
             Files::Release(release) => {
-                self.fetch_release(release, &archive).await?;
-                block_in_place(|| directory.unpack_release(&archive))?;
+                let zips = self.fetch_release(release, scratch).await?;
+                block_in_place(|| directory.unpack_release(&zips)).map(|()| zips)?
             }
             Files::Snapshot { fence, sha256, .. } => {
-                self.fetch(Bucket::State, &layout::snapshot(&self.tenure.run.id, fence), sha256, &archive).await?;
-                block_in_place(|| directory.restore(&archive))?;
+                let (key, archive) = (layout::snapshot(&self.tenure.run.id, fence), scratch.join("snapshot"));
+                self.fetch(Bucket::State, &key, &archive, |found| found == sha256).await?;
+                block_in_place(|| directory.restore(&archive)).map(|()| vec![archive])?
             }
-        }
-        fs_err::remove_file(archive)?;
+        };
+        archives.iter().try_for_each(fs_err::remove_file)?;
         Ok(directory)
     }
 
-    pub(crate) async fn fetch_release(&self, release: &Release, to: &Path) -> Result<()> {
-        let key = layout::artifact(&release.workspace, &release.name, ARCHIVE_FILE);
-        self.fetch(Bucket::Artifacts, &key, &release.contents.sha256, to).await
+    /// Its zip and then, if it has one, its sealed part.
+    pub(crate) async fn fetch_release(&self, release: &Release, folder: &Path) -> Result<Vec<PathBuf>> {
+        let Release { workspace, name, contents, .. } = release;
+        let (zip, sealed) = (folder.join(ARCHIVE_FILE), folder.join(SEALED_FILE));
+        let key = layout::artifact(workspace, name, ARCHIVE_FILE);
+        self.fetch(Bucket::Artifacts, &key, &zip, |found| found == contents.sha256).await?;
+        let Some(expected) = &contents.sealed else { return Ok(vec![zip]) };
+        let key = self.ledger().digest_key().await?;
+        self.fetch(Bucket::State, &layout::sealed_part(release), &sealed, |found| {
+            seal(&key, workspace, found) == *expected
+        })
+        .await?;
+        Ok(vec![zip, sealed])
     }
 
-    async fn fetch(&self, bucket: Bucket, key: &str, sha256: &str, to: &Path) -> Result<()> {
+    async fn fetch(&self, bucket: Bucket, key: &str, to: &Path, is_its_digest: impl Fn(&str) -> bool) -> Result<()> {
         let objects = self.ledger().objects();
         let is_intact = objects.download(Download { bucket, key, version: None, at_most: u64::MAX }, to).await?
-            && block_in_place(|| sha256_of_reader(fs_err::File::open(to)?))? == sha256;
+            && is_its_digest(&block_in_place(|| sha256_of_reader(fs_err::File::open(to)?))?);
         if !is_intact {
             let address = objects.address(bucket, key);
             return Err(Halt::failed(format!(
@@ -204,13 +225,15 @@ impl Workbench<'_> {
         }
         self.outline_tasks().await?;
         block_in_place(|| self.settle_engine_workspace())?;
-        match self.home {
-            StateHome::Own => self.initialise(&settings.backend_config).await?,
+        let initialised = match self.home {
+            StateHome::Own => self.initialise(&settings.backend_config).await,
             StateHome::Managed => {
                 directory.declare_managed_backend(settings.state.is_some())?;
-                self.initialise(&Default::default()).await?;
+                self.initialise(&Default::default()).await
             }
-        }
+        };
+        session.ledger().remember_host_keys(name, furrow_git::seen_host_keys(&self.engine.environment)).await?;
+        initialised?;
         match (self.home, directory.foreign_backend()) {
             (StateHome::Managed, Some(kind)) => Err(Halt::failed(format!(
                 "an override file makes the engine use a `{kind}` backend; choose with `furrow workspace set -w {name} state=managed` or `state=own`"
@@ -220,7 +243,7 @@ impl Workbench<'_> {
             ))),
             _ => {
                 block_in_place(|| self.settle_engine_workspace())?;
-                self.require_own_engines_state(&session.tenure.state().await?.unwrap_or_default())
+                self.require_own_engines_state(&self.registries)
             }
         }
     }

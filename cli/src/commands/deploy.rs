@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use furrow_shared::api::{Command, RunView, Submission};
 use furrow_shared::options::Options;
-use furrow_shared::refusal::Refusal;
+use furrow_shared::refusal::{Code, Refusal};
 use furrow_shared::run::Mode;
 use furrow_shared::status::Status;
 
@@ -15,7 +15,7 @@ use crate::follow::Follower;
 use crate::home::{Home, new_job_id};
 use crate::options::{Scope, warn_of_ignored_variables};
 use crate::source::RenderOptions;
-use crate::terminal::{ask, can_ask, note};
+use crate::terminal::{ask, can_ask, confirm_or_say, note};
 use crate::{Unsuccessful, unsuccessful};
 
 #[derive(clap::Args)]
@@ -74,9 +74,18 @@ pub struct Destroy {
 /// Of the base release.
 pub fn submission(global: &Global, mode: Mode, options: Options) -> Result<Submission> {
     options.check(mode)?;
-    warn_of_ignored_variables(global);
+    warn_of_ignored_variables();
     let workspace = global.workspace()?;
-    Ok(Submission { workspace, id: new_job_id(), release: None, folder: None, mode, manual: false, options })
+    Ok(Submission {
+        workspace,
+        id: new_job_id(),
+        release: None,
+        folder: None,
+        mode,
+        manual: false,
+        yields: false,
+        options,
+    })
 }
 
 impl Deploy {
@@ -107,8 +116,7 @@ pub async fn plan(global: &Global, options: Plan) -> Result<()> {
     let is_preview = options.preview || generated.is_some();
     let (home, submission) = options.deploy.publish(global, is_preview, name.transpose()?).await?;
     let submission = Submission { manual: true, ..submission };
-    let command = if is_preview { Command::Preview(submission) } else { Command::Submit(submission) };
-    let (mut follower, submitted) = start(global, &home, command).await?;
+    let (mut follower, submitted) = start(global, &home, submission, can_ask()).await?;
     let view = follower.until_rest(&submitted.run.id).await?;
     if let Some(file) = generated {
         run::files::save_generated(&home, &view.run.id, file).await?;
@@ -139,8 +147,26 @@ pub async fn destroy(global: &Global, options: Destroy) -> Result<()> {
     plan_and_apply(global, &Home::open_to_change(global).await?, submission, options.auto_approve).await
 }
 
-async fn start<'a>(global: &Global, home: &'a Home, command: Command) -> Result<(Follower<'a>, RunView)> {
-    let view: RunView = home.command(command).await?;
+/// Somebody else's waiting plan is superseded only after a word, or where someone can be asked, a question.
+async fn submit(home: &Home, submission: Submission, asks: bool) -> Result<RunView> {
+    if submission.mode == Mode::Preview {
+        return home.command(Command::Preview(submission)).await;
+    }
+    let answer = home.command(Command::Submit(Submission { yields: true, ..submission.clone() })).await;
+    match answer.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>()) {
+        Some(Refusal { code: Code::Taken, message }) => confirm_or_say(message, asks).await?,
+        _ => return answer,
+    }
+    home.command(Command::Submit(Submission { id: new_job_id(), ..submission })).await
+}
+
+async fn start<'a>(
+    global: &Global,
+    home: &'a Home,
+    submission: Submission,
+    asks: bool,
+) -> Result<(Follower<'a>, RunView)> {
+    let view = submit(home, submission, asks).await?;
     note(format!("Submitted run {}", view.run.id));
     let mut follower = Follower::new(home);
     follower.prints_plans = !global.json;
@@ -148,7 +174,7 @@ async fn start<'a>(global: &Global, home: &'a Home, command: Command) -> Result<
 }
 
 async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, auto_approve: bool) -> Result<()> {
-    let (mut follower, mut view) = start(global, home, Command::Submit(submission)).await?;
+    let (mut follower, mut view) = start(global, home, submission, can_ask() && !auto_approve).await?;
     // Like the engine, this asks nobody about a plan with no changes. The caller may lack the right to approve it.
     let approved =
         home.command::<RunView>(Command::ApproveIfEmpty { run: view.run.id.clone(), id: new_job_id() }).await;
@@ -193,5 +219,5 @@ async fn is_confirmed(global: &Global, home: &Home, view: &RunView) -> Result<bo
         note(home.plan_text(&view.run.id).await?);
     }
     let question = format!("Apply this plan to `{}`? Only `yes` approves it:", view.run.workspace);
-    Ok(ask(&question)?.is_some_and(|answer| answer == "yes"))
+    Ok(ask(&question).await?.is_some_and(|answer| answer == "yes"))
 }

@@ -9,6 +9,7 @@ pub mod import;
 pub mod instance;
 pub mod machine;
 pub mod output;
+pub mod prune;
 pub mod recover;
 pub mod render;
 pub mod run;
@@ -39,6 +40,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::State(command) => state::run(&global, command).await,
         Command::Recover(options) => recover::run(&global, options).await,
         Command::Workspace(command) => workspace::run(&global, command).await,
+        Command::Prune(options) => prune::run(&global, options).await,
         Command::Secret(command) => secret::run(&global, command).await,
         Command::Cache(command) => cache::run(&global, command).await,
         Command::Work { watch } => work::run(&global, watch).await,

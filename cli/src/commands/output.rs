@@ -26,7 +26,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let home = Home::open(global).await?;
     let mut outputs = redacted(&home, &workspace).await?;
     if options.show_sensitive && outputs.values().any(|output| output.sensitive) {
-        outputs = State::parse(&home.state(&workspace, None).await?)?.contents.unwrap_or_default().outputs;
+        outputs = State::parse(&home.state(&workspace, None, false).await?)?.contents.unwrap_or_default().outputs;
     }
     let Some(name) = options.name else {
         return if global.json { print_json(&outputs) } else { print_lines(&outputs, options.show_sensitive) };

@@ -12,7 +12,7 @@ use super::state;
 use crate::args::Global;
 use crate::follow::{Follower, pause};
 use crate::home::Home;
-use crate::terminal::{ask, can_ask, note, or_dash, print, print_json, print_table};
+use crate::terminal::{agrees, ask, can_ask, note, or_dash, print, print_json, print_table};
 use crate::unsuccessful;
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -48,7 +48,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         HoldAnswer { held: false, .. } if has_flags => bail!("`{name}` is not held, so there is nothing to recover"),
         HoldAnswer { held: false, .. } => None,
         _ if has_flags => Some(options.recovery(&hold)?),
-        _ if can_ask() => Some(interview(&hold)?),
+        _ if can_ask() => Some(interview(&hold).await?),
         HoldAnswer { errored_state: false, unrecorded, .. } if unrecorded.is_empty() => Some(Recovery::default()),
         _ => None,
     };
@@ -137,35 +137,38 @@ fn split_import(text: &str) -> Option<(&str, &str)> {
         .filter(|(address, id)| !address.is_empty() && !id.is_empty())
 }
 
-fn interview(hold: &HoldAnswer) -> Result<Recovery> {
-    let answer = |question: &str| ask(question)?.context("the input ended; nothing was changed");
-    let agrees = |question: &str| anyhow::Ok(matches!(answer(&format!("{question} [y/N]"))?.as_str(), "y" | "yes"));
+async fn interview(hold: &HoldAnswer) -> Result<Recovery> {
+    const ENDED: &str = "the input ended; nothing was changed";
+    let answer = async |question: &str| ask(question).await?.context(ENDED);
+    let agrees = async |question: &str| agrees(question).await?.context(ENDED);
     note(format!("The workspace is held, because {}.", or_dash(hold.reason.as_ref())));
     let mut recovery = Recovery::default();
-    if hold.errored_state && agrees("The engine's own last state was kept, and is the best record. Publish it?")? {
+    if hold.errored_state && agrees("The engine's own last state was kept, and is the best record. Publish it?").await?
+    {
         return Ok(Recovery { accept_state: true, ..recovery });
     }
-    recovery.discard_state = hold.errored_state && agrees("Go on without it, for good?")?;
+    recovery.discard_state = hold.errored_state && agrees("Go on without it, for good?").await?;
     print_unrecorded(&hold.unrecorded)?;
     let (finished, rest): (Vec<_>, Vec<_>) = hold.unrecorded.iter().partition(|object| object.id.is_some());
     let (unseen, mut open): (Vec<_>, Vec<_>) =
         rest.into_iter().partition(|object| object.progress == Progress::NotSeen);
-    match !finished.is_empty() && agrees(&format!("Import the {} that finished, by the ids shown?", finished.len()))? {
+    match !finished.is_empty()
+        && agrees(&format!("Import the {} that finished, by the ids shown?", finished.len())).await?
+    {
         true => {
             recovery.import.extend(finished.iter().filter_map(|found| Some((found.address.clone(), found.id.clone()?))))
         }
         false => open.extend(finished),
     }
     let question = format!("Dismiss the {} not seen to begin? One begun in the last second may exist.", unseen.len());
-    match !unseen.is_empty() && agrees(&question)? {
+    match !unseen.is_empty() && agrees(&question).await? {
         true => recovery.ignore.extend(unseen.iter().map(|object| object.address.clone())),
         false => open.extend(unseen),
     }
     for Unrecorded { address, .. } in open {
-        match answer(&format!(
-            "{address}: its id to import it, `none` if it does not exist, or Enter to decide later:"
-        ))?
-        .as_str()
+        match answer(&format!("{address}: its id to import it, `none` if it does not exist, or Enter to decide later:"))
+            .await?
+            .as_str()
         {
             "" => {}
             "none" => drop(recovery.ignore.insert(address.clone())),

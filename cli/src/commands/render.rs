@@ -8,7 +8,7 @@ use furrow_shared::manifest::{RenderResult, deployment_yaml};
 use furrow_shared::name::ReleaseName;
 use furrow_shared::release::{ARCHIVE_FILE, MANIFEST_FILE, RESULT_FILE, Release};
 
-use crate::args::Global;
+use crate::args::{Global, embedded_home};
 use crate::home::Embedded;
 use crate::source::RenderOptions;
 use crate::terminal::{note, print, print_bytes};
@@ -54,9 +54,13 @@ async fn write_release(global: &Global, options: &Options, out: &Path) -> Result
     let rendered = options.render.render(&options.source, &zip, None).await?;
     options.render.warn(&rendered);
     rendered.undeclared.iter().for_each(|why| note(format!("warning: {why}")));
-    let contents = rendered.contents;
+    let mut contents = rendered.contents;
     let workspace = global.workspace.clone().map_or_else(|| "default".parse(), Ok)?;
-    let release = Release { workspace, name: ReleaseName::from_digest(&contents.digest()), contents, published: true };
+    if let Some(sealed) = rendered.sealed {
+        contents.sealed = Some(Embedded::open(embedded_home()?)?.ledger.seal(&workspace, &sealed.sha256).await?);
+        note(format!("{} holds the sensitive values and files; keep it private", sealed.path.display()));
+    }
+    let release = Release::new(workspace, ReleaseName::from_digest(&contents.digest()), contents);
     Ok(fs_err::write(out.join(MANIFEST_FILE), deployment_yaml(&release, &Embedded::site(), &address(&zip)))?)
 }
 

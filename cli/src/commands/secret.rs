@@ -86,7 +86,11 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             "Deleted the secret",
         ),
     };
-    let answer: Value = Home::open_to_change(global).await?.command(command).await?;
+    let home = Home::open_to_change(global).await?;
+    if let api::Command::SetSecret { workspace: Some(name), .. } = &command {
+        workspace::confirm_if_new(&home, name).await?;
+    }
+    let answer: Value = home.command(command).await?;
     if global.json { print_json(&answer) } else { print(done) }
 }
 

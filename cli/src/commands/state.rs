@@ -41,7 +41,11 @@ pub enum Command {
         force: bool,
     },
     /// List the versions of the state, newest first
-    History,
+    History {
+        /// Of a deleted workspace, although its name has been used again
+        #[arg(long)]
+        deleted: bool,
+    },
     /// Make an earlier version the current state. No resource is changed
     Rollback {
         version: u64,
@@ -87,7 +91,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         Command::Pull(options) => return pull::run(global, options).await,
         Command::List => return list(global).await,
         Command::Show { address } => return show(global, address).await,
-        Command::History => return history(global).await,
+        Command::History { deleted } => return history(global, deleted).await,
         Command::Push { file, force } => {
             let (workspace, home) = open().await?;
             let sha256 = stage(&home, &workspace, &file).await?;
@@ -158,16 +162,17 @@ async fn list(global: &Global) -> Result<()> {
     print_table([""], addresses)
 }
 
-async fn versions(home: &Home, workspace: &WorkspaceName) -> Result<Vec<StateVersion>> {
+pub async fn versions(home: &Home, workspace: &WorkspaceName, deleted: bool) -> Result<Vec<StateVersion>> {
+    let deleted = deleted.then_some(api::Flag::True);
     Ok(home
-        .pages::<StateVersionsAnswer>(|after| Query::StateVersions { workspace: workspace.clone(), after })
+        .pages::<StateVersionsAnswer>(|after| Query::StateVersions { workspace: workspace.clone(), after, deleted })
         .await?
         .concat())
 }
 
-async fn history(global: &Global) -> Result<()> {
+async fn history(global: &Global, deleted: bool) -> Result<()> {
     let workspace = global.workspace()?;
-    let versions = versions(&Home::open(global).await?, &workspace).await?;
+    let versions = versions(&Home::open(global).await?, &workspace, deleted).await?;
     if global.json {
         return print_json(&json!({ "versions": versions }));
     }

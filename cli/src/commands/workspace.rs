@@ -8,12 +8,15 @@ use clap::Subcommand;
 use furrow_shared::api::{self, Query, WorkspacesAnswer};
 use furrow_shared::document::flat_pairs;
 use furrow_shared::limits::DOCUMENT_BYTES;
+use furrow_shared::name::WorkspaceName;
+use furrow_shared::refusal::{Code, Refusal};
+use furrow_shared::settings::{Settings, StateHome};
 use furrow_shared::workspace::Workspace;
 use serde_json::{Value, json};
 
 use crate::args::Global;
 use crate::home::Home;
-use crate::terminal::{or_dash, print, print_json, print_table, read_input};
+use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print, print_json, print_table, read_input};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -30,8 +33,12 @@ pub enum Command {
         #[arg(long, value_name = "F")]
         file: Option<PathBuf>,
     },
-    /// Delete a workspace that has no resources, and its secrets
-    Delete,
+    /// Delete a workspace and its secrets. It must have no resources, unless its state is in your own backend
+    Delete {
+        /// Erase its states, runs and releases too, or those of one that is deleted already
+        #[arg(long)]
+        purge: bool,
+    },
 }
 
 pub async fn all(home: &Home) -> Result<Vec<Workspace>> {
@@ -46,16 +53,42 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             show(global, &Home::open(global).await?.workspace(&name).await?)
         }
         Command::Set { settings, file } => {
-            let command =
-                api::Command::SetSettings { workspace: global.workspace()?, settings: pairs(&settings, file)? };
-            show(global, &Home::open_to_change(global).await?.command(command).await?)
+            let (workspace, settings) = (global.workspace()?, pairs(&settings, file)?);
+            // Wrong settings are refused before anything is asked.
+            settings.iter().try_for_each(|(key, text)| Settings::default().set(key, text))?;
+            let home = Home::open_to_change(global).await?;
+            confirm_if_new(&home, &workspace).await?;
+            show(global, &home.command(api::Command::SetSettings { workspace, settings }).await?)
         }
-        Command::Delete => {
-            let name = global.workspace()?;
-            let command = api::Command::DeleteWorkspace { workspace: name.clone() };
-            let answer: Value = Home::open_to_change(global).await?.command(command).await?;
-            if global.json { print_json(&answer) } else { print(format!("Deleted `{name}`")) }
+        Command::Delete { purge } => delete(global, purge).await,
+    }
+}
+
+/// A misspelt name would leave the real workspace as it was.
+pub async fn confirm_if_new(home: &Home, name: &WorkspaceName) -> Result<()> {
+    match home.workspace(name).await {
+        Err(error) if error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.code == Code::NotFound) => {
+            confirm_or_say(&format!("There is no workspace `{name}`, so this creates it"), can_ask()).await
         }
+        other => other.map(drop),
+    }
+}
+
+async fn delete(global: &Global, purge: bool) -> Result<()> {
+    let (name, home) = (global.workspace()?, Home::open_to_change(global).await?);
+    let is_own = home.workspace(&name).await.is_ok_and(|found| found.settings.state_home() == StateHome::Own);
+    if purge && can_ask() {
+        confirm_or_say(&format!("This erases every state, run and release of `{name}` for good"), true).await?;
+    }
+    let command = api::Command::DeleteWorkspace { workspace: name.clone(), purge };
+    while home.command::<Value>(command.clone()).await?["more"] == true {}
+    if is_own {
+        note("Its state is still in your backend, and its resources are untouched");
+    }
+    match (global.json, purge) {
+        (true, _) => print_json(&json!({ "deleted": name })),
+        (false, true) => print(format!("Deleted `{name}`, and erased all that it had")),
+        (false, false) => print(format!("Deleted `{name}`")),
     }
 }
 

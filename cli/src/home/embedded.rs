@@ -58,8 +58,12 @@ impl Embedded {
             | Query::Runs { workspace: Some(workspace), .. } => {
                 vec![workspace.clone()]
             }
-            Query::Runs { after: None, .. } | Query::Workspaces { after: None } => {
-                self.ledger.all_workspace_names().await?
+            Query::Workspaces { after: None } => self.ledger.all_workspace_names().await?,
+            Query::Runs { after, .. } => {
+                // A home that is read-only is listed all the same, only more slowly.
+                let _ = self.ledger.list_all_earlier_runs().await;
+                let (runs, _) = self.ledger.page_of_runs(None, after.clone(), furrow_describe::PAGE).await?;
+                runs.into_iter().filter(|run| !run.status.is_at_rest()).map(|run| run.workspace).collect()
             }
             _ => Vec::new(),
         };

@@ -5,7 +5,7 @@ use furrow_shared::digest::sha256;
 use furrow_shared::edit::Edit;
 use furrow_shared::engine::phrases;
 use furrow_shared::settings::StateHome;
-use furrow_shared::tfstate::{State, mentions};
+use furrow_shared::tfstate::{State, marks};
 use furrow_shared::workspace::StateVersion;
 use furrow_store::Bucket;
 use furrow_worker::{Halt, Result, Session, Workbench};
@@ -29,6 +29,7 @@ pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
         Edit::Show { address } => return show(session, address).await,
         Edit::Unlock { lock_id } => unlock(session, lock_id).await?,
         Edit::Migrate { to, force } => return migrate(session, *to, *force).await,
+        Edit::Prune { versions } => session.tenure.erase_state_versions(versions).await?,
         Edit::Recover(recovery) => return recovery::recover(session, recovery).await,
     }
     Ok(Outcome::Edited(Edited::State))
@@ -70,7 +71,12 @@ async fn push(session: &Session<'_>, digest: &str, force: bool) -> Result<()> {
 async fn roll_back(session: &Session<'_>, version: u64, force: bool) -> Result<()> {
     require_managed(session)?;
     let workspace = &session.tenure.workspace;
-    let old = session.ledger().state_version(&workspace.name, version).await?;
+    let old = session.ledger().state_in_history(&workspace.name, Some(version), false).await?;
+    if old.is_stand_in() {
+        return Err(Halt::failed(
+            "that version was encrypted in your backend, and furrow kept no copy; choose another",
+        ));
+    }
     if let Some(current) = workspace.state.as_ref().filter(|_| !force) {
         require_same_lineage(current, &old.lineage)?;
     }
@@ -105,7 +111,9 @@ async fn by_engine(session: &Session<'_>, command: &[&str], operands: &[&String]
 async fn show(session: &Session<'_>, address: &str) -> Result<Outcome> {
     let bench = open(session, session.tenure.workspace.settings.state_home()).await?;
     // A provider may copy a marked value into an attribute that has no mark.
-    session.tenure.conceal(mentions::marked_texts(&bench.readable_state().await?.unwrap_or_default(), Some(address)));
+    let state = bench.readable_state().await?.unwrap_or_default();
+    session.tenure.conceal_state(&state).await?;
+    session.tenure.conceal_marked(&marks::marked_texts(&state, Some(address)));
     bench.engage_proxy().await?;
     let finished = bench.engine.show_object(address).await?;
     // A wrapper may hide the exit status, and only a failure prints no object.
@@ -144,7 +152,9 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
         )));
     }
     let bench = open(session, StateHome::Own).await?;
-    if !is_there && bench.engine.encrypts_state()? {
+    // With nothing to copy, the state stays where it is.
+    let copies = !is_there && (to == StateHome::Managed || workspace.state.is_some());
+    if copies && bench.engine.encrypts_state()? {
         return Err(Halt::failed(
             "the source encrypts its state, and a migration would store it decrypted; copy the backend's file as it is, with `furrow state push` to a new workspace or with `furrow state pull`",
         ));
@@ -155,9 +165,7 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
         _ => {
             let no_state =
                 || Halt::failed("the source's backend has no state; check `backend_config` and `engine_workspace`");
-            let (_, state) = bench.pull_state().await?.ok_or_else(no_state)?;
-            bench.require_own_engines_state(&state)?;
-            session.tenure.publish_state(state).await?;
+            bench.keep_pulled_state(bench.pull_state().await?.ok_or_else(no_state)?).await?;
         }
     }
     if to == StateHome::Own {

@@ -22,6 +22,7 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
         .workbench(Files::Snapshot { release: release.as_ref(), fence: plan.fence, sha256 }, plan.state_home)
         .await?;
     require_same_tools(&bench, plan).await?;
+    bench.conceal_encrypted_state().await?;
     let needs = bench.planned_needs().await?;
     let recorder = bench.recorder()?;
 
@@ -35,6 +36,8 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
         let before = block_in_place(|| bench.engine.directory.inventory());
         let report = bench.apply(&run.options, recorder.as_ref()).await?;
         let outcome = Ending { session, bench: &bench, plan, recorder, report }.outcome().await;
+        // What an encrypted state has gained is masked from the next run on. That run looks again if this cannot.
+        let _ = bench.conceal_encrypted_state().await;
         if let Err(halt) = bench.keep_files(&before, release.as_ref()).await {
             session.warn(format!("the files that the apply wrote in its directory were not kept: {halt}"));
         }
@@ -62,6 +65,9 @@ fn require_same_ground(session: &Session<'_>, plan: &SavedPlan) -> Result<()> {
     }
     if workspace.settings.role != plan.role {
         return Err(Halt::stale("the workspace's role changed while this plan was made"));
+    }
+    if workspace.settings.environment_digest() != plan.environment {
+        return Err(Halt::stale("the workspace's `env` settings changed while this plan was made"));
     }
     if session.directory_path().display().to_string() != plan.directory {
         return Err(Halt::stale(&format!("the plan was made in {}, and this worker works elsewhere", plan.directory)));

@@ -1,16 +1,17 @@
 //! Carries out commands: every write that does not come through a queue, and every read of something sensitive.
 
+mod releases;
+
 use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
-use furrow_shared::api::{Command, Link, LinksAnswer, MaterialAnswer, RunView, StagedRelease, Submission};
+use furrow_shared::api::{Command, Link, LinksAnswer, MaterialAnswer, RunView, Submission};
 use furrow_shared::digest::is_sha256;
 use furrow_shared::edit::Edit;
 use furrow_shared::instance::Request;
 use furrow_shared::manifest::Site;
 use furrow_shared::material::Material;
-use furrow_shared::name::{JobId, ReleaseName, RunId, WorkspaceName};
+use furrow_shared::name::{JobId, RunId, WorkspaceName};
 use furrow_shared::principal::Principal;
 use furrow_shared::refusal::Refusal;
-use furrow_shared::release::{ARCHIVE_FILE, Contents};
 use furrow_shared::run::Mode;
 use furrow_shared::secret;
 use furrow_shared::tool::{CachedTool, Origin};
@@ -43,11 +44,11 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Com
             }
             ledger.submit_edit(workspace, edit, release.clone(), folder.clone(), &caller(id)?).await?
         }
-        Command::StageRelease { workspace, contents } => {
-            return Ok(json!(stage_release(ledger, workspace, contents).await?));
+        Command::StageRelease { workspace, contents, sealed_sha256 } => {
+            return Ok(json!(releases::stage(ledger, workspace, contents, sealed_sha256.as_deref()).await?));
         }
         Command::PublishRelease { workspace, release } => {
-            return publish_release(ledger, site, workspace, release).await;
+            return releases::publish(ledger, site, workspace, release).await.map(|()| json!({ "release": release }));
         }
         Command::Provision { workspace, spec, id } => {
             return request(workspace, Request::Provision { spec: spec.clone() }, id).await;
@@ -59,7 +60,13 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Com
             return request(workspace, Request::DestroyInstance { instance: instance.clone() }, id).await;
         }
         Command::SetSettings { workspace, settings } => return Ok(json!(ledger.configure(workspace, settings).await?)),
-        Command::DeleteWorkspace { workspace } => {
+        Command::Prune { workspace, older_than, dry_run, after } => {
+            return Ok(json!(ledger.prune(workspace, *older_than, *dry_run, after.as_deref()).await?));
+        }
+        Command::DeleteWorkspace { workspace, purge: true } => {
+            return ledger.purge_workspace(workspace).await.map(|more| json!({ "deleted": workspace, "more": more }));
+        }
+        Command::DeleteWorkspace { workspace, purge: false } => {
             return ledger.delete_workspace(workspace).await.map(|()| json!({ "deleted": workspace }));
         }
         Command::SetSecret { workspace, kind, name, value } => {
@@ -72,7 +79,9 @@ pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Com
         Command::DeleteSecret { workspace, kind, name } => {
             return Ok(json!({"deleted": ledger.delete_secret(workspace.as_ref(), *kind, name).await?}));
         }
-        Command::ReadState { workspace, version } => return Ok(json!(read_state(ledger, workspace, *version).await?)),
+        Command::ReadState { workspace, version, deleted } => {
+            return Ok(json!(read_state(ledger, workspace, *version, *deleted).await?));
+        }
         Command::ReadFiles { run } => return Ok(json!(read_files(ledger, run).await?)),
         Command::ReadDebugLog { run } => return Ok(json!(read_debug_log(ledger, run).await?)),
         Command::ReadMaterial { workspace, wanted } => {
@@ -104,8 +113,8 @@ async fn submit(ledger: &Ledger, submission: &Submission, mode: Mode, caller: &C
     if matches!(mode, Mode::State | Mode::Instances) {
         return Err(Refusal::invalid("`mode` is `deploy`, `destroy`, `preview` or `drift`").into());
     }
-    let Submission { release, folder, options, manual, .. } = submission.clone();
-    let intent = Intent { mode, release, folder, options, manual, ..Intent::default() };
+    let Submission { release, folder, options, manual, yields, .. } = submission.clone();
+    let intent = Intent { mode, release, folder, options, manual, yields, ..Intent::default() };
     ledger.submit(&submission.workspace, &intent, caller).await
 }
 
@@ -118,36 +127,13 @@ fn require_digest(text: &str) -> std::result::Result<(), Refusal> {
     if is_sha256(text) { Ok(()) } else { Err(Refusal::invalid("`sha256` takes 64 lower-case hexadecimal digits")) }
 }
 
-/// The name comes from the contents, and workers check the zip against them, so a caller can pass off nothing.
-async fn stage_release(ledger: &Ledger, workspace: &WorkspaceName, contents: &Contents) -> Result<StagedRelease> {
-    require_digest(&contents.sha256)?;
-    let name = ReleaseName::from_digest(&contents.digest());
-    let upload = match ledger.claim_release(workspace, &name, contents).await?.published {
-        true => None,
-        false => Some(
-            link(ledger, Bucket::Artifacts, &layout::artifact(workspace, &name, ARCHIVE_FILE), Transfer::Put).await?,
-        ),
-    };
-    Ok(StagedRelease { release: name, upload })
-}
-
-async fn publish_release(ledger: &Ledger, site: &Site, workspace: &WorkspaceName, name: &ReleaseName) -> Result<Value> {
-    let missing = || Refusal::not_found(format!("release `{name}` has not been staged; call `stage-release` first"));
-    let release = ledger.find_release(workspace, name).await?.ok_or_else(missing)?;
-    if !release.published {
-        ledger.publish_release(&release, site).await?;
+async fn read_state(ledger: &Ledger, name: &WorkspaceName, version: Option<u64>, deleted: bool) -> Result<Link> {
+    let state = ledger.state_in_history(name, version, deleted).await?;
+    if state.is_stand_in() {
+        return Err(
+            Refusal::conflict("that state is encrypted, so furrow keeps no copy; pull it from your backend").into()
+        );
     }
-    Ok(json!({ "release": name }))
-}
-
-async fn read_state(ledger: &Ledger, name: &WorkspaceName, version: Option<u64>) -> Result<Link> {
-    let workspace = ledger.workspace(name).await?;
-    let state = match version {
-        Some(version) => ledger.state_version(name, version).await?,
-        None => workspace
-            .state
-            .ok_or_else(|| Refusal::not_found(format!("`{name}` has no state yet; apply something first")))?,
-    };
     link(ledger, Bucket::State, &layout::state(name, &state.sha256), Transfer::Get).await
 }
 

@@ -11,7 +11,7 @@ use furrow_shared::tfstate::Outputs;
 use furrow_shared::workspace::Workspace;
 use furrow_store::{Bucket, Transfer};
 
-use crate::{ANSWER_BYTES, bad_cursor};
+use crate::ANSWER_BYTES;
 
 const RESOURCES_PER_PAGE: usize = 1000;
 const WORKSPACES_PER_PAGE: usize = 50;
@@ -58,7 +58,8 @@ impl Cursor {
 }
 
 pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<ResourcesAnswer> {
-    let mut cursor = filter.after.as_deref().map(|text| Cursor::parse(text).ok_or_else(bad_cursor)).transpose()?;
+    let mut cursor =
+        filter.after.as_deref().map(|text| Cursor::parse(text).ok_or_else(Refusal::bad_cursor)).transpose()?;
     let mut names = match &filter.workspace {
         Some(name) => {
             require_readable(&ledger.workspace(name).await?)?;
@@ -86,8 +87,11 @@ pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<Resou
         if position >= WORKSPACES_PER_PAGE {
             return Ok(ResourcesAnswer { resources, next: next(0) });
         }
-        let all = ledger.resources(&name, Some(&state)).await?.into_iter().enumerate().skip(offset);
-        for (offset, resource) in all.filter(|(_, resource)| filter.matches(resource)) {
+        let Some(mut scan) = ledger.scan_resources(&name, &state, offset) else { continue };
+        while let Some((offset, resource)) = scan.next().await? {
+            if !filter.matches(&resource) {
+                continue;
+            }
             if resources.len() == RESOURCES_PER_PAGE || bytes > ANSWER_BYTES {
                 return Ok(ResourcesAnswer { resources, next: next(offset) });
             }

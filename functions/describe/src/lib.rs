@@ -12,7 +12,7 @@ use furrow_tools::{Catalog, ToolError};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-const PAGE: usize = 100;
+pub const PAGE: usize = 100;
 /// Well under Lambda's 6 MB, because an API answer is JSON inside JSON.
 const ANSWER_BYTES: usize = 768 << 10;
 
@@ -41,9 +41,9 @@ pub async fn answer(ledger: &Ledger, query: Query) -> Result<Value> {
         }
         Query::Outputs { workspace } => json!(inventory::outputs(ledger, &workspace).await?),
         Query::Resources(filter) => json!(inventory::resources(ledger, &filter).await?),
-        Query::StateVersions { workspace, after } => {
-            ledger.workspace(&workspace).await?;
-            let (versions, next) = page(ledger.state_versions(&workspace, after, PAGE).await?);
+        Query::StateVersions { workspace, after, deleted } => {
+            let history = ledger.state_history(&workspace, deleted.is_some()).await?;
+            let (versions, next) = page(ledger.page_of_history(&workspace, &history, after, PAGE).await?);
             json!(StateVersionsAnswer { versions, next })
         }
         Query::Secrets { workspace } => {
@@ -66,11 +66,7 @@ fn page<T>(keyed: Vec<(String, T)>) -> (Vec<T>, Option<String>) {
 }
 
 fn offset(after: Option<String>) -> std::result::Result<usize, Refusal> {
-    after.map_or(Ok(0), |text| text.parse().map_err(|_| bad_cursor()))
-}
-
-fn bad_cursor() -> Refusal {
-    Refusal::invalid("`after` takes the `next` of the same query's previous answer")
+    after.map_or(Ok(0), |text| text.parse().map_err(|_| Refusal::bad_cursor()))
 }
 
 async fn workspaces(ledger: &Ledger, after: Option<String>) -> Result<WorkspacesAnswer> {
@@ -88,7 +84,10 @@ async fn job(ledger: &Ledger, workspace: &WorkspaceName, id: &JobId) -> Result<V
             "no job `{id}` has reached `{workspace}` yet; one that could not be read is under the query `rejections`"
         )
     };
-    Ok(json!(ledger.job(workspace, id).await?.ok_or_else(|| Refusal::not_found(missing()))?))
+    let life = ledger.any_workspace(workspace).await?.life;
+    Ok(json!(
+        ledger.job(workspace, id).await?.filter(|job| job.life == life).ok_or_else(|| Refusal::not_found(missing()))?
+    ))
 }
 
 async fn hold(ledger: &Ledger, name: &WorkspaceName) -> Result<HoldAnswer> {

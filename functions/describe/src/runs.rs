@@ -10,7 +10,7 @@ use furrow_shared::refusal::Refusal;
 use furrow_shared::run::Run;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::{ANSWER_BYTES, PAGE, bad_cursor};
+use crate::{ANSWER_BYTES, PAGE};
 
 const CHANGES_PER_PAGE: usize = 2000;
 
@@ -26,15 +26,7 @@ pub async fn view(ledger: &Ledger, run: Run) -> Result<RunView> {
 }
 
 pub async fn list(ledger: &Ledger, workspace: Option<WorkspaceName>, after: Option<String>) -> Result<RunsAnswer> {
-    let names = match workspace {
-        Some(name) => vec![ledger.workspace(&name).await?.name],
-        None => ledger.all_workspace_names().await?,
-    };
-    let pages = stream::iter(&names).map(|name| ledger.runs(name, after.clone(), PAGE)).buffered(16);
-    let mut runs: Vec<Run> = pages.try_concat().await?;
-    runs.sort_by(|a, b| b.id.serial().cmp(a.id.serial()));
-    runs.truncate(PAGE);
-    let next = runs.get(PAGE - 1).map(|last| last.id.serial().to_owned());
+    let (mut runs, next) = ledger.page_of_runs(workspace.as_ref(), after, PAGE).await?;
     // Within one millisecond a serial is only a hash, and the order of deploys goes by key.
     runs.sort_by_cached_key(|run| Reverse((run.id.time().to_owned(), run.order.clone())));
     Ok(RunsAnswer { runs: stream::iter(runs).then(|run| view(ledger, run)).try_collect().await?, next })
@@ -42,37 +34,30 @@ pub async fn list(ledger: &Ledger, workspace: Option<WorkspaceName>, after: Opti
 
 /// The engine's own text or, when there is no plan, what went wrong instead.
 pub async fn plan(ledger: &Ledger, run: &Run, offset: usize) -> Result<PlanAnswer> {
-    let text = ledger.plan_text(run).await?.or_else(|| run.error.clone()).unwrap_or_default();
-    page_of_text(&text, offset)
+    ledger.plan_page(run, offset, ANSWER_BYTES).await.map(text_answer)
 }
 
 pub async fn engine_output(ledger: &Ledger, run: &Run, offset: usize) -> Result<PlanAnswer> {
-    let absent = || Refusal::not_found(format!("run {} has generated no configuration, and shown no object", run.id));
-    page_of_text(&ledger.engine_output(&run.id).await?.ok_or_else(absent)?, offset)
+    ledger.engine_output(&run.id, offset, ANSWER_BYTES).await.map(text_answer)
 }
 
-fn page_of_text(text: &str, offset: usize) -> Result<PlanAnswer> {
-    let rest = text.get(offset..).ok_or_else(bad_cursor)?;
-    let length = rest.floor_char_boundary(ANSWER_BYTES);
-    Ok(PlanAnswer {
-        text: rest[..length].to_owned(),
-        next: (length < rest.len()).then(|| (offset + length).to_string()),
-    })
+fn text_answer((text, next): (String, Option<usize>)) -> PlanAnswer {
+    PlanAnswer { text, next: next.map(|offset| offset.to_string()) }
 }
 
-pub async fn changes(ledger: &Ledger, run: &Run, offset: usize) -> Result<ChangesAnswer> {
-    let all = ledger.all_planned(run).await?;
-    let (total, mut bytes) = (all.len(), 0);
-    let has_room = |change: &PlannedChange| {
-        let had_room = bytes < ANSWER_BYTES;
-        bytes += serde_json::json!(change).to_string().len();
-        had_room
-    };
-    let page = Vec::from_iter(all.into_iter().skip(offset).take(CHANGES_PER_PAGE).take_while(has_room));
-    let end = offset.saturating_add(page.len());
+pub async fn changes(ledger: &Ledger, run: &Run, start: usize) -> Result<ChangesAnswer> {
+    let Some(mut scan) = ledger.scan_plan(run, start) else { return Ok(ChangesAnswer::default()) };
+    let (mut page, mut next) = (Vec::new(), None);
+    while let Some((offset, change)) = scan.next().await? {
+        if page.len() == CHANGES_PER_PAGE || offset - start >= ANSWER_BYTES {
+            next = Some(offset.to_string());
+            break;
+        }
+        page.push(change);
+    }
     let (changes, others) = page.into_iter().partition(PlannedChange::changes_an_object);
-    let warnings = if offset == 0 { ledger.plan_warnings(run).await? } else { Vec::new() };
-    Ok(ChangesAnswer { changes, others, warnings, next: (end < total).then(|| end.to_string()) })
+    let warnings = if start == 0 { ledger.plan_warnings(run).await? } else { Vec::new() };
+    Ok(ChangesAnswer { changes, others, warnings, next })
 }
 
 pub async fn logs(ledger: &Ledger, run: &Run, after: Option<String>) -> Result<LogsAnswer> {

@@ -42,9 +42,11 @@ async fn plan_on(
     instances: &Instances<'_>,
 ) -> Result<Outcome> {
     let (workspace, run) = (&session.tenure.workspace, &session.tenure.run);
+    let backend = bench.require_same_backend().await?;
     bench.init().await?;
+    bench.conceal_encrypted_state().await?;
     bench.copy_own_state().await?;
-    let state_version = session.tenure.state_version().await?.map_or(0, |state| state.version);
+    let state = session.tenure.state_version().await?;
 
     bench.restore_files().await?;
     if run.mode.is_ordered() || run.mode == Mode::Preview {
@@ -59,7 +61,7 @@ async fn plan_on(
     }
     let found = read_plan(session, bench, &report).await?;
     let has_changes = found.is_some();
-    let (text, Plan { changes: mut planned, others, digest: changes_sha256 }) =
+    let (text, Plan { changes: mut planned, others, digest, copies, objects }) =
         found.unwrap_or_else(|| ("No changes.\n".to_owned(), Plan::default()));
     bench.protect_tasks(&tasks, &planned)?;
     let instances = instances.store(&planned).await?;
@@ -68,17 +70,23 @@ async fn plan_on(
             "the state has resources that are not instances, and no release for them; deploy their source first",
         ));
     }
+    let is_wipe = Changes::is_wipe(&planned, state.as_ref().and_then(|state| state.resources).unwrap_or(objects));
     planned.extend(others);
+    session.tenure.conceal_marked(&copies);
     session.tenure.store_plan(text, &planned, &report.warnings).await?;
 
     let mut plan = SavedPlan {
         fence: session.tenure.fence(),
         has_changes,
-        changes_sha256,
+        changes_sha256: if has_changes {
+            session.ledger().digest_key().await?.digest("changes", &digest)
+        } else {
+            digest
+        },
         warnings: report.warnings.len(),
         instances,
         tasks: tasks.addresses,
-        state_version,
+        state_version: state.map_or(0, |state| state.version),
         state_home: bench.home,
         role: workspace.settings.role.clone(),
         engine: bench.engine.binary.identity.clone(),
@@ -87,6 +95,10 @@ async fn plan_on(
         snapshot_sha256: None,
         directory: session.directory_path().display().to_string(),
         slow: session.budget.and_then(|budget| slow::reason(&planned, &workspace.slow_types, budget)),
+        is_wipe,
+        backend,
+        environment: workspace.settings.environment_digest(),
+        unknown: Default::default(),
     };
     match run.mode.only_looks() {
         true => {}

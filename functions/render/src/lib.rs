@@ -5,4 +5,4 @@ pub mod upload;
 
 pub use furrow_source::{Overlay, Overrides, RenderError, Rendered, parse_var, render};
 
-pub use crate::repository::{Repository, RepositoryError, stored_credentials};
+pub use crate::repository::{Repository, RepositoryError};

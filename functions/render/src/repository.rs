@@ -1,5 +1,6 @@
 //! A git repository as a source.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use furrow_git::{Credential, GitError};
 use furrow_runs::Ledger;
 use furrow_shared::name::WorkspaceName;
 use furrow_shared::secret::Kind;
+use tokio::task::block_in_place;
 
 use crate::{Overrides, RenderError, Rendered};
 
@@ -19,7 +21,8 @@ pub struct Repository<'a> {
     pub url: &'a str,
     /// The default branch when absent.
     pub reference: Option<&'a str>,
-    pub credentials: Vec<Credential>,
+    /// The home and the workspace whose git credentials are used.
+    pub stored: Option<(&'a Ledger, &'a WorkspaceName)>,
     /// The whole environment that git starts from.
     pub environment: furrow_git::Environment,
 }
@@ -30,21 +33,39 @@ pub enum RepositoryError {
     Git(#[from] GitError),
     #[error(transparent)]
     Render(#[from] RenderError),
-}
-
-pub async fn stored_credentials(ledger: &Ledger, workspace: &WorkspaceName) -> furrow_runs::Result<Vec<Credential>> {
-    let values = ledger.secret_values(workspace, &[Kind::GitHost]).await?;
-    Ok(values.into_iter().map(|((_, host), value)| Credential { host, value }).collect())
+    #[error(transparent)]
+    Home(#[from] furrow_runs::Error),
 }
 
 impl Repository<'_> {
     /// Checks out into `scratch`, and renders that.
-    pub fn render(self, overrides: Overrides, scratch: &Path, zip: &Path) -> Result<Rendered, RepositoryError> {
-        let environment = furrow_git::environment(&self.credentials, scratch, self.environment)?;
+    pub async fn render(self, overrides: Overrides, scratch: &Path, zip: &Path) -> Result<Rendered, RepositoryError> {
+        let (mut credentials, mut host_keys) = (Vec::new(), BTreeMap::new());
+        if let Some((ledger, workspace)) = self.stored {
+            let values = ledger.secret_values(workspace, &[Kind::GitHost]).await?;
+            credentials.extend(values.into_iter().map(|((_, host), value)| Credential { host, value }));
+            host_keys = ledger.host_keys(workspace).await?;
+        }
+        let environment = furrow_git::environment(&credentials, scratch, self.environment.clone())?;
+        furrow_git::expect_host_keys(&environment, &host_keys)?;
+        let rendered = block_in_place(|| self.check_out_and_render(&environment, overrides, scratch, zip));
+        if let Some((ledger, workspace)) = self.stored {
+            ledger.remember_host_keys(workspace, furrow_git::seen_host_keys(&environment)).await?;
+        }
+        rendered
+    }
+
+    fn check_out_and_render(
+        &self,
+        environment: &furrow_git::Environment,
+        overrides: Overrides,
+        scratch: &Path,
+        zip: &Path,
+    ) -> Result<Rendered, RepositoryError> {
         let (started, mut pauses) = (std::time::Instant::now(), PAUSES.iter());
         let (tree, commit) = loop {
             let tree = scratch.join(format!("checkout-{}", pauses.len()));
-            match (furrow_git::checkout(self.url, self.reference, &environment, &tree), pauses.next()) {
+            match (furrow_git::checkout(self.url, self.reference, environment, &tree), pauses.next()) {
                 (Err(error), Some(pause)) if error.may_pass() && started.elapsed() < QUICK => {
                     std::thread::sleep(*pause)
                 }

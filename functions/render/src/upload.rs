@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use furrow_runs::{Error, Intent, Ledger, Result, layout};
+use furrow_runs::{Error, Intent, Ledger, Result};
 use furrow_shared::limits::{ARCHIVE_BYTES, DOCUMENT_BYTES};
 use furrow_shared::manifest::{RenderResult, Site};
 use furrow_shared::release::ARCHIVE_FILE;
@@ -12,7 +12,7 @@ use furrow_store::{Bucket, Download, StoreError};
 use tokio::task::block_in_place;
 use tracing::Instrument;
 
-use crate::{Overlay, Overrides, RenderError, Rendered, Repository, RepositoryError, stored_credentials};
+use crate::{Overlay, Overrides, RenderError, Rendered, Repository, RepositoryError};
 
 pub struct Renderer<'a> {
     pub ledger: &'a Ledger,
@@ -105,14 +105,15 @@ impl Renderer<'_> {
     async fn release(&self, notice: &Notice, upload: &Upload) -> std::result::Result<(), Stop> {
         let scratch = tempfile::tempdir().map_err(|error| StoreError::unavailable("make a scratch folder", error))?;
         let zip = scratch.path().join(ARCHIVE_FILE);
-        let (Rendered { contents, folder, warnings, undeclared, .. }, intent) =
+        let (Rendered { mut contents, sealed, folder, warnings, undeclared, .. }, intent) =
             self.render(notice, upload, scratch.path(), &zip).await?;
         undeclared.map_or(Ok(()), |why| Err(Stop::input(why)))?;
+        if let Some(sealed) = &sealed {
+            contents.sealed = Some(self.ledger.seal(&upload.workspace, &sealed.sha256).await?);
+        }
         let release = self.ledger.claim_release(&upload.workspace, &upload.release, &contents).await?;
         if !release.published {
-            let key = layout::artifact(&upload.workspace, &upload.release, ARCHIVE_FILE);
-            self.ledger.objects().upload(Bucket::Artifacts, &key, &zip).await?;
-            self.ledger.publish_release(&release, &self.site).await?;
+            self.ledger.store_release(&release, &zip, sealed.as_ref().map(|sealed| &*sealed.path), &self.site).await?;
         }
         let warning = (!warnings.is_empty()).then(|| warnings.join("\n"));
         let intent = Intent { folder: folder.and_then(|names| names.parse().ok()), warning, ..intent };
@@ -166,11 +167,12 @@ impl Renderer<'_> {
                 let repository = Repository {
                     url,
                     reference: reference.as_deref(),
-                    credentials: stored_credentials(self.ledger, &upload.workspace).await?,
+                    stored: Some((self.ledger, &upload.workspace)),
                     environment: furrow_shared::environment::isolated(std::env::vars_os(), scratch),
                 };
-                block_in_place(|| repository.render(overrides, scratch, zip)).map_err(|error| match error {
+                repository.render(overrides, scratch, zip).await.map_err(|error| match error {
                     RepositoryError::Render(error) => error.into(),
+                    RepositoryError::Home(error) => error.into(),
                     RepositoryError::Git(error) => Stop::input(error),
                 })
             }

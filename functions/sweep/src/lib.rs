@@ -1,6 +1,8 @@
 //! Repairs what crashes and lost messages leave behind. It is safe to run at any time, and several times at once.
 
-use furrow_runs::{Ledger, Result};
+use std::time::Duration;
+
+use furrow_runs::{Ledger, Repaired, Result};
 use furrow_shared::digest::sha256;
 use furrow_shared::job::{Delivery, Malformed};
 use furrow_shared::name::WorkspaceName;
@@ -11,6 +13,8 @@ use serde::Serialize;
 
 /// Bounds one sweep's work on each dead-letter queue. The next sweep goes on.
 const MAX_BATCHES: usize = 50;
+/// The function is killed after 55 seconds.
+const TIME: Duration = Duration::from_secs(45);
 
 #[derive(Debug, Serialize)]
 pub struct Swept {
@@ -21,6 +25,7 @@ pub struct Swept {
 
 /// One workspace's or one queue's fault keeps none of the others from being repaired.
 pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
+    let deadline = tokio::time::Instant::now() + TIME;
     let mut dead_letters = Vec::new();
     for queue in [Queue::DeadLetters(Phase::Plan), Queue::DeadLetters(Phase::Apply), Queue::DeadUploads] {
         dead_letters.push(drain(ledger, queue).await);
@@ -30,11 +35,12 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     let swept = Swept {
         workspaces: names.len(),
         dead_letters: dead_letters.iter().flatten().sum(),
-        held: repairs.iter().flatten().filter(|is_held| **is_held).count(),
+        held: repairs.iter().flatten().filter(|(_, repaired)| repaired.is_held).count(),
     };
     // The stack's alarms read this line, so it comes before anything that may fail or take long.
     tracing::info!(dead_letters = swept.dead_letters, held = swept.held, "swept");
-    let mut results = Vec::from_iter(repairs.into_iter().map(|result| result.map(drop)));
+    let mut chores = Vec::new();
+    let mut results = Vec::from_iter(repairs.into_iter().map(|result| result.map(|chore| chores.push(chore))));
     results.extend(dead_letters.into_iter().map(|result| result.map(drop)));
     let littered = ledger.workspaces_with_snapshots().await;
     for name in littered.iter().flatten() {
@@ -42,17 +48,33 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     }
     results.push(littered.map(drop));
     results.push(ledger.send_late_events().await);
-    // Last, because it may take long and queries are right without it.
-    for name in ledger.unindexed_workspaces().await? {
-        if let Err(error) = ledger.index(&name).await {
-            report(&name, &error, "could not index");
-        }
-    }
+    // Last, because it may take long. Queries are right without it, and the next sweep goes on from where this stops.
+    let tidied = tokio::time::timeout_at(deadline, tidy(ledger, chores)).await;
+    results.push(tidied.unwrap_or(Ok(())));
     results.into_iter().collect::<Result<()>>().map(|()| swept)
 }
 
-async fn repair(ledger: &Ledger, name: &WorkspaceName) -> Result<bool> {
-    ledger.repair(name).await.inspect_err(|error| report(name, error, "could not sweep"))
+async fn tidy(ledger: &Ledger, mut chores: Vec<(&WorkspaceName, Repaired)>) -> Result<()> {
+    // In any order, so that one large workspace does not hold up the same others each time.
+    let mut unindexed = ledger.unindexed_workspaces().await?;
+    fastrand::shuffle(&mut unindexed);
+    fastrand::shuffle(&mut chores);
+    for name in &unindexed {
+        ledger.index(name).await.unwrap_or_else(|error| report(name, &error, "could not index"));
+    }
+    for (name, Repaired { has_unlisted_runs, is_due_for_pruning, .. }) in chores {
+        if has_unlisted_runs && let Err(error) = ledger.list_earlier_runs(name).await {
+            report(name, &error, "could not list the earlier runs");
+        }
+        if is_due_for_pruning && let Err(error) = ledger.obey_retention(name).await {
+            report(name, &error, "could not prune");
+        }
+    }
+    ledger.list_all_earlier_runs().await
+}
+
+async fn repair<'a>(ledger: &Ledger, name: &'a WorkspaceName) -> Result<(&'a WorkspaceName, Repaired)> {
+    Ok((name, ledger.repair(name).await.inspect_err(|error| report(name, error, "could not sweep"))?))
 }
 
 fn report(name: &WorkspaceName, error: &furrow_runs::Error, what: &str) {

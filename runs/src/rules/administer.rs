@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 
 use furrow_shared::instance::Fleet;
 use furrow_shared::refusal::Refusal;
+use furrow_shared::settings::{Settings, StateHome};
 use furrow_shared::status::Status;
 use furrow_shared::workspace::Workspace;
+use serde_json::json;
 
 use super::Change;
 use crate::ledger::no_workspace;
 
 impl Change {
-    pub fn create_if_new(&mut self) {
+    pub fn create_if_new(&mut self) -> Result<(), Refusal> {
+        refuse_while_purging(&self.workspace)?;
         self.workspace.deleted = false;
+        Ok(())
     }
 
     pub fn require_workspace(&self) -> Result<(), Refusal> {
@@ -20,10 +24,14 @@ impl Change {
     }
 
     pub fn configure(&mut self, pairs: &BTreeMap<String, String>) -> Result<(), Refusal> {
-        self.create_if_new();
+        self.create_if_new()?;
         let old = self.workspace.settings.clone();
         for (key, text) in pairs {
             self.workspace.settings.set(key, text)?;
+        }
+        let added = |settings: &Settings| json!([settings.env, settings.var, settings.retention, settings.backend]);
+        if added(&self.workspace.settings) != added(&old) {
+            self.require_no_older_worker()?;
         }
         let Workspace { name, settings: new, state, base_release, lease, .. } = &self.workspace;
         let is_fixed = state.is_some() || base_release.is_some();
@@ -43,6 +51,9 @@ impl Change {
         if self.workspace.settings.role != old.role {
             self.make_waiting_plans_stale("the workspace's role changed");
         }
+        if (&self.workspace.settings.env, &self.workspace.settings.var) != (&old.env, &old.var) {
+            self.make_waiting_plans_stale("the workspace's `env` or `var` settings changed");
+        }
         Ok(())
     }
 
@@ -58,6 +69,8 @@ impl Change {
         }
         let is_destroyed = self.workspace.destroyed_version == Some(self.workspace.state_version());
         match state.as_ref().map(|state| state.resources) {
+            // furrow has only a copy. The state stays in its backend, and so do the resources.
+            _ if self.workspace.settings.state_home() == StateHome::Own => {}
             Some(Some(count @ 1..)) => {
                 return refuse(format!(
                     "it has {count} resources; destroy them, or forget them with `furrow state rm`"
@@ -68,7 +81,7 @@ impl Change {
         }
         self.end_all(|_| true, Status::Aborted, "the workspace was deleted");
         // What only ever grows is kept, so that nothing from before is mistaken for something new.
-        let Workspace { name, fence, last_state_version, newest_deploy, instances, indexed_states, .. } =
+        let Workspace { name, fence, last_state_version, newest_deploy, instances, indexed_states, life, .. } =
             self.workspace.clone();
         let revision = instances.revision;
         let instances = Fleet { revision, taken: revision, cleared: revision, ..Fleet::default() };
@@ -79,8 +92,16 @@ impl Change {
             instances,
             indexed_states,
             deleted: true,
+            life: life + 1,
+            last_former_state_version: last_state_version,
             ..Workspace::new(name)
         };
         Ok(())
     }
+}
+
+pub(crate) fn refuse_while_purging(Workspace { name, purging, .. }: &Workspace) -> Result<(), Refusal> {
+    let why =
+        || format!("the last `{name}` is being purged; `furrow workspace delete --purge -w {name}` finishes that");
+    if *purging { Err(Refusal::conflict(why())) } else { Ok(()) }
 }

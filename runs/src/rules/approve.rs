@@ -18,6 +18,7 @@ impl Change {
     /// `known` is the run's own record, which matters only once it has left the workspace's item.
     pub fn decide(&mut self, known: &Run, verdict: Verdict, who: &Principal) -> crate::Result<RunId> {
         let run = self.run(&known.id).map_or_else(|| known.clone(), |run| run.clone());
+        require_same_life(&run, &self.workspace)?;
         let approval = Approval { by: who.name.clone(), changes_sha256: String::new() };
         match (verdict, run.status) {
             (Verdict::Approve | Verdict::ApproveIfEmpty, _) if run.is_unsaved() => {
@@ -71,7 +72,10 @@ impl Change {
                 refuse("it is approved already, and an approval is used once")
             }
             (Verdict::Abort, Status::Applying) => refuse(&format!("stop it with `furrow run cancel {id}`")),
-            (Verdict::Abort, _) => self.advance(id, Status::Aborted, Some(by)).map(drop),
+            (Verdict::Abort, _) => {
+                self.decline_requests(run, by)?;
+                self.advance(id, Status::Aborted, Some(by)).map(drop)
+            }
             // Only the worker knows when the engine has stopped and saved its state.
             (Verdict::Cancel, Status::Applying) => {
                 if let Some(run) = self.run(id) {
@@ -80,6 +84,7 @@ impl Change {
                 Ok(())
             }
             (Verdict::Cancel, _) => {
+                self.decline_requests(run, by)?;
                 self.advance(id, Status::Cancelled, Some(by))?.cancelled_by = Some(by.to_owned());
                 Ok(())
             }
@@ -114,6 +119,7 @@ pub(crate) fn standing_approval(workspace: &Workspace, run: &Run, plan: &SavedPl
             &earlier.by
         }
         _ if run.manual => return None,
+        (_, Mode::Deploy) if plan.is_wipe && !settings.auto_approve_destroy => return None,
         (_, Mode::Deploy) if settings.auto_approve => "setting:auto_approve",
         (_, Mode::Destroy) if settings.auto_approve_destroy => "setting:auto_approve_destroy",
         // After half a destroy, the plan would make the missing instances again.
@@ -124,6 +130,15 @@ pub(crate) fn standing_approval(workspace: &Workspace, run: &Run, plan: &SavedPl
         _ => return None,
     };
     Some(by.to_owned())
+}
+
+pub(crate) fn require_same_life(run: &Run, workspace: &Workspace) -> Result<(), Refusal> {
+    match run.life == workspace.life {
+        true => Ok(()),
+        false => {
+            Err(Refusal::conflict(format!("run {} is of a workspace that was deleted; deploy its source anew", run.id)))
+        }
+    }
 }
 
 /// A run that an earlier release stored has only its submitter's name.

@@ -11,7 +11,7 @@ use furrow_shared::tfstate::State;
 use furrow_shared::workspace::{Handover, Lease, StateVersion, Workspace};
 
 use super::Change;
-use crate::{Error, Result};
+use crate::{Error, Result, layout};
 
 /// A little longer than CodeBuild lets a build wait in its queue.
 const HANDOVER_TIME: Duration = Duration::from_secs(35 * 60);
@@ -105,9 +105,12 @@ impl Change {
         self.workspace.fence += 1;
         let expires_at = self.after(claimant.lease_time);
         let expires_at_uptime = self.uptime.as_ref().map(|uptime| uptime.after(claimant.lease_time));
-        self.workspace.lease =
-            Some(Lease { holder: claimant.holder.clone(), run: id.clone(), expires_at, expires_at_uptime });
-        Ok(Granted::Lease(Box::new((self.workspace.clone(), run))))
+        let (holder, format) = (claimant.holder.clone(), Some(layout::FORMAT));
+        self.workspace.lease = Some(Lease { holder, run: id.clone(), expires_at, expires_at_uptime, format });
+        let granted = Granted::Lease(Box::new((self.workspace.clone(), run)));
+        // A request that joins a queued run takes the revision as it is, and must not pass for one of this plan's.
+        self.workspace.instances.revision += u64::from(self.queued_instance_run().is_some());
+        Ok(granted)
     }
 
     fn needs_codebuild(&self, run: &Run, phase: Phase) -> bool {
@@ -198,7 +201,7 @@ impl Change {
             run: grip.run.clone(),
             created_at: self.now,
         };
-        self.workspace.state = Some(version.clone());
+        (self.workspace.state, self.workspace.index_progress) = (Some(version.clone()), 0);
         self.versions.push(version);
         self.fix_state_home();
         self.make_waiting_plans_stale("the state changed");

@@ -144,6 +144,12 @@ impl Change {
         };
         let planned = self.advance(&run.id, status, None)?;
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
+        let settings = &self.workspace.settings;
+        if plan.is_wipe && run.mode == Mode::Deploy && settings.auto_approve && !run.manual && approver.is_none() {
+            let why = "this plan destroys all or most of the workspace, so `auto_approve` does not approve it; make sure \
+                that it is the right source";
+            self.run(&run.id).into_iter().for_each(|run| run.warning = Some(why.to_owned()));
+        }
         if run.mode == Mode::Drift {
             self.note_drift(&run.id, plan.has_changes, changes);
         }
@@ -212,6 +218,7 @@ impl Change {
                 self.workspace.settings.state = Some(*home);
                 if run.release.is_some() {
                     (self.workspace.base_release, self.workspace.folder) = (run.release.clone(), run.folder.clone());
+                    self.workspace.settings.backend = None;
                 }
                 self.make_waiting_plans_stale("the state was migrated");
             }

@@ -1,7 +1,9 @@
 //! Instance runs, and how they share a workspace with deploys.
 
+use furrow_shared::instance::Declined;
 use furrow_shared::name::{JobId, RunId};
 use furrow_shared::principal::Principal;
+use furrow_shared::refusal::Refusal;
 use furrow_shared::run::{Approval, Mode, Order, Run, SavedPlan, Step};
 use furrow_shared::status::Status;
 use furrow_store::Write;
@@ -9,26 +11,57 @@ use furrow_store::Write;
 use super::{Change, Grip};
 use crate::Result;
 
+/// Each open instance run has a copy of their ids in the workspace's item.
+const REQUESTERS_BYTES: usize = 16 << 10;
+
 impl Change {
-    pub fn request_instance_run(&mut self, who: &Principal) -> RunId {
-        self.workspace.instance_requesters.insert(who.id.clone());
-        self.queue_instance_run(&who.name)
+    pub fn request_instance_run(&mut self, who: &Principal) -> std::result::Result<RunId, Refusal> {
+        let requesters = &mut self.workspace.instance_requesters;
+        if requesters.insert(who.id.clone()) && serde_json::json!(requesters).to_string().len() > REQUESTERS_BYTES {
+            return Err(Refusal::conflict("too many people have requests waiting; approve or abort their run first"));
+        }
+        Ok(self.queue_instance_run(&who.name))
+    }
+
+    pub(super) fn queued_instance_run(&self) -> Option<&Run> {
+        self.workspace.open_runs.iter().find(|run| (run.mode, run.status) == (Mode::Instances, Status::Queued))
+    }
+
+    /// Sets aside the requests of a run that is about to be declined, or the next run would take them again.
+    pub(super) fn decline_requests(&mut self, run: &Run, by: &str) -> std::result::Result<(), Refusal> {
+        if run.mode != Mode::Instances {
+            return Ok(());
+        }
+        self.require_no_older_worker()?;
+        let fleet = &mut self.workspace.instances;
+        let (first, last) = (fleet.taken + 1, run.plan.as_ref().map_or(fleet.revision, |plan| plan.instances.revision));
+        // No plan has been made since an earlier range was declined, so nothing lies between the two.
+        let (from, to) = fleet.declined.take().map_or((first, last), |earlier| earlier.revisions.into_inner());
+        let error = format!("{by} declined run {}", run.id);
+        fleet.declined = Some(Declined { revisions: from.min(first)..=to.max(last), error });
+        // Or a request that joins another queued run would fall into the range.
+        fleet.revision += 1;
+        // Nobody's request is waiting, so nobody is a requester.
+        if last + 1 == fleet.revision {
+            self.workspace.instance_requesters.clear();
+        }
+        Ok(())
     }
 
     /// The run that will take every request so far. One that is queued has not read them yet, so it serves.
     pub fn queue_instance_run(&mut self, by: &str) -> RunId {
-        let workspace = &mut self.workspace;
-        if let Some(queued) =
-            workspace.open_runs.iter().find(|run| (run.mode, run.status) == (Mode::Instances, Status::Queued))
-        {
+        if let Some(queued) = self.queued_instance_run() {
             return queued.id.clone();
         }
+        let workspace = &mut self.workspace;
         workspace.instances.revision += 1;
         let job = JobId::internal("instances", &workspace.instances.revision.to_string());
         let id = RunId::new(&workspace.name, self.now, job.as_str());
         let order = Order { at: self.now, key: job.to_string() };
         let first = Step { status: Status::Queued, at: self.now, by: Some(by.to_owned()) };
-        workspace.open_runs.push(Run::new(id.clone(), job, Mode::Instances, order, first));
+        workspace
+            .open_runs
+            .push(Run { life: workspace.life, ..Run::new(id.clone(), job, Mode::Instances, order, first) });
         workspace.instances.last_run_at = Some(self.now);
         id
     }
@@ -50,6 +83,7 @@ impl Change {
         if run.mode.is_ordered() && !(run.options.refresh_only && workspace.base_release.is_some()) {
             (workspace.tasks, workspace.folder) = (plan.tasks.clone(), run.folder.clone());
             (workspace.base_release, workspace.has_unfinished_deploy) = (run.release.clone(), true);
+            workspace.settings.backend = plan.backend.clone().or(workspace.settings.backend.take());
         } else if run.mode == Mode::Instances {
             workspace.instances.taken = planned.revision;
             if planned.revision == workspace.instances.revision {
@@ -77,6 +111,7 @@ impl Change {
             // A request that is still pending was no part of the destroy's plan.
             (fleet.base, fleet.cleared) = (None, fleet.taken);
             (workspace.base_release, workspace.has_unfinished_deploy) = (None, false);
+            workspace.settings.backend = None;
             workspace.destroyed_version = Some(workspace.state_version());
         }
         // Their run may have failed for want of this deploy.

@@ -20,13 +20,14 @@ use furrow_shared::status::Status;
 use furrow_shared::workspace::{StateVersion, Workspace};
 use furrow_store::Write;
 
-pub(crate) use self::approve::standing_approval;
+pub(crate) use self::administer::refuse_while_purging;
+pub(crate) use self::approve::{require_same_life, standing_approval};
 pub use self::claim::{Claimant, Signal};
 pub(crate) use self::claim::{Granted, Grip};
 pub use self::expire::WORKER_DIED;
 pub use self::finish::{Edited, Outcome};
 pub use self::submit::Intent;
-use crate::Result;
+use crate::{Result, layout};
 
 /// Keeps a workspace's item small. The log has the whole text.
 const ERROR_BYTES: usize = 4096;
@@ -51,6 +52,8 @@ pub(crate) struct Change {
     pub writes: Vec<Write>,
     /// They must not land after another change, even if the workspace itself stays as it is.
     pub guards_writes: bool,
+    /// The item is written even if it stays as it is, so that whoever decided before this change decides again.
+    pub is_barrier: bool,
     /// The body of another record that the decision needs, read after the workspace.
     pub related: Option<String>,
     /// The one that a request was about, for its job's record.
@@ -67,6 +70,7 @@ impl Change {
             versions: Vec::new(),
             writes: Vec::new(),
             guards_writes: false,
+            is_barrier: false,
             related: None,
             instance: None,
         }
@@ -80,6 +84,27 @@ impl Change {
     pub fn write_guarded(&mut self, writes: &[Write]) {
         self.writes.extend_from_slice(writes);
         self.guards_writes = true;
+    }
+
+    /// Whether the lease is held by a release that would drop from the item what it does not know.
+    pub fn has_older_worker(&self) -> bool {
+        self.workspace.lease.as_ref().is_some_and(|lease| lease.format.is_none())
+    }
+
+    /// For a change that format 1 cannot hold.
+    pub fn require_no_older_worker(&self) -> std::result::Result<(), Refusal> {
+        match self.workspace.lease.as_ref().filter(|_| self.has_older_worker()) {
+            Some(lease) => Err(Refusal::conflict(format!(
+                "run {} began before furrow was upgraded, and its worker would lose this change; ask again once it has ended",
+                lease.run
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Of the related record, if it exists.
+    pub fn related<T: serde::de::DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.related.as_ref().map(|body| layout::decode("a record", body.as_bytes())).transpose()
     }
 
     /// An open run, or one that this change has ended.
@@ -157,7 +182,7 @@ impl Change {
     }
 
     /// Whether `period` seconds have passed since a scheduled run was last queued.
-    fn is_due(&self, last: Option<Timestamp>, period: u64) -> bool {
+    pub fn is_due(&self, last: Option<Timestamp>, period: u64) -> bool {
         last.is_none_or(|last| self.now.duration_since(last).as_secs() >= period.cast_signed())
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use furrow_shared::name::{Folder, JobId, ReleaseName, RunId};
 use furrow_shared::options::Options;
 use furrow_shared::plan::Changes;
-use furrow_shared::refusal::{Refusal, shorten};
+use furrow_shared::refusal::{Code, Refusal, shorten};
 use furrow_shared::release::{Contents, Runner};
 use furrow_shared::run::{Mode, Order, Run, Step};
 use furrow_shared::status::Status;
@@ -14,8 +14,10 @@ use furrow_shared::status::Status;
 use super::{Change, ERROR_BYTES, WARNING_BYTES};
 use crate::Caller;
 
-/// Keeps every change within one transaction's 100 items, and the workspace within one item's size.
+/// Keeps every change within one transaction's 100 items.
 const MAX_OPEN_RUNS: usize = 64;
+/// Half of an item. The rest is for the runs that are never refused, and for what runs gain as they go.
+const FULL_BYTES: usize = 200 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Intent {
@@ -28,6 +30,9 @@ pub struct Intent {
     /// What its render warned of, where no person saw that.
     pub warning: Option<String>,
     pub manual: bool,
+    /// It is refused if it would supersede a run that someone else submitted.
+    pub yields: bool,
+    pub edit: Option<String>,
     pub parent: Option<RunId>,
     /// Those of the parent, whose changes these still are.
     pub earlier_submitters: BTreeSet<String>,
@@ -37,11 +42,17 @@ impl Change {
     /// `contents` are those of the release that `intent` names.
     pub fn submit(&mut self, intent: &Intent, caller: &Caller, contents: &Contents) -> Result<RunId, Refusal> {
         if intent.mode == Mode::Instances {
-            return Ok(self.request_instance_run(&caller.who));
+            return self.request_instance_run(&caller.who);
         }
         self.workspace.settings.engine.iter().try_for_each(|engine| intent.options.check_for(engine))?;
         let first = if intent.mode == Mode::State { Status::Approved } else { Status::Queued };
         let mut run = self.new_run(intent, caller, first);
+        if run.folder.is_some() || run.edit.is_some() || run.options.is_of_format_2() || contents.sealed.is_some() {
+            self.require_no_older_worker()?;
+        }
+        if intent.yields && intent.mode.is_ordered() {
+            self.refuse_to_supersede(caller)?;
+        }
         if self.workspace.settings.runner == Runner::Auto {
             run.runner = contents.runner.unwrap_or_default();
         }
@@ -117,9 +128,25 @@ impl Change {
             warning: intent.warning.as_deref().map(|text| shorten(text, WARNING_BYTES)),
             manual: intent.manual,
             parent: intent.parent.clone(),
+            life: workspace.life,
+            edit: intent.edit.clone(),
             submitters: intent.earlier_submitters.iter().chain([&caller.who.id]).cloned().collect(),
             ..Run::new(id, caller.job.clone(), intent.mode, order, first)
         }
+    }
+
+    fn refuse_to_supersede(&self, caller: &Caller) -> Result<(), Refusal> {
+        let others = self.workspace.open_runs.iter().filter(|run| !run.submitters.contains(&caller.who.id));
+        let Some(run) =
+            others.into_iter().find(|run| run.mode.is_ordered() && run.status.may_become(Status::Superseded))
+        else {
+            return Ok(());
+        };
+        let by = run.trail.first().and_then(|step| step.by.as_deref()).unwrap_or("someone else");
+        Err(Refusal {
+            code: Code::Taken,
+            message: format!("This supersedes run {} of {by}, which is {}", run.id, run.status),
+        })
     }
 
     fn take_place(&mut self, run: &mut Run) {
@@ -135,12 +162,18 @@ impl Change {
         if run.status.has_ended() {
             run.state_version = Some(self.workspace.state_version());
             self.ended.push(run);
-        } else if run.mode.is_ordered() || self.workspace.open_runs.len() < MAX_OPEN_RUNS {
+        } else if run.mode.is_ordered() || self.has_room() {
             self.workspace.open_runs.push(run);
         } else {
-            return Err(Refusal::conflict(format!("{MAX_OPEN_RUNS} runs are waiting already; let some finish first")));
+            let count = self.workspace.open_runs.len();
+            return Err(Refusal::conflict(format!("{count} runs are waiting already; let some finish first")));
         }
         Ok(())
+    }
+
+    fn has_room(&self) -> bool {
+        self.workspace.open_runs.len() < MAX_OPEN_RUNS
+            && serde_json::to_string(&self.workspace).is_ok_and(|item| item.len() < FULL_BYTES)
     }
 
     /// Queues a new run to go on from one that has just ended, unless a later deploy has made that pointless.
@@ -174,6 +207,7 @@ impl Change {
             retries: parent.retries + 1,
             not_before: wait.filter(|wait| !wait.is_zero()).map(|wait| self.after(wait)),
             runner,
+            life: parent.life,
             ..Run::new(child.clone(), job, parent.mode, parent.order, first)
         });
         self.run(&child)

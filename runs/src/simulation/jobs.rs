@@ -82,6 +82,10 @@ async fn plan(session: &Session) -> Result<Outcome> {
         snapshot_sha256: None,
         directory: String::new(),
         slow: chance(15).then(String::new),
+        is_wipe: false,
+        backend: None,
+        environment: None,
+        unknown: Default::default(),
     };
     plan.snapshot_sha256 = (has_changes || tenure.is_approved_already(&plan).await?).then(String::new);
     pause(1..2000).await;

@@ -65,6 +65,7 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
         status: Status,
     }
 
+    furrow_store::check_limits(writes).unwrap();
     let holds = |write: &Write| match write {
         Write::Put(record, Expect::Absent) => !world.records.contains_key(&record.key),
         Write::Put(Record { key, .. }, Expect::Revision(revision)) | Write::Check(key, revision) => {
@@ -112,17 +113,28 @@ impl Objects for Process {
         Ok(Objects::get(self, bucket, key).await?.map(|body| body.len() as u64))
     }
 
-    async fn list(&self, bucket: Bucket, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+    async fn sizes(
+        &self,
+        bucket: Bucket,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, u64)>> {
         let list = |world: &mut World| {
-            let keys = world.objects.range(place(bucket, prefix)..).map(|(place, _)| place);
-            let below = keys.take_while(|(of, key)| *of == bucket as u8 && key.starts_with(prefix));
-            below.map(|(_, key)| key.clone()).filter(|key| Some(key.as_str()) > after).take(limit).collect()
+            let objects = world.objects.range(place(bucket, prefix)..);
+            let below = objects.take_while(|((of, key), _)| *of == bucket as u8 && key.starts_with(prefix));
+            let sized = below.map(|((_, key), body)| (key.clone(), body.len() as u64));
+            sized.filter(|(key, _)| Some(key.as_str()) > after).take(limit).collect()
         };
         self.call("list objects", || world(list)).await
     }
 
     async fn delete(&self, bucket: Bucket, key: &str) -> Result<()> {
         self.call("delete an object", || world(|world| drop(world.objects.remove(&place(bucket, key))))).await
+    }
+
+    async fn get_range(&self, _: Bucket, _: &str, _: u64, _: u64) -> Result<Option<Vec<u8>>> {
+        unreachable!("no schedule reads a view in pages")
     }
 
     async fn download(&self, _: Download<'_>, _: &Path) -> Result<bool> {

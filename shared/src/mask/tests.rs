@@ -75,3 +75,50 @@ fn json_keeps_its_shape() {
     masker(&["key-one", "key-two"]).mask_json(&mut value);
     assert_eq!(value, json!({"(sensitive)": ["is (sensitive)", 1], "(sensitive) 2": null}));
 }
+
+#[test]
+fn any_secret_is_masked_whole_in_any_spelling_and_any_surroundings() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let pieces = ["\\", "\\n", "\n", "\"", "%", "%41", "$", "${", "%{", "+", " ", "é", "😀", "<", "u0041", "x", "Zq7"];
+    for _ in 0..2000 {
+        let middle = String::from_iter((0..random.usize(..90)).map(|_| pieces[random.usize(..pieces.len())]));
+        let secret = format!("nKEY{middle}END");
+        let quote = |text: &str| json!(text).to_string();
+        let url = String::from_iter(secret.bytes().map(|byte| format!("%{byte:02X}")));
+        let masker = masker(&[&secret]);
+        for spelling in
+            [quote(&secret), quote(&quote(&secret)), crate::hcl::string(&secret), url, format!("\\{secret}")]
+        {
+            let masked = masker.mask(&format!("a {spelling} b"));
+            assert_eq!(masked.replace(['"', '\\'], ""), "a (sensitive) b", "{spelling}");
+        }
+    }
+}
+
+#[test]
+fn the_words_of_an_address_stay_and_the_same_word_elsewhere_goes() {
+    let mut masker = masker(&["admin", "postgres", "db.admin!"]);
+    masker.spare(r#"module.admin["a.postgres"].postgresql_role.admin"#);
+    let plan = "# module.admin[\"a.postgres\"].postgresql_role.admin\nresource \"postgresql_role\" \"admin\" {\nuser = \"admin\"";
+    let masked = plan.replace("a.postgres", "a.(sensitive)").replace("= \"admin", "= \"(sensitive)");
+    assert_eq!(masker.mask(plan), masked);
+    assert_eq!(masker.mask("other.admin db.admin!"), "other.(sensitive) (sensitive)");
+}
+
+#[test]
+fn a_secret_that_is_gone_is_found_again_by_traces_that_do_not_hold_it() {
+    let long = String::from_iter((0..400).map(|number| format!("é{number}")));
+    let state = |user: &str| {
+        let script = STANDARD.encode("export KEY=old/secret; true");
+        json!({"a": [format!("{user}:old%2Fsecret@db"), script, long], "pin-482913": 482913}).to_string().into_bytes()
+    };
+    let traces = masker(&["old/secret", "482913", &long, "never used"]).traces_in(&state("app"));
+    assert!(!json!(traces).to_string().contains("secret"));
+
+    let later = Masker::new(Masker::default().retrace(&traces, &state("other")));
+    let shown = later.mask(&String::from_utf8(state("other")).unwrap());
+    assert!(shown.contains(r#""other:(sensitive)@db""#) && shown.contains(r#","(sensitive)"]"#), "{shown}");
+    assert_eq!(shown.matches(MASK).count(), 5, "{shown}");
+    assert_eq!(Masker::default().retrace(&traces, br#"{"a": "new"}"#).len(), 0);
+    assert_eq!(Masker::keyed(DigestKey("other".into())).retrace(&traces, &state("app")).len(), 0);
+}

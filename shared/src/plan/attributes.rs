@@ -1,12 +1,13 @@
 //! The attributes that one change of a resource touches, as a reader may see them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::hcl;
-use crate::mask::{MASK, Masker};
+use crate::mask::{MASK, Masker, marks};
 use crate::variables::leaves;
 
 pub const UNKNOWN: &str = "(known after apply)";
@@ -43,10 +44,26 @@ impl Values {
         let mut found = Vec::new();
         let sides = [&self.before, &self.after, &self.after_unknown, &self.before_sensitive, &self.after_sensitive];
         self.compare(sides, &marked, &mut Vec::new(), &mut found);
-        let masker = Masker::new(marked.into_iter().flat_map(leaves::of_json));
+        let masker = LazyCell::new(|| Masker::new(marked.into_iter().flat_map(leaves::of_json)));
         let values = found.iter_mut().flat_map(|each| each.before.iter_mut().chain(&mut each.after));
         values.filter(|text| ![MASK, UNKNOWN].contains(&text.as_str())).for_each(|text| *text = masker.mask(text));
         found
+    }
+
+    /// What is marked in one place and stands with no mark in another, where the plan's text would show it.
+    pub fn copies(&self) -> Vec<String> {
+        let (mut marked, mut open) = (Vec::new(), Vec::new());
+        let mut pending = vec![(&self.before, &self.before_sensitive), (&self.after, &self.after_sensitive)];
+        pending.retain(|(_, marks)| has_mark(marks));
+        while let Some((value, marks)) = pending.pop() {
+            match value {
+                _ if *marks == true => marked.extend(leaves::of_json(value)),
+                Value::Array(items) => pending.extend(items.iter().enumerate().map(|(at, item)| (item, &marks[at]))),
+                Value::Object(entries) => pending.extend(entries.iter().map(|(key, item)| (item, &marks[key]))),
+                _ => open.extend(leaves::of_json(value)),
+            }
+        }
+        marks::copies(&marked, &open)
     }
 
     fn compare(&self, sides: [&Value; 5], marked: &[&Value], path: &mut Vec<Value>, found: &mut Vec<Attribute>) {

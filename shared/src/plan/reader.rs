@@ -19,6 +19,10 @@ pub struct Plan {
     pub others: Vec<PlannedChange>,
     /// Equal for two plans that would do exactly the same, whatever else is in their states.
     pub digest: String,
+    /// Marked values that its text shows where the engine has lost the mark.
+    pub copies: Vec<String>,
+    /// How many of the objects that it looked at exist.
+    pub objects: u64,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +74,11 @@ impl Plan {
         let outputs = file.output_changes.map_or("", RawValue::get);
         let (mut plan, mut digests) = (Self::default(), vec![sha256(outputs.as_bytes())]);
         for entry in file.resource_changes.into_iter().map(RawValue::get) {
-            let Some((mode, change)) = resource(entry)? else { continue };
+            let Some((mode, change)) = resource(entry, &mut plan.copies)? else {
+                plan.objects += 1;
+                continue;
+            };
+            plan.objects += u64::from(mode == "managed" && change.actions != ["create"]);
             digests.push(sha256(entry.as_bytes()));
             match mode.as_str() {
                 "managed" => plan.changes.push(change),
@@ -81,7 +89,7 @@ impl Plan {
         // An ordinary plan's text shows only the drift that bears on its changes.
         let shown = phrases::changed_outside(text);
         for entry in file.resource_drift.into_iter().map(RawValue::get) {
-            let Some((_, drift)) = resource(entry)? else { continue };
+            let Some((_, drift)) = resource(entry, &mut plan.copies)? else { continue };
             let reason = drift.does("delete").then(|| "deleted from outside".to_owned());
             if is_refresh_only {
                 digests.push(sha256(entry.as_bytes()));
@@ -118,12 +126,12 @@ fn other(effect: Effect, reason: Option<String>, rest: PlannedChange) -> Planned
 }
 
 /// A value that is nested too deeply to read is still in the plan's text.
-fn attributes(change: &RawValue) -> Vec<super::Attribute> {
-    serde_json::from_str::<Values>(change.get()).map(|values| values.attributes()).unwrap_or_default()
+fn values(change: &RawValue) -> Values {
+    serde_json::from_str(change.get()).unwrap_or_default()
 }
 
 /// Its mode and its change, unless it does nothing.
-fn resource(entry: &str) -> serde_json::Result<Option<(String, PlannedChange)>> {
+fn resource(entry: &str, copies: &mut Vec<String>) -> serde_json::Result<Option<(String, PlannedChange)>> {
     let Resource { address, previous_address, mode, r#type, deposed, action_reason, change } =
         serde_json::from_str(entry)?;
     let Change { actions, importing } = serde_json::from_str(change.get())?;
@@ -137,7 +145,9 @@ fn resource(entry: &str) -> serde_json::Result<Option<(String, PlannedChange)>> 
         Some("replace_by_triggers") => Some("by replace_triggered_by".to_owned()),
         _ => None,
     };
-    let attributes = if actions == ["forget"] { Vec::new() } else { attributes(change) };
+    let values = values(change);
+    copies.extend(values.copies());
+    let attributes = if actions == ["forget"] { Vec::new() } else { values.attributes() };
     Ok(Some((
         mode,
         PlannedChange { address, previous_address, r#type, actions, importing, deposed, reason, attributes },
@@ -158,7 +168,7 @@ fn output(name: &str, change: &RawValue) -> serde_json::Result<Option<PlannedCha
         Some("delete") => Some("removed".to_owned()),
         Some(_) => None,
     };
-    let mut attributes = attributes(change);
+    let mut attributes = values(change).attributes();
     attributes.iter_mut().filter(|whole| whole.path.is_empty()).for_each(|whole| whole.path = "value".into());
     let rest = PlannedChange { address: format!("output.{name}"), attributes, ..PlannedChange::default() };
     Ok(Some(other(Effect::Output, reason, rest)))

@@ -1,14 +1,15 @@
 //! What a state in format 4 mentions, beyond what is shown of it. One that cannot be read mentions nothing.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::variables::leaves;
 
-fn blocks<Block: DeserializeOwned>(state: &[u8]) -> Vec<Block> {
+pub(super) fn blocks<'a, Block: Deserialize<'a>>(state: &'a [u8]) -> Vec<Block> {
     #[derive(Deserialize)]
     struct File<Block> {
         resources: Vec<Block>,
@@ -18,8 +19,6 @@ fn blocks<Block: DeserializeOwned>(state: &[u8]) -> Vec<Block> {
 
 #[derive(Deserialize)]
 struct Block {
-    r#type: String,
-    name: String,
     #[serde(default)]
     instances: Vec<Value>,
 }
@@ -40,31 +39,64 @@ pub fn texts(state: &[u8]) -> impl Iterator<Item = String> {
     objects.flat_map(|object| leaves::of_json(&object["attributes"]))
 }
 
-/// The texts that are marked sensitive in the resources that `address` may name, or in all.
-pub fn marked_texts(state: &[u8], address: Option<&str>) -> Vec<String> {
-    let mut blocks = blocks::<Block>(state);
-    blocks.retain(|block| address.is_none_or(|address| address.contains(&format!("{}.{}", block.r#type, block.name))));
-    let mut texts = Vec::new();
-    for object in blocks.iter().flat_map(|block| &block.instances) {
-        for path in object["sensitive_attributes"].as_array().into_iter().flatten() {
-            let marked = path.as_array().into_iter().flatten().fold(&object["attributes"], step_into);
-            texts.extend(leaves::of_json(without_type(marked)));
-        }
+/// Visits every string, number and key of any JSON, without holding more than one of them.
+pub fn each_text(state: &[u8], visit: &mut dyn FnMut(&str)) {
+    let _ = Texts(visit).deserialize(&mut serde_json::Deserializer::from_slice(state));
+}
+
+struct Texts<'a>(&'a mut dyn FnMut(&str));
+
+impl<'de> DeserializeSeed<'de> for Texts<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
     }
-    texts
 }
 
-/// A step that leads nowhere, as one into a set does, stays at the value around it.
-fn step_into<'a>(value: &'a Value, step: &Value) -> &'a Value {
-    let (value, key) = (without_type(value), without_type(&step["value"]));
-    let inner = key.as_u64().map_or_else(|| value.get(key.as_str()?), |index| value.get(index as usize));
-    inner.unwrap_or(value)
-}
+impl<'de> Visitor<'de> for Texts<'_> {
+    type Value = ();
 
-/// A value of no fixed type is stored beside its type.
-fn without_type(value: &Value) -> &Value {
-    let is_wrapped = value.as_object().is_some_and(|object| object.len() == 2 && object.contains_key("type"));
-    value.get("value").filter(|_| is_wrapped).unwrap_or(value)
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any JSON")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        (self.0)(text);
+        Ok(())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<(), E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<(), E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<(), E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(Texts(self.0))?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while entries.next_key_seed(Texts(self.0))?.is_some() {
+            entries.next_value_seed(Texts(self.0))?;
+        }
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -74,17 +106,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn marks_lead_through_typed_values_and_providers_give_their_hosts() {
-        let input = json!({"value": {"user": "open", "keys": ["plain", "hidden"]}, "type": ["object", {}]});
-        let path = json!([{"value": "input"}, {"value": "keys"}, {"value": {"value": 1, "type": "number"}}]);
+    fn providers_give_their_hosts_and_attributes_their_texts() {
         let state = json!({"resources": [{
-            "type": "t", "name": "a", "provider": "module.m.provider[\"example.com/a/t\"].alias",
-            "instances": [{"attributes": {"input": input}, "sensitive_attributes": [path]}],
+            "provider": "module.m.provider[\"example.com/a/t\"].alias",
+            "instances": [{"attributes": {"input": ["open"]}}],
         }]});
         let state = state.to_string().into_bytes();
-        assert_eq!(marked_texts(&state, Some("module.m.t.a[0]")), ["hidden"]);
-        assert_eq!(marked_texts(&state, Some("t.b")), [""; 0]);
         assert_eq!(Vec::from_iter(registries(&state)), ["example.com"]);
-        assert!(texts(&state).any(|text| text == "open"));
+        assert_eq!(Vec::from_iter(texts(&state)), ["open"]);
     }
 }

@@ -1,6 +1,7 @@
 //! Reads the engines' state files. furrow stores their bytes unchanged; this is only a view of them.
 
 mod address;
+pub mod marks;
 pub mod mentions;
 mod surgery;
 mod v3;
@@ -139,6 +140,11 @@ impl State {
     pub fn resource_count(&self) -> Option<u64> {
         self.contents.as_ref().map(|contents| contents.resources.len() as u64)
     }
+}
+
+/// What furrow keeps of a state that is encrypted in the user's own backend, from which it gets it only in clear.
+pub fn stand_in(serial: u64, lineage: &str) -> Vec<u8> {
+    format!(r#"{{"encryption_version":"not kept","serial":{serial},"lineage":{}}}"#, Value::from(lineage)).into_bytes()
 }
 
 /// Fills in what old states keep as flat strings, such as `tags.Name`.

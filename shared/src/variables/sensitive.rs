@@ -22,15 +22,31 @@ pub fn bears_on_variables(name: &str) -> bool {
 
 /// Every string and number in those values, the ones that another layer beats included.
 pub fn sensitive_texts(files: &[(String, Vec<u8>)]) -> Vec<String> {
+    texts(files, true)
+}
+
+/// The same of all other variables.
+pub fn open_texts(files: &[(String, Vec<u8>)]) -> Vec<String> {
+    texts(files, false)
+}
+
+/// Of the variables that are not ephemeral, whose values are part of a plan.
+pub fn lasting_names(files: &[(String, Vec<u8>)]) -> BTreeSet<String> {
+    let (ephemeral, others): (Vec<_>, Vec<_>) = declared(files).into_iter().partition(|variable| variable.ephemeral);
+    let names = |variables: Vec<Variable>| BTreeSet::from_iter(variables.into_iter().map(|variable| variable.name));
+    &names(others) - &names(ephemeral)
+}
+
+fn texts(files: &[(String, Vec<u8>)], are_hidden: bool) -> Vec<String> {
     let variables = declared(files);
     // An override file may mark a variable whose default is elsewhere.
     let hidden = variables.iter().filter(|variable| variable.sensitive || variable.ephemeral);
     let hidden: BTreeSet<_> = hidden.map(|variable| variable.name.clone()).collect();
     let defaults = variables.into_iter().map(|variable| (variable.name, variable.default_texts));
-    let given = files.iter().filter(|(name, _)| !hidden.is_empty() && is_automatic_file(name));
+    let given = files.iter().filter(|(name, _)| !(are_hidden && hidden.is_empty()) && is_automatic_file(name));
     let values = defaults.chain(given.flat_map(|(name, bytes)| assigned(name, bytes)));
     values
-        .filter(|(name, _)| hidden.contains(name))
+        .filter(|(name, _)| hidden.contains(name) == are_hidden)
         .flat_map(|(_, texts)| texts)
         .collect::<BTreeSet<_>>()
         .into_iter()
@@ -79,6 +95,8 @@ mod tests {
             ("broken.auto.tfvars", "token = \"six"),
         ]);
         assert_eq!(sensitive_texts(&files), ["1", "five\"${x}\\", "four", "one", "six", "three\n  more\n", "two"]);
+        assert_eq!(open_texts(&files), ["no"]);
+        assert_eq!(Vec::from_iter(lasting_names(&files)), ["db", "open"]);
     }
 
     #[test]

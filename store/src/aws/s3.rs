@@ -72,6 +72,16 @@ impl Objects for Buckets {
         Ok(Some(body.collect().await.map_err(self.failed("read", bucket, key))?.to_vec()))
     }
 
+    async fn get_range(&self, bucket: Bucket, key: &str, start: u64, length: u64) -> Result<Option<Vec<u8>>> {
+        let range = format!("bytes={start}-{}", start.saturating_add(length.saturating_sub(1)));
+        match self.client.get_object().bucket(self.name(bucket)).key(key).range(range).send().await {
+            Ok(object) => Ok(Some(object.body.collect().await.map_err(self.failed("read", bucket, key))?.to_vec())),
+            Err(error) if error.code() == Some("InvalidRange") => Ok(Some(Vec::new())),
+            Err(error) if error.code() == Some("NoSuchKey") => Ok(None),
+            Err(error) => Err(self.failed("read", bucket, key)(error)),
+        }
+    }
+
     async fn put(&self, bucket: Bucket, key: &str, body: Vec<u8>) -> Result<()> {
         self.write(bucket, key, body.into()).await
     }
@@ -98,7 +108,13 @@ impl Objects for Buckets {
         }
     }
 
-    async fn list(&self, bucket: Bucket, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+    async fn sizes(
+        &self,
+        bucket: Bucket,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, u64)>> {
         let request = self.client.list_objects_v2().bucket(self.name(bucket)).prefix(prefix);
         let request = request.set_start_after(after.map(str::to_owned)).max_keys(limit.min(1000) as i32);
         let mut pages = request.into_paginator().send();
@@ -106,7 +122,12 @@ impl Objects for Buckets {
         while keys.len() < limit
             && let Some(page) = pages.try_next().await.map_err(self.failed("list", bucket, prefix))?
         {
-            keys.extend(page.contents.into_iter().flatten().filter_map(|object| object.key));
+            keys.extend(
+                page.contents
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|object| Some((object.key?, object.size?.unsigned_abs()))),
+            );
         }
         keys.truncate(limit);
         Ok(keys)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use aws_config::sts::AssumeRoleProvider;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
+use aws_sdk_s3::error::ProvideErrorMetadata;
 use furrow_shared::name::RunId;
 use furrow_shared::run::Phase;
 use serde_json::{Value, json};
@@ -70,13 +71,29 @@ impl Aws {
         provider.provide_credentials().await.map_err(|error| StoreError::unavailable(format!("assume {role}"), error))
     }
 
-    /// Writes to a bucket that is not furrow's.
-    pub async fn put_object(&self, bucket: &str, key: &str, body: Vec<u8>) -> Result<()> {
+    /// An object in a bucket that is not furrow's, and its ETag. S3 tells someone who may not list the bucket that a
+    /// missing key is forbidden, so that reads as absent too, and [`Self::replace_object`] finds out.
+    pub async fn foreign_object(&self, bucket: &str, key: &str) -> Result<Option<(Vec<u8>, String)>> {
+        let action = format!("read s3://{bucket}/{key}");
+        match s3::client(&self.config).get_object().bucket(bucket).key(key).send().await {
+            Ok(object) => {
+                let body = object.body.collect().await.map_err(|error| StoreError::unavailable(action, error))?;
+                Ok(Some((body.to_vec(), object.e_tag.unwrap_or_default())))
+            }
+            Err(error) if matches!(error.code(), Some("NoSuchKey" | "AccessDenied")) => Ok(None),
+            Err(error) => Err(StoreError::unavailable(action, error)),
+        }
+    }
+
+    /// Writes only over the object with this ETag or, with none, where there is no object.
+    pub async fn replace_object(&self, bucket: &str, key: &str, etag: Option<String>, body: Vec<u8>) -> Result<()> {
         let request = s3::client(&self.config).put_object().bucket(bucket).key(key).body(body.into());
-        request
-            .send()
-            .await
-            .map(drop)
-            .map_err(|error| StoreError::unavailable(format!("write s3://{bucket}/{key}"), error))
+        match request.set_if_none_match(etag.is_none().then(|| "*".into())).set_if_match(etag).send().await {
+            Ok(_) => Ok(()),
+            Err(error) if error.code() == Some("PreconditionFailed") => Err(StoreError::Misconfigured(format!(
+                "s3://{bucket}/{key} has just been changed, or furrow may not read it; allow s3:GetObject there"
+            ))),
+            Err(error) => Err(StoreError::unavailable(format!("write s3://{bucket}/{key}"), error)),
+        }
     }
 }

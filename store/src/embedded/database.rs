@@ -126,6 +126,7 @@ impl Records for Database {
     }
 
     async fn transact(&self, writes: &[Write]) -> Result<()> {
+        crate::check_limits(writes)?;
         let writes = writes.to_vec();
         let commit = move |connection: &mut Connection| {
             let transaction = connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;

@@ -1,6 +1,6 @@
 //! Objects as files, one folder for each bucket.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -62,6 +62,16 @@ impl Objects for Files {
         blocking(format!("read {key}"), move || unless_absent(fs_err::read(path))).await
     }
 
+    async fn get_range(&self, bucket: Bucket, key: &str, start: u64, length: u64) -> Result<Option<Vec<u8>>> {
+        let path = self.path(bucket, key);
+        let read = move || {
+            let (mut file, mut bytes) = (fs_err::File::open(path)?, Vec::new());
+            file.seek(SeekFrom::Start(start))?;
+            file.take(length).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        blocking(format!("read {key}"), move || unless_absent(read())).await
+    }
+
     async fn put(&self, bucket: Bucket, key: &str, body: Vec<u8>) -> Result<()> {
         let path = self.path(bucket, key);
         blocking(format!("write {key}"), move || copy_atomically(&body[..], &path)).await
@@ -86,17 +96,24 @@ impl Objects for Files {
         blocking(format!("look for {key}"), move || unless_absent(fs_err::metadata(path).map(|file| file.len()))).await
     }
 
-    async fn list(&self, bucket: Bucket, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+    async fn sizes(
+        &self,
+        bucket: Bucket,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, u64)>> {
         let (root, folder, after) = (self.path(bucket, ""), self.path(bucket, prefix), after.map(str::to_owned));
         blocking(format!("list {prefix}"), move || {
             let mut keys = Vec::new();
             for entry in walkdir::WalkDir::new(folder) {
                 let Some(entry) = unless_absent(entry.map_err(io::Error::from))? else { continue };
                 if entry.file_type().is_file() && !entry.file_name().to_string_lossy().starts_with(PARTIAL) {
-                    keys.extend(entry.path().strip_prefix(&root).map(|key| key.to_string_lossy().into_owned()));
+                    let key = entry.path().strip_prefix(&root).map(|key| key.to_string_lossy().into_owned());
+                    keys.extend(key.ok().zip(unless_absent(fs_err::metadata(entry.path()))?.map(|file| file.len())));
                 }
             }
-            keys.retain(|key| after.as_ref().is_none_or(|after| key > after));
+            keys.retain(|(key, _)| after.as_ref().is_none_or(|after| key > after));
             keys.sort();
             keys.truncate(limit);
             io::Result::Ok(keys)

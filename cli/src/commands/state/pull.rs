@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use furrow_shared::name::WorkspaceName;
+use furrow_shared::workspace::StateVersion;
 use serde_json::value::RawValue;
 
 use crate::args::Global;
@@ -23,17 +24,20 @@ pub struct Options {
     /// With --all, write each to a file in this directory instead
     #[arg(long, value_name = "DIR", requires = "all")]
     out: Option<PathBuf>,
+    /// Of a deleted workspace, although its name has been used again
+    #[arg(long, requires = "workspace")]
+    deleted: bool,
 }
 
 pub async fn run(global: &Global, options: Options) -> Result<()> {
     if !options.all {
         let workspace = global.workspace()?;
-        return print_bytes(&Home::open(global).await?.state(&workspace, options.number).await?);
+        return print_bytes(&Home::open(global).await?.state(&workspace, options.number, options.deleted).await?);
     }
     let home = Home::open(global).await?;
     let (mut states, mut files) = (BTreeMap::new(), Vec::new());
-    for (name, workspace, version) in everything(global, &home).await? {
-        let bytes = home.state(&workspace, Some(version)).await?;
+    for (name, workspace, version) in everything(global, &home, options.deleted).await? {
+        let bytes = home.state(&workspace, Some(version), options.deleted).await?;
         match &options.out {
             Some(out) => {
                 let file = std::path::absolute(out.join(format!("{name}.tfstate")))?;
@@ -51,11 +55,14 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     }
 }
 
-async fn everything(global: &Global, home: &Home) -> Result<Vec<(String, WorkspaceName, u64)>> {
+async fn everything(global: &Global, home: &Home, deleted: bool) -> Result<Vec<(String, WorkspaceName, u64)>> {
+    let is_kept = |state: &StateVersion| !state.is_stand_in();
     let Some(name) = &global.workspace else {
         let all = workspace::all(home).await?.into_iter();
-        return Ok(all.filter_map(|found| Some((found.name.to_string(), found.name, found.state?.version))).collect());
+        return Ok(all
+            .filter_map(|found| Some((found.name.to_string(), found.name, found.state.filter(is_kept)?.version)))
+            .collect());
     };
-    let versions = super::versions(home, name).await?.into_iter();
+    let versions = super::versions(home, name, deleted).await?.into_iter().filter(is_kept);
     Ok(versions.map(|state| (format!("{name}.{}", state.version), name.clone(), state.version)).collect())
 }

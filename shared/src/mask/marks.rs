@@ -1,0 +1,26 @@
+//! Which of the values that the engine marks must be masked wherever else they turn up.
+//!
+//! The engine loses a mark when a provider copies the value, as `terraform_data` does from `input` to `output`.
+
+use std::collections::HashSet;
+
+use super::Masker;
+
+/// A shorter value, such as `true` or `prod`, turns up by chance.
+const SHORTEST_DISTINCTIVE: usize = 8;
+
+pub fn is_distinctive(value: &str) -> bool {
+    value.len() >= SHORTEST_DISTINCTIVE
+}
+
+/// What the `open` texts of one object hold of its `marked` ones.
+pub fn copies(marked: &[String], open: &[String]) -> Vec<String> {
+    let longest = open.iter().map(String::len).max().unwrap_or(0);
+    let inside = Masker::new(marked.iter().filter(|text| is_distinctive(text) && text.len() <= longest).cloned());
+    let whole = HashSet::<_>::from_iter(marked);
+    let copied = |text: &String| match whole.contains(text) {
+        true => vec![text.clone()],
+        false => inside.found(text).map(str::to_owned).collect(),
+    };
+    open.iter().flat_map(copied).collect()
+}
