@@ -50,6 +50,8 @@ def test_two_boots_give_the_tree_that_apply_gives(machine, file_server, tmp_path
         each.write(EXISTING)
         (each / "tool").chmod(0o711)
         (each / "current").symlink_to("run")
+    # The root has no programs, and these commands name only relative paths.
+    machine.record("chroot", 'cd "$1" && shift && exec "$@"')
     machine.apply(tasks)
     document = generate(booted, tasks)
     for downloads in (4, 0):

@@ -97,27 +97,39 @@ def test_what_cannot_be_done_is_refused_before_anything_changes(machine, bad, ca
 
 def test_if_not_exists_leaves_everything_about_an_existing_path(machine):
     machine.write({"old": "mine"})
-    machine.record("notify")
+    machine.record("chroot")
     fields = {"contents": "new", "mode": "600", "if_not_exists": True}
     tasks = [file(path, **fields, on_change_execute=["notify", path]) for path in ["/old", "/new"]]
     assert list(machine.converge(tasks)) == ["/new"]
-    assert machine.calls() == ["notify /new"]
+    assert machine.calls() == [f"chroot {machine.root} notify /new"]
     assert (machine / "old").read_text() == "mine"
 
 
 def test_a_command_follows_any_change_and_has_no_shell(machine):
-    machine.record("notify", 'test "$FURROW_ROOT" = "$PWD" && test -f a')
+    machine.record("chroot", 'test "$FURROW_ROOT" = / && test -f "$1/a"')
     watched = file("/a", on_change_execute=["notify", "$HOME; *"])
     machine.converge([watched, file("/b", on_change_execute=[])])
     machine.converge([{**watched, "mode": "600"}])
-    assert machine.calls() == ["notify $HOME; *"] * 2
+    assert machine.calls() == [f"chroot {machine.root} notify $HOME; *"] * 2
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(125, "cannot change root directory"), (127, "failed to run command")],
+)
+def test_a_command_that_cannot_run_in_the_root_never_runs_on_the_host(machine, status, cause):
+    machine.record("notify")
+    machine.record("chroot", f"echo 'chroot: {cause}' >&2; exit {status}")
+    message = machine.refusal([file("/a", on_change_execute=["notify"])])
+    assert f"cannot run `notify` inside {machine.root} (chroot: {cause})" in message
+    assert machine.calls() == [f"chroot {machine.root} notify"]
 
 
 def test_a_failed_command_is_reported_with_what_was_done(machine):
-    machine.record("notify", "echo out; echo err >&2; exit 3")
+    machine.record("chroot", "echo out; echo err >&2; exit 3")
     tasks = [file("/a", on_change_execute=["notify", "a b"]), file("/later")]
     report = json.loads(machine.run(tasks, "--json", ok=False).stdout)
-    assert "`notify 'a b'` failed (exit status: 3):\nout\nerr" in report["error"]["message"]
+    assert " notify 'a b'` failed (exit status: 3):\nout\nerr" in report["error"]["message"]
     assert [each["changes"] for each in report["tasks"]] == [["create the file"]]
     assert not (machine / "later").exists()
 

@@ -38,9 +38,9 @@ def running(machine):
 
 def test_a_new_service_starts_after_the_other_tasks(machine):
     machine.boot()
-    machine.record("notify")
+    machine.record("chroot")
     machine.converge([web(), file("/usr/bin/web", on_change_execute=["notify", "file"])])
-    assert machine.calls() == ["notify file", RELOAD, ENABLE, RESTART]
+    assert machine.calls() == [f"chroot {machine.root} notify file", RELOAD, ENABLE, RESTART]
     assert machine.tree()[UNIT][:2] == (DEFINITION.encode(), "-rw-r--r--")
 
 

@@ -42,18 +42,21 @@ fn a_new_secret_file_is_private_and_an_old_open_one_is_warned_of() {
 
 #[test]
 fn neither_a_diff_nor_an_error_repeats_a_secret() {
-    let (tasks, materials) = read(
-        "{kind: file, name: /other, contents: new},
-         {kind: file, name: /token, contents_from: secret.token, on_change_execute: [cat, token, absent]}",
-    );
+    // The root is this machine's own, since no other has a `cat`.
     let directory = tempfile::tempdir().unwrap();
+    let at = directory.path().display();
+    let (tasks, materials) = read(&format!(
+        "{{kind: file, name: '{at}/other', contents: new}},
+         {{kind: file, name: '{at}/token', contents_from: secret.token,
+           on_change_execute: [cat, '{at}/token', '{at}/absent']}}"
+    ));
     std::fs::write(directory.path().join("other"), SECRET).unwrap();
-    let (root, mut diffs) = (Root::open(directory.path()).unwrap(), Vec::new());
+    let (root, mut diffs) = (Root::open(Path::new("/")).unwrap(), Vec::new());
     tasks.dry_run(&root, &materials, |outcome| diffs.extend(outcome.diff)).unwrap();
     assert!(matches!(&diffs[..], [diff] if diff.contains("+new") && !diff.contains(SECRET)), "{diffs:?}");
 
     let error = tasks.apply(&root, &materials, drop).unwrap_err().to_string();
-    assert!(error.contains("cat: absent") && !error.contains(SECRET), "{error}");
+    assert!(error.contains("/absent: ") && !error.contains(SECRET), "{error}");
 }
 
 #[test]

@@ -30,12 +30,28 @@ pub fn converge(file: &File, machine: &mut Machine) -> Result<()> {
     spot.fill(machine)?;
     spot.grant(found.as_ref().map(Access::of).unwrap_or_default(), machine)?;
     match &file.on_change_execute[..] {
-        [program, arguments @ ..] if !machine.outcome.changes.is_empty() => {
-            let root = machine.root.directory().to_owned();
-            machine.run(Command::new(program).args(arguments).current_dir(&root).env("FURROW_ROOT", &root))
-        }
+        [program, arguments @ ..] if !machine.outcome.changes.is_empty() => execute(program, arguments, machine),
         _ => Ok(()),
     }
+}
+
+/// The command is meant for the system in the root, so it never runs beside it.
+fn execute(program: &str, arguments: &[String], machine: &mut Machine) -> Result<()> {
+    let Some(root) = machine.root.foreign().map(Path::to_owned) else {
+        return machine.run(Command::new(program).args(arguments).current_dir("/").env("FURROW_ROOT", "/"));
+    };
+    machine.run(Command::new("chroot").arg(&root).arg(program).args(arguments).env("FURROW_ROOT", "/")).map_err(|failure| {
+        let cause = match failure {
+            Failure::Spawn { cause, .. } => format!("chroot: {cause}"),
+            Failure::Command { output, .. } if output.starts_with("chroot: ") => output,
+            other => return other,
+        };
+        Failure::Refused(format!(
+            "cannot run `{program}` inside {} ({cause}); that takes `chroot`, root's rights, and the program with its \
+             libraries in the root. The file has changed, so run the command there yourself",
+            root.display()
+        ))
+    })
 }
 
 fn require_same_type(file: &File, found: &Metadata) -> Result<()> {
