@@ -1,6 +1,7 @@
 //! The little that furrow needs from a configuration file. A file that does not parse is the engine's to report.
 
 mod body;
+pub mod hidden;
 pub mod paths;
 pub mod references;
 #[cfg(test)]
@@ -121,10 +122,12 @@ fn declarations(file: &Body) -> Vec<Declaration> {
     found
 }
 
+/// The engine converts `"true"` and evaluates `!false`, so only a plain no is taken for one.
+fn may_be_true(body: &Body, name: &str) -> bool {
+    body.attribute(name).is_some_and(|value| value.text().unwrap_or_else(|| value.code()) != "false")
+}
+
 fn variable(name: String, body: &Body) -> Declaration {
-    // The engine converts `"true"` and evaluates `!false`, so only a plain no is taken for one.
-    let may_be_true =
-        |name| body.attribute(name).is_some_and(|value| value.text().unwrap_or_else(|| value.code()) != "false");
     Declaration::Variable(Variable {
         name,
         r#type: body.attribute("type").map(|value| match value.code().as_str() {
@@ -133,8 +136,8 @@ fn variable(name: String, body: &Body) -> Declaration {
             "bool" => Type::Bool,
             _ => Type::Other,
         }),
-        sensitive: may_be_true("sensitive"),
-        ephemeral: may_be_true("ephemeral"),
+        sensitive: may_be_true(body, "sensitive"),
+        ephemeral: may_be_true(body, "ephemeral"),
         default_texts: match body.attribute("default") {
             Some(Value::Native(nodes)) => leaves::of_hcl(nodes),
             Some(Value::Json(node)) => leaves::of_json_syntax(node),

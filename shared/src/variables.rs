@@ -84,25 +84,46 @@ pub enum Layer {
     Given(Given),
 }
 
+impl Layer {
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::File(file) => file.names().collect(),
+            Self::Given(given) => given.names().collect(),
+        }
+    }
+}
+
 /// The text of the generated variables file. A later layer beats an earlier one, and replaces a value whole.
 ///
 /// The text given for a variable that `types` has as a string is never read as an expression.
 pub fn merge(layers: &[Layer], types: &Types) -> String {
+    merge_without(layers, types, |_| false, |_| false)
+}
+
+/// What [`merge`] gives, less the hidden names and all that the sealed layers, told by their index, hold.
+pub fn merge_without(
+    layers: &[Layer],
+    types: &Types,
+    is_hidden: impl Fn(&str) -> bool,
+    is_sealed: impl Fn(usize) -> bool,
+) -> String {
     let mut taken = BTreeSet::new();
     let mut sections = Vec::new();
     let mut attributes = BTreeMap::new();
-    for layer in layers.iter().rev() {
+    for (index, layer) in layers.iter().enumerate().rev() {
+        let is_shown = |name: &str| !taken.contains(name) && !is_hidden(name);
         match layer {
-            Layer::File(file) => {
-                sections.push(file.section_without(&taken));
-                taken.extend(file.names());
-            }
+            _ if is_sealed(index) => {}
+            // A comment beside a secret often holds the previous one.
+            Layer::File(file) if file.names().any(&is_hidden) => sections.push(file.bare_section(is_shown)),
+            Layer::File(file) => sections.push(file.section_without(&taken)),
             Layer::Given(Given(given)) => {
-                for (name, value) in given.iter().filter(|(name, _)| taken.insert(name.as_str())) {
+                for (name, value) in given.iter().filter(|(name, _)| is_shown(name)) {
                     attributes.insert(name.as_str(), literal::of_given(value, types.get(name).copied().flatten()));
                 }
             }
         }
+        taken.extend(layer.names());
     }
     sections.reverse();
     if !attributes.is_empty() {

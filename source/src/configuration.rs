@@ -20,7 +20,7 @@ use crate::warnings::Warnings;
 use crate::{paths, reads};
 
 /// A larger file is packed without being read.
-const LARGEST_READ: u64 = 16 * MIB;
+pub(crate) const LARGEST_READ: u64 = 16 * MIB;
 
 const WORKSPACE_STATES: &str = "terraform.tfstate.d";
 

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::error::{Fault, Result};
+use crate::paths;
 use crate::tree::{File, Node, Tree};
 
 pub(crate) struct Disk;
@@ -13,6 +14,15 @@ pub(crate) struct Disk;
 pub(crate) fn locate(path: &Path) -> Result<String> {
     let real = fs_err::canonicalize(path).map_err(Fault::input)?;
     Ok(real.to_str().ok_or_else(|| not_utf8(&real.to_string_lossy()))?.trim_start_matches('/').to_owned())
+}
+
+/// Where `path` itself is in the tree, and where it leads if it is a link. A pipe may be nowhere.
+pub(crate) fn trail(path: &Path) -> Vec<String> {
+    let named = || {
+        let path = std::path::absolute(path).ok()?;
+        Some(paths::join(&locate(path.parent()?).ok()?, path.file_name()?.to_str()?))
+    };
+    named().into_iter().chain(locate(path).ok()).collect()
 }
 
 pub(crate) fn not_utf8(path: &str) -> Fault {

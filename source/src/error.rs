@@ -29,6 +29,7 @@ pub(crate) enum Step {
     Overlay,
     Parameters,
     Variables,
+    Seal,
     Zip,
 }
 
@@ -47,6 +48,7 @@ impl Display for Step {
             Self::Overlay => "add the overlay",
             Self::Parameters => "read the parameters",
             Self::Variables => "write the variables file",
+            Self::Seal => "set the sealed part aside",
             Self::Zip => "pack the release",
         })
     }

@@ -1,4 +1,4 @@
-//! What stays out of a release: litter, local state, and whatever `.terraformignore` lists.
+//! What stays out of a release: litter, local state, furrow's own home, and whatever `.terraformignore` lists.
 
 use std::collections::HashMap;
 
@@ -10,14 +10,18 @@ use crate::paths;
 
 pub(crate) const IGNORE_FILE: &str = ".terraformignore";
 pub(crate) const STATE_FILE: &str = "terraform.tfstate";
+/// A folder that has this is an embedded home of furrow's.
+pub(crate) const HOME_DATABASE: &str = "store/furrow.db";
+/// What furrow keeps in such a folder. Anything else there is the user's.
+pub(crate) const HOME_ENTRIES: [&str; 4] = ["store", "work", "work.tools", "events.jsonl"];
 /// Patterns are compiled together, and many more would take seconds.
-const MOST_PATTERNS: usize = 5000;
+pub(crate) const MOST_PATTERNS: usize = 5000;
 
 pub(crate) fn is_litter(name: &str) -> bool {
     matches!(name, ".git" | ".terraform" | "__MACOSX" | ".DS_Store") || name.starts_with("._")
 }
 
-/// A state holds secrets, and anyone who can read artifacts can read a release.
+/// The engine would take a local state for the workspace's own.
 pub(crate) fn is_never_packed(name: &str) -> bool {
     let is_state =
         name.strip_prefix(STATE_FILE).is_some_and(|rest| matches!(rest, "" | ".d") || rest.ends_with(".backup"));

@@ -1,27 +1,34 @@
 //! Rendering freezes a source and its parameters into a zip that plans and applies use unchanged.
-//! It never runs the engine.
+//! What deployers must not read goes into a second zip, the sealed part. Rendering never runs the engine.
 
 mod archive;
 mod budget;
 mod configuration;
 mod disk;
+mod environment;
 mod error;
 mod exclusions;
 mod folder;
+mod gitignore;
 mod given;
+mod hidden;
 mod hooks;
 mod listing;
 mod modules;
+mod output;
 mod overlay;
 mod pack;
 mod parameters;
 mod paths;
 mod reads;
+mod sealing;
 mod selection;
 mod source;
 mod spelling;
+mod states;
 #[cfg(test)]
 mod tests;
+mod tracked;
 mod tree;
 mod variables;
 mod versions;
@@ -30,7 +37,7 @@ mod warnings;
 use std::path::{Path, PathBuf};
 
 use furrow_shared::parameters::Parameters;
-use furrow_shared::release::{Contents, MANIFEST_FILE, PRERUN, RESULT_FILE};
+use furrow_shared::release::{Contents, PRERUN};
 pub use furrow_shared::variables::parse_assignment as parse_var;
 
 use crate::configuration::Configuration;
@@ -38,7 +45,9 @@ pub use crate::error::RenderError;
 use crate::error::{Fault, Step};
 pub use crate::folder::folder_of;
 use crate::modules::Modules;
+pub use crate::output::Sealed;
 pub use crate::overlay::Overlay;
+use crate::sealing::Division;
 use crate::selection::{Needs, Selection};
 use crate::source::Source;
 use crate::variables::Layers;
@@ -54,6 +63,8 @@ pub struct Overrides {
     /// From the current directory, or else from the configuration directory.
     pub var_files: Vec<PathBuf>,
     pub variables: Vec<(String, String)>,
+    /// The caller's `TF_VAR_*`, by their whole names. Those that the configuration may declare are sealed.
+    pub environment: Vec<(String, String)>,
     /// A request's. They beat `furrow.yaml`, yield to the fields above, and name only files in the source.
     pub parameters: Parameters,
     /// Laid over the configuration directory in turn.
@@ -65,6 +76,8 @@ pub struct Overrides {
 #[derive(Debug)]
 pub struct Rendered {
     pub contents: Contents,
+    /// Absent when nothing had to be sealed.
+    pub sealed: Option<Sealed>,
     /// The names that lead to the configuration directory where the source lay, such as `infra/live/prod`.
     /// They are no part of the release, so equal sources in two places are one release.
     pub folder: Option<String>,
@@ -78,7 +91,8 @@ pub struct Rendered {
 
 /// Renders a directory or an archive (tar.gz, tar or zip, told by its content) into a zip at `zip`.
 ///
-/// Equal sources give equal bytes. The source is only read, and a failure leaves no partial zip.
+/// The sealed part, if there is one, is written beside it. Unpacked over the first zip, it completes the tree.
+/// Equal sources give equal bytes. The source is only read, and a failure leaves no part of either zip.
 pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
     let span = tracing::Span::current();
     std::thread::scope(|scope| {
@@ -90,6 +104,7 @@ pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Render
 }
 
 fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
+    Step::Start.run(|| output::require_apart(source, zip))?;
     let requested = &overrides.parameters;
     let typed = overrides.directory.as_deref().or(requested.directory.as_deref());
     let mut source = Step::Source.run(|| Source::open(source, typed, overrides.is_checkout))?;
@@ -113,12 +128,11 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     })?;
     let mut generated = Step::Source.run(|| hooks::prepare(source, &mut selection, &directory))?;
     generated.extend(Step::Source.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
-    let shadowed = Step::Variables.run(|| {
-        let mut layers = Layers::read(source, &directory, &parameters, overrides)?;
-        let shadowed = std::mem::take(&mut layers.shadowed);
-        let files = layers.into_files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
+    let layers = Step::Variables.run(|| {
+        let layers = Layers::read(source, &directory, &parameters, overrides)?;
+        let files = layers.files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
         generated.extend(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
-        Ok(shadowed)
+        Ok(layers)
     })?;
     if has_computed_test && (configuration.may_climb || variables::may_climb(source, &directory, &generated)) {
         reads::warn_of_unknown("above the source", &mut warnings);
@@ -127,8 +141,16 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     // A hook may write more files, with more variables.
     let is_known = !configuration.is_partial && !selection.nodes.contains_key(&paths::join(&directory, PRERUN));
     let undeclared = given::undeclared(&configuration, overrides).filter(|_| is_known);
+    let entries = pack::entries(&selection, &generated);
+    let division = Step::Seal.run(|| {
+        environment::require_free_name(source, &entries)?;
+        let (types, environment) = (&configuration.variables, &overrides.environment);
+        let variables = sealing::Variables { directory: &directory, layers: &layers, types, is_known, environment };
+        Division::decide(source, &selection, &generated, &variables)
+    })?;
+    let (sha256, sealed) = Step::Zip.run(|| output::write(source, &division.split(entries), zip))?;
     let contents = Contents {
-        sha256: Step::Zip.run(|| pack::write(source, &selection, &generated, zip))?,
+        sha256,
         directory: paths::relative(&selection.top, &directory),
         labels: parameters.labels_under(requested),
         import_existing: requested.import_existing.or(parameters.import_existing).unwrap_or(false),
@@ -139,7 +161,7 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         sealed: None,
     };
     let folder = folder::of_source(source, &selection.top, &directory);
-    Ok(Rendered { contents, folder, warnings: warnings.into_lines(), undeclared, shadowed })
+    Ok(Rendered { contents, sealed, folder, warnings: warnings.into_lines(), undeclared, shadowed: layers.shadowed })
 }
 
 /// Also tells whether the configuration goes on without a file whose path only the engine can compute.
@@ -160,13 +182,5 @@ fn select(
         let boundary = paths::common(modules.top(source), &source.boundary);
         (needs.reads, has_computed_test) = reads::find(source, directory, boundary, modules, warnings);
     }
-    Ok((selection::select(source, &needs, &outputs(zip))?, has_computed_test))
-}
-
-/// The zip and the artifacts written beside it, in case they lie in the source.
-fn outputs(zip: &Path) -> Vec<String> {
-    let folder = std::path::absolute(zip).ok().and_then(|zip| disk::locate(zip.parent()?).ok());
-    let name = zip.file_name().unwrap_or_default().to_string_lossy();
-    let names = [&*name, MANIFEST_FILE, RESULT_FILE];
-    folder.iter().flat_map(|folder| names.map(|name| paths::join(folder, name))).collect()
+    Ok((selection::select(source, &needs, &output::paths(zip))?, has_computed_test))
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use crate::budget::Budget;
 use crate::disk::{self, Disk};
 use crate::error::{Fault, Result};
+use crate::gitignore::{self, GITIGNORE};
 use crate::source::Source;
 use crate::tree::{self, File, Node, Resolution, Tree};
 use crate::{archive, exclusions, paths};
@@ -46,6 +47,10 @@ pub(crate) fn lay(mut source: Source, directory: &str, overlay: &Overlay) -> Res
                 && !matches!(tree::resolve(&*upper, &root, &from, target)?, Resolution::Found(_))
             {
                 return Err(Fault::input(format!("the link `{shown}` leaves the overlay or loops; use a copy")));
+            }
+            if name == GITIGNORE {
+                let replaced = gitignore::text_in(&source, &to)?;
+                source.replaced_gitignores.insert(path.clone(), replaced);
             }
             if is_folder {
                 pending.push((origin.clone(), path.clone()));

@@ -1,20 +1,18 @@
-//! Writes the zip. Its bytes depend on nothing but names, contents, link targets and executable bits.
+//! Writes a zip. Its bytes depend on nothing but names, contents, link targets and executable bits.
 
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Read, Write};
-use std::path::Path;
 use std::sync::mpsc;
 
-use furrow_shared::digest;
 use furrow_shared::limits::MIB;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, PreparedZipFile, System, ZipWriter};
 
 use crate::error::{Fault, Result};
+use crate::paths;
 use crate::selection::Selection;
 use crate::source::Source;
 use crate::tree::{File, Node};
-use crate::{budget, paths};
 
 /// Threads compress batches of about this size in memory. A larger file is streamed by the writer.
 const BATCH_BYTES: u64 = 2 * MIB;
@@ -25,45 +23,31 @@ const LEVEL: i64 = 2;
 
 type Writer = ZipWriter<BufWriter<fs_err::File>>;
 
-enum Content<'a> {
+#[derive(Clone, Copy)]
+pub(crate) enum Content<'a> {
     Node(&'a Node),
     Generated { bytes: &'a [u8], executable: bool },
 }
 
-struct Entry<'a> {
-    path: &'a str,
-    name: &'a str,
-    content: Content<'a>,
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    /// In the source's tree.
+    pub path: &'a str,
+    /// In the zip.
+    pub name: &'a str,
+    pub content: Content<'a>,
 }
 
-/// Returns the zip's SHA-256. `generated` holds files, by path, that add to the selection or replace one in it.
-pub(crate) fn write(
-    source: &Source,
-    selection: &Selection,
-    generated: &BTreeMap<String, Vec<u8>>,
-    zip: &Path,
-) -> Result<String> {
-    let entries = entries(selection, generated);
-    let mut writer =
-        ZipWriter::new(BufWriter::with_capacity(1 << 17, fs_err::File::create(zip).map_err(Fault::local)?));
-    let written = add_all(source, &entries, &mut writer).and_then(|()| {
-        writer.finish().map_err(Fault::local)?.flush().map_err(Fault::local)?;
-        let file = fs_err::File::open(zip).map_err(Fault::local)?;
-        // A directory's zip is the archive that gets uploaded.
-        if source.is_directory {
-            budget::check_archive_size(file.metadata().map_err(Fault::local)?.len())?;
-        }
-        digest::sha256_of_reader(file).map_err(Fault::local)
-    });
-    if written.is_err() && zip.is_file() {
-        // The first error is the one to report.
-        let _ = std::fs::remove_file(zip);
-    }
-    written
+pub(crate) fn write(source: &Source, entries: &[Entry], file: fs_err::File) -> Result<()> {
+    let mut writer = ZipWriter::new(BufWriter::with_capacity(1 << 17, file));
+    add_all(source, entries, &mut writer)?;
+    writer.finish().map_err(Fault::local)?.flush().map_err(Fault::local)
 }
 
-/// Sorted by name. Archives differ in whether they list a folder that has content, so only empty ones are entries.
-fn entries<'a>(selection: &'a Selection, generated: &'a BTreeMap<String, Vec<u8>>) -> Vec<Entry<'a>> {
+/// Sorted by name. `generated` holds files, by path, that add to the selection or replace one in it.
+///
+/// Archives differ in whether they list a folder that has content, so only empty ones are entries.
+pub(crate) fn entries<'a>(selection: &'a Selection, generated: &'a BTreeMap<String, Vec<u8>>) -> Vec<Entry<'a>> {
     let nodes = selection.nodes.iter().map(|(path, node)| (path.as_str(), Content::Node(node)));
     let mut contents: BTreeMap<_, _> = nodes.collect();
     contents.extend(generated.iter().map(|(path, bytes)| {

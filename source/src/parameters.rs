@@ -7,7 +7,7 @@ use crate::paths;
 use crate::source::Source;
 use crate::tree::Node;
 
-const NAMES: [&str; 2] = ["furrow.yaml", "furrow.yml"];
+pub(crate) const NAMES: [&str; 2] = ["furrow.yaml", "furrow.yml"];
 
 /// `typed` beats the directory that a file in the source's root names.
 pub(crate) fn directory(source: &Source, typed: Option<&str>) -> Result<String> {
@@ -34,6 +34,17 @@ pub(crate) fn read(source: &Source, directory: &str) -> Result<Parameters> {
         return Err(Fault::input(format!("both {one} and {other} give parameters; keep one")));
     }
     Ok(files.pop().map(|(_, parameters)| parameters).unwrap_or_default())
+}
+
+/// Where the file that [`read`] takes lies, with the links that lead to it.
+pub(crate) fn trail(source: &Source, directory: &str) -> Result<Vec<String>> {
+    let mut trail = Vec::new();
+    for folder in [&source.root, directory] {
+        for name in NAMES {
+            trail.extend(source.trail(folder, name)?);
+        }
+    }
+    Ok(trail)
 }
 
 fn files_in(source: &Source, folder: &str) -> Result<Vec<(String, Parameters)>> {

@@ -94,7 +94,9 @@ impl Walk<'_> {
             return Ok(());
         }
         let holds_output = self.outputs.iter().any(|output| paths::below(&path, output).is_some());
-        if verdict == Verdict::Kept && !holds_output && !self.selection.nodes.contains_key(&path) {
+        // A folder that furrow made must not change the release by appearing.
+        let is_furrows = holds_output || (is_folder && source.is_home(&path));
+        if verdict == Verdict::Kept && !is_furrows && !self.selection.nodes.contains_key(&path) {
             self.keep(&path, node)?;
         }
         if is_folder { self.enter(&path, skip_configurations) } else { Ok(()) }

@@ -1,6 +1,6 @@
 //! An opened source: where its root is, what it leaves out, and how its files are found and read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use furrow_shared::limits::{DOCUMENT_BYTES, MIB};
 
 use crate::disk::{self, Disk};
 use crate::error::{Fault, Result};
-use crate::exclusions::{self, IGNORE_FILE, IgnoreRules, Verdict};
+use crate::exclusions::{self, HOME_DATABASE, HOME_ENTRIES, IGNORE_FILE, IgnoreRules, Verdict};
 use crate::tree::{self, File, Node, Resolution, Resolved, Tree};
 use crate::{archive, paths};
 
@@ -23,6 +23,8 @@ pub(crate) struct Source {
     pub is_in_checkout: bool,
     /// What overlays supply, which no ignore rule leaves out.
     pub overlaid: BTreeSet<String>,
+    /// By path, the `.gitignore` files that overlays replaced. They still tell which files are private.
+    pub replaced_gitignores: BTreeMap<String, Vec<u8>>,
     /// How far a link may reach: `root`, or the git checkout around the user's directory.
     pub boundary: String,
     rules: IgnoreRules,
@@ -44,8 +46,17 @@ impl Source {
             (Box::new(unpacked), root, None)
         };
         let (is_in_checkout, boundary) = (checkout.is_some(), checkout.unwrap_or_else(|| root.clone()));
-        let (overlaid, rules) = (BTreeSet::new(), IgnoreRules::parse(b"")?);
-        let mut source = Self { tree, root, is_directory, is_checkout, is_in_checkout, overlaid, boundary, rules };
+        let mut source = Self {
+            tree,
+            root,
+            is_directory,
+            is_checkout,
+            is_in_checkout,
+            overlaid: BTreeSet::new(),
+            replaced_gitignores: BTreeMap::new(),
+            boundary,
+            rules: IgnoreRules::parse(b"")?,
+        };
         if let Some(bytes) = source.document(&source.root, IGNORE_FILE)? {
             source.rules = IgnoreRules::parse(&bytes)?;
         }
@@ -63,7 +74,7 @@ impl Source {
     }
 
     pub(crate) fn judge(&self, path: &str, is_folder: bool) -> Verdict {
-        if exclusions::is_never_packed(paths::split(path).1) {
+        if exclusions::is_never_packed(paths::split(path).1) || self.belongs_to_home(path) {
             return Verdict::Dropped;
         }
         let judged = paths::below(&self.root, path).filter(|_| !self.overlaid.contains(path));
@@ -75,7 +86,17 @@ impl Source {
 
     /// Whether `path` is, or lies in, something that is never packed.
     pub(crate) fn withholds(&self, path: &str) -> bool {
-        self.show(path).split('/').any(exclusions::is_never_packed)
+        let mut own = paths::ancestors(path).take_while(|above| paths::below(above, &self.root).is_none());
+        own.any(|above| exclusions::is_never_packed(paths::split(above).1) || self.belongs_to_home(above))
+    }
+
+    pub(crate) fn is_home(&self, folder: &str) -> bool {
+        matches!(self.tree.node(&paths::join(folder, HOME_DATABASE)), Ok(Some(_)))
+    }
+
+    fn belongs_to_home(&self, path: &str) -> bool {
+        let (folder, name) = paths::split(path);
+        HOME_ENTRIES.contains(&name) && self.is_home(folder)
     }
 
     fn holds_overlay(&self, folder: &str) -> bool {
@@ -90,6 +111,23 @@ impl Source {
             Resolution::Found(found) => Ok(Some(found)),
             Resolution::Leaves | Resolution::Loops => Ok(None),
         }
+    }
+
+    /// The file that a node is, or that it leads to as a link, with its path.
+    pub(crate) fn file_behind(&self, path: &str, node: &Node) -> Result<Option<(String, File)>> {
+        if let Node::File(file) = node {
+            return Ok(Some((path.to_owned(), *file)));
+        }
+        let (folder, name) = paths::split(path);
+        let Some(found) = self.follow(folder, name)? else { return Ok(None) };
+        Ok(if let Some(Node::File(file)) = self.tree.node(&found.path)? { Some((found.path, file)) } else { None })
+    }
+
+    /// The links on the way to a file, and then the file. Empty if there is none.
+    pub(crate) fn trail(&self, folder: &str, typed: &str) -> Result<Vec<String>> {
+        let Some(found) = self.follow(folder, &typed.replace('\\', "/"))? else { return Ok(Vec::new()) };
+        let is_file = matches!(self.tree.node(&found.path)?, Some(Node::File(_)));
+        Ok(if is_file { found.links.into_iter().chain([found.path]).collect() } else { Vec::new() })
     }
 
     /// Finds a path that a parameter names. It must stay in the source, though a link there may lead further.

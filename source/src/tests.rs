@@ -7,6 +7,8 @@ mod notices;
 mod reads;
 mod reproducible;
 mod requested;
+mod sealed;
+mod sealed_files;
 mod variables;
 mod versions;
 
@@ -16,7 +18,7 @@ use std::io::{Cursor, Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use furrow_shared::release::Contents;
+use furrow_shared::release::{Contents, SEALED_FILE};
 use tar::EntryType;
 use tempfile::{TempDir, tempdir};
 use zip::write::SimpleFileOptions;
@@ -122,11 +124,20 @@ fn zip_of(items: &Items) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
+/// Each entry's mode and content.
+type Entries = BTreeMap<String, (u32, Vec<u8>)>;
+
+/// A value that must not reach the open zip.
+const CANARY: &str = "canary";
+
 #[derive(Debug, PartialEq)]
 struct Release {
     contents: Contents,
-    /// Each entry's mode and content.
-    entries: BTreeMap<String, (u32, Vec<u8>)>,
+    /// The sealed ones laid over the open ones, as a worker has them.
+    entries: Entries,
+    open: Entries,
+    sealed: Entries,
+    sealed_sha256: Option<String>,
 }
 
 impl Release {
@@ -137,14 +148,39 @@ impl Release {
     fn text(&self, name: &str) -> &str {
         std::str::from_utf8(&self.entries[name].1).unwrap()
     }
+
+    fn open_text(&self, name: &str) -> &str {
+        std::str::from_utf8(&self.open[name].1).unwrap()
+    }
+
+    /// Exactly these are sealed, and no open entry holds the canary.
+    #[track_caller]
+    fn assert_seals(&self, names: &[&str]) {
+        assert_eq!(Vec::from_iter(self.sealed.keys()), names);
+        for (name, (_, content)) in &self.open {
+            assert!(!String::from_utf8_lossy(content).contains(CANARY), "{name}");
+        }
+    }
 }
 
 fn render_path(source: &Path, overrides: &Overrides) -> Result<Release, RenderError> {
     let out = tempdir().unwrap();
     let zip = out.path().join("release.zip");
-    let contents = render(source, overrides, &zip).inspect_err(|_| assert!(!zip.exists()))?.contents;
+    let is_empty = || out.path().read_dir().unwrap().next().is_none();
+    let Rendered { contents, sealed, warnings, .. } =
+        render(source, overrides, &zip).inspect_err(|_| assert!(is_empty()))?;
+    assert!(!warnings.concat().contains(CANARY));
+    assert_eq!(sealed.is_some(), out.path().join(SEALED_FILE).exists());
+    let open = entries_of(&zip, &contents.sha256);
+    let sealed_sha256 = sealed.as_ref().map(|sealed| sealed.sha256.clone());
+    let sealed = sealed.map(|sealed| entries_of(&sealed.path, &sealed.sha256)).unwrap_or_default();
+    let entries = open.clone().into_iter().chain(sealed.clone()).collect();
+    Ok(Release { contents, entries, open, sealed, sealed_sha256 })
+}
+
+fn entries_of(zip: &Path, sha256: &str) -> Entries {
     let bytes = fs::read(zip).unwrap();
-    assert_eq!(contents.sha256, furrow_shared::digest::sha256(&bytes));
+    assert_eq!(sha256, furrow_shared::digest::sha256(&bytes));
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).unwrap();
     let entries = (0..archive.len()).map(|index| {
         let mut entry = archive.by_index(index).unwrap();
@@ -152,7 +188,7 @@ fn render_path(source: &Path, overrides: &Overrides) -> Result<Release, RenderEr
         entry.read_to_end(&mut content).unwrap();
         (entry.name().unwrap().into_owned(), (entry.unix_mode().unwrap(), content))
     });
-    Ok(Release { contents, entries: entries.collect() })
+    entries.collect()
 }
 
 fn rendered(source: &Path, overrides: &Overrides) -> Rendered {

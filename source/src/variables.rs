@@ -15,14 +15,24 @@ use crate::selection::Selection;
 use crate::source::Source;
 use crate::tree::Node;
 use crate::warnings::Warnings;
-use crate::{Overrides, paths, reads};
+use crate::{Overrides, disk, paths, reads};
 
 /// From the lowest to the highest.
+#[derive(Default)]
 pub(crate) struct Layers {
-    /// Each with its name as it was typed, if it is a file.
-    layers: Vec<(String, Layer)>,
+    layers: Vec<Layer>,
+    /// One for each layer.
+    origins: Vec<Origin>,
     /// The names that both a `--var` and a `--var-file` set.
     pub shadowed: Vec<String>,
+}
+
+#[derive(Default)]
+struct Origin {
+    /// A variable file's name as it was typed.
+    typed: String,
+    /// Where the source's tree has the file that gave the values, and the links that led to it.
+    trail: Vec<String>,
 }
 
 impl Layers {
@@ -39,23 +49,70 @@ impl Layers {
                 "`{shown}` is in the source already, but furrow generates it; rename it"
             )));
         }
-        let mut layers = layers_of(source, directory, parameters)?;
-        layers.extend(layers_of(source, directory, &overrides.parameters)?);
+        let mut all = Self::default();
+        all.add_parameters(source, directory, parameters, crate::parameters::trail(source, directory)?)?;
+        all.add_parameters(source, directory, &overrides.parameters, Vec::new())?;
         let mut in_files = BTreeSet::new();
         for path in &overrides.var_files {
-            let file = users_file(source, directory, path)?;
+            let (file, trail) = users_file(source, directory, path)?;
             in_files.extend(file.names().map(str::to_owned));
-            layers.push((path.to_string_lossy().into_owned(), Layer::File(file)));
+            all.add(Layer::File(file), Origin { typed: path.to_string_lossy().into_owned(), trail });
         }
         let given = Given::from_pairs(&overrides.variables).map_err(Fault::input)?;
-        let shadowed = given.names().filter(|name| in_files.contains(*name)).map(str::to_owned).collect();
-        layers.push((String::new(), Layer::Given(given)));
-        Ok(Self { layers, shadowed })
+        all.shadowed = given.names().filter(|name| in_files.contains(*name)).map(str::to_owned).collect();
+        all.add(Layer::Given(given), Origin::default());
+        Ok(all)
+    }
+
+    fn add(&mut self, layer: Layer, origin: Origin) {
+        self.layers.push(layer);
+        self.origins.push(origin);
+    }
+
+    /// Parameters come with an upload, so they name only files in the source. `trail` leads to their own file.
+    fn add_parameters(
+        &mut self,
+        source: &Source,
+        directory: &str,
+        parameters: &Parameters,
+        trail: Vec<String>,
+    ) -> Result<()> {
+        let mut listed = BTreeSet::new();
+        for typed in &parameters.var_files {
+            if !listed.insert(source.locate(directory, typed)?.0) {
+                return Err(Fault::input(format!("`var_files` lists `{typed}` twice; remove one")));
+            }
+            let bytes = source.document_within(directory, typed, LARGEST_FILE)?.ok_or_else(|| {
+                Fault::input(format!(
+                    "`{typed}` in `var_files` is not a file; give it from the configuration directory"
+                ))
+            })?;
+            let file = VariableFile::parse(typed, &bytes).map_err(|error| Fault::in_file(typed, error))?;
+            self.add(Layer::File(file), Origin { typed: typed.clone(), trail: source.trail(directory, typed)? });
+        }
+        self.add(Layer::Given(parameters.variables.clone()), Origin { typed: String::new(), trail });
+        Ok(())
+    }
+
+    /// Each layer, with the paths of the file that it came from and of the links to that.
+    pub(crate) fn with_trails(&self) -> impl Iterator<Item = (&Layer, &[String])> {
+        self.layers.iter().zip(self.origins.iter().map(|origin| origin.trail.as_slice()))
+    }
+
+    /// The generated file, less the hidden names and all that came from the files at the `private` paths.
+    pub(crate) fn open_text(
+        &self,
+        types: &Types,
+        is_hidden: impl Fn(&str) -> bool,
+        private: &BTreeSet<&str>,
+    ) -> String {
+        let is_sealed = |index: usize| self.origins[index].trail.iter().any(|path| private.contains(path.as_str()));
+        variables::merge_without(&self.layers, types, is_hidden, is_sealed)
     }
 
     /// By path, the generated file and the automatic ones that had to be saved again.
-    pub(crate) fn into_files(
-        self,
+    pub(crate) fn files(
+        &self,
         source: &Source,
         selection: &Selection,
         directory: &str,
@@ -63,7 +120,7 @@ impl Layers {
         warnings: &mut Warnings,
     ) -> Result<BTreeMap<String, String>> {
         let mut taken = BTreeSet::new();
-        for (typed, layer) in self.layers.iter().rev() {
+        for (layer, Origin { typed, .. }) in self.layers.iter().zip(&self.origins).rev() {
             match layer {
                 Layer::Given(given) => taken.extend(given.names()),
                 Layer::File(file) => {
@@ -78,8 +135,7 @@ impl Layers {
             }
         }
         let mut files = clean_automatic_files(source, selection, directory, &taken, warnings)?;
-        let layers = Vec::from_iter(self.layers.into_iter().map(|(_, layer)| layer));
-        files.insert(paths::join(directory, VARIABLES_FILE), variables::merge(&layers, types));
+        files.insert(paths::join(directory, VARIABLES_FILE), variables::merge(&self.layers, types));
         Ok(files)
     }
 }
@@ -103,48 +159,30 @@ fn warn_of_line_ends(file: &str, names: &[String], taken: &BTreeSet<&str>, warni
     }
 }
 
-/// Parameters come with an upload, so they name only files in the source.
-fn layers_of(source: &Source, directory: &str, parameters: &Parameters) -> Result<Vec<(String, Layer)>> {
-    let mut layers = Vec::new();
-    let mut listed = BTreeSet::new();
-    for typed in &parameters.var_files {
-        if !listed.insert(source.locate(directory, typed)?.0) {
-            return Err(Fault::input(format!("`var_files` lists `{typed}` twice; remove one")));
-        }
-        let bytes = source.document_within(directory, typed, LARGEST_FILE)?.ok_or_else(|| {
-            Fault::input(format!("`{typed}` in `var_files` is not a file; give it from the configuration directory"))
-        })?;
-        let file = VariableFile::parse(typed, &bytes).map_err(|error| Fault::in_file(typed, error))?;
-        layers.push((typed.clone(), Layer::File(file)));
-    }
-    layers.push((String::new(), Layer::Given(parameters.variables.clone())));
-    Ok(layers)
-}
-
-/// A `--var-file`: from the current directory, or else from the configuration directory.
-fn users_file(source: &Source, directory: &str, path: &Path) -> Result<VariableFile> {
+/// A `--var-file`: from the current directory, or else from the configuration directory. Also returns its trail.
+fn users_file(source: &Source, directory: &str, path: &Path) -> Result<(VariableFile, Vec<String>)> {
     let typed = path.to_string_lossy();
     let read = |path: &Path| {
         let mut bytes = Vec::new();
         match std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
-            Ok(_) => Ok(Some(bytes)),
+            Ok(_) => Ok(Some((bytes, if source.is_directory { disk::trail(path) } else { Vec::new() }))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Fault::in_file(&typed, error)),
         }
     };
     let is_overlaid = source.follow(directory, &typed)?.is_some_and(|found| source.overlaid.contains(&found.path));
-    let bytes = match read(path)? {
+    let found = match read(path)? {
         None if path.is_absolute() => None,
         None if source.has_surroundings() && !is_overlaid => read(&Path::new("/").join(directory).join(path))?,
-        None => source.document_within(directory, &typed, LARGEST_FILE)?,
+        None => source.document_within(directory, &typed, LARGEST_FILE)?.zip(Some(source.trail(directory, &typed)?)),
         found => found,
     };
-    let bytes = bytes.ok_or_else(|| {
+    let (bytes, trail) = found.ok_or_else(|| {
         Fault::input(format!("no variable file `{typed}`, from the current directory or the configuration directory"))
     })?;
     // The name alone, so that the release does not depend on where the checkout lies.
     let label = path.file_name().unwrap_or_default().to_string_lossy();
-    VariableFile::parse(&label, &bytes).map_err(|error| Fault::in_file(&typed, error))
+    Ok((VariableFile::parse(&label, &bytes).map_err(|error| Fault::in_file(&typed, error))?, trail))
 }
 
 /// The files that the engine loads by itself, saved again as plain UTF-8 with Unix line ends, by path.

@@ -1,4 +1,4 @@
-//! Any bytes either render into a zip whose names stay inside it, or are refused as the sender's fault.
+//! Any bytes either render into zips whose names stay inside them, or are refused as the sender's fault.
 
 #![no_main]
 
@@ -13,12 +13,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (source, zip) = (folder.path().join("source"), folder.path().join("release.zip"));
     fs::write(&source, with_tar_checksums(bytes)).expect("a scratch file");
     match render(&source, &Overrides::default(), &zip) {
-        Ok(_) => {
-            let mut release = zip::ZipArchive::new(fs::File::open(zip).expect("a release")).expect("a sound zip");
-            for index in 0..release.len() {
-                let entry = release.by_index(index).expect("a sound entry");
-                let name = entry.name().expect("a sound name");
-                assert!(!name.starts_with('/') && !name.split('/').any(|part| part == ".."), "{name}");
+        Ok(rendered) => {
+            for zip in rendered.sealed.map(|sealed| sealed.path).into_iter().chain([zip]) {
+                let mut part = zip::ZipArchive::new(fs::File::open(zip).expect("a release")).expect("a sound zip");
+                for index in 0..part.len() {
+                    let entry = part.by_index(index).expect("a sound entry");
+                    let name = entry.name().expect("a sound name");
+                    assert!(!name.starts_with('/') && !name.split('/').any(|part| part == ".."), "{name}");
+                }
             }
         }
         Err(error) => assert!(!error.is_local_fault() && !zip.exists(), "{error}"),

@@ -17,6 +17,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert!(!is_whole || File::read(name, &rewritten).is_whole);
         }
         let _ = VariableFile::parse(name, bytes);
+        for block in furrow_shared::declarations::hidden::variable_blocks(name, bytes).unwrap_or_default() {
+            assert!(block.defaults.into_iter().all(|span| bytes.get(span).is_some_and(|value| !value.is_empty())));
+        }
         furrow_shared::declarations::references::symbols(name, bytes);
     }
     let given = Given::from_pairs(&[("a".into(), String::from_utf8_lossy(bytes).into())]).expect("a sound name");

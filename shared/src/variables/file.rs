@@ -60,6 +60,13 @@ impl VariableFile {
         }
         section + &self.text[copied..] + "\n"
     }
+
+    /// Only some assignments, with nothing that stood between them.
+    pub(super) fn bare_section(&self, is_wanted: impl Fn(&str) -> bool) -> String {
+        let wanted = self.assignments.iter().filter(|(name, _)| is_wanted(name));
+        let lines = String::from_iter(wanted.flat_map(|(_, span)| [&self.text[span.clone()], "\n"]));
+        format!("# Sourced from {}.\n{lines}\n", self.label)
+    }
 }
 
 /// The names in a file of the native syntax whose values have a Windows line end inside a heredoc.
