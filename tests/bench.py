@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from benchmark import comparisons, inputs
+from benchmark.growth import growth
 from benchmark.inventory import inventory
 from benchmark.journal import journal
 from benchmark.kubernetes import kubernetes
@@ -14,7 +15,7 @@ from harness import moto
 from harness.site import Site
 from infra.paths import BIN, EXAMPLES, TARGET
 
-COMPARISONS = ["warm", "cold", "scale", "render", "inventory", "kubernetes", "journal"]
+COMPARISONS = ["warm", "cold", "scale", "render", "inventory", "kubernetes", "journal", "growth"]
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 
 
@@ -72,7 +73,7 @@ def main():
             if chosen.vpc_module:
                 source = inputs.around_vpc_module(chosen.vpc_module, site.directory())
             bench = comparisons.Bench(site, BIN / chosen.engine, cloud)
-            own_file = {"inventory": inventory, "kubernetes": kubernetes, "journal": journal}
+            own_file = {each.__name__: each for each in (growth, inventory, journal, kubernetes)}
             set_up = own_file.get(name) or getattr(comparisons, name)
             one_round = set_up(bench, source)
             rounds = [one_round() for _ in range(chosen.rounds)]

@@ -7,8 +7,8 @@ import uuid
 import pytest
 
 import harness
+from harness import backends, downloads, sources
 from harness import cluster as cluster_server
-from harness import downloads, sources
 from harness import moto as moto_server
 from harness.importer import Importer
 from harness.machines import Machine
@@ -114,6 +114,13 @@ def engine(request):
 @pytest.fixture
 def workspace():
     return f"ws-{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def backend(moto, workspace):
+    """A `terraform` block for `prod.tfstate`, in a new bucket that has the workspace's name."""
+    moto.client("s3").create_bucket(Bucket=workspace)
+    return backends.BACKEND % (workspace, moto.endpoint)
 
 
 @pytest.fixture

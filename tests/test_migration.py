@@ -6,34 +6,9 @@ import re
 import signal
 import subprocess
 
-import pytest
-
 from harness import wait_until
 from harness.bare import Bare
 from infra.paths import ROOT, TOFU
-
-BACKEND = """
-terraform {
-  backend "s3" {
-    bucket                      = "%s"
-    key                         = "prod.tfstate"
-    region                      = "us-east-1"
-    use_lockfile                = true
-    endpoints                   = { s3 = "%s" }
-    use_path_style              = true
-    access_key                  = "test"
-    secret_key                  = "test"
-    skip_credentials_validation = true
-    skip_requesting_account_id  = true
-  }
-}
-"""
-
-
-@pytest.fixture
-def backend(moto, workspace):
-    moto.client("s3").create_bucket(Bucket=workspace)
-    return BACKEND % (workspace, moto.endpoint)
 
 
 def follow(section, home, directory, workspace):

@@ -21,7 +21,8 @@ def shown(home, run):
 def test_options_reach_the_engine_and_the_approver(home, workspace, source, tmp_path):
     # The second object would find the first one's folder, if they were made at once.
     command = f"mkdir {tmp_path}/turn && sleep 0.3 && rmdir {tmp_path}/turn"
-    turns = f'resource "terraform_data" "turn" {{\n count = 3\n provisioner "local-exec" {{ command = "{command}" }}\n}}'
+    provisioner = f'provisioner "local-exec" {{ command = "{command}" }}'
+    turns = f'resource "terraform_data" "turn" {{\n count = 3\n {provisioner}\n}}'
     given = ["-exclude=terraform_data.b", "-parallelism=1", "-refresh=false"]
     run = home.plan(source({"main.tf": PAIR + turns}), workspace, *given)
     assert (run["exclude"], run["parallelism"], run["refresh"]) == (["terraform_data.b"], 1, False)

@@ -1,14 +1,13 @@
 """Stored secrets reach the engine, and nothing else."""
 
 import base64
-import io
 import json
-import zipfile
 from urllib.parse import quote_plus
 
 import pytest
 
 from harness import git_servers
+from harness.exposure import readable_places, unzipped
 
 CANARY = 'canary-7f3a "$(x)`\\ &é?'
 MARK = "canary-7f3a"
@@ -53,34 +52,6 @@ variable "token" {
 def secret(home, workspace, name, kind, value):
     scope = ["-w", workspace] if workspace else ["--shared"]
     return home.run("secret", "set", name, f"--{kind}", *scope, input=value)
-
-
-def readable_places(home):
-    """Everything stored, but for the states, the saved plans and the secrets themselves."""
-    if not home.stack:
-        store = home.directory / "h/store"
-        private = [store / name for name in ("secrets", "state/states", "state/plans")]
-        for path in (home.directory / "h").rglob("*"):
-            if path.is_file() and not any(path.is_relative_to(each) for each in private):
-                yield str(path), path.read_bytes()
-        return
-    stack, s3 = home.stack, home.stack.client("s3")
-    for bucket, prefix in [("Uploads", ""), ("Artifacts", ""), ("State", "views/")]:
-        bucket = stack.resources[f"{bucket}Bucket"]
-        for each in s3.list_object_versions(Bucket=bucket, Prefix=prefix).get("Versions", []):
-            found = s3.get_object(Bucket=bucket, Key=each["Key"], VersionId=each["VersionId"])
-            yield each["Key"], found["Body"].read()
-    items = stack.client("dynamodb").scan(TableName=stack.resources["Table"])["Items"]
-    yield "table", json.dumps(items).encode()
-    for log in stack.directory.glob("*.log"):
-        yield log.name, log.read_bytes()
-
-
-def unzipped(body):
-    if not body.startswith(b"PK"):
-        return body
-    with zipfile.ZipFile(io.BytesIO(body)) as zipped:
-        return b"".join(zipped.read(name) for name in zipped.namelist())
 
 
 def test_a_canary_shows_nowhere(new_home, engine, source, tmp_path):

@@ -29,6 +29,8 @@ mod simulation;
 mod states;
 mod sweep;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod uploads;
 

@@ -34,15 +34,15 @@ def state(workspace, count, wanted=0):
     )
 
 
-def query(home):
+def query(home, arguments=QUERY, is_right=lambda answer: len(answer["resources"]) == 50):
     """The median of several. One ends sooner than `measure` would look at it."""
 
     def once():
         started = time.monotonic()
-        process = subprocess.Popen([home.binary, *QUERY], env=home.env, stdout=subprocess.PIPE)
+        process = subprocess.Popen([home.binary, *arguments], env=home.env, stdout=subprocess.PIPE)
         answer = process.stdout.read()
         usage, wall = os.wait4(process.pid, 0)[2], time.monotonic() - started
-        if len(json.loads(answer)["resources"]) != 50:
+        if not is_right(json.loads(answer)):
             raise SystemExit("the query gave a wrong answer")
         return usage.ru_utime + usage.ru_stime, wall
 

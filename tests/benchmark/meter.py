@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -15,12 +16,13 @@ PR_SET_CHILD_SUBREAPER = 36
 
 @dataclass(frozen=True)
 class Cost:
-    """Seconds and megabytes. `own_cpu` leaves out the command's children."""
+    """Seconds and megabytes. `own_cpu` and `own_memory` leave out the command's children."""
 
     cpu: float = 0
     own_cpu: float = 0
     wall: float = 0
     memory: float = 0
+    own_memory: float = 0
 
     def __add__(self, later):
         return Cost(
@@ -28,6 +30,7 @@ class Cost:
             self.own_cpu + later.own_cpu,
             self.wall + later.wall,
             max(self.memory, later.memory),
+            max(self.own_memory, later.own_memory),
         )
 
 
@@ -37,11 +40,12 @@ def measure(command, env, cwd=None, until=None):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     bystanders = set(_children(os.getpid()))
     with tempfile.TemporaryFile() as output:
-        started, memory, was_stopped = time.monotonic(), 0, False
+        started, memory, own_memory, was_stopped = time.monotonic(), 0, 0, False
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = subprocess.Popen(list(map(str, command)), env=env, cwd=cwd, **streams)
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             memory = max(memory, _resident(process.pid))
+            own_memory = max(own_memory, _peak(process.pid))
             if until and until():
                 was_stopped = True
                 os.kill(process.pid, 9)
@@ -59,6 +63,7 @@ def measure(command, env, cwd=None, until=None):
         own_cpu=sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"),
         wall=wall,
         memory=memory / 1e6,
+        own_memory=own_memory / 1e6,
     )
 
 
@@ -69,6 +74,12 @@ def _children(pid):
             with contextlib.suppress(OSError):
                 found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
     return found
+
+
+def _peak(pid):
+    """In bytes, of the process alone."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
 
 
 def _resident(pid):

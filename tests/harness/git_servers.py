@@ -11,6 +11,7 @@ import shlex
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -71,6 +72,7 @@ class Server:
     """Each `user:password` or public key that a client has offered."""
     private_key: str = ""
     known_hosts: str = ""
+    change_host_key: Callable[[], None] | None = None
 
     def url(self, name):
         return f"{self.prefix}{self.host}/{name}"
@@ -180,6 +182,9 @@ def ssh_server(root):
     loop = asyncio.new_event_loop()
     listener = loop.run_until_complete(listen())
     server.host = f"127.0.0.1:{listener.get_port()}"
+    server.change_host_key = lambda: listener.update(
+        server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")]
+    )
     public_key = host_key.export_public_key().decode()
     server.known_hosts = f"[127.0.0.1]:{listener.get_port()} {public_key}"
     thread = threading.Thread(target=loop.run_forever, daemon=True)

@@ -1,11 +1,12 @@
 //! Chooses the engine for a run, and refuses one that would not do what the source means.
 
+use std::collections::BTreeSet;
+
 use furrow_engine::environment::Environment;
 use furrow_engine::{Binary, Directory, Surroundings};
 use furrow_shared::declarations::is_configuration_file;
 use furrow_shared::engine::{Capability, EngineChoice, Pin, refuse_implicit_change, refuse_other_engines_state};
 use furrow_shared::task_file::is_task_file;
-use furrow_shared::tfstate::mentions;
 use furrow_shared::workspace::Workspace;
 use furrow_tools::{EngineProgram, Releases};
 use tokio::task::block_in_place;

@@ -2,6 +2,7 @@
 //!
 //! The real apply also compares its plan with the state. This one does not, so the ledger alone has to be right.
 
+use furrow_shared::instance::PlannedFleet;
 use furrow_shared::plan::Changes;
 use furrow_shared::run::{EngineIdentity, Mode, Phase, SavedPlan};
 use furrow_shared::settings::StateHome;
@@ -9,7 +10,7 @@ use furrow_store::Bucket;
 
 use super::process::Process;
 use super::worker::Session;
-use super::world::{chance, count, elapsed, number, pause, witness};
+use super::world::{chance, count, elapsed, number, pause, witness, workspace};
 use crate::{Edited, Error, Outcome, Result, Signal, layout};
 
 /// It dies with its worker, whose crash drops it.
@@ -35,6 +36,7 @@ pub async fn run(session: &Session, phase: Phase) -> Outcome {
     let result = match (phase, session.tenure.run.mode) {
         (Phase::Plan, _) => plan(session).await,
         (Phase::Apply, Mode::State) => edit(session).await,
+        (Phase::Apply, _) if session.tenure.run.awaits_repair => repair(session).await,
         (Phase::Apply, _) => apply(session).await,
     };
     result.unwrap_or_else(|error| failed(matches!(error, Error::Store(_))))
@@ -57,8 +59,12 @@ fn early_end(session: &Session) -> Option<Outcome> {
 async fn plan(session: &Session) -> Result<Outcome> {
     let (tenure, run) = (&session.tenure, &session.tenure.run);
     let state_version = tenure.state_version().await?.map_or(0, |state| state.version);
+    let instances = if run.mode == Mode::Instances { requested(session).await? } else { PlannedFleet::default() };
     let Some(engine) = Engine::start(session) else { return Ok(failed(true)) };
     witness(|witness| witness.planned(run, tenure.fence()));
+    if run.mode == Mode::Drift {
+        count("drift run");
+    }
     pause(1..12_000).await;
     drop(engine);
     if let Some(outcome) = early_end(session) {
@@ -74,7 +80,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
         has_changes,
         changes_sha256: if has_changes { "some".into() } else { String::new() },
         warnings: 0,
-        instances: Default::default(),
+        instances,
         state_version,
         state_home: StateHome::Managed,
         role: None,
@@ -92,6 +98,41 @@ async fn plan(session: &Session) -> Result<Outcome> {
     Ok(Outcome::Planned { plan, changes: Changes::default() })
 }
 
+/// The instances that a plan is to have, of which the witness hears the new ones.
+async fn requested(session: &Session) -> Result<PlannedFleet> {
+    let (tenure, fleet) = (&session.tenure, &session.tenure.workspace.instances);
+    pause(1..3000).await;
+    let (base, records) =
+        (tenure.instance_set(fleet.base.as_ref()).await?, tenure.ledger().instances(&workspace()).await?);
+    tenure.settle_declined(&records).await?;
+    let set = tenure.requested_instances(&base, &records).await?;
+    let instances = || records.iter().map(|found| &found.instance);
+    if instances().any(|instance| instance.revision > fleet.revision) {
+        count("request that comes during a plan");
+    }
+    let new = instances().filter(|instance| set.contains_key(&instance.id) && !base.contains_key(&instance.id));
+    let new = Vec::from_iter(new.map(|instance| instance.tags["by"].clone()));
+    if session.lease_may_hold() {
+        witness(|witness| witness.planned_instances(&tenure.run, new));
+    }
+    Ok(PlannedFleet {
+        set: tenure.store_instance_set(&set).await?,
+        revision: fleet.revision,
+        ..PlannedFleet::default()
+    })
+}
+
+/// After a worker died that wrote ahead.
+async fn repair(session: &Session) -> Result<Outcome> {
+    let lost = || Ok(Outcome::Lost("the worker died".into()));
+    let Some(_engine) = Engine::start(session).filter(|_| chance(70)) else { return lost() };
+    if save_state(session).await.is_err() {
+        return lost();
+    }
+    count("repair from the journal");
+    Ok(Outcome::Repaired("the worker died".into()))
+}
+
 async fn apply(session: &Session) -> Result<Outcome> {
     let (tenure, run) = (&session.tenure, &session.tenure.run);
     let fence = run.plan.as_ref().unwrap().fence;
@@ -101,7 +142,7 @@ async fn apply(session: &Session) -> Result<Outcome> {
         return Ok(outcome);
     }
     let is_outdated = witness(|witness| witness.is_outdated(run));
-    if tenure.begin_apply(false).await? == Signal::Stop {
+    if tenure.begin_apply(!session.process.is_older() && fastrand::bool()).await? == Signal::Stop {
         count("approval withdrawn at the last moment");
         return Ok(Outcome::Stopped);
     }
@@ -109,6 +150,9 @@ async fn apply(session: &Session) -> Result<Outcome> {
     assert!(!is_outdated, "an older deploy won: {} began after a later one was accepted", run.id);
     let Some(_engine) = Engine::start(session) else { return Ok(failed(true)) };
     witness(|witness| witness.applying(run, fence));
+    if run.mode == Mode::Instances {
+        count("instances applied");
+    }
     if run.has_empty_plan() {
         count("empty plan applied");
         save_state(session).await?;

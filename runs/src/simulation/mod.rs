@@ -3,6 +3,7 @@
 //! `FURROW_SEED=17 cargo test --workspace --lib simulation::every` plays one schedule and tells each of its steps.
 
 mod jobs;
+mod older;
 mod people;
 mod ports;
 mod post;
@@ -35,6 +36,14 @@ const EXPECTED: &[&str] = &[
     "empty plan applied",
     "approval after no changes",
     "pause",
+    "repair from the journal",
+    "instances applied",
+    "request that comes during a plan",
+    "drift run",
+    "deletion",
+    "full item",
+    "older process shut out",
+    "change refused for an older worker",
     "run applied",
     "run no_changes",
     "run previewed",

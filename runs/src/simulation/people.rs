@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use furrow_shared::edit::{Edit, Recovery};
+use furrow_shared::instance::Request;
 use furrow_shared::name::{ReleaseName, RunId};
+use furrow_shared::options::Options;
 use furrow_shared::principal::Principal;
 use furrow_shared::run::{Mode, Phase};
 use furrow_shared::status::Status;
@@ -16,7 +18,11 @@ use super::world::{chance, count, elapsed, number, timestamp, witness, workspace
 use crate::{Caller, Intent, Ledger, Result, Verdict};
 
 fn caller() -> Caller {
-    Caller::direct(&Principal::named("someone"), Some(format!("call-{}", number()).parse().unwrap()), &()).unwrap()
+    caller_named("someone")
+}
+
+fn caller_named(name: &str) -> Caller {
+    Caller::direct(&Principal::named(name), Some(format!("call-{}", number()).parse().unwrap()), &()).unwrap()
 }
 
 fn send_job(phase: Phase, mut job: serde_json::Value) {
@@ -53,6 +59,43 @@ pub async fn submit(ledger: Ledger) -> Result<()> {
     ledger.submit(&workspace(), &intent, &caller()).await?;
     let now = elapsed();
     witness(|witness| witness.answered(&release, now));
+    Ok(())
+}
+
+/// Fills the workspace's item with previews that are as large as any may be.
+pub async fn flood(ledger: Ledger) -> Result<()> {
+    let target = vec![format!("a.b[{}]", "\"".repeat(4000))];
+    loop {
+        let release: ReleaseName = format!("v{}", number()).parse()?;
+        let submission = Submission::called(Mode::Preview, false, elapsed());
+        witness(|witness| witness.submissions.insert(release.clone(), submission));
+        post::publish(&ledger, &release).await?;
+        let options = Options { target: target.clone(), ..Options::default() };
+        let intent = Intent { mode: Mode::Preview, release: Some(release), options, ..Intent::default() };
+        ledger.submit(&workspace(), &intent, &caller()).await.inspect_err(|error| {
+            if error.to_string().contains("waiting already") {
+                count("full item");
+            }
+        })?;
+    }
+}
+
+/// What only the newer release can do, or do safely.
+pub async fn administer(ledger: Ledger) -> Result<()> {
+    match fastrand::u32(..10) {
+        0..5 => {
+            let who = format!("requester-{}", number());
+            let spec = json!({"Properties": {"type": "terraform_data", "value": {"input": "x"}}, "Tags": {"by": who}});
+            ledger.request_instance(&workspace(), &Request::Provision { spec }, &caller_named(&who)).await?;
+        }
+        5..7 => drop(ledger.submit(&workspace(), &Intent { mode: Mode::Drift, ..Intent::default() }, &caller()).await?),
+        7 => configure(&ledger, &[("var.region", &number())]).await.inspect_err(|error| {
+            if error.to_string().contains("before furrow was upgraded") {
+                count("change refused for an older worker");
+            }
+        })?,
+        _ => ledger.delete_workspace(&workspace()).await.inspect(|()| count("deletion"))?,
+    }
     Ok(())
 }
 

@@ -20,7 +20,7 @@ use crate::layout;
 #[async_trait]
 impl Records for Process {
     async fn get(&self, key: &Key) -> Result<Option<Record>> {
-        self.call("read a record", || world(|world| world.records.get(key).cloned())).await
+        self.read_as_its_release(self.call("read a record", || world(|world| world.records.get(key).cloned())).await?)
     }
 
     async fn query(&self, range: &Range) -> Result<Vec<Record>> {
@@ -39,7 +39,7 @@ impl Records for Process {
     }
 
     async fn transact(&self, writes: &[Write]) -> Result<()> {
-        let process = *self;
+        let (process, writes) = (*self, &self.write_as_its_release(writes));
         match self.draw_fault(true) {
             Some(Fault::Conflict) => Err(StoreError::Conflict),
             Some(Fault::LateWrite) => {
@@ -80,13 +80,18 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
     for write in writes {
         match write {
             Write::Check(..) => {}
-            Write::Delete(key) => drop(world.records.remove(key)),
+            Write::Delete(key) => {
+                if key.partition == layout::WORKSPACES {
+                    world.witness(&key.sort).deleted();
+                }
+                world.records.remove(key);
+            }
             Write::Put(record, _) => {
-                if record.key.partition.starts_with("states#") {
-                    world.witness.state_stored(process);
-                } else if record.key.partition.starts_with("runs#") {
+                if let Some(name) = record.key.partition.strip_prefix("states#") {
+                    world.witness(name).state_stored(process);
+                } else if let Some(name) = record.key.partition.strip_prefix("runs#") {
                     let run: StoredRun = layout::decode("a run", record.body.as_bytes()).unwrap();
-                    world.witness.run_stored(&record.key.sort, run.status);
+                    world.witness(name).run_stored(&record.key.sort, run.status);
                 }
                 world.records.insert(record.key.clone(), record.clone());
             }
@@ -172,9 +177,13 @@ impl Queues for Process {
 #[async_trait]
 impl Events for Process {
     async fn publish(&self, events: &[Event]) -> Result<()> {
-        let steps =
-            || events.iter().map(|Event { detail, .. }| (detail.run.clone(), detail.step, detail.status.to_string()));
-        self.call("publish events", || world(|world| world.witness.announced.extend(steps()))).await
+        let announce = |world: &mut World| {
+            for Event { detail, .. } in events {
+                let step = (detail.run.clone(), detail.step, detail.status.to_string());
+                world.witness(detail.workspace.as_str()).announced.insert(step);
+            }
+        };
+        self.call("publish events", || world(announce)).await
     }
 }
 

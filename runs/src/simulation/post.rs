@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_shared::job::Delivery;
+use furrow_shared::job::{Delivery, Message};
 use furrow_shared::manifest::Site;
 use furrow_shared::name::ReleaseName;
 use furrow_shared::release::{ARCHIVE_FILE, Contents};
@@ -13,11 +13,13 @@ use furrow_store::Bucket;
 
 use super::process::Process;
 use super::worker;
-use super::world::{count, elapsed, mishap, number, pause, spawn, timestamp, witness, workspace, world};
+use super::world::{about, count, elapsed, mishap, number, pause, spawn, timestamp, witness, workspace, world};
 use crate::{Intent, Ledger, Result, layout};
 
 const RECEIVES: u32 = 5;
 const HIDDEN: Duration = Duration::from_secs(30);
+/// Lets older processes go on for a while after the upgrade.
+const LONGEST_SWEEP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Post {
@@ -39,7 +41,10 @@ pub fn message(phase: Phase, body: String) -> Letter {
 /// Only rings are dropped: nobody could know of a job that never arrived.
 pub fn ring(phase: Phase, body: &str) {
     if !mishap("dropped message", 8) {
-        send(message(phase, body.to_owned()));
+        // The sweep rings for every workspace.
+        let Message::Ring(run) = Message::parse(body, phase) else { unreachable!("furrow sends only rings") };
+        let letter = message(phase, body.to_owned());
+        spawn(about(run.workspace(), async { send(letter) }));
     }
 }
 
@@ -100,7 +105,11 @@ pub async fn sweep(ledger: Ledger) -> Result<()> {
         world(|world| world.post.dead_letters.remove(&serial));
     }
     for name in ledger.all_workspace_names().await? {
-        ledger.repair(&name).await.and(ledger.clear_snapshots(&name).await)?;
+        let repaired = ledger.repair(&name).await;
+        ledger.clear_snapshots(&name).await?;
+        if repaired?.has_unlisted_runs && elapsed() > world(|world| world.upgrade_at) + LONGEST_SWEEP {
+            ledger.list_earlier_runs(&name).await?;
+        }
     }
     ledger.send_late_events().await
 }

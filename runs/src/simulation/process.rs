@@ -52,7 +52,12 @@ pub fn unavailable(call: &str) -> StoreError {
 
 impl Process {
     pub fn new(role: &'static str) -> Self {
-        Self(role, number())
+        let (process, now) = (Self(role, number()), elapsed());
+        world(|world| {
+            let is_older = now < world.upgrade_at && role != "observer";
+            world.older.extend(is_older.then_some(process));
+        });
+        process
     }
 
     /// The real ledger, over this process's ports and a clock that is `ahead` of the true one.

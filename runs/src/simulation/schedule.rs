@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
 use std::time::Duration;
 
+use furrow_shared::name::WorkspaceName;
 use furrow_shared::run::Mode;
 use furrow_shared::status::Status;
 use tokio::runtime::Builder;
@@ -11,7 +12,7 @@ use tokio::task::LocalSet;
 use tokio::time::Instant;
 
 use super::process::Process;
-use super::world::{World, chance, elapsed, pause, spawn, watch, witness, workspace, world};
+use super::world::{World, about, chance, elapsed, pause, spawn, watch, witness, workspace, world};
 use super::{people, post};
 use crate::transaction::Item;
 use crate::{Ledger, Result, layout};
@@ -33,7 +34,9 @@ pub fn run(seed: u64, is_narrated: bool) -> Report {
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let endings = LocalSet::new().block_on(&runtime, async {
         world(|world| *world = World { started: Some(Instant::now()), is_narrated, ..World::default() });
-        watch(play()).await
+        let names = ["prod", "staging", "test"].map(|name| name.parse::<WorkspaceName>().unwrap());
+        let names = &names[..[1, 1, 1, 1, 1, 1, 2, 3][fastrand::usize(..8)]];
+        watch(about(names[0].clone(), play(names))).await
     });
     let world = world(std::mem::take);
     let mut tally: BTreeMap<_, _> = world.tally.into_iter().map(|(what, count)| (what.to_owned(), count)).collect();
@@ -42,17 +45,16 @@ pub fn run(seed: u64, is_narrated: bool) -> Report {
 }
 
 /// Starts a process at some moment `within` so many milliseconds. Whoever gets an error gives up.
-fn start(role: &'static str, within: u64, act: impl AsyncFnOnce(Ledger) -> Result<()> + 'static) {
-    spawn(async move {
+fn start(name: &WorkspaceName, role: &'static str, within: u64, act: impl AsyncFnOnce(Ledger) -> Result<()> + 'static) {
+    spawn(about(name.clone(), async move {
         pause(0..within).await;
         let process = Process::new(role);
         process.live(act(process.ledger(Duration::ZERO))).await.map(drop)
-    });
+    }));
 }
 
-/// Returns how each run ended.
-async fn play() -> Vec<String> {
-    let ledger = Process::new("observer").ledger(Duration::ZERO);
+/// Returns whether its plans expire.
+async fn set_up(ledger: &Ledger) -> bool {
     // Where plans expire, their expiry could hide one that is stuck. So mostly they do not.
     let plans_expire = chance(20);
     let (deploys, destroys) = (chance(50), chance(30));
@@ -62,21 +64,47 @@ async fn play() -> Vec<String> {
         ("plan_expiry", &if plans_expire { fastrand::u32(5..120) } else { 86_400 }),
         ("runner", &if chance(10) { "codebuild" } else { "auto" }),
     ];
-    people::configure(&ledger, &settings).await.unwrap();
+    people::configure(ledger, &settings).await.unwrap();
     let automatic = [deploys.then_some(Mode::Deploy), destroys.then_some(Mode::Destroy)];
     witness(|witness| witness.automatic = automatic.into_iter().flatten().collect());
+    plans_expire
+}
 
-    world(|world| world.fault_rate = [5, 20, 50, 100][fastrand::usize(..4)]);
+/// Returns how each run ended.
+async fn play(names: &[WorkspaceName]) -> Vec<String> {
+    let upgrade_at = Duration::from_secs(if chance(15) { fastrand::u64(5..60) } else { 0 });
+    world(|world| world.upgrade_at = upgrade_at);
+    let (founder, ledger) =
+        (Process::new("founder").ledger(Duration::ZERO), Process::new("observer").ledger(Duration::ZERO));
+    let mut plans_expire = Vec::new();
+    for name in names {
+        plans_expire.push(about(name.clone(), set_up(&founder)).await);
+    }
+
+    let is_flooded = fastrand::u32(..200) == 0;
+    world(|world| world.fault_rate = if is_flooded { 1 } else { [5, 20, 50, 100][fastrand::usize(..4)] });
     let spread = [100, 30_000, 120_000][fastrand::usize(..3)];
-    for _ in 0..fastrand::u32(2..5) {
-        start("submitter", spread, people::submit);
+    for name in names {
+        (0..fastrand::u32(2..5)).for_each(|_| start(name, "submitter", spread, people::submit));
+        for _ in 0..if chance(40) { fastrand::u32(2..8) } else { 0 } {
+            let name = name.clone();
+            spawn(async move {
+                tokio::time::sleep(upgrade_at).await;
+                start(&name, "administrator", spread.max(20_000), people::administer);
+            });
+        }
+    }
+    if is_flooded {
+        start(&names[0], "submitter", spread, people::flood);
     }
     for tick in 0.. {
         let is_troubled = elapsed() < TROUBLED_TIME;
-        let is_diligent = !plans_expire || chance(30);
-        start("person", 15_000, async move |ledger| people::attend(ledger, is_troubled, is_diligent).await);
+        for (name, plans_expire) in names.iter().zip(&plans_expire) {
+            let is_diligent = !plans_expire || chance(30);
+            start(name, "person", 15_000, async move |ledger| people::attend(ledger, is_troubled, is_diligent).await);
+        }
         if tick % 3 == 2 {
-            start("sweep", 15_000, post::sweep);
+            start(&names[0], "sweep", 15_000, post::sweep);
         }
         tokio::time::sleep(Duration::from_secs(20)).await;
         if elapsed() >= TROUBLED_TIME {
@@ -85,20 +113,35 @@ async fn play() -> Vec<String> {
         if world(|world| world.violation.is_some()) {
             return Vec::new();
         }
-        if is_at_rest() {
+        if names.iter().all(is_at_rest) {
             break;
         }
-        assert!(elapsed() < PATIENCE, "a run never ended: {:?}", ledger.workspace(&workspace()).await);
+        assert!(elapsed() < PATIENCE, "a run never ended in {:?}", names.iter().find(|name| !is_at_rest(name)));
     }
     world(|world| (world.fault_rate, world.outage_until) = (0, Duration::ZERO));
-    audit(&ledger).await.unwrap()
+    let mut endings = Vec::new();
+    for name in names {
+        endings.extend(about(name.clone(), audit(&ledger)).await.unwrap());
+    }
+    audit_list_of_all_runs(&ledger).await.unwrap();
+    endings
+}
+
+async fn audit_list_of_all_runs(ledger: &Ledger) -> Result<()> {
+    let ids = async || {
+        Result::Ok(BTreeSet::from_iter(ledger.page_of_runs(None, None, 1000).await?.0.into_iter().map(|run| run.id)))
+    };
+    let from_each_workspace = ids().await?;
+    ledger.list_all_earlier_runs().await?;
+    assert_eq!(ids().await?, from_each_workspace, "the list of all runs is not whole");
+    Ok(())
 }
 
 /// It looks straight at the records, where no fault reaches.
-fn is_at_rest() -> bool {
+fn is_at_rest(name: &WorkspaceName) -> bool {
     world(|world| {
         world.busy == 0 && world.post.dead_letters.is_empty() && {
-            let body = &world.records[&layout::workspace(&workspace())].body;
+            let body = &world.records[&layout::workspace(name)].body;
             let item: Item = layout::decode("the workspace", body.as_bytes()).unwrap();
             let found = item.workspace;
             found.open_runs.is_empty() && found.lease.is_none() && found.handover.is_none() && found.hold.is_none()
@@ -119,7 +162,9 @@ async fn audit(ledger: &Ledger) -> Result<Vec<String>> {
     let mut releases = BTreeSet::new();
     for run in &runs {
         witness(|witness| witness.check_ending(run));
-        let is_submission = run.parent.is_none() && run.mode != Mode::State && run.trail[0].status != Status::Failed;
+        let is_submission = run.parent.is_none()
+            && matches!(run.mode, Mode::Deploy | Mode::Destroy | Mode::Preview)
+            && run.trail[0].status != Status::Failed;
         assert!(!is_submission || releases.insert(&run.release), "one submission became two runs, one is {}", run.id);
     }
     assert!(!witness(|witness| witness.has_unsaved_objects), "the state lacks objects, and nothing says so");

@@ -60,6 +60,11 @@ pub struct Witness {
     latest_applied: Option<ReleaseName>,
     releases: BTreeMap<RunId, ReleaseName>,
     statuses: BTreeMap<String, Status>,
+    deletions: u64,
+    /// Who asked for the instances that are new in each run's latest plan. Each asks for one.
+    requesters: BTreeMap<RunId, Vec<String>>,
+    /// Those whose instance was in a plan that was declined.
+    declined: BTreeSet<String>,
 }
 
 impl Witness {
@@ -82,7 +87,8 @@ impl Witness {
     }
 
     pub fn is_outdated(&self, run: &Run) -> bool {
-        self.submissions.values().any(|other| other.is_accepted && self.submission(run).is_older_than(other))
+        run.mode.is_ordered()
+            && self.submissions.values().any(|other| other.is_accepted && self.submission(run).is_older_than(other))
     }
 
     pub fn leash(&mut self, process: Process, until: Duration) {
@@ -113,6 +119,10 @@ impl Witness {
 
     pub fn run_stored(&mut self, serial: &str, status: Status) {
         let before = self.statuses.insert(serial.to_owned(), status);
+        if before == Some(Status::Planned) && matches!(status, Status::Aborted | Status::Cancelled) {
+            let of_run = self.requesters.iter().filter(|(run, _)| run.serial() == serial);
+            self.declined.extend(of_run.flat_map(|(_, requesters)| requesters.clone()));
+        }
         assert!(
             before.is_none_or(|before| !before.has_ended() || before == status),
             "run {serial} was {before:?} and became {status}"
@@ -124,24 +134,43 @@ impl Witness {
         self.releases.extend(run.release.clone().map(|release| (run.id.clone(), release)));
     }
 
+    /// No plan from before is of the namesake's state.
+    pub fn deleted(&mut self) {
+        (self.deletions, self.states_stored) = (self.deletions + 1, self.states_stored + 1);
+    }
+
+    pub fn planned_instances(&mut self, run: &Run, requesters: Vec<String>) {
+        for who in &requesters {
+            assert!(run.submitters.contains(who), "{who} could approve {}, which has their instance", run.id);
+        }
+        self.requesters.insert(run.id.clone(), requesters);
+    }
+
     pub fn applying(&mut self, run: &Run, plan_fence: u64) {
-        let (id, submission) = (&run.id, self.submission(run));
+        let id = &run.id;
         assert!(self.applies.insert(id.clone(), false).is_none(), "{id} was applied twice");
-        // Whoever approves a run of a release also approves a later plan of it that has no changes.
+        let planned_on = self.plans.get(&(id.clone(), plan_fence));
+        assert!(planned_on == Some(&self.states_stored), "{id} applied a plan of another state");
+        assert!(!self.has_unsaved_objects, "{id} was applied although the state lacks objects");
+        assert!(run.mode != Mode::Drift, "the drift run {id} was applied");
+        if run.mode == Mode::Instances {
+            assert!(self.was_asked(id, Verdict::Approve), "{id} was applied without approval");
+            let declined = self.requesters.get(id).into_iter().flatten().find(|who| self.declined.contains(*who));
+            return assert_eq!(declined, None, "{id} made an instance that was declined");
+        }
+        let submission = self.submission(run);
+        // Whoever approves a run of a release also approves a later plan of it that has no changes, or the same.
         let approves = |(other, verdict): &(RunId, Verdict)| {
             matches!(verdict, Verdict::Approve | Verdict::ApproveIfEmpty)
                 && self.releases.get(other) == run.release.as_ref()
         };
         let is_approved = self.was_asked(id, Verdict::Approve)
-            || run.has_empty_plan() && self.verdicts.iter().any(approves)
+            || (run.has_empty_plan() || run.parent.is_some()) && self.verdicts.iter().any(approves)
             || !submission.manual && self.automatic.contains(&submission.mode);
         assert!(is_approved && submission.mode != Mode::Preview, "{id} was applied without approval");
         let latest = std::mem::replace(&mut self.latest_applied, run.release.clone());
         let is_older = latest.as_ref().is_some_and(|latest| submission.is_older_than(&self.submissions[latest]));
         assert!(!is_older, "an older deploy won: {id} was applied after {latest:?}");
-        let planned_on = self.plans.get(&(id.clone(), plan_fence));
-        assert!(planned_on == Some(&self.states_stored), "{id} applied a plan of another state");
-        assert!(!self.has_unsaved_objects, "{id} was applied although the state lacks objects");
     }
 
     pub fn applied(&mut self, run: &RunId) {
@@ -153,7 +182,8 @@ impl Witness {
         let (id, status) = (&run.id, run.status);
         assert!(status.has_ended(), "{id} never ended: it is {status}");
         for (ending, verdict) in [(Status::Cancelled, Verdict::Cancel), (Status::Aborted, Verdict::Abort)] {
-            assert!(status != ending || self.was_asked(id, verdict), "{id} is {status}, and nobody asked for that");
+            let is_asked = self.was_asked(id, verdict) || (verdict == Verdict::Abort && self.deletions > 0);
+            assert!(status != ending || is_asked, "{id} is {status}, and nobody asked for that");
         }
         if run.mode == Mode::State {
             return;
@@ -173,7 +203,7 @@ impl Witness {
                 && other.mode != Mode::Preview
                 && !other.is_older_than(&self.submission(run))
         };
-        let has_successor = self.submissions.iter().any(may_be_later);
+        let has_successor = !run.mode.is_ordered() || self.submissions.iter().any(may_be_later);
         assert!(status != Status::Superseded || has_successor, "an older deploy won: it superseded {id}");
     }
 }

@@ -1,11 +1,13 @@
 //! What all the processes of one schedule share. A schedule has a thread to itself, and so has its world.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash};
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::time::Duration;
 
 use furrow_shared::Timestamp;
@@ -31,7 +33,12 @@ pub struct World {
     /// Tasks that may still do something.
     pub busy: usize,
     pub last_number: u64,
-    pub witness: Witness,
+    pub witnesses: BTreeMap<WorkspaceName, Witness>,
+    /// The one that the running task is about.
+    pub current: Option<WorkspaceName>,
+    /// Until then, each process that starts is of the release that knows only format 1.
+    pub upgrade_at: Duration,
+    pub older: BTreeSet<Process>,
     /// How often each noteworthy thing happened.
     pub tally: BTreeMap<&'static str, u64>,
     /// Of everything that happened and when, to tell whether two schedules were the same.
@@ -50,11 +57,28 @@ pub fn world<T>(visit: impl FnOnce(&mut World) -> T) -> T {
 }
 
 pub fn witness<T>(visit: impl FnOnce(&mut Witness) -> T) -> T {
-    world(|world| visit(&mut world.witness))
+    let name = workspace();
+    world(|world| visit(world.witness(name.as_str())))
+}
+
+impl World {
+    pub fn witness(&mut self, name: &str) -> &mut Witness {
+        self.witnesses.entry(name.parse().unwrap()).or_default()
+    }
 }
 
 pub fn workspace() -> WorkspaceName {
-    "prod".parse().unwrap()
+    world(|world| world.current.clone().unwrap())
+}
+
+/// Makes `task`, and all that it starts, be about one workspace.
+pub async fn about<T>(name: WorkspaceName, task: impl Future<Output = T>) -> T {
+    let mut task = pin!(task);
+    poll_fn(|context| {
+        world(|world| world.current = Some(name.clone()));
+        task.as_mut().poll(context)
+    })
+    .await
 }
 
 /// The true time since the schedule began.
@@ -108,6 +132,7 @@ pub async fn pause(milliseconds: Range<u64>) {
 /// Starts a task that the schedule waits for.
 pub fn spawn(task: impl Future + 'static) {
     world(|world| world.busy += 1);
+    let task = about(workspace(), task);
     tokio::task::spawn_local(async {
         watch(task).await;
         world(|world| world.busy -= 1);

@@ -58,7 +58,9 @@ impl Masker {
     /// The secrets that `traces` are of, where `state` still holds them.
     pub fn retrace(&self, traces: &Traces, state: &[u8]) -> BTreeSet<String> {
         let mut lengths = HashMap::<u16, BTreeSet<usize>>::default();
-        traces.iter().for_each(|trace| drop(lengths.entry(trace.ends.0).or_default().insert(trace.length)));
+        for trace in traces {
+            lengths.entry(trace.ends.0).or_default().insert(trace.length);
+        }
         let shapes = foldhash::HashSet::from_iter(traces.iter().map(|trace| (trace.ends, trace.length)));
         let mut found = BTreeSet::new();
         let mut search = |text: &str| {

@@ -226,8 +226,16 @@ mod tests {
             "after_unknown": {"inside": true},
             "before_sensitive": {"input": true},
         });
-        let expected =
-            ["copy: (sensitive) > ", "inside: (sensitive) > (known after apply)", "line: a (sensitive) b > "];
+        let mut copies = serde_json::from_str::<Values>(&change.to_string()).unwrap().copies();
+        copies.sort();
+        copies.dedup();
+        assert_eq!(copies, ["4821", "long-enough"]);
+        let expected = [
+            "copy: (sensitive) > ",
+            "input: (sensitive) > (sensitive)",
+            "inside: (sensitive) > (known after apply)",
+            "line: a (sensitive) b > ",
+        ];
         assert_eq!(rows(change), expected);
     }
 }

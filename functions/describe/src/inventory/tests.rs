@@ -134,6 +134,53 @@ async fn answers_are_right_before_during_and_after_an_indexing_that_stops() {
 }
 
 #[tokio::test]
+async fn an_indexing_that_keeps_being_cut_off_still_ends() {
+    let home = Home::new();
+    let name = home.publish("w", "data", 0..500).await;
+    home.meter.most_written.store(100, Ordering::SeqCst);
+    for _ in 0..3 {
+        home.meter.written.store(0, Ordering::SeqCst);
+        let _ = home.ledger.index(&name).await;
+    }
+    assert!(home.ledger.workspace(&name).await.unwrap().is_indexed());
+    for id in 0..500 {
+        assert_eq!(home.find(None, Some(&format!("w-{id}"))).await.0, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_page_of_all_runs_reads_as_much_however_many_workspaces_there_are() {
+    let (home, mut read) = (Home::new(), Vec::new());
+    for number in 0..40 {
+        home.publish(&format!("w{number}"), "data", 0..0).await;
+        home.ledger.list_all_earlier_runs().await.unwrap();
+        home.meter.read.store(0, Ordering::SeqCst);
+        assert_eq!(home.ledger.page_of_runs(None, None, 1).await.unwrap().0.len(), 1);
+        read.push(home.meter.read.load(Ordering::SeqCst));
+    }
+    assert_eq!(read, [read[0]; 40]);
+}
+
+#[tokio::test]
+async fn pages_give_each_resource_once_and_refuse_a_cursor_that_is_made_up() {
+    let home = Home::new();
+    let workspace = Some(home.publish("w", "é", 0..4500).await);
+    let page = async |after| {
+        resources(&home.ledger, &ResourceFilter { workspace: workspace.clone(), after, ..Default::default() }).await
+    };
+    let (mut ids, mut after) = (Vec::new(), None);
+    while ids.is_empty() || after.is_some() {
+        let answer = page(after).await.unwrap();
+        ids.extend(answer.resources.into_iter().flat_map(|view| view.resource.id));
+        after = answer.next;
+    }
+    assert_eq!(ids, Vec::from_iter((0..4500).map(|id| format!("w-{id}"))));
+    for offset in [25, 9_999_999, usize::MAX] {
+        assert!(page(Some(format!("w.1.{offset}"))).await.unwrap_err().to_string().contains("`after` takes"));
+    }
+}
+
+#[tokio::test]
 async fn pages_stay_with_the_version_that_they_began_in() {
     let home = Home::new();
     home.index("w", "old", 0..1500).await;
