@@ -13,7 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
@@ -215,5 +215,5 @@ if __name__ == "__main__":
             else:
                 start = {"http_server": http_server, "ssh_server": ssh_server}[function]
                 servers.append(running.enter_context(start(**arguments)))
-                answer = asdict(servers[-1])
+                answer = {**vars(servers[-1]), "change_host_key": None}
             print(json.dumps(answer), flush=True)

@@ -64,6 +64,9 @@ impl Change {
         if let Some(lease) = lease {
             return refuse(format!("run {} is working; wait for it or cancel it", lease.run));
         }
+        if let Some(dead) = self.workspace.open_runs.iter().find(|run| run.awaits_repair) {
+            return refuse(format!("the state still lacks what run {} made; wait until that has ended", dead.id));
+        }
         if hold.is_some() {
             return refuse(format!("it is held; run `furrow recover -w {name}` first"));
         }

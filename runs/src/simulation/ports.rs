@@ -4,6 +4,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use furrow_shared::event::Event;
+use furrow_shared::name::{ReleaseName, RunId};
 use furrow_shared::run::Phase;
 use furrow_shared::status::Status;
 use furrow_store::{
@@ -62,7 +63,9 @@ impl Records for Process {
 fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
     #[derive(Deserialize)]
     struct StoredRun {
+        id: RunId,
         status: Status,
+        release: Option<ReleaseName>,
     }
 
     furrow_store::check_limits(writes).unwrap();
@@ -91,7 +94,7 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
                     world.witness(name).state_stored(process);
                 } else if let Some(name) = record.key.partition.strip_prefix("runs#") {
                     let run: StoredRun = layout::decode("a run", record.body.as_bytes()).unwrap();
-                    world.witness(name).run_stored(&record.key.sort, run.status);
+                    world.witness(name).run_stored(run.id, run.release, run.status);
                 }
                 world.records.insert(record.key.clone(), record.clone());
             }

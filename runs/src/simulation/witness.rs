@@ -59,7 +59,7 @@ pub struct Witness {
     applies: BTreeMap<RunId, bool>,
     latest_applied: Option<ReleaseName>,
     releases: BTreeMap<RunId, ReleaseName>,
-    statuses: BTreeMap<String, Status>,
+    statuses: BTreeMap<RunId, Status>,
     deletions: u64,
     /// Who asked for the instances that are new in each run's latest plan. Each asks for one.
     requesters: BTreeMap<RunId, Vec<String>>,
@@ -117,21 +117,20 @@ impl Witness {
         self.has_unsaved_objects = false;
     }
 
-    pub fn run_stored(&mut self, serial: &str, status: Status) {
-        let before = self.statuses.insert(serial.to_owned(), status);
+    pub fn run_stored(&mut self, id: RunId, release: Option<ReleaseName>, status: Status) {
+        self.releases.extend(release.map(|release| (id.clone(), release)));
+        let before = self.statuses.insert(id.clone(), status);
         if before == Some(Status::Planned) && matches!(status, Status::Aborted | Status::Cancelled) {
-            let of_run = self.requesters.iter().filter(|(run, _)| run.serial() == serial);
-            self.declined.extend(of_run.flat_map(|(_, requesters)| requesters.clone()));
+            self.declined.extend(self.requesters.get(&id).into_iter().flatten().cloned());
         }
         assert!(
             before.is_none_or(|before| !before.has_ended() || before == status),
-            "run {serial} was {before:?} and became {status}"
+            "run {id} was {before:?} and became {status}"
         );
     }
 
     pub fn planned(&mut self, run: &Run, fence: u64) {
         self.plans.insert((run.id.clone(), fence), self.states_stored);
-        self.releases.extend(run.release.clone().map(|release| (run.id.clone(), release)));
     }
 
     /// No plan from before is of the namesake's state.
