@@ -109,7 +109,9 @@ def test_a_sensitive_variable_is_sealed_and_a_new_value_deploys(reader, source):
     reader.sees_none_of("first-canary-1", "second-canary-2")
 
 
-def test_a_generated_password(reader, source):
+@pytest.mark.parametrize("proxy", ["true", "false"])
+def test_a_generated_password(reader, source, proxy):
+    reader.home.set(reader.workspace, f"provider_proxy={proxy}")
     text = 'resource "random_password" "db" {\n length = 24\n special = false\n}'
     directory = source({"main.tf": text + COPIES % {"value": "random_password.db.result"}})
     passwords = []
@@ -119,6 +121,7 @@ def test_a_generated_password(reader, source):
         passwords += re.findall(r"app:(\w{24})@", reader.home.outputs(reader.workspace)["dsn"])
     reader.run("destroy", "--auto-approve")
     assert len(set(passwords)) == 2
+    assert any(b"(local-exec): (sensitive)" in body for _, body in reader.printed)
     reader.sees_none_of(*passwords)
 
 

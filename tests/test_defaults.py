@@ -28,6 +28,8 @@ def test_a_setting_approves_no_wipe(home, workspace, source):
     for count in (4, 0):
         waiting = apply(count)
         assert waiting["status"] == "planned" and "`auto_approve` does not" in waiting["warning"]
+    refused = home.run("apply", source(resources("a", 0)), "-w", workspace, ok=False).stderr
+    assert "right source" in refused and "--auto-approve" not in refused
     home.set(workspace, "auto_approve_destroy=true")
     assert apply(0)["status"] == "applied"
 
@@ -52,6 +54,12 @@ def test_a_published_state_replaces_only_its_own_copies(embedded, moto, workspac
         home.set(name, f"publish_state=s3://{workspace}/state")
     assert home.apply(HELLO, "first")["warning"] is None
     assert "did not write" in home.apply(HELLO, "second")["warning"]
+    s3.put_object(Bucket=workspace, Key="other", Body=json.dumps(home.state("second")))
+    home.set("third", f"publish_state=s3://{workspace}/other")
+    assert "did not write" in home.apply(HELLO, "third")["warning"]
+    clone = json.dumps(home.state("first"))
+    home.run("state", "push", "-", "--force", "-w", "second", input=clone)
+    assert "did not write" in home.apply(HELLO, "second", "--var", "name=clone")["warning"]
     assert home.apply(HELLO, "first", "--var", "name=again")["warning"] is None
     assert home.json("state", "rollback", "1", "-w", "first")["warning"] is None
     published = s3.get_object(Bucket=workspace, Key="state")["Body"].read()

@@ -76,6 +76,8 @@ def test_another_state_in_an_own_backend_is_never_taken_by_accident(embedded, so
         embedded.set(name, "state=own")
         embedded.apply(of(name), name)
     embedded.plan(of("staging"), "prod", "--preview")
+    # A partial block, or one that has been accepted, tells nothing.
+    embedded.set("prod", "backend=" + embedded.workspace("staging")["settings"]["backend"])
     assert "another state" in embedded.plan(of("staging"), "prod", ok=False)["error"]
     assert list(embedded.resources("prod")) == ["terraform_data.prod"]
     embedded.run("state", "migrate", "--to", "own", "--force", of("staging"), "-w", "prod")

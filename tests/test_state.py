@@ -99,7 +99,7 @@ def test_a_state_that_cannot_be_read_is_never_taken_for_none(home, workspace):
     with home.refusing_states(workspace):
         run = home.plan(HELLO, workspace, ok=False)
     assert (run["status"], run["changes"]) == ("failed", None)
-    assert "The state cannot be read" in home.run("run", "logs", run["id"]).stdout
+    assert "cannot read" in run["error"] and f"states/{workspace}/versions" in run["error"]
 
 
 def test_an_encrypted_state_is_kept_and_never_shown_as_empty(embedded, source):

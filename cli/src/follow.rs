@@ -101,6 +101,9 @@ impl<'a> Follower<'a> {
     pub fn ending(&self, run: &Run) -> String {
         match run.error.as_ref().filter(|error| run.status != Status::Failed || !self.progress.has_shown(error)) {
             Some(error) => format!("run {} is {}: {error}", run.id, run.status),
+            None if run.status == Status::Cancelled && run.mode.is_ordered() => {
+                format!("run {0} is cancelled; `furrow run retry {0}` plans what is left", run.id)
+            }
             None => format!("run {} is {}", run.id, run.status),
         }
     }

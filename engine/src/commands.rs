@@ -131,7 +131,7 @@ impl Engine {
         let plan = vec![self.directory.plan_file().into()];
         if self.binary.can(Capability::VariablesAtApply) {
             flags.extend(self.variable_flags());
-        } else if self.encrypts_state()? {
+        } else if self.uses_encryption()? {
             // The plan holds the variables, but one may be the key to the plan itself.
             return self.run_with_variables([flags, plan], Output::Events).await;
         }
@@ -167,8 +167,18 @@ impl Engine {
 
     /// Whether OpenTofu encrypts this source's state, which its `state pull` then decrypts. Call it after `init`.
     pub fn encrypts_state(&self) -> Result<bool> {
+        self.encrypts(&["state"])
+    }
+
+    /// Of the state, or of the plan that holds a copy of it.
+    pub fn uses_encryption(&self) -> Result<bool> {
+        self.encrypts(&["state", "plan"])
+    }
+
+    fn encrypts(&self, any_of: &[&str]) -> Result<bool> {
+        let files = self.directory.files(is_configuration_file)?;
         Ok(self.environment.get(OsStr::new("TF_ENCRYPTION")).is_some_and(|text| !text.is_empty())
-            || state::is_encrypted(&self.directory.files(is_configuration_file)?))
+            || any_of.iter().any(|what| state::encrypts(&files, what)))
     }
 
     /// Prints the value of a template of the root module, quoted, on the last line. Null is empty text.

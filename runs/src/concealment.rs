@@ -75,7 +75,8 @@ impl Tenure {
         let mut found = self.masker().retrace(&earlier, state);
         found.retain(|secret| !self.concealed().plain.contains(secret));
         self.conceal(found);
-        let (marked, mut masker) = (private_texts(state), self.masker().of_secrets());
+        let (mut marked, mut masker) = (private_texts(state), self.masker().of_secrets());
+        marked.retain(|value| !self.concealed().plain.contains(value));
         self.conceal_marked(&marked);
         masker.add_marked(&marked);
         let traces = masker.traces_in(state);

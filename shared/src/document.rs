@@ -114,6 +114,17 @@ pub fn flat_pairs(bytes: &[u8]) -> Result<Vec<(String, String)>, DocumentError> 
     Ok(pairs)
 }
 
+/// As a variable of a collection's type takes it. The engine converts each text to the type inside.
+fn expression(node: &Node) -> String {
+    let entry = |(key, item): &(String, Node)| format!("{} = {}", crate::hcl::string(key), expression(item));
+    match &node.value {
+        Value::Null => "null".to_owned(),
+        Value::Scalar { text, .. } => crate::hcl::string(text),
+        Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(expression)).join(", ")),
+        Value::Map(entries) => format!("{{{}}}", Vec::from_iter(entries.iter().map(entry)).join(", ")),
+    }
+}
+
 fn flatten(
     entries: &[(String, Node)],
     prefix: &str,
@@ -129,6 +140,7 @@ fn flatten(
         }
         let text = match &node.value {
             Value::Null => String::new(),
+            Value::List(_) | Value::Map(_) if prefix == "var." => expression(node),
             Value::Scalar { text, .. } => text.clone(),
             Value::List(items) => {
                 let texts: Option<Vec<_>> = items.iter().map(Node::text).collect();

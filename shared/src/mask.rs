@@ -4,6 +4,7 @@
 //! only as the secrets and the text do.
 
 mod fingerprints;
+mod folded;
 pub mod marks;
 mod names;
 mod parts;
@@ -28,6 +29,7 @@ use crate::digest::DigestKey;
 pub const MASK: &str = "(sensitive)";
 /// Masking anything shorter would spoil ordinary text, and so give the secret away.
 const SHORTEST: usize = 4;
+const SHORTEST_MARKED_LINE: usize = 32;
 
 /// Cheap to clone. Any run of white space in a secret matches any other.
 #[derive(Clone, Default)]
@@ -51,11 +53,13 @@ impl Masker {
     }
 
     pub fn add_secrets(&mut self, secrets: impl IntoIterator<Item = String>) {
-        secrets.into_iter().for_each(|secret| Patterns::add(&mut self.secrets, &secret));
+        let texts = secrets.into_iter().flat_map(|secret| parts::of(&secret).into_iter().chain([secret]));
+        texts.for_each(|text| Patterns::add(&mut self.secrets, &text, SHORTEST));
     }
 
+    /// A marked file or document also holds hosts and stages, so its parts and short lines are left alone.
     pub fn add_marked(&mut self, values: &[String]) {
-        values.iter().for_each(|value| Patterns::add(&mut self.marked, value));
+        values.iter().for_each(|value| Patterns::add(&mut self.marked, value, SHORTEST_MARKED_LINE));
     }
 
     /// The same, less the marked values.
@@ -77,6 +81,7 @@ impl Masker {
         let mut spans = self.whole_secrets(text);
         for patterns in [&self.secrets, &self.marked] {
             spans.extend(patterns.wrapped.find(text));
+            spans.extend(patterns.folded.find(text));
         }
         let mut spans = merged(text, spans);
         spans.retain(|span| !self.names.cover(text, span));

@@ -139,10 +139,11 @@ impl Changes {
         }
     }
 
-    /// Whether `planned` destroys all of so many objects for good, or takes down over half of ten or more.
+    /// Whether `planned` destroys or forgets all of so many objects, or takes down over half of ten or more.
     pub fn is_wipe(planned: &[PlannedChange], objects: u64) -> bool {
         let deleted = || planned.iter().filter(|change| change.does("delete"));
-        let for_good = deleted().filter(|change| !change.does("create")).count() as u64;
+        let for_good =
+            planned.iter().filter(|change| matches!(change.effect(), Effect::Destroy | Effect::Forget)).count() as u64;
         let current = deleted().filter(|change| change.deposed.is_none()).count() as u64;
         (objects > 0 && for_good >= objects) || (objects >= 10 && 2 * current > objects)
     }
@@ -173,6 +174,7 @@ mod tests {
             Changes::is_wipe(&vec![change; count], objects)
         };
         let (destroy, replace) = (&["delete"][..], &["delete", "create"][..]);
+        assert!(is_wipe(&["forget"], 3, 3) && !is_wipe(&["forget"], 9, 10));
         assert!(is_wipe(destroy, 1, 1) && is_wipe(destroy, 6, 10) && is_wipe(replace, 6, 10));
         assert!(
             !is_wipe(destroy, 8, 9) && !is_wipe(destroy, 5, 10) && !is_wipe(replace, 1, 1) && !is_wipe(destroy, 0, 0)

@@ -196,6 +196,9 @@ pub struct SavedPlan {
     /// It destroys all of the workspace, or over half of ten objects or more.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_wipe: bool,
+    /// Its apply makes a sensitive value, such as a password.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub makes_secrets: bool,
     /// Where the source's backend block says that its state is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend: Option<String>,

@@ -282,9 +282,12 @@ pub fn age(text: &str) -> Result<u64, String> {
 
 fn seconds_within(text: &str, least: u64, most: u64) -> Result<u64, String> {
     let duration = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    (duration.ok().map(|duration| duration.as_secs()))
-        .filter(|seconds| (least..=most).contains(seconds))
-        .ok_or_else(|| format!("expected a time from {least}s to {}d, such as 15m or 7d, not {text:?}", most / DAY))
+    (duration.ok().map(|duration| duration.as_secs())).filter(|seconds| (least..=most).contains(seconds)).ok_or_else(
+        || {
+            let least = if least == DAY { "1d".to_owned() } else { format!("{least}s") };
+            format!("expected a time from {least} to {}d, such as 36h or 7d, not {text:?}", most / DAY)
+        },
+    )
 }
 
 #[cfg(test)]
@@ -316,7 +319,7 @@ mod tests {
         assert!(refusal("role", "deploy").contains("arn:aws:iam"));
         assert!(refusal("env.TF_LOG", "1").contains("furrow sets that"));
         assert!(refusal("var", "1").contains("`var.NAME=VALUE`"));
-        assert!(refusal("retention", "30").contains("from 86400s"));
+        assert!(refusal("retention", "30").contains("from 1d"));
         let mut settings = Settings::default();
         let full = (0..20).find_map(|number| settings.set(&format!("var.v{number}"), &"x".repeat(2000)).err());
         assert!(full.unwrap().message.contains("32 KiB"));

@@ -25,8 +25,11 @@ pub(crate) fn private<'a>(source: &Source, top: &str, mut files: BTreeSet<&'a st
     files.retain(|path| paths::below(base, path).is_some() && (!source.is_checkout || is_overlaid(path)));
     let mut walk = Walk { source, base, levels: Vec::new(), pattern_bytes: 0 };
     let mut matched = BTreeSet::new();
+    let is_users = source.is_in_checkout && !source.is_checkout;
+    let ignored = BTreeSet::from_iter(if is_users { tracked::ignored(top) } else { Vec::new() });
     for path in files {
-        matched.extend(walk.matches(path)?.then_some(path));
+        let is_ignored = paths::ancestors(path).any(|above| ignored.contains(above));
+        matched.extend((walk.matches(path)? || is_ignored).then_some(path));
     }
     if source.is_in_checkout && !matched.iter().all(|path| is_overlaid(path)) {
         for path in tracked::files(&source.boundary).iter().filter(|path| !is_overlaid(path)) {

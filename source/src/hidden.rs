@@ -112,7 +112,22 @@ pub(crate) fn files_with_values(
             found.push(file.path);
         }
     }
+    // The engine takes no value from a comment, an editor's backup or a test, but a reader would.
+    let is_relative =
+        |name: &str| [".tfvars", ".tftest.", ".tofutest."].iter().any(|part| name.to_lowercase().contains(part));
+    for file in named(source, selection, |name| is_relative(name).then_some(()))? {
+        let is_harmless = file.read(source)?.is_some_and(|bytes| {
+            let text = text_of(&bytes);
+            let mut words = text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+            !words.any(|word| !word.is_empty() && hidden.contains(word))
+        });
+        found.extend((!is_harmless).then_some(file.path));
+    }
     Ok(found)
+}
+
+fn text_of(bytes: &[u8]) -> String {
+    text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
 }
 
 /// A file, and the name that it is read under: its own, or a link's.
@@ -151,7 +166,7 @@ fn named<'a, K: Ord>(
 
 /// Spares most files from being parsed. JSON may spell any letter as an escape.
 fn may_spell(bytes: &[u8], words: &[&str]) -> bool {
-    let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    let text = text_of(bytes);
     words.iter().any(|word| text.contains(word)) || text.contains("\\u00")
 }
 

@@ -3,6 +3,7 @@
 use furrow_shared::digest::sha256;
 use furrow_shared::settings::{StateHome, split_s3_address};
 use furrow_shared::tfstate::{State, StateError, mentions, stand_in};
+use furrow_store::aws::ForeignObject;
 
 use crate::{Halt, Result, Session, Workbench};
 
@@ -97,7 +98,7 @@ impl Session<'_> {
         if let Some((bucket, key)) = address.and_then(split_s3_address)
             && let Err(halt) = self.publish_to(bucket, key).await
         {
-            self.warn(format!("the state was saved, but its copy for `publish_state` was not: {halt}"));
+            self.warn(format!("the copy for `publish_state` was not written, though furrow has the state: {halt}"));
         }
     }
 
@@ -108,10 +109,12 @@ impl Session<'_> {
             return Err(Halt::failed("it is encrypted in your backend, and furrow keeps no copy; read it from there"));
         }
         let aws = self.worker.aws().await?;
-        let (there, etag) = aws.foreign_object(bucket, key).await?.unzip();
-        if let Some(there) = there.filter(|there| !there.is_empty()) {
+        let ForeignObject { body: there, etag, owner } = aws.foreign_object(bucket, key).await?.unwrap_or_default();
+        if !there.is_empty() {
             let digest = sha256(&there);
-            if digest == current.sha256 {
+            // A workspace that began as a copy of another has its lineage, and some of its states.
+            let is_anothers = owner.is_some_and(|owner| owner != name.as_str());
+            if digest == current.sha256 && !is_anothers {
                 return Ok(());
             }
             let is_earlier = State::parse(&there)
@@ -121,15 +124,16 @@ impl Session<'_> {
                 let versions = ledger.state_versions(name, None, RECENT_VERSIONS).await?;
                 Result::Ok(versions.iter().any(|(_, version)| version.sha256 == digest))
             };
-            if !is_earlier && !was_own().await? {
+            if is_anothers || !(is_earlier || was_own().await?) {
                 return Err(Halt::failed(format!(
                     "s3://{bucket}/{key} holds something that this workspace did not write; choose another key, or remove that"
                 )));
             }
         }
-        let state = ledger.state_bytes(name, &current).await?;
+        let copy =
+            ForeignObject { body: ledger.state_bytes(name, &current).await?, etag, owner: Some(name.to_string()) };
         // No fence reaches another bucket, so make sure of the lease at the last moment.
         self.tenure.renew().await?;
-        Ok(aws.replace_object(bucket, key, etag, state).await?)
+        Ok(aws.replace_object(bucket, key, copy).await?)
     }
 }

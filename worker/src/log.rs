@@ -1,6 +1,7 @@
 //! Stores a run's log as it is spoken. A line is durable within a fraction of a second, and so tells of what no proxy sees.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use furrow_runs::Tenure;
@@ -31,6 +32,8 @@ pub struct Log {
     /// `None` closes the log.
     entries: mpsc::UnboundedSender<Option<Entry>>,
     closing: std::sync::Arc<tokio::sync::Notify>,
+    /// The engine's lines that wait until their secrets are known.
+    held: std::sync::Arc<Mutex<Option<Vec<Line>>>>,
 }
 
 pub struct Writer {
@@ -46,6 +49,18 @@ impl Log {
         let _ = self.entries.send(Some(Entry { at: Timestamp::now(), phase: self.phase, line }));
     }
 
+    /// Lines about an object's progress always pass, because a crash is read from them.
+    pub fn write_engines(&self, line: Line) {
+        match self.held().as_mut().filter(|_| line.resource.is_none()) {
+            Some(held) => held.push(line),
+            None => self.write(line),
+        }
+    }
+
+    pub fn held(&self) -> MutexGuard<'_, Option<Vec<Line>>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn say(&self, kind: Kind, message: impl Into<String>) {
         self.write(Line::new(kind, message));
     }
@@ -54,7 +69,13 @@ impl Log {
 impl Writer {
     pub fn start(tenure: Tenure, phase: Phase, brake: Brake) -> Self {
         let (entries, inbox) = mpsc::unbounded_channel();
-        let log = Log { phase, tenure: tenure.clone().into(), entries, closing: Default::default() };
+        let log = Log {
+            phase,
+            tenure: tenure.clone().into(),
+            entries,
+            closing: Default::default(),
+            held: Default::default(),
+        };
         Self {
             task: tokio::spawn(store(tenure, inbox, log.closing.clone(), (phase == Phase::Apply).then_some(brake))),
             log,

@@ -66,6 +66,21 @@ impl<'a> Session<'a> {
         self.log().say(Kind::Info, message);
     }
 
+    /// For an engine that may print a secret which furrow can learn only from its state.
+    pub fn hold_output(&self) {
+        self.say("This apply makes a sensitive value, so what its provisioners print is shown only at its end");
+        *self.log().held() = Some(Vec::new());
+    }
+
+    pub fn release_output(&self, is_safe: bool) {
+        let held = self.log().held().take();
+        match held {
+            Some(lines) if is_safe => lines.into_iter().for_each(|line| self.log().write(line)),
+            Some(_) => self.say("What the provisioners printed is dropped, because the state was not read to mask it"),
+            None => {}
+        }
+    }
+
     /// Notes something that went wrong without changing the run's result.
     pub fn warn(&self, message: String) {
         self.log().say(Kind::Warning, format!("Warning: {message}"));
@@ -116,6 +131,14 @@ impl<'a> Session<'a> {
             if report.errors.iter().any(Problem::is_missing_path_above) {
                 self.say(ABOUT_PATHS_ABOVE);
                 texts.push(ABOUT_PATHS_ABOVE);
+            }
+            let unlock = format!(
+                "If that run is dead, free its lock with `furrow state unlock ID -w {}`",
+                self.tenure.workspace.name
+            );
+            if report.errors.iter().any(Problem::is_locked_state) {
+                self.say(&unlock);
+                texts.push(&unlock);
             }
             let cause = match report.exit {
                 _ if !texts.is_empty() => texts.join("\n\n"),

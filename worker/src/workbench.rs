@@ -96,7 +96,7 @@ impl<'a> Session<'a> {
             variable_files,
             is_proxied: false.into(),
             leash: self.heartbeat.leash(),
-            on_line: Arc::new(move |line| log.write(line)),
+            on_line: Arc::new(move |line| log.write_engines(line)),
         };
         Ok(Workbench {
             _relatives: relatives,

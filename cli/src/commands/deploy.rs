@@ -189,15 +189,18 @@ async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, au
             return run::conclude(global, &follower, &view);
         }
         let (run, id) = (view.run.id.clone(), new_job_id());
+        let wipe = view.run.warning.as_ref().filter(|_| view.run.plan.as_ref().is_some_and(|plan| plan.is_wipe));
+        wipe.iter().for_each(|warning| note(format!("warning: {warning}")));
         let verdict = match (auto_approve || (is_agreed && is_same), can_ask()) {
             (true, _) => Command::Approve { run, id },
             (_, true) if is_confirmed(global, home, &view).await? => Command::Approve { run, id },
             (_, true) => Command::Abort { run, id },
             (false, false) => {
                 run::conclude(global, &follower, &view)?;
-                return Err(unsuccessful(
-                    "nothing was applied, because there is no terminal to ask at; add --auto-approve",
-                ));
+                return Err(unsuccessful(match wipe {
+                    Some(_) => "nothing was applied, because a person should read this plan first",
+                    None => "nothing was applied, because there is no terminal to ask at; add --auto-approve",
+                }));
             }
         };
         let is_approval = matches!(verdict, Command::Approve { .. });

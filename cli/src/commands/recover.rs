@@ -66,6 +66,9 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     }
     let advice = match hold.errored_state {
         true => "Publish the state that was kept with --accept-state, or go on without it with --discard-state",
+        false if hold.unrecorded.iter().any(|object| object.progress == Progress::Finished && object.id.is_none()) => {
+            "--import-finished needs an id, which some do not show. Settle each with --import ADDRESS=ID or --ignore ADDRESS"
+        }
         false => "Settle each object with --import ADDRESS=ID or --ignore ADDRESS",
     };
     let still_held = hold.reason.map(|reason| format!("`{name}` is still held: {reason}. {advice}"));

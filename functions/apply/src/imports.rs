@@ -64,7 +64,7 @@ impl Importer<'_> {
     /// Unlike the `import` command, a targeted plan evaluates only what these objects need, and allows unknown values.
     async fn by_blocks(&self, wanted: &[Wanted]) -> Result<()> {
         let engine = &self.bench.engine;
-        if engine.encrypts_state()? {
+        if engine.uses_encryption()? {
             return Err(Halt::failed("the state is encrypted"));
         }
         let block =

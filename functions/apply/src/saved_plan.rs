@@ -34,10 +34,13 @@ pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
     let applied = async {
         bench.make_material(&needs).await?;
         let before = block_in_place(|| bench.engine.directory.inventory());
+        if plan.makes_secrets && recorder.is_none() {
+            session.hold_output();
+        }
         let report = bench.apply(&run.options, recorder.as_ref()).await?;
         let outcome = Ending { session, bench: &bench, plan, recorder, report }.outcome().await;
-        // What an encrypted state has gained is masked from the next run on. That run looks again if this cannot.
-        let _ = bench.conceal_encrypted_state().await;
+        let is_saved = !matches!(outcome, Ok(Outcome::Lost(_) | Outcome::StateRefused(_)));
+        session.release_output(bench.conceal_encrypted_state().await.is_ok() && is_saved);
         if let Err(halt) = bench.keep_files(&before, release.as_ref()).await {
             session.warn(format!("the files that the apply wrote in its directory were not kept: {halt}"));
         }

@@ -18,6 +18,10 @@ const WORKSPACES_PER_PAGE: usize = 50;
 
 fn require_readable(workspace: &Workspace) -> std::result::Result<(), Refusal> {
     match &workspace.state {
+        Some(state) if state.is_stand_in() => Err(Refusal::conflict(format!(
+            "the state of `{}` is encrypted in your backend, so furrow cannot read it; ask the engine in your checkout",
+            workspace.name
+        ))),
         Some(state) if state.is_encrypted() => Err(Refusal::conflict(format!(
             "the state of `{0}` is encrypted, or too large or too deep to index, so furrow cannot read it; give `furrow state pull -w {0}` to the engine",
             workspace.name

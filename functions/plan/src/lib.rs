@@ -61,7 +61,7 @@ async fn plan_on(
     }
     let found = read_plan(session, bench, &report).await?;
     let has_changes = found.is_some();
-    let (text, Plan { changes: mut planned, others, digest, copies, objects }) =
+    let (text, Plan { changes: mut planned, others, digest, copies, objects, makes_secrets }) =
         found.unwrap_or_else(|| ("No changes.\n".to_owned(), Plan::default()));
     bench.protect_tasks(&tasks, &planned)?;
     let instances = instances.store(&planned).await?;
@@ -96,6 +96,7 @@ async fn plan_on(
         directory: session.directory_path().display().to_string(),
         slow: session.budget.and_then(|budget| slow::reason(&planned, &workspace.slow_types, budget)),
         is_wipe,
+        makes_secrets,
         backend,
         environment: workspace.settings.environment_digest(),
         unknown: Default::default(),
@@ -157,7 +158,7 @@ async fn read_plan(session: &Session<'_>, bench: &Workbench<'_>, report: &Report
     let plan = Plan::read(line, &text, is_refresh_only)
         .map_err(|error| Halt::failed(format!("the engine's plan cannot be read at column {}", error.column())))?;
     // The journal is in clear, which a state that its owner encrypts must never be.
-    if bench.engine.is_proxied() && !session.tenure.run.mode.only_looks() && !bench.engine.encrypts_state()? {
+    if bench.engine.is_proxied() && !session.tenure.run.mode.only_looks() && !bench.engine.uses_encryption()? {
         bench.engine.directory.store_planned_calls(line)?;
     }
     Ok(plan.has_changes(report.exit == Exit::Code(2)).then_some((text, plan)))

@@ -146,7 +146,7 @@ impl Change {
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
         let settings = &self.workspace.settings;
         if plan.is_wipe && run.mode == Mode::Deploy && settings.auto_approve && !run.manual && approver.is_none() {
-            let why = "this plan destroys all or most of the workspace, so `auto_approve` does not approve it; make sure \
+            let why = "this plan removes all or most of the workspace, so `auto_approve` does not approve it; make sure \
                 that it is the right source";
             self.run(&run.id).into_iter().for_each(|run| run.warning = Some(why.to_owned()));
         }

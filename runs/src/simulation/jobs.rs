@@ -89,6 +89,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
         directory: String::new(),
         slow: chance(15).then(String::new),
         is_wipe: false,
+        makes_secrets: false,
         backend: None,
         environment: None,
         unknown: Default::default(),

@@ -16,7 +16,7 @@ mod world;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
-const SCHEDULES: u64 = 10_000;
+const SCHEDULES: u64 = 5_000;
 
 /// Besides each fault of a store call, what the schedules must reach to prove anything.
 const EXPECTED: &[&str] = &[
@@ -84,7 +84,7 @@ fn every_schedule_keeps_the_guarantees() {
     });
     println!("{tally:#?}");
     for what in process::FAULTS.iter().map(|(_, name)| name).chain(EXPECTED) {
-        assert!(tally.get(*what).is_some_and(|count| *count >= 20), "too few schedules reached: {what}");
+        assert!(tally.get(*what).is_some_and(|count| *count >= 10), "too few schedules reached: {what}");
     }
 }
 

@@ -17,9 +17,10 @@ fn read<T>(files: &[(String, Vec<u8>)], read: impl Fn(&Body) -> Vec<T>) -> Vec<T
     files.iter().flat_map(|(name, bytes)| with_body(name, bytes, of_file)).collect()
 }
 
-pub fn is_encrypted(files: &[(String, Vec<u8>)]) -> bool {
+/// `what` is `state` or `plan`.
+pub fn encrypts(files: &[(String, Vec<u8>)], what: &str) -> bool {
     let encryptions = |settings: &Body| {
-        Vec::from_iter(settings.blocks("encryption").iter().map(|([], body)| !body.blocks::<0>("state").is_empty()))
+        Vec::from_iter(settings.blocks("encryption").iter().map(|([], body)| !body.blocks::<0>(what).is_empty()))
     };
     read(files, encryptions).contains(&true)
 }
@@ -84,7 +85,7 @@ mod tests {
             ("a.tf.json", r#"{"terraform":[{"encryption":{"state":{"method":"m"}}}]}"#, true),
             ("a.tf", "terraform {\n encryption {\n plan { method = m }\n }\n}\n# state {}", false),
         ] {
-            assert_eq!(is_encrypted(&[file(name, text)]), expected, "{text}");
+            assert_eq!(encrypts(&[file(name, text)], "state"), expected, "{text}");
         }
     }
 }

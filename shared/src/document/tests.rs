@@ -63,3 +63,10 @@ fn only_a_close_name_is_suggested() {
     assert_eq!(nearest("Varibles", &known), Some("variables"));
     assert_eq!(nearest("canary", &known), None);
 }
+
+#[test]
+fn a_variable_that_is_a_collection_stays_one() {
+    let read = flat_pairs(b"var: {zones: [a, b], tags: {team: '${x}'}}").unwrap();
+    let values = Vec::from_iter(read.iter().map(|(key, value)| format!("{key}={value}")));
+    assert_eq!(values, [r#"var.zones=["a", "b"]"#, r#"var.tags={"team" = "$${x}"}"#]);
+}

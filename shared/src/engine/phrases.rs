@@ -109,6 +109,10 @@ impl Problem {
         self.says("Failed to persist state") || self.says("Failed to serialize state")
     }
 
+    pub fn is_locked_state(&self) -> bool {
+        self.says("Error acquiring the state lock")
+    }
+
     pub fn is_stale_plan(&self) -> bool {
         self.summary == "Saved plan is stale"
     }

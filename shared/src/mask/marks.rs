@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use super::Masker;
+use super::{Masker, parts};
 
 /// A shorter value, such as `true` or `prod`, turns up by chance.
 const SHORTEST_DISTINCTIVE: usize = 8;
@@ -19,8 +19,9 @@ pub fn copies(marked: &[String], open: &[String]) -> Vec<String> {
     let inside = Masker::new(marked.iter().filter(|text| is_distinctive(text) && text.len() <= longest).cloned());
     let whole = HashSet::<_>::from_iter(marked);
     let copied = |text: &String| match whole.contains(text) {
-        true => vec![text.clone()],
-        false => inside.found(text).map(str::to_owned).collect(),
+        // The engine lays JSON out anew.
+        true => parts::of(text).into_iter().chain([text.clone()]).collect(),
+        false => Vec::from_iter(inside.found(text).map(str::to_owned)),
     };
     open.iter().flat_map(copied).collect()
 }

@@ -7,10 +7,11 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use foldhash::HashSet;
 
+use super::SHORTEST;
 use super::fingerprints::{Fingerprints, fingerprint, first_piece, last_piece};
+use super::folded::Folded;
 use super::plain::Plain;
 use super::wrapped::Wrapped;
-use super::{SHORTEST, parts};
 use crate::digest::sha256;
 
 #[derive(Clone, Default)]
@@ -22,6 +23,7 @@ pub(super) struct Patterns {
     share_before: HashSet<u64>,
     share_after: HashSet<u64>,
     pub wrapped: Wrapped,
+    pub folded: Folded,
 }
 
 impl Patterns {
@@ -29,23 +31,22 @@ impl Patterns {
         self.pieces.is_empty()
     }
 
-    pub fn add(patterns: &mut Arc<Self>, secret: &str) {
+    pub fn add(patterns: &mut Arc<Self>, secret: &str, shortest_line: usize) {
         let (secret, digest) = (secret.trim_ascii(), sha256(secret.as_bytes()));
         if secret.len() >= SHORTEST && !patterns.known.contains(&digest) {
             let patterns = Arc::make_mut(patterns);
             patterns.known.insert(digest);
-            patterns.add_whole(secret);
-            parts::of(secret).iter().for_each(|part| patterns.add_whole(part.trim_ascii()));
+            patterns.add_whole(secret, shortest_line);
         }
     }
 
-    fn add_whole(&mut self, secret: &str) {
-        if secret.len() < SHORTEST {
-            return;
-        }
+    fn add_whole(&mut self, secret: &str, shortest_line: usize) {
         self.add_spellings(secret);
         match secret.contains('\n') {
-            true => secret.lines().for_each(|line| self.add_spellings(line.trim_ascii())),
+            true => {
+                let lines = secret.lines().map(str::trim_ascii).filter(|line| line.len() >= shortest_line);
+                lines.for_each(|line| self.add_spellings(line));
+            }
             false => self.wrapped.add(secret),
         }
         (0..3).for_each(|offset| self.add_base64(secret, offset));
@@ -65,10 +66,13 @@ impl Patterns {
     /// The characters that `text` alone decides, when it begins `offset` bytes into a group of three.
     fn add_base64(&mut self, text: &str, offset: usize) {
         let bytes = [&[0; 2][..offset], text.as_bytes()].concat();
-        for alphabet in [STANDARD_NO_PAD, URL_SAFE_NO_PAD] {
+        for (alphabet, is_folded) in [(STANDARD_NO_PAD, true), (URL_SAFE_NO_PAD, false)] {
             let encoded = alphabet.encode(&bytes);
             let own = &encoded.as_bytes()[(8 * offset).div_ceil(6)..8 * bytes.len() / 6];
             self.pieces.add(own);
+            if is_folded {
+                self.folded.add(own);
+            }
             self.share_before.extend((offset != 0).then(|| fingerprint(first_piece(own))));
             self.share_after.extend((!bytes.len().is_multiple_of(3)).then(|| fingerprint(last_piece(own))));
         }

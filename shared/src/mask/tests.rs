@@ -122,3 +122,29 @@ fn a_secret_that_is_gone_is_found_again_by_traces_that_do_not_hold_it() {
     assert_eq!(Masker::default().retrace(&traces, br#"{"a": "new"}"#).len(), 0);
     assert_eq!(Masker::keyed(DigestKey("other".into())).retrace(&traces, &state("app")).len(), 0);
 }
+
+#[test]
+fn folded_base64_is_masked_line_by_line_wherever_the_secret_lies() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..500 {
+        let secret = String::from_iter((0..random.usize(12..200)).map(|_| random.alphabetic()));
+        let file = format!("{}{secret}{}", "-".repeat(random.usize(..120)), "-".repeat(random.usize(..60)));
+        let (masker, encoded) = (masker(&[&secret]), STANDARD.encode(file));
+        for line in encoded.as_bytes().chunks([64, 76][random.usize(..2)]) {
+            let letters = STANDARD.decode(line).unwrap().into_iter().filter(u8::is_ascii_alphabetic).count();
+            let masked = masker.mask(&format!("(local-exec): {}", str::from_utf8(line).unwrap()));
+            assert!(letters <= 5 || masked == "(local-exec): (sensitive)" || letters == secret.len(), "{masked}");
+            assert!(letters > 0 || !masked.contains(MASK));
+        }
+    }
+}
+
+#[test]
+fn the_ordinary_parts_of_a_marked_document_are_not_masked() {
+    let (mut masker, document) = (Masker::default(), r#"{"stage": "production"}"#);
+    masker.add_marked(&[document.to_owned(), "production\nhttps://api.example.com\n".to_owned()]);
+    assert_eq!(
+        masker.mask(&format!("production at https://api.example.com {document}")),
+        "production at https://api.example.com (sensitive)"
+    );
+}

@@ -50,6 +50,19 @@ impl Values {
         found
     }
 
+    /// Whether the apply will make a value that is marked, such as a password.
+    pub fn makes_secret(&self) -> bool {
+        fn overlap(unknown: &Value, marks: &Value) -> bool {
+            match unknown {
+                _ if *marks == true => has_mark(unknown),
+                Value::Array(items) => items.iter().enumerate().any(|(at, item)| overlap(item, &marks[at])),
+                Value::Object(entries) => entries.iter().any(|(key, item)| overlap(item, &marks[key])),
+                _ => *unknown == true && has_mark(marks),
+            }
+        }
+        overlap(&self.after_unknown, &self.after_sensitive)
+    }
+
     /// What is marked in one place and stands with no mark in another, where the plan's text would show it.
     pub fn copies(&self) -> Vec<String> {
         let (mut marked, mut open) = (Vec::new(), Vec::new());

@@ -23,6 +23,8 @@ pub struct Plan {
     pub copies: Vec<String>,
     /// How many of the objects that it looked at exist.
     pub objects: u64,
+    /// Its apply will make a marked value that nobody knows yet.
+    pub makes_secrets: bool,
 }
 
 #[derive(Deserialize)]
@@ -74,7 +76,7 @@ impl Plan {
         let outputs = file.output_changes.map_or("", RawValue::get);
         let (mut plan, mut digests) = (Self::default(), vec![sha256(outputs.as_bytes())]);
         for entry in file.resource_changes.into_iter().map(RawValue::get) {
-            let Some((mode, change)) = resource(entry, &mut plan.copies)? else {
+            let Some((mode, change)) = resource(entry, &mut plan)? else {
                 plan.objects += 1;
                 continue;
             };
@@ -89,7 +91,7 @@ impl Plan {
         // An ordinary plan's text shows only the drift that bears on its changes.
         let shown = phrases::changed_outside(text);
         for entry in file.resource_drift.into_iter().map(RawValue::get) {
-            let Some((_, drift)) = resource(entry, &mut plan.copies)? else { continue };
+            let Some((_, drift)) = resource(entry, &mut plan)? else { continue };
             let reason = drift.does("delete").then(|| "deleted from outside".to_owned());
             if is_refresh_only {
                 digests.push(sha256(entry.as_bytes()));
@@ -131,7 +133,7 @@ fn values(change: &RawValue) -> Values {
 }
 
 /// Its mode and its change, unless it does nothing.
-fn resource(entry: &str, copies: &mut Vec<String>) -> serde_json::Result<Option<(String, PlannedChange)>> {
+fn resource(entry: &str, plan: &mut Plan) -> serde_json::Result<Option<(String, PlannedChange)>> {
     let Resource { address, previous_address, mode, r#type, deposed, action_reason, change } =
         serde_json::from_str(entry)?;
     let Change { actions, importing } = serde_json::from_str(change.get())?;
@@ -146,7 +148,8 @@ fn resource(entry: &str, copies: &mut Vec<String>) -> serde_json::Result<Option<
         _ => None,
     };
     let values = values(change);
-    copies.extend(values.copies());
+    plan.copies.extend(values.copies());
+    plan.makes_secrets |= values.makes_secret();
     let attributes = if actions == ["forget"] { Vec::new() } else { values.attributes() };
     Ok(Some((
         mode,

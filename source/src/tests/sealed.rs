@@ -157,3 +157,16 @@ fn a_source_cannot_bring_its_own_environment_file() {
     }
     release(&[MAIN, ("sub/.furrow-environment.json", EMPTY)]).assert_seals(&[]);
 }
+
+#[test]
+fn a_backup_a_comment_or_a_test_that_names_a_hidden_variable_is_sealed() {
+    let items = [
+        DECLARED,
+        ("PROD.TFVARS", Text("key = \"canary\"")),
+        ("a.tftest.hcl", Text("variables { key = \"canary\" }")),
+        ("other.tfvars~", Text("size = 2 # the keys")),
+        ("terraform.tfvars", Text("# key = \"canary\"")),
+        ("terraform.tfvars.bak", Text("key = \"canary\"")),
+    ];
+    release(&items).assert_seals(&["PROD.TFVARS", "a.tftest.hcl", "terraform.tfvars", "terraform.tfvars.bak"]);
+}

@@ -84,6 +84,12 @@ fn what_git_tracks_stays_open_unless_an_overlay_replaces_it() {
     let overlaid = Overrides { overlays, ..Overrides::default() };
     render_path(&app, &overlaid).unwrap().assert_seals(&["mine.pem", "tracked é.pem"]);
 
+    fs::create_dir_all(top.join(".git/info")).unwrap();
+    fs::write(top.join(".git/info/exclude"), ".env").unwrap();
+    fs::write(app.join(".env"), CANARY).unwrap();
+    render_path(&app, &Overrides::default()).unwrap().assert_seals(&[".env", "mine.pem"]);
+    fs::remove_file(app.join(".env")).unwrap();
+
     fs::write(top.join(".git/index"), "damaged").unwrap();
     render_path(&app, &Overrides::default()).unwrap().assert_seals(&["mine.pem", "tracked é.pem"]);
 }

@@ -20,6 +20,7 @@ use furrow_shared::Timestamp;
 pub use aws_credential_types::Credentials;
 
 pub use self::lookup::{Element, Keys, Lookup, Service};
+pub use self::services::ForeignObject;
 pub use self::signed::Response;
 use crate::{Result, Store, StoreError};
 

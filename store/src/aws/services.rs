@@ -13,6 +13,16 @@ use serde_json::{Value, json};
 use super::{Aws, Response, s3};
 use crate::{Result, StoreError};
 
+const OWNER: &str = "furrow-workspace";
+
+#[derive(Default)]
+pub struct ForeignObject {
+    pub body: Vec<u8>,
+    pub etag: Option<String>,
+    /// The workspace that published it.
+    pub owner: Option<String>,
+}
+
 impl Aws {
     fn service_url(&self, service: &str) -> String {
         let domain = if self.region().starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
@@ -71,23 +81,30 @@ impl Aws {
         provider.provide_credentials().await.map_err(|error| StoreError::unavailable(format!("assume {role}"), error))
     }
 
-    /// An object in a bucket that is not furrow's, and its ETag. S3 tells someone who may not list the bucket that a
+    /// An object in a bucket that is not furrow's. S3 tells someone who may not list the bucket that a
     /// missing key is forbidden, so that reads as absent too, and [`Self::replace_object`] finds out.
-    pub async fn foreign_object(&self, bucket: &str, key: &str) -> Result<Option<(Vec<u8>, String)>> {
+    pub async fn foreign_object(&self, bucket: &str, key: &str) -> Result<Option<ForeignObject>> {
         let action = format!("read s3://{bucket}/{key}");
         match s3::client(&self.config).get_object().bucket(bucket).key(key).send().await {
             Ok(object) => {
+                let owner = object.metadata.and_then(|mut metadata| metadata.remove(OWNER));
                 let body = object.body.collect().await.map_err(|error| StoreError::unavailable(action, error))?;
-                Ok(Some((body.to_vec(), object.e_tag.unwrap_or_default())))
+                Ok(Some(ForeignObject { body: body.to_vec(), etag: object.e_tag, owner }))
             }
             Err(error) if matches!(error.code(), Some("NoSuchKey" | "AccessDenied")) => Ok(None),
             Err(error) => Err(StoreError::unavailable(action, error)),
         }
     }
 
-    /// Writes only over the object with this ETag or, with none, where there is no object.
-    pub async fn replace_object(&self, bucket: &str, key: &str, etag: Option<String>, body: Vec<u8>) -> Result<()> {
-        let request = s3::client(&self.config).put_object().bucket(bucket).key(key).body(body.into());
+    /// Writes only over the object with `new`'s ETag or, with none, where there is no object.
+    pub async fn replace_object(&self, bucket: &str, key: &str, new: ForeignObject) -> Result<()> {
+        let ForeignObject { body, etag, owner } = new;
+        let request = s3::client(&self.config)
+            .put_object()
+            .bucket(bucket)
+            .key(key)
+            .body(body.into())
+            .metadata(OWNER, owner.unwrap_or_default());
         match request.set_if_none_match(etag.is_none().then(|| "*".into())).set_if_match(etag).send().await {
             Ok(_) => Ok(()),
             Err(error) if error.code() == Some("PreconditionFailed") => Err(StoreError::Misconfigured(format!(

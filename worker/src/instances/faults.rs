@@ -88,7 +88,11 @@ impl Instances<'_> {
         let mut blamed = instance::blame(error, &suspects.collect());
         let faults = records().filter_map(|instance| {
             let revision = self.set.get(&instance.id).map_or(instance.revision, |made| made.revision);
-            Some((instance.id.clone(), Fault { revision, error: blamed.remove(&instance.id)? }))
+            let mut error = blamed.remove(&instance.id)?;
+            if instance.is_destroyed && error.contains("prevent_destroy") {
+                error.insert_str(0, "Remove it from the cloud, or with `furrow state rm`, and destroy it again.\n");
+            }
+            Some((instance.id.clone(), Fault { revision, error }))
         });
         Ok(faults.collect())
     }
