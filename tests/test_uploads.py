@@ -161,7 +161,7 @@ def test_bad_jobs_are_recorded_and_never_come_round_again(stack, workspace):
 
     wait_until(lambda: "JSON object" in reasons() and "misplaced.zip" in reasons())
     stack.send("plan", {**job, "id": "absent", "release": "v2"})
-    wait_until(lambda: "no release `v2`" in reasons())
+    wait_until(lambda: "the id `absent` was used" in reasons())
     assert "`v1`" in stack.describe("job", workspace=workspace, id="absent")["reason"]
     assert stack.dead_letters() == 0
 
