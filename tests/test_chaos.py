@@ -103,9 +103,8 @@ class Life:
         for left in range(KILLS_PER_STAGE, -1, -1):
             pace = self.chance.choice([2, 3, 5])
             run = self.home.json("plan", *arguments, "-w", "w", f"--parallelism={pace}")
-            if run["status"] == "no_changes":
-                return
-            if not left:
+            # Even a plan with no changes: its refresh finds the deletes that were in flight.
+            if not left or run["status"] == "no_changes":
                 return self.home.run("run", "approve", run["id"])
             run = self.kill(run, 1 / (left + 1))
             self.recover(run, self.check(run))

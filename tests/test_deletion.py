@@ -138,3 +138,12 @@ def test_retention_is_off_until_it_is_set(home, workspace):
     home.sweep()
     wait_until(lambda: [run["id"] for run in home.runs(workspace)] == [new["id"]])
     assert not [key for key in stored(home, workspace) if old["id"][-14:] in key]
+
+
+def test_a_destroy_that_finds_everything_gone_can_still_empty_the_state(embedded, source, tmp_path):
+    main = f'resource "local_file" "a" {{\n filename = "{tmp_path}/a"\n content = "a"\n}}'
+    embedded.apply(source({"main.tf": main}), "w")
+    (tmp_path / "a").unlink()
+    assert embedded.json("plan", "--destroy", "-w", "w")["status"] == "no_changes"
+    embedded.run("destroy", "-w", "w", "--auto-approve")
+    embedded.run("workspace", "delete", "-w", "w")

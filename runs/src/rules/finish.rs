@@ -172,6 +172,11 @@ impl Change {
         // Nobody has approved this release, and it may differ from the base in what no plan shows, such as a
         // `prevent_destroy`. Under a hold the plan has not seen every object either.
         let is_base = self.workspace.base_release.as_ref().is_none_or(|base| run.release.as_ref() == Some(base));
+        // Objects that are gone from the cloud leave the state only by an apply, which needs the base release.
+        let has_objects = self.workspace.state.as_ref().is_some_and(|state| state.resources > Some(0));
+        if run.mode == Mode::Destroy && has_objects {
+            return;
+        }
         if self.workspace.hold.is_none() && (!run.mode.is_ordered() || (is_base && !run.options.is_partial())) {
             self.become_base(run, plan);
             self.converge(run);
