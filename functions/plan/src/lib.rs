@@ -61,7 +61,7 @@ async fn plan_on(
     }
     let found = read_plan(session, bench, &report).await?;
     let has_changes = found.is_some();
-    let (text, Plan { changes: mut planned, others, digest, copies, objects, makes_secrets }) =
+    let (text, Plan { changes: mut planned, others, digest, copies, objects, makes_secrets, .. }) =
         found.unwrap_or_else(|| ("No changes.\n".to_owned(), Plan::default()));
     bench.protect_tasks(&tasks, &planned)?;
     let instances = instances.store(&planned).await?;

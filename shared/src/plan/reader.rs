@@ -25,6 +25,8 @@ pub struct Plan {
     pub objects: u64,
     /// Its apply will make a marked value that nobody knows yet.
     pub makes_secrets: bool,
+    /// A refresh that the engine takes for no change, although its text names moves or outputs.
+    pub is_idle_refresh: bool,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +38,7 @@ struct File<'a> {
     #[serde(default, borrow)]
     action_invocations: Vec<&'a RawValue>,
     output_changes: Option<&'a RawValue>,
+    applyable: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -89,11 +92,12 @@ impl Plan {
             }
         }
         // An ordinary plan's text shows only the drift that bears on its changes.
-        let shown = phrases::changed_outside(text);
+        let (shown, mut only_moves) = (phrases::changed_outside(text), true);
         for entry in file.resource_drift.into_iter().map(RawValue::get) {
             let Some((_, drift)) = resource(entry, &mut plan)? else { continue };
             let reason = drift.does("delete").then(|| "deleted from outside".to_owned());
             if is_refresh_only {
+                only_moves &= drift.does("no-op");
                 digests.push(sha256(entry.as_bytes()));
                 plan.others.push(other(Effect::Refresh, reason, drift));
             } else if shown.contains(drift.address.as_str()) {
@@ -109,6 +113,8 @@ impl Plan {
                 plan.others.extend(output(&name, change)?);
             }
         }
+        only_moves &= plan.others.iter().all(|other| other.effect() == Effect::Refresh);
+        plan.is_idle_refresh = is_refresh_only && (only_moves || file.applyable == Some(false));
         digests.sort();
         Ok(Self { digest: sha256(digests.concat().as_bytes()), ..plan })
     }
@@ -118,7 +124,7 @@ impl Plan {
     pub fn has_changes(&self, engine_says_so: bool) -> bool {
         let has = |effect| self.others.iter().any(|other| other.effect() == effect);
         !self.changes.is_empty()
-            || [Effect::Invoke, Effect::Refresh, Effect::Output].into_iter().any(has)
+            || (!self.is_idle_refresh && [Effect::Invoke, Effect::Refresh, Effect::Output].into_iter().any(has))
             || (engine_says_so && !has(Effect::Read))
     }
 }
@@ -232,5 +238,10 @@ mod tests {
         let refreshed = read(drifted(), "", true);
         assert!(refreshed.has_changes(false) && !refreshed.others[0].changes_an_object());
         assert_ne!(refreshed.digest, read(json!({}), "", true).digest);
+
+        let mut moved = resource("managed", json!({"actions": ["no-op"]}));
+        moved["previous_address"] = json!("t.old");
+        let moved = read(json!({"resource_drift": [moved]}), "", true);
+        assert!(!moved.has_changes(false) && moved.has_changes(true));
     }
 }
