@@ -33,7 +33,7 @@ fn base64_keeps_no_bit_of_a_secret_at_any_alignment() {
     for (before, after) in ["", "u", "u:", "me:", "user:"].into_iter().flat_map(|text| [(text, ""), (text, "!!!!")]) {
         for alphabet in [STANDARD, URL_SAFE_NO_PAD] {
             let [one, other] = ["~~~???>>>>", "AbcdEfghIj"]
-                .map(|secret| masker(&[secret]).mask(&alphabet.encode(format!("{before}{secret}{after}"))));
+                .map(|secret| masker(&[secret]).mask(&(alphabet.encode(format!("{before}{secret}{after}")) + ".")));
             assert!(one.contains(MASK) && one == other, "{one} {other}");
         }
     }
