@@ -15,7 +15,7 @@ const KEPT_BYTES: u64 = 128 * MIB;
 const FILE: &str = "debug.log";
 
 impl Session<'_> {
-    /// Every command of this session adds to the one log.
+    /// Every command that the worker runs under this lease adds to the one log.
     pub(crate) async fn start_debug_log(&self, environment: &mut Environment) -> Result<()> {
         let Some(level) = self.tenure.run.options.log_level else { return Ok(()) };
         let folder = self.debug_log.get_or_try_init(async || Scratch::new(&self.worker.work_root)).await?;
