@@ -65,7 +65,7 @@ def test_bad_requests_are_explained(ui):
 
 
 def test_every_file_is_built_in_under_a_strict_policy(ui):
-    folder = ROOT / "cli/dashboard"
+    folder = ROOT / "crates/api/dashboard"
     for file in filter(lambda path: path.is_file(), folder.rglob("*")):
         response = ui.get(str(file.relative_to(folder)))
         assert response.body == file.read_text()

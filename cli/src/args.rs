@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use furrow_shared::name::WorkspaceName;
+use furrow_shared::model::WorkspaceName;
 
 use crate::commands::{
     cache, deploy, describe, drift, import, instance, machine, output, prune, recover, render, run, secret, state, ui,

@@ -1,15 +1,12 @@
-//! Stays with a run until it rests: shows its log and its plan, and in the embedded home does its work.
+//! Stays with a run until it ends or waits for approval: shows its log and its plan, and in the embedded home does its work.
 
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use furrow_shared::api::{Command, LogsAnswer, Query, RunView};
-use furrow_shared::log::Entry;
-use furrow_shared::name::RunId;
-use furrow_shared::run::{Phase, Run};
-use furrow_shared::status::Status;
-use furrow_shared::workspace::Obstacle;
+use furrow_api::op::{self, RunPage};
+use furrow_api::{LogsAnswer, RunView};
+use furrow_shared::model::{Entry, Phase, RunId, Status, Wait};
 use tokio::sync::Notify;
 
 use crate::home::{Home, new_job_id};
@@ -35,8 +32,8 @@ impl LogReader {
     pub async fn read(&mut self, home: &Home) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         loop {
-            let query = Query::Logs { run: self.run.clone(), workspace: None, after: self.cursor.clone() };
-            let LogsAnswer { logs, next, more } = home.query(query).await?;
+            let query = op::Logs(RunPage { after: self.cursor.clone(), ..RunPage::first(&self.run) });
+            let LogsAnswer { logs, next, more } = home.call(query).await?;
             entries.extend(logs);
             self.cursor = next;
             if !more {
@@ -81,8 +78,8 @@ impl<'a> Follower<'a> {
     /// Goes on through the runs that furrow queues by itself, and returns the last.
     pub async fn until_rest(&mut self, id: &RunId) -> Result<RunView> {
         let mut view = self.one_run(id).await?;
-        while let Some(next) = view.run.follow_up.clone() {
-            self.progress.say(format!("{}. Going on with run {next}", self.ending(&view.run)));
+        while let Some(next) = view.follow_up.clone() {
+            self.progress.say(format!("{}. Going on with run {next}", self.ending(&view)));
             self.skips_planning = false;
             view = self.one_run(&next).await?;
         }
@@ -90,15 +87,15 @@ impl<'a> Follower<'a> {
     }
 
     /// The run that has taken the place of `seen`, if any has, and whether its changes are the very same.
-    pub async fn successor(&mut self, seen: &Run) -> Result<(RunView, bool)> {
+    pub async fn successor(&mut self, seen: &RunView) -> Result<(RunView, bool)> {
         let view = self.until_rest(&seen.id).await?;
-        let changes = |run: &Run| run.plan.as_ref().map(|plan| plan.changes_sha256.clone());
-        let is_same = changes(&view.run) == changes(seen);
+        let changes = |run: &RunView| run.plan.as_ref().map(|plan| plan.changes_sha256.clone());
+        let is_same = changes(&view) == changes(seen);
         Ok((view, is_same))
     }
 
     /// How a run ended, without the errors that its log has shown.
-    pub fn ending(&self, run: &Run) -> String {
+    pub fn ending(&self, run: &RunView) -> String {
         match run.error.as_ref().filter(|error| run.status != Status::Failed || !self.progress.has_shown(error)) {
             Some(error) => format!("run {} is {}: {error}", run.id, run.status),
             None if run.status == Status::Cancelled && run.mode.is_ordered() => {
@@ -148,20 +145,20 @@ impl<'a> Follower<'a> {
         loop {
             // The run before its log: a worker stores the whole log before the outcome.
             let view = self.home.run(id).await?;
-            self.show_news(&view.run).await?;
-            if view.run.status.is_at_rest() {
+            self.show_news(&view).await?;
+            if view.status.is_at_rest() {
                 return Ok(view);
             }
-            let is_waiting = view.run.awaited_phase().is_some();
+            let is_waiting = view.waiting_for.is_some();
             if is_waiting && was_waiting {
-                self.explain_wait(&view.run).await?;
+                self.explain_wait(&view).await?;
             }
             was_waiting = is_waiting;
             let _ = tokio::time::timeout(pause(self.home), work_ended.notified()).await;
         }
     }
 
-    async fn show_news(&mut self, run: &Run) -> Result<()> {
+    async fn show_news(&mut self, run: &RunView) -> Result<()> {
         let Some(log) = &mut self.log else { return Ok(()) };
         let entries = log.read(self.home).await?;
         let of = |phase| entries.iter().filter(move |entry| entry.phase == phase).map(|entry| &entry.line);
@@ -174,22 +171,22 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    async fn explain_wait(&mut self, run: &Run) -> Result<()> {
+    async fn explain_wait(&mut self, run: &RunView) -> Result<()> {
         let workspace = self.home.workspace(&run.workspace).await?;
         let (name, id, status) = (&workspace.name, &run.id, run.status);
-        let why = match (workspace.obstacle(run), &workspace.lease, &workspace.handover) {
-            (Some(Obstacle::Paused), ..) => {
+        let why = match (run.waiting_for, &workspace.lease, &workspace.handover) {
+            (Some(Wait::Pause), ..) => {
                 bail!(
                     "`{name}` is paused, so run {id} stays {status} until `furrow workspace set -w {name} paused=false`"
                 )
             }
-            (Some(Obstacle::Held), ..) => {
+            (Some(Wait::Hold), ..) => {
                 bail!("`{name}` is held, so run {id} cannot be applied; run `furrow recover -w {name}`")
             }
-            (None, Some(lease), _) if lease.run != *id => {
+            (_, Some(lease), _) if lease.run != *id => {
                 format!("Waiting for run {}, which is using `{name}`", lease.run)
             }
-            (None, _, Some(_)) => "Waiting for CodeBuild to start".to_owned(),
+            (_, _, Some(_)) => "Waiting for CodeBuild to start".to_owned(),
             _ => return Ok(()),
         };
         if !std::mem::replace(&mut self.has_said_why_waiting, true) {
@@ -228,7 +225,7 @@ pub async fn work_until(
 }
 
 async fn cancel(home: &Home, id: &RunId, words: &'static str) {
-    let said = match home.command::<RunView>(Command::Cancel { run: id.clone(), id: new_job_id() }).await {
+    let said = match home.call(op::Cancel { run: id.clone(), id: new_job_id() }).await {
         Ok(_) => words.to_owned(),
         Err(error) => format!("The run was not cancelled: {error:#}"),
     };

@@ -1,4 +1,4 @@
-//! The same queries and commands, answered by a stack or in this process.
+//! The same operations, answered by a stack or in this process.
 
 mod embedded;
 mod stack;
@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use furrow_shared::api::{ChangesAnswer, Command, Link, MaterialAnswer, Paged, PlanAnswer, Query, RunView};
-use furrow_shared::material::Material;
-use furrow_shared::name::{JobId, RunId, WorkspaceName};
-use furrow_shared::workspace::Workspace;
+use furrow_api::op::{self, RunPage};
+use furrow_api::{Call, ChangesAnswer, Link, Operation, RunView, WorkspaceView};
+use furrow_shared::model::{JobId, Material, RunId, WorkspaceName};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -18,6 +17,9 @@ pub use self::embedded::{Embedded, STACK_BYTES};
 pub use self::stack::Stack;
 use crate::args::{Global, embedded_home};
 use crate::terminal::note;
+
+/// For [`Home::list`].
+pub const ALL: usize = usize::MAX;
 
 pub enum Home {
     Embedded(Box<Embedded>),
@@ -30,7 +32,7 @@ pub fn new_job_id() -> Option<JobId> {
 }
 
 fn typed<T: DeserializeOwned>(answer: Value) -> Result<T> {
-    serde_json::from_value(answer).context("the answer cannot be read; is this furrow as new as the stack?")
+    serde_json::from_value(answer).context("the answer cannot be read; deploy the stack before you upgrade the command")
 }
 
 impl Home {
@@ -55,59 +57,51 @@ impl Home {
         }
     }
 
-    pub async fn query<T: DeserializeOwned>(&self, query: Query) -> Result<T> {
-        typed(match self {
-            Self::Embedded(home) => home.query(query).await?,
-            Self::Stack(stack) => stack.query(&query).await?,
-        })
+    pub async fn forward(&self, call: &Call) -> Result<Value> {
+        match self {
+            Self::Embedded(home) => home.call(call).await,
+            Self::Stack(stack) => stack.call(call).await,
+        }
     }
 
-    pub async fn command<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
-        typed(match self {
-            Self::Embedded(home) => home.command(command).await?,
-            Self::Stack(stack) => stack.command(&command).await?,
-        })
+    pub async fn call<O: Operation>(&self, request: O) -> Result<O::Answer> {
+        typed(self.forward(&Call::of(&request)).await?)
     }
 
-    /// Each page of an answer, or the first few that hold `enough`.
-    pub async fn pages_until<T: Paged>(
+    /// The `items` of as many pages as it takes to have `enough` of them.
+    pub async fn list<O: Operation, Items: IntoIterator>(
         &self,
-        query: impl Fn(Option<String>) -> Query,
-        enough: impl Fn(&[T::Items]) -> bool,
-    ) -> Result<Vec<T::Items>> {
-        let (mut pages, mut after) = (Vec::new(), None);
+        request: O,
+        enough: usize,
+        items: impl Fn(O::Answer) -> Items,
+    ) -> Result<Vec<Items::Item>> {
+        let (mut call, mut all) = (Call::of(&request), Vec::new());
         loop {
-            let page;
-            (page, after) = self.query::<T>(query(after)).await?.into_parts();
-            pages.push(page);
-            if after.is_none() || enough(&pages) {
-                return Ok(pages);
+            let page = self.forward(&call).await?;
+            call.fields["after"] = page["next"].clone();
+            all.extend(items(typed(page)?));
+            if call.fields["after"].is_null() || all.len() >= enough {
+                return Ok(all);
             }
         }
     }
 
-    pub async fn pages<T: Paged>(&self, query: impl Fn(Option<String>) -> Query) -> Result<Vec<T::Items>> {
-        self.pages_until::<T>(query, |_| false).await
-    }
-
     pub async fn run(&self, id: &RunId) -> Result<RunView> {
-        self.query(Query::Run { run: id.clone(), workspace: None }).await
+        self.call(op::Run { run: id.clone(), workspace: None }).await
     }
 
-    pub async fn workspace(&self, name: &WorkspaceName) -> Result<Workspace> {
-        self.query(Query::Workspace { workspace: name.clone() }).await
+    pub async fn workspace(&self, name: &WorkspaceName) -> Result<WorkspaceView> {
+        self.call(op::Workspace { workspace: name.clone() }).await
     }
 
     /// The current values of what the workspace's secret and keypair tasks have made.
     pub async fn material(&self, workspace: &WorkspaceName, wanted: &[Material]) -> Result<BTreeMap<Material, String>> {
-        let command = Command::ReadMaterial { workspace: workspace.clone(), wanted: wanted.to_vec() };
-        Ok(self.command::<MaterialAnswer>(command).await?.material)
+        Ok(self.call(op::ReadMaterial { workspace: workspace.clone(), wanted: wanted.to_vec() }).await?.material)
     }
 
     pub async fn changes(&self, id: &RunId) -> Result<ChangesAnswer> {
-        let query = |after| Query::Changes { run: id.clone(), workspace: None, after };
         let mut all = ChangesAnswer::default();
-        for page in self.pages::<ChangesAnswer>(query).await? {
+        for page in self.list(op::Changes(RunPage::first(id)), ALL, |page| [page]).await? {
             all.changes.extend(page.changes);
             all.others.extend(page.others);
             all.warnings.extend(page.warnings);
@@ -116,13 +110,11 @@ impl Home {
     }
 
     pub async fn engine_output(&self, id: &RunId) -> Result<String> {
-        let query = |after| Query::EngineOutput { run: id.clone(), workspace: None, after };
-        Ok(self.pages::<PlanAnswer>(query).await?.concat())
+        Ok(self.list(op::EngineOutput(RunPage::first(id)), ALL, |page| [page.text]).await?.concat())
     }
 
     pub async fn plan_text(&self, id: &RunId) -> Result<String> {
-        let query = |after| Query::Plan { run: id.clone(), workspace: None, after };
-        Ok(self.pages::<PlanAnswer>(query).await?.concat())
+        Ok(self.list(op::Plan(RunPage::first(id)), ALL, |page| [page.text]).await?.concat())
     }
 
     pub async fn upload(&self, link: &Link, from: &Path) -> Result<()> {
@@ -141,7 +133,7 @@ impl Home {
 
     /// The current state, or an earlier version.
     pub async fn state(&self, workspace: &WorkspaceName, version: Option<u64>, deleted: bool) -> Result<Vec<u8>> {
-        let link: Link = self.command(Command::ReadState { workspace: workspace.clone(), version, deleted }).await?;
+        let link: Link = self.call(op::ReadState { workspace: workspace.clone(), version, deleted }).await?;
         let bytes = self.download(&link).await?;
         // A state's object is named after its digest.
         let is_intact = link.url.contains(&furrow_shared::digest::sha256(&bytes));

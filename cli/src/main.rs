@@ -7,7 +7,6 @@ mod home;
 mod interrupts;
 mod options;
 mod progress;
-mod relay;
 mod source;
 mod terminal;
 

@@ -1,7 +1,7 @@
 //! The engine's own options on furrow's command line, and the engine's variables that furrow does not pass on.
 
 use clap::ArgAction;
-use furrow_shared::options::{LogLevel, Options};
+use furrow_shared::model::{LogLevel, Options};
 
 use crate::terminal::note;
 

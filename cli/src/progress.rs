@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use furrow_shared::log::{Kind, Line};
+use furrow_shared::model::{Line, LineKind};
+use furrow_shared::text::harmless;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::terminal::{harmless, note};
+use crate::terminal::note;
 
 #[derive(Default)]
 pub struct Progress {
@@ -35,27 +36,27 @@ impl Progress {
 
     /// Whether the line is still to be printed.
     fn track(&mut self, line: &Line) -> bool {
-        if line.kind == Kind::Error {
+        if line.kind == LineKind::Error {
             self.errors.extend(line.message.lines().next().map(str::to_owned));
         }
         let Some(subject) = line.resource.as_ref().filter(|_| !self.spinners.is_hidden()) else {
-            return line.kind != Kind::Detail;
+            return line.kind != LineKind::Detail;
         };
-        if line.kind == Kind::ApplyProgress {
+        if line.kind == LineKind::ApplyProgress {
             return false;
         }
         if let Some(spinner) = self.working.remove(&subject.address) {
             spinner.finish_and_clear();
             self.spinners.remove(&spinner);
         }
-        if line.kind == Kind::ApplyStart {
+        if line.kind == LineKind::ApplyStart {
             let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
             let spinner = self.spinners.add(ProgressBar::new_spinner().with_message(harmless(&line.message)));
             spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
             spinner.enable_steady_tick(Duration::from_millis(120));
             self.working.insert(subject.address.clone(), spinner);
         }
-        line.kind != Kind::ApplyStart
+        line.kind != LineKind::ApplyStart
     }
 }
 

@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use furrow_api::{StagedRelease, WorkspaceView, op};
+use furrow_ledger::Ledger;
 use furrow_render::{Overlay, Overrides, Rendered, Repository, parse_var};
-use furrow_runs::Ledger;
-use furrow_shared::api::{Command, StagedRelease};
-use furrow_shared::name::{Folder, ReleaseName, WorkspaceName};
+use furrow_shared::model::{ARCHIVE_FILE, Folder, ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::release::ARCHIVE_FILE;
-use furrow_shared::workspace::Workspace;
 use tokio::task::block_in_place;
 
 use crate::args::with_long_flags;
@@ -103,14 +101,14 @@ impl RenderOptions {
         }
         let sealed_sha256 = sealed.as_ref().map(|sealed| sealed.sha256.clone());
         let StagedRelease { release, upload, upload_sealed } =
-            home.command(Command::StageRelease { workspace: workspace.clone(), contents, sealed_sha256 }).await?;
+            home.call(op::StageRelease { workspace: workspace.clone(), contents, sealed_sha256 }).await?;
         if let Some((link, sealed)) = upload_sealed.zip(sealed) {
             home.upload(&link, &sealed.path).await?;
         }
         if let Some(link) = upload {
             home.upload(&link, &zip).await?;
-            let publish = Command::PublishRelease { workspace: workspace.clone(), release: release.clone() };
-            home.command::<serde_json::Value>(publish).await?;
+            let publish = op::PublishRelease { workspace: workspace.clone(), release: release.clone() };
+            home.call(publish).await?;
         }
         Ok((Some(release), folder.and_then(|names| names.parse().ok())))
     }
@@ -122,7 +120,8 @@ impl RenderOptions {
         if matches!(&*selected, "" | "default") {
             return Ok(());
         }
-        let is_settled = |found: Workspace| found.settings.engine_workspace.is_some() || found.base_release.is_some();
+        let is_settled =
+            |found: WorkspaceView| found.settings.engine_workspace.is_some() || found.base_release.is_some();
         ensure!(
             home.workspace(name).await.is_ok_and(is_settled),
             "this checkout has the engine's workspace `{selected}` selected, and `{name}` does not say which it stands for; run `furrow workspace set -w {name} engine_workspace={selected}`, or name `default`"

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use furrow_shared::Timestamp;
-use furrow_shared::text::is_invisible;
+use furrow_shared::text::harmless;
 use serde::Serialize;
 
 use crate::interrupts;
@@ -30,15 +30,6 @@ pub fn note(text: impl AsRef<str>) {
     let _ = io::stderr().write_all(format!("{}\n", harmless(text.as_ref())).as_bytes());
 }
 
-/// Text from a configuration or a cloud must not be able to redraw the plan that a person is reading.
-pub fn harmless(text: &str) -> String {
-    let is_command = |c: char| is_invisible(c) && !matches!(c, '\n' | '\t');
-    if !text.contains(is_command) {
-        return text.to_owned();
-    }
-    console::strip_ansi_codes(text).replace("\r\n", "\n").replace(is_command, "\u{fffd}")
-}
-
 /// Aligns columns. Prints nothing for no rows, and no heading for an empty one.
 pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
     let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| cell.replace(['\n', '\t'], " "))));
@@ -59,10 +50,6 @@ pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<I
 
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
-}
-
-pub fn plural<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
 }
 
 pub fn time(at: Timestamp) -> String {
@@ -107,13 +94,4 @@ pub async fn confirm_or_say(consequence: &str, asks: bool) -> Result<()> {
         false => note(consequence),
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn text_cannot_move_the_cursor_or_reverse_a_line() {
-        assert_eq!(super::harmless("a\u{202e}b"), "a\u{fffd}b");
-        assert_eq!(super::harmless("a\u{1b}[2Kb\rc\r\nd"), "ab\u{fffd}c\nd");
-    }
 }

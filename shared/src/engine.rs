@@ -1,24 +1,24 @@
-//! Which engine a workspace uses. A switch or a downgrade is never implicit.
+//! The engines: their releases, what each can do, and what they print and store.
 
 mod capabilities;
 pub mod phrases;
+pub mod plan;
+pub mod tfstate;
 mod version_file;
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::capabilities::{Capability, ENGINES};
 pub use self::version_file::Pin;
-use crate::refusal::Refusal;
-use crate::run::EngineIdentity;
-use crate::workspace::Workspace;
 
-/// Written `terraform@1.9.8`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// One exact release, such as `opentofu@1.11.5` or `terraform@1.9.8`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(extend("pattern" = r"^(opentofu|tofu|terraform)@v?[0-9]{1,5}\.[0-9]{1,5}\.[0-9]{1,5}(-[A-Za-z0-9]{1,31})?$"))]
 pub struct EngineChoice {
     /// `opentofu` or `terraform`.
     pub name: String,
@@ -71,50 +71,29 @@ impl fmt::Display for EngineChoice {
 }
 
 /// Major, minor and patch.
-fn numbers(version: &str) -> [u64; 3] {
+pub(crate) fn numbers(version: &str) -> [u64; 3] {
     let mut parts = version.split(['.', '-', '+']).map(|part| part.parse().unwrap_or_default());
     [(); 3].map(|()| parts.next().unwrap_or_default())
 }
 
-/// The engines themselves accept a state from a newer version, and from each other.
-pub fn refuse_implicit_change(workspace: &Workspace, found: &EngineIdentity) -> Result<(), Refusal> {
-    let is_newer = |version: &str| numbers(version) > numbers(&found.version);
-    let stamped = workspace.state.as_ref().and_then(|state| state.engine_version.as_deref());
-    let before = match (&workspace.last_engine, stamped) {
-        _ if workspace.settings.engine.is_some() => return Ok(()),
-        (Some(last), _) if last.name != found.name || is_newer(&last.version) => {
-            format!("was last applied with {last}")
-        }
-        (_, Some(version)) if is_newer(version) => format!("has a state that version {version} wrote"),
-        _ => return Ok(()),
-    };
-    Err(must_be_named(workspace, &before, found))
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct EngineIdentity {
+    /// `opentofu` or `terraform`.
+    pub name: String,
+    pub version: String,
+    pub sha256: String,
 }
 
-/// A state does not name its engine, but each engine writes its own registry into the addresses of providers.
-/// `is_in_source` says whether the configuration names a registry itself, in which case it tells nothing.
-pub fn refuse_other_engines_state(
-    workspace: &Workspace,
-    found: &EngineIdentity,
-    registries: &BTreeSet<String>,
-    is_in_source: impl Fn(&str) -> bool,
-) -> Result<(), Refusal> {
-    match Vec::from_iter(ENGINES.iter().filter(|(_, registry)| registries.contains(*registry)))[..] {
-        [(other, registry)]
-            if workspace.settings.engine.is_none() && *other != found.name && !is_in_source(registry) =>
-        {
-            Err(must_be_named(workspace, &format!("has a state that {other} wrote"), found))
-        }
-        _ => Ok(()),
+impl EngineIdentity {
+    pub fn release(&self) -> EngineChoice {
+        EngineChoice { name: self.name.clone(), version: self.version.clone() }
     }
 }
 
-fn must_be_named(workspace: &Workspace, before: &str, found: &EngineIdentity) -> Refusal {
-    let name = &workspace.name;
-    Refusal::conflict(format!(
-        "`{name}` {before}, and this run would use {found}. Name the engine that you mean: \
-         `furrow workspace set -w {name} engine={found}` goes on with this one"
-    ))
+impl fmt::Display for EngineIdentity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}@{}", self.name, self.version)
+    }
 }
 
 #[cfg(test)]
@@ -127,32 +106,5 @@ mod tests {
         for wrong in ["terraform", "terraform@1.9", "terraform@latest", "pulumi@1.2.3", "terraform@1.2.3-../x"] {
             assert!(wrong.parse::<EngineChoice>().is_err(), "{wrong}");
         }
-    }
-
-    #[test]
-    fn only_an_upgrade_needs_no_setting() {
-        let engine = |name: &str, version: &str| EngineIdentity {
-            name: name.into(),
-            version: version.into(),
-            sha256: String::new(),
-        };
-        let mut workspace = Workspace::new("w".parse().unwrap());
-        workspace.last_engine = Some(engine("opentofu", "1.9.3"));
-        assert!(refuse_implicit_change(&workspace, &engine("opentofu", "1.10.0")).is_ok());
-        assert!(refuse_implicit_change(&workspace, &engine("opentofu", "1.9.2")).is_err());
-        assert!(refuse_implicit_change(&workspace, &engine("terraform", "1.15.0")).is_err());
-        let is_refused = |workspace: &Workspace, name, registries: &[&str], is_in_source| {
-            let registries = registries.iter().map(|host| host.to_string()).collect();
-            refuse_other_engines_state(workspace, &engine(name, "1.9.1"), &registries, |_| is_in_source).is_err()
-        };
-        let [(_, of_terraform), (_, of_opentofu)] = ENGINES;
-        assert!(is_refused(&workspace, "opentofu", &[of_terraform, "example.com"], false));
-        assert!(is_refused(&workspace, "terraform", &[of_opentofu], false));
-        assert!(!is_refused(&workspace, "opentofu", &[of_terraform], true));
-        assert!(!is_refused(&workspace, "opentofu", &[of_terraform, of_opentofu], false));
-
-        workspace.settings.set("engine", "terraform@1.5.7").unwrap();
-        assert!(!is_refused(&workspace, "terraform", &[of_opentofu], false));
-        assert!(refuse_implicit_change(&workspace, &engine("terraform", "1.5.7")).is_ok());
     }
 }

@@ -45,11 +45,12 @@ impl Refusal {
     }
 }
 
-/// Cuts text to about `limit` bytes and marks the cut.
-pub fn shorten(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.to_owned();
-    }
-    let kept = text.floor_char_boundary(limit);
-    format!("{} [{} bytes cut]", &text[..kept], text.len() - kept)
+/// Why a request was not carried out.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Storage or another service failed. The same request may succeed later.
+    #[error("{0}")]
+    Unavailable(String),
 }

@@ -1,4 +1,4 @@
-//! Turns the bytes of a file that a person saved into text, and tells which characters a person cannot see.
+//! Text from a file that a person saved, and text for a person to read.
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: the text is neither UTF-8 nor UTF-16 with a byte-order mark; save the file as UTF-8")]
@@ -26,9 +26,37 @@ pub fn is_invisible(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
+/// Cuts text to about `limit` bytes and marks the cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let kept = text.floor_char_boundary(limit);
+    format!("{} [{} bytes cut]", &text[..kept], text.len() - kept)
+}
+
+/// Text from a configuration or a cloud must not be able to redraw the plan that a person is reading.
+pub fn harmless(text: &str) -> String {
+    let is_command = |c: char| is_invisible(c) && !matches!(c, '\n' | '\t');
+    if !text.contains(is_command) {
+        return text.to_owned();
+    }
+    console::strip_ansi_codes(text).replace("\r\n", "\n").replace(is_command, "\u{fffd}")
+}
+
+pub fn plural<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_cannot_move_the_cursor_or_reverse_a_line() {
+        assert_eq!(harmless("a\u{202e}b"), "a\u{fffd}b");
+        assert_eq!(harmless("a\u{1b}[2Kb\rc\r\nd"), "ab\u{fffd}c\nd");
+    }
 
     #[test]
     fn a_byte_order_mark_chooses_the_encoding() {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Subcommand;
-use furrow_shared::api::{self, Query, ToolsAnswer};
+use furrow_api::op;
 use furrow_shared::engine::EngineChoice;
-use furrow_shared::tool::{CachedTool, Origin, Tool, host_platform};
+use furrow_shared::model::{CachedTool, Origin, Tool, host_platform};
 use furrow_tools::{Pushable, Releases};
 use serde_json::json;
 
@@ -40,7 +40,7 @@ pub struct Push {
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
     let tools = match command {
-        Command::List => Home::open(global).await?.query::<ToolsAnswer>(Query::Tools {}).await?.tools,
+        Command::List => Home::open(global).await?.call(op::Tools {}).await?.tools,
         Command::Push(options) => push(global, options.find(global)?).await?,
     };
     if global.json {
@@ -95,10 +95,10 @@ async fn push(global: &Global, found: Vec<Pushable>) -> Result<Vec<CachedTool>> 
     let mut pushed = Vec::new();
     for pushable in found {
         note(format!("Pushing {}", pushable.tool));
-        let parcel = pushable.pack().await.map_err(plain)?;
-        let link = home.command(api::Command::StageTool { digest: parcel.entry.digest.clone() }).await?;
-        home.upload(&link, &parcel.archive).await?;
-        pushed.push(home.command(api::Command::PublishTool { entry: parcel.entry.clone() }).await?);
+        let packed = pushable.pack().await.map_err(plain)?;
+        let link = home.call(op::StageTool { digest: packed.entry.digest.clone() }).await?;
+        home.upload(&link, &packed.archive).await?;
+        pushed.push(home.call(op::PublishTool { entry: packed.entry.clone() }).await?);
     }
     Ok(pushed)
 }

@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use furrow_shared::api::{Command, RunView, Submission};
-use furrow_shared::options::Options;
+use furrow_api::{RunView, Submission, op};
+use furrow_shared::model::{Mode, Options, Status};
 use furrow_shared::refusal::{Code, Refusal};
-use furrow_shared::run::Mode;
-use furrow_shared::status::Status;
 
 use super::{output, run};
 use crate::args::Global;
@@ -117,16 +115,16 @@ pub async fn plan(global: &Global, options: Plan) -> Result<()> {
     let (home, submission) = options.deploy.publish(global, is_preview, name.transpose()?).await?;
     let submission = Submission { manual: true, ..submission };
     let (mut follower, submitted) = start(global, &home, submission, can_ask()).await?;
-    let view = follower.until_rest(&submitted.run.id).await?;
+    let view = follower.until_rest(&submitted.id).await?;
     if let Some(file) = generated {
-        run::files::save_generated(&home, &view.run.id, file).await?;
+        run::files::save_generated(&home, &view.id, file).await?;
     }
     run::conclude(global, &follower, &view)?;
     exit_on_changes(options.detailed_exitcode, &view)
 }
 
 pub fn exit_on_changes(detailed_exitcode: bool, view: &RunView) -> Result<()> {
-    if detailed_exitcode && view.run.plan.as_ref().is_some_and(|plan| plan.has_changes) {
+    if detailed_exitcode && view.has_changes() {
         return Err(Unsuccessful { status: 2, message: String::new() }.into());
     }
     Ok(())
@@ -150,14 +148,14 @@ pub async fn destroy(global: &Global, options: Destroy) -> Result<()> {
 /// Somebody else's waiting plan is superseded only after a word, or where someone can be asked, a question.
 async fn submit(home: &Home, submission: Submission, asks: bool) -> Result<RunView> {
     if submission.mode == Mode::Preview {
-        return home.command(Command::Preview(submission)).await;
+        return home.call(op::Preview(submission)).await;
     }
-    let answer = home.command(Command::Submit(Submission { yields: true, ..submission.clone() })).await;
+    let answer = home.call(op::Submit(Submission { yields: true, ..submission.clone() })).await;
     match answer.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>()) {
         Some(Refusal { code: Code::Taken, message }) => confirm_or_say(message, asks).await?,
         _ => return answer,
     }
-    home.command(Command::Submit(Submission { id: new_job_id(), ..submission })).await
+    home.call(op::Submit(Submission { id: new_job_id(), ..submission })).await
 }
 
 async fn start<'a>(
@@ -167,7 +165,7 @@ async fn start<'a>(
     asks: bool,
 ) -> Result<(Follower<'a>, RunView)> {
     let view = submit(home, submission, asks).await?;
-    note(format!("Submitted run {}", view.run.id));
+    note(format!("Submitted run {}", view.id));
     let mut follower = Follower::new(home);
     follower.prints_plans = !global.json;
     Ok((follower, view))
@@ -176,25 +174,25 @@ async fn start<'a>(
 async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, auto_approve: bool) -> Result<()> {
     let (mut follower, mut view) = start(global, home, submission, can_ask() && !auto_approve).await?;
     // Like the engine, this asks nobody about a plan with no changes. The caller may lack the right to approve it.
-    let approved =
-        home.command::<RunView>(Command::ApproveIfEmpty { run: view.run.id.clone(), id: new_job_id() }).await;
+    let approved = home.call(op::ApproveIfEmpty { run: view.id.clone(), id: new_job_id() }).await;
     let mut is_agreed = false;
     loop {
         let is_same;
-        (view, is_same) = follower.successor(&view.run).await?;
-        if view.run.status != Status::Planned {
-            if let (Err(why), true) = (&approved, view.run.is_unsaved()) {
+        (view, is_same) = follower.successor(&view).await?;
+        if view.status != Status::Planned {
+            if let (Err(why), true) = (&approved, view.is_unsaved) {
                 note(format!("The state was not brought up to date: {why:#}"));
             }
             return run::conclude(global, &follower, &view);
         }
-        let (run, id) = (view.run.id.clone(), new_job_id());
-        let wipe = view.run.warning.as_ref().filter(|_| view.run.plan.as_ref().is_some_and(|plan| plan.is_wipe));
-        wipe.iter().for_each(|warning| note(format!("warning: {warning}")));
-        let verdict = match (auto_approve || (is_agreed && is_same), can_ask()) {
-            (true, _) => Command::Approve { run, id },
-            (_, true) if is_confirmed(global, home, &view).await? => Command::Approve { run, id },
-            (_, true) => Command::Abort { run, id },
+        let (run, id) = (view.id.clone(), new_job_id());
+        let wipe = view.warning.as_ref().filter(|_| view.plan.as_ref().is_some_and(|plan| plan.is_wipe));
+        if let Some(warning) = wipe {
+            note(format!("warning: {warning}"));
+        }
+        let is_approval = match (auto_approve || (is_agreed && is_same), can_ask()) {
+            (true, _) => true,
+            (_, true) => is_confirmed(global, home, &view).await?,
             (false, false) => {
                 run::conclude(global, &follower, &view)?;
                 return Err(unsuccessful(match wipe {
@@ -203,13 +201,15 @@ async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, au
                 }));
             }
         };
-        let is_approval = matches!(verdict, Command::Approve { .. });
-        let answer = home.command::<RunView>(verdict).await;
+        let answer = match is_approval {
+            true => home.call(op::Approve { run, id }).await,
+            false => home.call(op::Abort { run, id }).await,
+        };
         // An approval that was not taken is still unused.
         is_agreed = is_approval && answer.is_err();
         if let Err(error) = answer {
             // It may have been superseded, or approved by someone else, in the meantime.
-            if !error.is::<Refusal>() || home.run(&view.run.id).await?.run.status == Status::Planned {
+            if !error.is::<Refusal>() || home.run(&view.id).await?.status == Status::Planned {
                 run::print_result(global, &view)?;
                 return Err(unsuccessful(format!("{error:#}")));
             }
@@ -219,8 +219,8 @@ async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, au
 
 async fn is_confirmed(global: &Global, home: &Home, view: &RunView) -> Result<bool> {
     if global.json {
-        note(home.plan_text(&view.run.id).await?);
+        note(home.plan_text(&view.id).await?);
     }
-    let question = format!("Apply this plan to `{}`? Only `yes` approves it:", view.run.workspace);
+    let question = format!("Apply this plan to `{}`? Only `yes` approves it:", view.workspace);
     Ok(ask(&question).await?.is_some_and(|answer| answer == "yes"))
 }

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use furrow_shared::api::{Query, ResourceFilter, ResourceView, ResourcesAnswer};
+use furrow_api::{ResourceView, op};
+use furrow_shared::engine::tfstate::has_tag;
 use serde_json::json;
 
 use crate::args::Global;
-use crate::home::Home;
+use crate::home::{ALL, Home};
 use crate::terminal::{or_dash, print_bytes, print_json, print_table};
 
 #[derive(clap::Args)]
@@ -37,28 +38,15 @@ enum Format {
     Csv,
 }
 
-pub async fn resources(home: &Home, filter: ResourceFilter) -> Result<Vec<ResourceView>> {
-    Ok(home
-        .pages::<ResourcesAnswer>(|after| Query::Resources(ResourceFilter { after, ..filter.clone() }))
-        .await?
-        .concat())
-}
-
 pub async fn run(global: &Global, Options { kind, tag: tags, id, address, module, format }: Options) -> Result<()> {
     let address = address.or(module.map(|name| match name.contains("module.") || name.contains('[') {
         true => format!("module.{}", name.trim_start_matches("module.")),
         false => format!("module.{}", name.replace('.', ".module.")),
     }));
-    let filter = ResourceFilter {
-        workspace: global.workspace.clone(),
-        r#type: kind,
-        tag: tags.first().cloned(),
-        id,
-        address,
-        after: None,
-    };
-    let mut found = resources(&Home::open(global).await?, filter).await?;
-    found.retain(|view| tags.iter().all(|tag| view.resource.has_tag(tag)));
+    let (workspace, tag) = (global.workspace.clone(), tags.first().cloned());
+    let request = op::Resources { workspace, r#type: kind, tag, id, address, after: None };
+    let mut found = Home::open(global).await?.list(request, ALL, |page| page.resources).await?;
+    found.retain(|view| tags.iter().all(|tag| has_tag(&view.resource.tags, tag)));
     match if global.json { Format::Json } else { format } {
         Format::Json => print_json(&json!({ "resources": found })),
         Format::Table => print_table(["WORKSPACE", "ADDRESS", "ID", "NAME"], found.into_iter().map(table_row)),

@@ -1,10 +1,8 @@
 //! `furrow doctor`.
 
 use anyhow::Result;
-use furrow_shared::api::{Query, WorkspacesAnswer};
-use furrow_shared::finding::{Finding, Health};
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::run::Phase;
+use furrow_api::op;
+use furrow_shared::model::{Finding, Health, Phase, WorkspaceName};
 use serde_json::json;
 
 use crate::args::Global;
@@ -26,7 +24,7 @@ pub async fn run(global: &Global) -> Result<()> {
 
 async fn examine(global: &Global) -> Result<Vec<Finding>> {
     let home = Home::open(global).await?;
-    home.query::<WorkspacesAnswer>(Query::Workspaces { after: None }).await?;
+    home.call(op::Workspaces { after: None }).await?;
     let mut findings = vec![Finding::new("home", Health::Ok, home.name())];
     for phase in [Phase::Plan, Phase::Apply] {
         let workspace = global.workspace.as_ref();

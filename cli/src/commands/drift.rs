@@ -1,9 +1,9 @@
 //! `furrow drift`.
 
 use anyhow::Result;
-use furrow_shared::api::{ChangesAnswer, Command, RunView};
-use furrow_shared::plan::{Attribute, Effect, PlannedChange};
-use furrow_shared::run::Mode;
+use furrow_api::{ChangesAnswer, RunView, op};
+use furrow_shared::engine::plan::{Attribute, Effect, PlannedChange};
+use furrow_shared::model::{Mode, Status};
 use serde::Serialize;
 
 use super::deploy::{exit_on_changes, submission};
@@ -32,22 +32,22 @@ struct Report<'a> {
 }
 
 pub async fn run(global: &Global, options: Options) -> Result<()> {
-    let command = Command::Preview(submission(global, Mode::Drift, options.pace.into())?);
+    let command = op::Preview(submission(global, Mode::Drift, options.pace.into())?);
     let home = Home::open_to_change(global).await?;
-    let submitted: RunView = home.command(command).await?;
-    note(format!("Submitted run {}", submitted.run.id));
+    let submitted = home.call(command).await?;
+    note(format!("Submitted run {}", submitted.id));
     let mut follower = Follower::new(&home);
-    let view = follower.until_rest(&submitted.run.id).await?;
-    if !view.run.status.is_success() {
+    let view = follower.until_rest(&submitted.id).await?;
+    if !view.status.is_success() {
         return conclude(global, &follower, &view);
     }
-    let (id, name) = (&view.run.id, &view.run.workspace);
+    let (id, name) = (&view.id, &view.workspace);
     let ChangesAnswer { changes: drift, others, .. } = home.changes(id).await?;
     let is_work = |other: &&PlannedChange| matches!(other.effect(), Effect::Output | Effect::Invoke);
     if !global.json {
         drift.iter().chain(others.iter().filter(is_work)).try_for_each(|change| print(describe(change)))?;
     }
-    match (global.json, view.run.has_found_drift(), drift.len()) {
+    match (global.json, view.status == Status::Previewed, drift.len()) {
         (true, ..) => print_json(&Report { view: &view, drift: &drift, others: &others })?,
         (_, false, _) => print(format!("`{name}` has not drifted"))?,
         (_, true, 0) => print(format!("Only the outputs of `{name}` would change; see `furrow run show {id}`"))?,

@@ -7,17 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use furrow_shared::api::{self, InstancesAnswer, Query};
-use furrow_shared::instance::{Description, Progress, Spec, Tags, check_tags, has_tag};
-use furrow_shared::job::JobRecord;
+use furrow_api::{InstanceView, JobView, Operation, op};
+use furrow_shared::engine::tfstate::{Tags, has_tag};
 use furrow_shared::limits::SPEC_BYTES;
-use furrow_shared::name::{InstanceId, JobId, WorkspaceName};
-use furrow_shared::status::Status;
+use furrow_shared::model::{InstanceId, InstanceProgress, JobId, Status, WorkspaceName};
+use furrow_shared::specs::instance::{Spec, check_tags};
 use serde_json::{Value, json};
 
 use crate::args::Global;
 use crate::follow::Follower;
-use crate::home::{Home, new_job_id};
+use crate::home::{ALL, Home, new_job_id};
 use crate::terminal::{note, print_json};
 use crate::unsuccessful;
 
@@ -84,7 +83,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
                     &json!({"ID": id, "Tags": parsed.described_tags(&id), "File": parsed.file(&id, &Tags::new())?}),
                 );
             }
-            manner.request(global, |id| api::Command::Provision { workspace, spec, id }).await
+            manner.request(global, |id| op::Provision { workspace, spec, id }).await
         }
         Command::Label { id: instance, labels, manner } => {
             let pair = |text: &String| {
@@ -99,12 +98,12 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
                 check_tags(&tags)?;
                 return print_json(&json!({"ID": instance, "Tags": tags}));
             }
-            manner.request(global, |id| api::Command::Label { workspace, instance, labels, id }).await
+            manner.request(global, |id| op::Label { workspace, instance, labels, id }).await
         }
         Command::Destroy { id, manner } if manner.dry_run => print_json(&existing(global, &id).await?),
         Command::Destroy { id: instance, manner } => {
             let workspace = global.workspace()?;
-            manner.request(global, |id| api::Command::DestroyInstance { workspace, instance, id }).await
+            manner.request(global, |id| op::DestroyInstance { workspace, instance, id }).await
         }
         Command::List { tag: tags } => {
             let workspace = global.workspace()?;
@@ -125,12 +124,11 @@ async fn list(
     workspace: &WorkspaceName,
     tag: Option<String>,
     id: Option<InstanceId>,
-) -> Result<Vec<Description>> {
-    let query = |after| Query::Instances { workspace: workspace.clone(), tag: tag.clone(), id: id.clone(), after };
-    Ok(home.pages::<InstancesAnswer>(query).await?.concat())
+) -> Result<Vec<InstanceView>> {
+    home.list(op::Instances { workspace: workspace.clone(), tag, id, after: None }, ALL, |page| page.instances).await
 }
 
-async fn existing(global: &Global, id: &InstanceId) -> Result<Description> {
+async fn existing(global: &Global, id: &InstanceId) -> Result<InstanceView> {
     let workspace = global.workspace()?;
     let found = list(&Home::open(global).await?, &workspace, None, Some(id.clone())).await?.pop();
     found.with_context(|| format!("there is no {id}; `furrow instance list -w {workspace}` shows the instances"))
@@ -138,9 +136,13 @@ async fn existing(global: &Global, id: &InstanceId) -> Result<Description> {
 
 impl Manner {
     /// Fails if its own instance does, whatever becomes of the others in the run.
-    async fn request(self, global: &Global, command: impl FnOnce(Option<JobId>) -> api::Command) -> Result<()> {
+    async fn request<O: Operation<Answer = JobView>>(
+        self,
+        global: &Global,
+        command: impl FnOnce(Option<JobId>) -> O,
+    ) -> Result<()> {
         let home = Home::open_to_change(global).await?;
-        let job: JobRecord = home.command(command(self.job_id.or_else(new_job_id))).await?;
+        let job = home.call(command(self.job_id.or_else(new_job_id))).await?;
         let (id, run) = job.instance.zip(job.run).context("that job id was used for something else; choose another")?;
         print_json(&json!({ "ID": id }))?;
         if self.no_wait {
@@ -149,18 +151,17 @@ impl Manner {
         let mut follower = Follower::new(&home);
         // The run carries other people's requests too.
         follower.owns_run = false;
-        let run = follower.until_rest(&run).await.map_err(|error| unsuccessful(format!("{error:#}")))?.run;
+        let run = follower.until_rest(&run).await.map_err(|error| unsuccessful(format!("{error:#}")))?;
         match (list(&home, &run.workspace, None, Some(id.clone())).await?.pop(), run.status) {
-            (Some(Description { error: Some(error), .. }), _) => {
+            (Some(InstanceView { error: Some(error), .. }), _) => {
                 Err(unsuccessful(format!("{id} was set aside: {error}")))
             }
             (_, Status::Planned) => {
                 note(format!("Run {0} waits for approval: furrow run approve {0}", run.id));
                 Ok(())
             }
-            (Some(Description { progress: Progress::Applied, .. }), _) | (_, Status::Applied | Status::NoChanges) => {
-                Ok(())
-            }
+            (Some(InstanceView { progress: InstanceProgress::Applied, .. }), _)
+            | (_, Status::Applied | Status::NoChanges) => Ok(()),
             _ => Err(unsuccessful(follower.ending(&run))),
         }
     }

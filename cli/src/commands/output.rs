@@ -1,9 +1,9 @@
 //! `furrow output`.
 
 use anyhow::{Context, Result, bail};
-use furrow_shared::api::{OutputsAnswer, Query};
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::tfstate::{Outputs, State};
+use furrow_api::{OutputsAnswer, op};
+use furrow_shared::engine::tfstate::{Outputs, State};
+use furrow_shared::model::WorkspaceName;
 
 use crate::args::Global;
 use crate::home::Home;
@@ -49,7 +49,7 @@ pub async fn print_all(home: &Home, workspace: &WorkspaceName) -> Result<()> {
 }
 
 async fn redacted(home: &Home, workspace: &WorkspaceName) -> Result<Outputs> {
-    match home.query(Query::Outputs { workspace: workspace.clone() }).await? {
+    match home.call(op::Outputs { workspace: workspace.clone() }).await? {
         OutputsAnswer { download: Some(link), .. } => Ok(serde_json::from_slice(&home.download(&link).await?)?),
         OutputsAnswer { outputs, .. } => Ok(outputs.unwrap_or_default()),
     }

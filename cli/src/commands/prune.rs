@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use furrow_shared::api::{Command, Pruned};
-use furrow_shared::edit::Edit;
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::settings::age;
+use furrow_api::op;
+use furrow_shared::model::{Edit, Pruned, WorkspaceName, parse_age};
+use furrow_shared::text::plural;
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -14,12 +13,12 @@ use super::{state, workspace};
 use crate::args::Global;
 use crate::follow::Follower;
 use crate::home::Home;
-use crate::terminal::{plural, print, print_json};
+use crate::terminal::{print, print_json};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Such as 30d. The default is the workspace's `retention`, or else 90d
-    #[arg(long, value_name = "AGE", value_parser = age)]
+    #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Option<u64>,
     /// Erase this earlier version of the state, and nothing else
     #[arg(long, value_name = "N", requires = "workspace", conflicts_with = "older_than")]
@@ -63,8 +62,8 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
 async fn prune(home: &Home, name: &WorkspaceName, &Options { older_than, dry_run, .. }: &Options) -> Result<Pruned> {
     let mut sum = Pruned::default();
     loop {
-        let command = Command::Prune { workspace: name.clone(), older_than, dry_run, after: sum.next };
-        let Pruned { runs, releases, bytes, next } = home.command(command).await?;
+        let command = op::Prune { workspace: name.clone(), older_than, dry_run, after: sum.next };
+        let Pruned { runs, releases, bytes, next } = home.call(command).await?;
         sum = Pruned { runs: sum.runs + runs, releases: sum.releases + releases, bytes: sum.bytes + bytes, next };
         if sum.next.is_none() {
             return Ok(sum);
@@ -73,11 +72,11 @@ async fn prune(home: &Home, name: &WorkspaceName, &Options { older_than, dry_run
 }
 
 async fn erase_states(home: &Home, name: WorkspaceName, versions: &BTreeSet<u64>, is_dry: bool) -> Result<()> {
-    let current = home.workspace(&name).await?.state_version();
+    let current = home.workspace(&name).await?.state.map(|state| state.version);
     let all = [state::versions(home, &name, false).await?, state::versions(home, &name, true).await?].concat();
     for version in versions {
         ensure!(
-            *version != current && all.iter().any(|state| state.version == *version),
+            Some(*version) != current && all.iter().any(|state| state.version == *version),
             "{version} is no earlier version of the state; see `furrow state history -w {name}`"
         );
     }
@@ -85,7 +84,7 @@ async fn erase_states(home: &Home, name: WorkspaceName, versions: &BTreeSet<u64>
         let mut follower = Follower::new(home);
         let view =
             state::edit(home, &mut follower, name, Edit::Prune { versions: versions.clone() }, (None, None)).await?;
-        ensure!(view.run.status.is_success(), follower.ending(&view.run));
+        ensure!(view.status.is_success(), follower.ending(&view));
     }
     Ok(())
 }

@@ -1,12 +1,8 @@
 //! `furrow recover`.
 
 use anyhow::{Context, Result, bail};
-use furrow_shared::api::{HoldAnswer, Query};
-use furrow_shared::edit::{Edit, Recovery};
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::run::{Mode, Run};
-use furrow_shared::status::Status;
-use furrow_shared::unrecorded::{Progress, Unrecorded};
+use furrow_api::{HoldAnswer, op};
+use furrow_shared::model::{Edit, Mode, Progress, Recovery, Status, Unrecorded, WorkspaceName};
 
 use super::state;
 use crate::args::Global;
@@ -40,7 +36,7 @@ pub struct Options {
 pub async fn run(global: &Global, options: Options) -> Result<()> {
     let name = global.workspace()?;
     let home = Home::open_to_change(global).await?;
-    let look = async || home.query::<HoldAnswer>(Query::Hold { workspace: name.clone() }).await;
+    let look = async || home.call(op::Hold { workspace: name.clone() }).await;
     wait_out_a_dead_worker(&home, &name).await?;
     let mut hold = look().await?;
     let has_flags = options != Options::default();
@@ -56,7 +52,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     if let Some(recovery) = recovery {
         let mut follower = Follower::new(&home);
         let view = state::edit(&home, &mut follower, name.clone(), Edit::Recover(recovery), (None, None)).await?;
-        failure = (!view.run.status.is_success()).then(|| follower.ending(&view.run));
+        failure = (!view.status.is_success()).then(|| follower.ending(&view));
         hold = look().await?;
     }
     match (global.json, hold.held) {
@@ -80,15 +76,15 @@ async fn wait_out_a_dead_worker(home: &Home, name: &WorkspaceName) -> Result<()>
     let mut first_seen = None;
     loop {
         let workspace = home.workspace(name).await?;
-        if workspace.open_runs.iter().any(|run| run.awaits_repair) {
-            tokio::time::sleep(pause(home)).await;
-            continue;
-        }
-        let is_applying = |run: &Run| run.status == Status::Applying && run.mode != Mode::State;
-        let Some(lease) =
-            workspace.lease.as_ref().filter(|lease| workspace.open_run(&lease.run).is_some_and(is_applying))
-        else {
-            return Ok(());
+        let applying = workspace.open_runs.iter().find(|run| run.status == Status::Applying && run.mode != Mode::State);
+        let lease = match (applying, &workspace.lease) {
+            // Its state is about to be repaired.
+            (Some(run), _) if run.waiting_for.is_some() => {
+                tokio::time::sleep(pause(home)).await;
+                continue;
+            }
+            (Some(_), Some(lease)) => lease,
+            _ => return Ok(()),
         };
         match first_seen.replace(lease.expires_at) {
             None => note(format!("Run {} is applying. Waiting to see whether its worker is alive", lease.run)),

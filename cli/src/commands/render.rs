@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use furrow_render::RenderError;
-use furrow_shared::manifest::{RenderResult, deployment_yaml};
-use furrow_shared::name::ReleaseName;
-use furrow_shared::release::{ARCHIVE_FILE, MANIFEST_FILE, RESULT_FILE, Release};
+use furrow_shared::model::{
+    ARCHIVE_FILE, MANIFEST_FILE, RESULT_FILE, Release, ReleaseName, RenderResult, deployment_yaml,
+};
 
 use crate::args::{Global, embedded_home};
 use crate::home::Embedded;
@@ -53,11 +53,14 @@ async fn write_release(global: &Global, options: &Options, out: &Path) -> Result
     let zip = out.join(ARCHIVE_FILE);
     let rendered = options.render.render(&options.source, &zip, None).await?;
     options.render.warn(&rendered);
-    rendered.undeclared.iter().for_each(|why| note(format!("warning: {why}")));
+    if let Some(why) = &rendered.undeclared {
+        note(format!("warning: {why}"));
+    }
     let mut contents = rendered.contents;
     let workspace = global.workspace.clone().map_or_else(|| "default".parse(), Ok)?;
     if let Some(sealed) = rendered.sealed {
-        contents.sealed = Some(Embedded::open(embedded_home()?)?.ledger.seal(&workspace, &sealed.sha256).await?);
+        contents.sealed =
+            Some(Embedded::open(embedded_home()?)?.ledger.releases().seal(&workspace, &sealed.sha256).await?);
         note(format!("{} holds the sensitive values and files; keep it private", sealed.path.display()));
     }
     let release = Release::new(workspace, ReleaseName::from_digest(&contents.digest()), contents);

@@ -1,21 +1,15 @@
 //! `furrow run`.
 
-mod diff;
 pub mod files;
-mod markdown;
 mod show;
 
-use std::path::PathBuf;
-
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Subcommand;
-use furrow_shared::api::{self, Query, RunView, RunsAnswer};
-use furrow_shared::log::{Kind, Line};
-use furrow_shared::name::RunId;
-use furrow_shared::run::Run;
-use furrow_shared::status::Status;
+use furrow_api::{RunView, op};
+use furrow_shared::model::{Line, LineKind, RunId, Status};
 use serde_json::json;
 
 use crate::args::Global;
@@ -41,7 +35,7 @@ pub enum Command {
     /// Print a run's log
     Logs {
         run: RunId,
-        /// Go on until the run rests
+        /// Go on until the run ends or waits for approval
         #[arg(short, long)]
         follow: bool,
         /// Print the log of --log-level instead, secrets included. Only administrators may
@@ -55,7 +49,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
-    /// Wait until a run rests, and exit with its result
+    /// Wait until a run ends or waits for approval, and exit with its result
     Wait { run: RunId },
     /// Apply a waiting plan, and exit with the result
     Approve {
@@ -92,13 +86,13 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     };
     let (mut follower, id) = (Follower::new(&home), new_job_id());
     let is_approval = matches!(command, Approve { .. });
-    let view: RunView = match command {
+    let view = match command {
         List { limit } => return list(global, &home, limit.unwrap_or(usize::MAX)).await,
         Show { run, format } => return show::show(global, &home, &run, format).await,
         Logs { run, debug: true, .. } => return files::print_debug_log(global, &home, run).await,
         Logs { run, follow, .. } => return logs(global, &home, &run, follow).await,
         Files { run, out } => return files::run(global, &home, run, out).await,
-        Abort { run } => return print_result(global, &home.command(api::Command::Abort { run, id }).await?),
+        Abort { run } => return print_result(global, &home.call(op::Abort { run, id }).await?),
         Cancel { run } => return cancel(global, &home, run).await,
         Wait { run } => {
             follower.owns_run = false;
@@ -110,52 +104,51 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         }
         Retry { run } => {
             follower.prints_plans = !global.json;
-            home.command(api::Command::Retry { run, id }).await?
+            home.call(op::Retry { run, id }).await?
         }
     };
-    let last = follower.until_rest(&view.run.id).await?;
+    let last = follower.until_rest(&view.id).await?;
     conclude(global, &follower, &last)?;
     // Neither a retry that has only planned nor a run that clears up makes good an apply that failed.
-    let first = home.run(&view.run.id).await?.run;
+    let first = home.run(&view.id).await?;
     if is_approval && first.status == Status::Planned {
         return Err(unsuccessful(format!("there are changes now, so nothing was applied; read run {}", first.id)));
     }
-    let is_made_good = last.run.status != Status::Planned && (first.status != Status::Failed || last.run.retries > 0);
-    if first.step(Status::Approved).is_some() && !is_made_good {
-        return Err(unsuccessful(format!("run {} was not applied in full; run {} followed it", first.id, last.run.id)));
+    let is_made_good = last.status != Status::Planned && (first.status != Status::Failed || last.retries > 0);
+    if first.approval().is_some() && !is_made_good {
+        return Err(unsuccessful(format!("run {} was not applied in full; run {} followed it", first.id, last.id)));
     }
     Ok(())
 }
 
 async fn approve(home: &Home, follower: &mut Follower<'_>, mut id: RunId, or_identical: bool) -> Result<RunView> {
     loop {
-        let answer = home.command(api::Command::Approve { run: id.clone(), id: new_job_id() }).await;
+        let answer = home.call(op::Approve { run: id.clone(), id: new_job_id() }).await;
         if answer.is_ok() || !or_identical {
             return answer;
         }
-        let seen = home.run(&id).await?.run;
+        let seen = home.run(&id).await?;
         if seen.status != Status::Stale || seen.follow_up.is_none() {
             return answer;
         }
         match follower.successor(&seen).await? {
-            (next, true) => id = next.run.id,
+            (next, true) => id = next.id,
             (next, false) => {
-                bail!("run {id} is stale, and its successor {} has other changes; read that plan", next.run.id)
+                bail!("run {id} is stale, and its successor {} has other changes; read that plan", next.id)
             }
         }
     }
 }
 
-/// Prints a run that has come to rest, and fails unless it did well.
-pub fn conclude(global: &Global, follower: &Follower, view: &RunView) -> Result<()> {
-    let run = &view.run;
+/// Prints a run that has ended or waits for approval, and fails unless it did well.
+pub fn conclude(global: &Global, follower: &Follower, run: &RunView) -> Result<()> {
     if global.json || run.status.is_success() {
-        print_result(global, view)?;
+        print_result(global, run)?;
     }
     if run.status == Status::Planned {
         note(format!("To apply it: furrow run approve {}", run.id));
     }
-    if run.is_unsaved() {
+    if run.is_unsaved {
         note(format!(
             "To record this source as deployed, with its `depends_on` and rules: furrow run approve {}",
             run.id
@@ -165,11 +158,11 @@ pub fn conclude(global: &Global, follower: &Follower, view: &RunView) -> Result<
 }
 
 pub fn print_result(global: &Global, view: &RunView) -> Result<()> {
-    let Run { id, status, changes, .. } = &view.run;
+    let RunView { id, status, changes, .. } = view;
     match (status, changes) {
         _ if global.json => print_json(view),
         (Status::NoChanges, _) => print(format!("Run {id} has no changes")),
-        (Status::Planned | Status::Previewed, _) if view.run.changes_only_outputs() => {
+        (Status::Planned | Status::Previewed, _) if view.changes_only_outputs() => {
             print(format!("Run {id} is {status}: only outputs change"))
         }
         (Status::Planned | Status::Previewed, Some(changes)) => print(format!("Run {id} is {status}: {changes}")),
@@ -178,16 +171,13 @@ pub fn print_result(global: &Global, view: &RunView) -> Result<()> {
 }
 
 async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
-    let query = |after| Query::Runs { workspace: global.workspace.clone(), after };
-    let mut runs = home
-        .pages_until::<RunsAnswer>(query, |pages| pages.iter().map(Vec::len).sum::<usize>() >= limit)
-        .await?
-        .concat();
+    let request = op::Runs { workspace: global.workspace.clone(), after: None };
+    let mut runs = home.list(request, limit, |page| page.runs).await?;
     runs.truncate(limit);
     if global.json {
         return print_json(&json!({ "runs": runs }));
     }
-    let row = |RunView { run, .. }: RunView| {
+    let row = |run: RunView| {
         let changes = run
             .changes
             .map(|changes| format!("+{} ~{} -{}{}", changes.add, changes.change, changes.destroy, changes.rest()));
@@ -206,7 +196,7 @@ async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
 async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<()> {
     let (mut reader, mut all) = (LogReader::new(id), Vec::new());
     loop {
-        let is_at_rest = home.run(id).await?.run.status.is_at_rest();
+        let is_at_rest = home.run(id).await?.status.is_at_rest();
         let entries = reader.read(home).await?;
         match global.json {
             true => all.extend(entries),
@@ -221,25 +211,27 @@ async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<
 
 /// Waits for the worker, so that the state is saved when this returns.
 async fn cancel(global: &Global, home: &Home, run: RunId) -> Result<()> {
-    let mut view: RunView = home.command(api::Command::Cancel { run, id: new_job_id() }).await?;
-    if !view.run.status.has_ended() && !view.run.stops_at_once {
+    let mut view = home.call(op::Cancel { run, id: new_job_id() }).await?;
+    if !view.status.has_ended() && !view.stops_at_once {
         let mut running = BTreeSet::new();
         for Line { kind, resource, .. } in
-            LogReader::new(&view.run.id).read(home).await?.into_iter().map(|entry| entry.line)
+            LogReader::new(&view.id).read(home).await?.into_iter().map(|entry| entry.line)
         {
             match (kind, resource) {
-                (Kind::ApplyStart, Some(subject)) => running.insert(subject.address),
-                (Kind::ApplyComplete | Kind::ApplyErrored, Some(subject)) => running.remove(&subject.address),
+                (LineKind::ApplyStart, Some(subject)) => running.insert(subject.address),
+                (LineKind::ApplyComplete | LineKind::ApplyErrored, Some(subject)) => running.remove(&subject.address),
                 _ => false,
             };
         }
         let awaited = Vec::from_iter(running.into_iter().chain(["the state to be saved".to_owned()])).join(", ");
         note(format!("Waiting for {awaited}. To cut running calls off, run this command again"));
     }
-    while !view.run.status.has_ended() {
+    while !view.status.has_ended() {
         tokio::time::sleep(pause(home)).await;
-        view = home.run(&view.run.id).await?;
+        view = home.run(&view.id).await?;
     }
-    view.run.error.iter().for_each(note);
+    if let Some(error) = &view.error {
+        note(error);
+    }
     print_result(global, &view)
 }

@@ -2,12 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
-use furrow_shared::api::{self, MaterialAnswer, Query, SecretsAnswer};
+use furrow_api::{MaterialAnswer, op};
 use furrow_shared::limits::DOCUMENT_BYTES;
-use furrow_shared::material::Material;
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::secret::{Hidden, Kind, Secret};
-use serde_json::{Value, json};
+use furrow_shared::model::{Hidden, Material, Secret, SecretKind, WorkspaceName};
+use serde_json::json;
 
 use super::workspace;
 use crate::args::Global;
@@ -62,35 +60,32 @@ impl Named {
         Ok(global.workspace.clone())
     }
 
-    fn kind(&self) -> Option<Kind> {
-        [(self.env, Kind::Env), (self.var, Kind::Var), (self.git_host, Kind::GitHost)]
+    fn kind(&self) -> Option<SecretKind> {
+        [(self.env, SecretKind::Env), (self.var, SecretKind::Var), (self.git_host, SecretKind::GitHost)]
             .into_iter()
             .find_map(|(is, kind)| is.then_some(kind))
     }
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
-    let (command, done) = match command {
+    let (answer, done) = match command {
         Command::List { shared } => return list(global, shared).await,
         Command::Show { material } => return show(global, material).await,
         Command::Set(named) => {
-            let (workspace, kind) =
-                (named.scope(global)?, named.kind().context("say how it is used, with --env, --var or --git-host")?);
-            (
-                api::Command::SetSecret { workspace, kind, name: kind.check_name(&named.name)?, value: read_value()? },
-                "Stored the secret",
-            )
+            let workspace = named.scope(global)?;
+            let kind = named.kind().context("say how it is used, with --env, --var or --git-host")?;
+            let request = op::SetSecret { workspace, kind, name: kind.check_name(&named.name)?, value: read_value()? };
+            let home = Home::open_to_change(global).await?;
+            if let Some(name) = &request.workspace {
+                workspace::confirm_if_new(&home, name).await?;
+            }
+            (json!(home.call(request).await?), "Stored the secret")
         }
-        Command::Delete(named) => (
-            api::Command::DeleteSecret { workspace: named.scope(global)?, kind: named.kind(), name: named.name },
-            "Deleted the secret",
-        ),
+        Command::Delete(named) => {
+            let request = op::DeleteSecret { workspace: named.scope(global)?, kind: named.kind(), name: named.name };
+            (json!(Home::open_to_change(global).await?.call(request).await?), "Deleted the secret")
+        }
     };
-    let home = Home::open_to_change(global).await?;
-    if let api::Command::SetSecret { workspace: Some(name), .. } = &command {
-        workspace::confirm_if_new(&home, name).await?;
-    }
-    let answer: Value = home.command(command).await?;
     if global.json { print_json(&answer) } else { print(done) }
 }
 
@@ -118,7 +113,7 @@ fn read_value() -> Result<Hidden> {
 
 async fn list(global: &Global, only_shared: bool) -> Result<()> {
     let home = Home::open(global).await?;
-    let of = async |workspace| anyhow::Ok(home.query::<SecretsAnswer>(Query::Secrets { workspace }).await?.secrets);
+    let of = async |workspace| anyhow::Ok(home.call(op::Secrets { workspace }).await?.secrets);
     let mut secrets = of(global.workspace.clone()).await?;
     if global.workspace.is_none() && !only_shared {
         for workspace in workspace::all(&home).await? {

@@ -6,21 +6,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Subcommand, ValueEnum};
-use furrow_shared::api::{self, Query, ResourceFilter, RunView, StateVersionsAnswer};
+use furrow_api::{Flag, RunView, op};
 use furrow_shared::digest::sha256;
-use furrow_shared::edit::Edit;
+use furrow_shared::engine::tfstate::State;
 use furrow_shared::limits::STATE_BYTES;
-use furrow_shared::name::{Folder, ReleaseName, WorkspaceName};
-use furrow_shared::settings::StateHome;
-use furrow_shared::tfstate::State;
-use furrow_shared::workspace::StateVersion;
+use furrow_shared::model::{Edit, Folder, ReleaseName, StateHome, StateVersion, WorkspaceName};
 use serde_json::json;
 
-use super::describe;
 use super::run::conclude;
 use crate::args::Global;
 use crate::follow::Follower;
-use crate::home::{Home, new_job_id};
+use crate::home::{ALL, Home, new_job_id};
 use crate::source::RenderOptions;
 use crate::terminal::{or_dash, print, print_json, print_table, read_input, time};
 
@@ -121,9 +117,8 @@ pub async fn edit(
     edit: Edit,
     (release, folder): (Option<ReleaseName>, Option<Folder>),
 ) -> Result<RunView> {
-    let view: RunView =
-        home.command(api::Command::EditState { workspace, edit, release, folder, id: new_job_id() }).await?;
-    follower.until_rest(&view.run.id).await
+    let view = home.call(op::EditState { workspace, edit, release, folder, id: new_job_id() }).await?;
+    follower.until_rest(&view.id).await
 }
 
 /// Uploads a state that parses, and returns its digest.
@@ -137,23 +132,23 @@ async fn stage(home: &Home, workspace: &WorkspaceName, file: &Path) -> Result<St
 
     let (sha256, copy) = (sha256(&bytes), tempfile::NamedTempFile::new()?);
     fs_err::write(copy.path(), bytes)?;
-    let link = home.command(api::Command::StageState { workspace: workspace.clone(), sha256: sha256.clone() }).await?;
+    let link = home.call(op::StageState { workspace: workspace.clone(), sha256: sha256.clone() }).await?;
     home.upload(&link, copy.path()).await.map(|()| sha256)
 }
 
 async fn show(global: &Global, address: String) -> Result<()> {
     let (workspace, home) = (global.workspace()?, Home::open(global).await?);
     let mut follower = Follower::new(&home);
-    let RunView { run, .. } =
-        edit(&home, &mut follower, workspace, Edit::Show { address: address.clone() }, (None, None)).await?;
+    let run = edit(&home, &mut follower, workspace, Edit::Show { address: address.clone() }, (None, None)).await?;
     ensure!(run.status.is_success(), follower.ending(&run));
     let text = home.engine_output(&run.id).await?;
     if global.json { print_json(&json!({"address": address, "text": text})) } else { print(text.trim_end()) }
 }
 
 async fn list(global: &Global) -> Result<()> {
-    let filter = ResourceFilter { workspace: Some(global.workspace()?), ..ResourceFilter::default() };
-    let found = describe::resources(&Home::open(global).await?, filter).await?;
+    let workspace = Some(global.workspace()?);
+    let request = op::Resources { workspace, r#type: None, tag: None, id: None, address: None, after: None };
+    let found = Home::open(global).await?.list(request, ALL, |page| page.resources).await?;
     if global.json {
         return print_json(&json!({ "resources": found }));
     }
@@ -163,11 +158,9 @@ async fn list(global: &Global) -> Result<()> {
 }
 
 pub async fn versions(home: &Home, workspace: &WorkspaceName, deleted: bool) -> Result<Vec<StateVersion>> {
-    let deleted = deleted.then_some(api::Flag::True);
-    Ok(home
-        .pages::<StateVersionsAnswer>(|after| Query::StateVersions { workspace: workspace.clone(), after, deleted })
-        .await?
-        .concat())
+    let request =
+        op::StateVersions { workspace: workspace.clone(), after: None, deleted: deleted.then_some(Flag::True) };
+    home.list(request, ALL, |page| page.versions).await
 }
 
 async fn history(global: &Global, deleted: bool) -> Result<()> {

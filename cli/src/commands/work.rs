@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use furrow_shared::name::WorkspaceName;
+use furrow_shared::model::WorkspaceName;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 use serde_json::json;
@@ -30,19 +30,19 @@ pub async fn work(global: &Global, home: &Home, watch: bool, only: Option<&Works
     let (worker, mut worked) = (embedded.worker()?, Vec::new());
     let mut interrupt = pin!(interrupts::catch_next()?.fuse());
     'work: loop {
-        // Another command may have taken the rings, so each round starts from the table.
+        // Another command may have taken the wake-ups, so each round starts from the table.
         furrow_sweep::sweep(&embedded.ledger).await?;
-        let mut rings = embedded.take_rings().await?;
-        rings.retain(|(_, run)| only.is_none_or(|name| run.workspace() == *name));
-        if rings.is_empty() && (!watch || tokio::time::timeout(IDLE_PAUSE, &mut interrupt).await.is_ok()) {
+        let mut wake_ups = embedded.take_wake_ups().await?;
+        wake_ups.retain(|(_, run)| only.is_none_or(|name| run.workspace() == *name));
+        if wake_ups.is_empty() && (!watch || tokio::time::timeout(IDLE_PAUSE, &mut interrupt).await.is_ok()) {
             break;
         }
-        for (phase, run) in rings {
-            let before = home.run(&run).await?.run.status;
+        for (phase, run) in wake_ups {
+            let before = home.run(&run).await?.status;
             follow::work_until(&mut interrupt, home, &run, embedded.work(&worker, phase, &run)).await?;
             let view = home.run(&run).await?;
             match global.json {
-                _ if view.run.status == before => {}
+                _ if view.status == before => {}
                 true => worked.push(view),
                 false => print_result(global, &view)?,
             }

@@ -5,17 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
-use furrow_shared::api::{self, Query, WorkspacesAnswer};
-use furrow_shared::document::flat_pairs;
+use furrow_api::{WorkspaceView, op};
+use furrow_shared::formats::document::flat_pairs;
 use furrow_shared::limits::DOCUMENT_BYTES;
-use furrow_shared::name::WorkspaceName;
+use furrow_shared::model::{Settings, StateHome, WorkspaceName};
 use furrow_shared::refusal::{Code, Refusal};
-use furrow_shared::settings::{Settings, StateHome};
-use furrow_shared::workspace::Workspace;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::args::Global;
-use crate::home::Home;
+use crate::home::{ALL, Home};
 use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print, print_json, print_table, read_input};
 
 #[derive(Subcommand)]
@@ -41,8 +39,8 @@ pub enum Command {
     },
 }
 
-pub async fn all(home: &Home) -> Result<Vec<Workspace>> {
-    Ok(home.pages::<WorkspacesAnswer>(|after| Query::Workspaces { after }).await?.concat())
+pub async fn all(home: &Home) -> Result<Vec<WorkspaceView>> {
+    home.list(op::Workspaces { after: None }, ALL, |page| page.workspaces).await
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
@@ -58,7 +56,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             settings.iter().try_for_each(|(key, text)| Settings::default().set(key, text))?;
             let home = Home::open_to_change(global).await?;
             confirm_if_new(&home, &workspace).await?;
-            show(global, &home.command(api::Command::SetSettings { workspace, settings }).await?)
+            show(global, &home.call(op::SetSettings { workspace, settings }).await?)
         }
         Command::Delete { purge } => delete(global, purge).await,
     }
@@ -80,8 +78,8 @@ async fn delete(global: &Global, purge: bool) -> Result<()> {
     if purge && can_ask() {
         confirm_or_say(&format!("This erases every state, run and release of `{name}` for good"), true).await?;
     }
-    let command = api::Command::DeleteWorkspace { workspace: name.clone(), purge };
-    while home.command::<Value>(command.clone()).await?["more"] == true {}
+    let command = op::DeleteWorkspace { workspace: name.clone(), purge };
+    while home.call(command.clone()).await?.more == Some(true) {}
     if is_own {
         note("Its state is still in your backend, and its resources are untouched");
     }
@@ -106,7 +104,7 @@ fn pairs(typed: &[String], file: Option<PathBuf>) -> Result<BTreeMap<String, Str
     Ok(saved.into_iter().filter(|(key, _)| key != "$schema").chain(pairs).collect())
 }
 
-fn condition(workspace: &Workspace) -> String {
+fn condition(workspace: &WorkspaceView) -> String {
     match (&workspace.hold, workspace.open_runs.first()) {
         (Some(_), _) => "held".to_owned(),
         _ if workspace.settings.paused => "paused".to_owned(),
@@ -115,7 +113,7 @@ fn condition(workspace: &Workspace) -> String {
     }
 }
 
-fn resource_count(workspace: &Workspace) -> String {
+fn resource_count(workspace: &WorkspaceView) -> String {
     workspace.state.as_ref().map_or("0".to_owned(), |state| or_dash(state.resources))
 }
 
@@ -124,13 +122,13 @@ async fn list(global: &Global) -> Result<()> {
     if global.json {
         return print_json(&json!({ "workspaces": workspaces }));
     }
-    let row = |found: &Workspace| {
+    let row = |found: &WorkspaceView| {
         [found.name.to_string(), condition(found), resource_count(found), or_dash(found.base_release.as_ref())]
     };
     print_table(["WORKSPACE", "STATUS", "RESOURCES", "RELEASE"], workspaces.iter().map(row))
 }
 
-fn show(global: &Global, workspace: &Workspace) -> Result<()> {
+fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
     if global.json {
         return print_json(workspace);
     }

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use furrow_runs::Ledger;
-use furrow_shared::api::{Command, Query};
-use furrow_shared::manifest::Site;
-use furrow_shared::name::RunId;
-use furrow_shared::principal::Principal;
-use furrow_shared::run::{Mode, Phase};
+use furrow_api::{Call, Queries, Service, op};
+use furrow_control::Controller;
+use furrow_describe::Describer;
+use furrow_ledger::Ledger;
+use furrow_shared::model::{Mode, Phase, Principal, RunId, Site};
+use furrow_shared::refusal::Failure;
 use furrow_store::Queue;
-use furrow_worker::{Shift, Worker};
+use furrow_worker::{Launch, Worker};
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -28,13 +28,6 @@ pub struct Embedded {
     pub ledger: Ledger,
 }
 
-fn cause(error: furrow_runs::Error) -> anyhow::Error {
-    match error {
-        furrow_runs::Error::Refused(refusal) => refusal.into(),
-        other => plain(other),
-    }
-}
-
 impl Embedded {
     pub fn open(path: PathBuf) -> Result<Self> {
         Ok(Self { ledger: Ledger::new(furrow_store::embedded::open(&path)?), path })
@@ -48,45 +41,60 @@ impl Embedded {
         Ok(Worker::embedded(self.ledger.clone(), &self.path)?)
     }
 
+    /// Whoever runs the command.
+    pub fn user() -> Principal {
+        Principal::Local(std::env::var("USER").unwrap_or_else(|_| "local".into()))
+    }
+
+    pub async fn call(&self, call: &Call) -> Result<Value> {
+        let answer = match call.route.method == "GET" {
+            true => self.query(call).await?,
+            false => {
+                Controller { ledger: self.ledger.clone(), site: Self::site() }.call(&Self::user(), call.clone()).await
+            }
+        };
+        answer.map_err(|failure| match failure {
+            Failure::Refused(refusal) => refusal.into(),
+            other => plain(other),
+        })
+    }
+
     /// No schedule sweeps this home, so whoever asks about a run first lets a dead worker's lease expire, and
     /// repairs the state after it.
-    pub async fn query(&self, query: Query) -> Result<Value> {
-        let names = match &query {
-            Query::Run { run, .. } => vec![run.workspace()],
-            Query::Workspace { workspace }
-            | Query::Hold { workspace }
-            | Query::Runs { workspace: Some(workspace), .. } => {
-                vec![workspace.clone()]
+    async fn query(&self, call: &Call) -> Result<Result<Value, Failure>> {
+        let describer = Describer(self.ledger.clone());
+        let names = match call.workspace() {
+            Some(name) if call.is::<op::Run>() || call.is::<op::Runs>() => vec![name],
+            Some(name) if call.is::<op::Workspace>() || call.is::<op::Hold>() => vec![name],
+            None if call.is::<op::Workspaces>() && call.fields["after"].is_null() => {
+                self.ledger.workspaces().all_names().await?
             }
-            Query::Workspaces { after: None } => self.ledger.all_workspace_names().await?,
-            Query::Runs { after, .. } => {
+            None if call.is::<op::Runs>() => {
                 // A home that is read-only is listed all the same, only more slowly.
-                let _ = self.ledger.list_all_earlier_runs().await;
-                let (runs, _) = self.ledger.page_of_runs(None, after.clone(), furrow_describe::PAGE).await?;
-                runs.into_iter().filter(|run| !run.status.is_at_rest()).map(|run| run.workspace).collect()
+                let _ = self.ledger.runs().list_all_earlier().await;
+                let page = describer.runs(call.parse()?).await.map_err(plain)?;
+                let working = page.runs.iter().filter(|run| !run.status.is_at_rest()).map(|run| run.workspace.clone());
+                match Vec::from_iter(working) {
+                    names if names.is_empty() => return Ok(Ok(serde_json::json!(page))),
+                    names => names,
+                }
             }
             _ => Vec::new(),
         };
         for name in &names {
-            if let Some(dead) = self.ledger.expire(name).await? {
+            if let Some(dead) = self.ledger.upkeep().expire(name).await? {
                 self.apart(async move |home| home.work(&home.worker()?, Phase::Apply, &dead).await).await?;
             }
         }
-        furrow_describe::answer(&self.ledger, query).await.map_err(cause)
-    }
-
-    pub async fn command(&self, command: Command) -> Result<Value> {
-        let user = Principal::named(&std::env::var("USER").unwrap_or_else(|_| "local".into()));
-        let site = Self::site();
-        Box::pin(furrow_control::execute(&self.ledger, &site, &user, command)).await.map_err(cause)
+        Ok(describer.dispatch(call).await)
     }
 
     pub async fn work(&self, worker: &Worker, phase: Phase, run: &RunId) -> Result<()> {
-        let shift = Shift::default();
+        let launch = Launch::default();
         // Boxed, because a whole job inside a command's future nests deeper than the compiler allows.
         match phase {
-            Phase::Plan => Box::pin(worker.work(phase, run, &shift, furrow_plan::plan)).await?,
-            Phase::Apply => Box::pin(worker.work(phase, run, &shift, furrow_apply::apply)).await?,
+            Phase::Plan => Box::pin(worker.work(phase, run, &launch, furrow_plan::plan)).await?,
+            Phase::Apply => Box::pin(worker.work(phase, run, &launch, furrow_apply::apply)).await?,
         }
         Ok(())
     }
@@ -99,14 +107,14 @@ impl Embedded {
         result.await?
     }
 
-    /// Works one run until it rests. Other workspaces are left alone: they would get this user's credentials.
+    /// Works one run until it ends or waits for approval. Other workspaces are left alone: they would get this user's credentials.
     pub async fn drive(&self, id: &RunId) -> Result<()> {
         let worker = self.worker()?;
         let mut last_seen = None;
         loop {
-            let workspace = self.ledger.workspace(&id.workspace()).await?;
+            let workspace = self.ledger.workspaces().get(&id.workspace()).await?;
             let Some(run) = workspace.open_run(id).filter(|run| !run.status.is_at_rest()) else { break };
-            if workspace.obstacle(run).is_some() {
+            if workspace.is_blocked(run) {
                 break;
             }
             if last_seen.replace(run.status) == Some(run.status) {
@@ -116,39 +124,40 @@ impl Embedded {
             let next = workspace.goes_before(run).unwrap_or(run);
             match next.awaited_phase() {
                 Some(phase) => self.work(&worker, phase, &next.id).await?,
-                None => drop(self.ledger.expire(&workspace.name).await?),
+                None => drop(self.ledger.upkeep().expire(&workspace.name).await?),
             }
         }
         self.plan_what_went_stale(&worker, id).await?;
-        self.ledger.clear_snapshots(&id.workspace()).await?;
-        // They would pile up unanswered. `furrow work` sweeps first, which rings again for whatever waits.
-        self.take_rings().await.map(drop)
+        self.ledger.upkeep().clear_snapshots(&id.workspace()).await?;
+        // They would pile up unanswered. `furrow work` sweeps first, which wakes a worker again for whatever waits.
+        self.take_wake_ups().await.map(drop)
     }
 
     /// The command that planned a deploy may have ended long before this run made that plan stale.
     async fn plan_what_went_stale(&self, worker: &Worker, id: &RunId) -> Result<()> {
-        if self.ledger.run(id).await?.mode != Mode::Instances {
+        if self.ledger.runs().get(id).await?.mode != Mode::Instances {
             return Ok(());
         }
-        let open = self.ledger.workspace(&id.workspace()).await?.open_runs;
+        let open = self.ledger.workspaces().get(&id.workspace()).await?.open_runs;
         match open.iter().find(|run| run.mode.is_ordered() && run.parent.is_some()) {
             Some(again) => self.work(worker, Phase::Plan, &again.id).await,
             None => Ok(()),
         }
     }
 
-    /// Empties the queues, and returns the runs that were rung for.
-    pub async fn take_rings(&self) -> Result<Vec<(Phase, RunId)>> {
-        let mut rings = Vec::new();
+    /// Empties the queues, and returns the runs that a worker was to be woken for.
+    pub async fn take_wake_ups(&self) -> Result<Vec<(Phase, RunId)>> {
+        let mut wake_ups = Vec::new();
         for phase in [Phase::Apply, Phase::Plan] {
             let (queues, queue) = (self.ledger.queues(), Queue::Work(phase));
             while let batch @ [_, ..] = &queues.receive(queue).await?[..] {
                 for message in batch {
-                    rings.extend(self.ledger.receive(phase, &message.delivery).await?.map(|run| (phase, run)));
+                    wake_ups
+                        .extend(self.ledger.inbox().receive(phase, &message.delivery).await?.map(|run| (phase, run)));
                     queues.acknowledge(queue, &message.receipt).await?;
                 }
             }
         }
-        Ok(rings)
+        Ok(wake_ups)
     }
 }

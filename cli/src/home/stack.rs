@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use furrow_shared::api::{Command, Query};
-use furrow_shared::refusal::{Refusal, shorten};
+use furrow_api::Call;
+use furrow_shared::refusal::Refusal;
+use furrow_shared::text::shorten;
 use furrow_store::aws::{Aws, Response};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::Value;
 
 pub struct Stack {
     pub name: String,
@@ -28,23 +29,17 @@ impl Stack {
         self.outputs.get(key).map(String::as_str).with_context(missing)
     }
 
-    pub async fn query(&self, query: &Query) -> Result<Value> {
-        let (name, fields) = split(query, "query")?;
-        let pairs = fields.iter().filter_map(|(key, value)| Some((key, value.as_str()?)));
+    pub async fn call(&self, Call { route, fields }: &Call) -> Result<Value> {
+        let name = route.name;
+        let mut url = format!("{}/v1/{name}", self.output("ApiUrl")?.trim_end_matches('/'));
+        let body = (route.method == "POST").then(|| fields.to_string().into_bytes());
+        let pairs = fields.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, value.as_str()?)));
         // A signature covers `%20`, and not every server reads `+` as that.
-        let text = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish().replace('+', "%20");
-        self.call(&name, &if text.is_empty() { text } else { format!("?{text}") }, None).await
-    }
-
-    pub async fn command(&self, command: &Command) -> Result<Value> {
-        let (name, fields) = split(command, "action")?;
-        self.call(&name, "", Some(&serde_json::to_vec(&fields)?)).await
-    }
-
-    async fn call(&self, name: &str, query: &str, body: Option<&[u8]>) -> Result<Value> {
-        let url = format!("{}/v1/{name}{query}", self.output("ApiUrl")?.trim_end_matches('/'));
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs.filter(|_| body.is_none())).finish();
+        url.extend((!query.is_empty()).then(|| format!("?{}", query.replace('+', "%20"))));
         let Response { status, body } =
-            self.aws.call("execute-api", &url, &[("content-type", "application/json")], body).await?;
+            self.aws.call("execute-api", &url, &[("content-type", "application/json")], body.as_deref()).await?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         match (status, Refusal::deserialize(&answer["error"])) {
             (200, _) => Ok(answer),
@@ -60,10 +55,4 @@ impl Stack {
             }
         }
     }
-}
-
-/// The route's name, and the other fields.
-fn split(request: &impl Serialize, tag: &str) -> Result<(String, Map<String, Value>)> {
-    let mut fields: Map<String, Value> = serde_json::from_value(serde_json::to_value(request)?)?;
-    Ok((serde_json::from_value(fields.remove(tag).unwrap_or_default())?, fields))
 }

@@ -3,16 +3,18 @@
 use std::io::Write;
 
 use furrow_engine::{Exit, Report};
-use furrow_runs::Outcome;
 use furrow_shared::engine::phrases::{Problem, is_failed_check};
-use furrow_shared::run::SavedPlan;
-use furrow_shared::tfstate::State;
-use furrow_shared::unrecorded::{InFlight, Progress, Unrecorded};
-use furrow_worker::{Halt, Recorder, Result, Session, Workbench};
+use furrow_shared::engine::tfstate::State;
+use furrow_shared::model::{InFlight, Progress, SavedPlan, Unrecorded};
+use furrow_shared::rules::Outcome;
+use furrow_worker::{Initialised, JobError, Result, Session};
+
+use crate::recorder::Recorder;
+use crate::repair::Repairer;
 
 pub struct Ending<'a> {
     pub session: &'a Session<'a>,
-    pub bench: &'a Workbench<'a>,
+    pub bench: &'a Initialised<'a>,
     pub plan: &'a SavedPlan,
     pub recorder: Option<Recorder>,
     pub report: Report,
@@ -29,22 +31,22 @@ impl Ending<'_> {
         }
         match (self.loss(), &self.recorder) {
             (Some((why, has_saved_state)), Some(recorder)) => {
-                return Ok(session
-                    .repair(plan, &bench.engine.directory, &recorder.records(), why, has_saved_state)
-                    .await);
+                let (repairer, records) = (Repairer { session, plan }, recorder.records());
+                let attempt = || repairer.repair(&bench.engine.directory, &records, has_saved_state);
+                return Ok(repairer.conclude(why, attempt).await);
             }
             (Some((why, _)), None) => return Ok(Outcome::Lost(why.to_owned())),
             (None, _) => {}
         }
-        if let Err(halt) = bench.copy_own_state().await {
+        if let Err(error) = bench.copy_own_state().await {
             session.warn(format!(
-                "the backend's state could not be read back, so outputs and resources are as before this run: {halt}"
+                "the backend's state could not be read back, so outputs and resources are as before this run: {error}"
             ));
         }
         Ok(match report.exit {
             Exit::Code(0) => Outcome::Applied,
             _ if !report.touched_resources && report.errors.iter().any(Problem::is_stale_plan) => {
-                return Err(Halt::stale("the backend's state changed after this plan was made"));
+                return Err(JobError::stale("the backend's state changed after this plan was made"));
             }
             _ if self.has_cut_off_creations().await => {
                 Outcome::Lost("the stop cut off creates that the cloud may still carry out".to_owned())
@@ -80,7 +82,7 @@ impl Ending<'_> {
         }
         let begun = |address: &String| Unrecorded { address: address.clone(), id: None, progress: Progress::Begun };
         let in_flight = InFlight { creations: unfinished.iter().map(begun).collect(), has_built_ins: true };
-        self.session.tenure.store_in_flight(in_flight).await.unwrap_or(true)
+        self.session.lease.store_in_flight(in_flight).await.unwrap_or(true)
     }
 
     /// The only complete record of what the apply did, when the backend refused its last write.
@@ -89,11 +91,11 @@ impl Ending<'_> {
         let file = fs_err::read(self.bench.engine.directory.errored_state()).ok();
         let mut candidates = file.into_iter().chain(self.report.dumped_state.clone().map(String::into_bytes));
         let bytes = candidates.find(|bytes| State::parse(bytes).is_ok())?;
-        let Err(error) = self.session.tenure.keep_errored_state(bytes.clone()).await else {
+        let Err(error) = self.session.lease.keep_errored_state(bytes.clone()).await else {
             let why = "the last write of the state was refused; that state was kept, and `--accept-state` publishes it";
             return Some(Outcome::StateRefused(why.to_owned()));
         };
-        let name = format!("{}.errored.tfstate", self.session.tenure.run.id);
+        let name = format!("{}.errored.tfstate", self.session.lease.run.id);
         let rescue = |folder: std::path::PathBuf| {
             let mut file = tempfile::NamedTempFile::new_in(&folder).ok()?;
             file.write_all(&bytes).ok()?;

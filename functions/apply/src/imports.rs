@@ -1,17 +1,17 @@
 //! Puts objects that exist into the state, and changes nothing in the cloud.
 
 use furrow_engine::Exit;
-use furrow_shared::hcl;
-use furrow_shared::options::Options;
-use furrow_shared::plan::PlannedChange;
-use furrow_shared::tfstate::{self, OldObject};
-use furrow_worker::{Halt, Result, Session, Workbench};
+use furrow_shared::engine::plan::PlannedChange;
+use furrow_shared::engine::tfstate::{self, OldObject};
+use furrow_shared::formats::hcl;
+use furrow_shared::model::Options;
+use furrow_worker::{Initialised, JobError, Result, Session};
 
 const BLOCKS_FILE: &str = "furrow_imports.tf";
 
 pub struct Importer<'a> {
     pub session: &'a Session<'a>,
-    pub bench: &'a Workbench<'a>,
+    pub bench: &'a Initialised<'a>,
     /// Both addresses of each object that the lost run was to move. A targeted plan must cover them.
     pub moves: Vec<String>,
 }
@@ -65,7 +65,7 @@ impl Importer<'_> {
     async fn by_blocks(&self, wanted: &[Wanted]) -> Result<()> {
         let engine = &self.bench.engine;
         if engine.uses_encryption()? {
-            return Err(Halt::failed("the state is encrypted"));
+            return Err(JobError::failed("the state is encrypted"));
         }
         let block =
             |(change, id): &Wanted| format!("import {{\n  to = {}\n  id = {}\n}}\n", change.address, hcl::string(id));
@@ -81,13 +81,13 @@ impl Importer<'_> {
         }
         let stored = self.bench.readable_state().await?;
         let state = furrow_journal::after_planning(&engine.directory.planned_state()?, stored.as_deref());
-        let state = state.map_err(|_| Halt::failed("the plan's state cannot be read"))?;
+        let state = state.map_err(|_| JobError::failed("the plan's state cannot be read"))?;
         let found = tfstate::State::parse(&state)?.contents.unwrap_or_default().resources;
         if let Some((change, _)) = wanted
             .iter()
             .find(|(change, _)| !found.iter().any(|new| new.address == change.address && new.deposed.is_none()))
         {
-            return Err(Halt::failed(format!("the plan did not import {}", change.address)));
+            return Err(JobError::failed(format!("the plan did not import {}", change.address)));
         }
         self.bench.push_state(&state, false).await?;
         wanted.iter().for_each(|(change, _)| self.session.say(format!("Imported {}", change.address)));

@@ -3,15 +3,17 @@
 mod edits;
 mod ending;
 mod imports;
+mod recorder;
 mod recovery;
+mod repair;
 mod saved_plan;
 
-use furrow_runs::{Outcome, Signal};
-use furrow_shared::run::Mode;
+use furrow_shared::model::Mode;
+use furrow_shared::rules::{Outcome, Signal};
 use furrow_worker::{Result, Session};
 
 pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
-    let result = match session.tenure.run.mode {
+    let result = match session.lease.run.mode {
         Mode::State => edits::edit(session).await,
         _ => saved_plan::apply(session).await,
     };
@@ -24,7 +26,7 @@ async fn begin(session: &Session<'_>, writes_ahead: bool) -> Result<()> {
     if let Some(stopped) = session.stopped() {
         return Err(stopped.into());
     }
-    match session.tenure.begin_apply(writes_ahead).await? {
+    match session.lease.begin_apply(writes_ahead).await? {
         Signal::GoOn => Ok(()),
         Signal::Stop | Signal::StopAtOnce => Err(Outcome::Stopped.into()),
     }

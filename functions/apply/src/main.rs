@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    furrow_worker::main(furrow_shared::run::Phase::Apply, furrow_apply::apply)
+    furrow_worker::main(furrow_shared::model::Phase::Apply, furrow_apply::apply)
 }

@@ -1,167 +1,225 @@
-//! Carries out commands: every write that does not come through a queue, and every read of something sensitive.
+//! Carries out actions: every write that does not come through a queue, and every read of something sensitive.
 
+mod links;
 mod releases;
 
-use furrow_runs::{Caller, Intent, Ledger, Result, Verdict, layout};
-use furrow_shared::api::{Command, Link, LinksAnswer, MaterialAnswer, RunView, Submission};
-use furrow_shared::digest::is_sha256;
-use furrow_shared::edit::Edit;
-use furrow_shared::instance::Request;
-use furrow_shared::manifest::Site;
-use furrow_shared::material::Material;
-use furrow_shared::name::{JobId, RunId, WorkspaceName};
-use furrow_shared::principal::Principal;
-use furrow_shared::refusal::Refusal;
-use furrow_shared::run::Mode;
-use furrow_shared::secret;
-use furrow_shared::tool::{CachedTool, Origin};
+use furrow_api::{
+    Call, Commands, DeletedSecret, DeletedWorkspace, JobView, Link, LinksAnswer, MaterialAnswer, Operation,
+    PublishedRelease, RunView, Service, StagedRelease, Submission, WorkspaceView, op,
+};
+use furrow_ledger::{Error, Ledger, Result, direct_caller, layout};
+use furrow_shared::model::{
+    CachedTool, Edit, InstanceRequest, JobId, Material, Mode, Origin, Principal, Pruned, RunId, Secret, SecretKind,
+    Site, WorkspaceName,
+};
+use furrow_shared::refusal::{Failure, Refusal};
+use furrow_shared::rules::{Caller, Intent, Verdict};
+use furrow_source::git::Credential;
 use furrow_store::{Bucket, Transfer};
 use furrow_tools::{Catalog, ToolError};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-/// `who` has been authorised for the command's action already.
-pub async fn execute(ledger: &Ledger, site: &Site, who: &Principal, command: Command) -> Result<Value> {
-    let caller = |id: &Option<JobId>| Caller::direct(who, id.clone(), &command);
-    let request =
-        async |workspace, request, id| Ok(json!(ledger.request_instance(workspace, &request, &caller(id)?).await?));
-    let run = match &command {
-        Command::Submit(submission) => submit(ledger, submission, submission.mode, &caller(&submission.id)?).await?,
-        Command::Preview(submission) if submission.mode == Mode::Destroy => {
-            return Err(Refusal::invalid("`preview` only looks; use `submit` for a destroy").into());
+use crate::links::{link, require_digest};
+
+pub struct Controller {
+    pub ledger: Ledger,
+    pub site: Site,
+}
+
+impl Service for Controller {
+    async fn call(&self, who: &Principal, call: Call) -> std::result::Result<Value, Failure> {
+        Handlers { ledger: &self.ledger, site: &self.site, who }.dispatch(&call).await
+    }
+}
+
+struct Handlers<'a> {
+    ledger: &'a Ledger,
+    site: &'a Site,
+    who: &'a Principal,
+}
+
+impl Handlers<'_> {
+    fn caller<O: Operation>(&self, id: &Option<JobId>, request: &O) -> Result<Caller> {
+        let mut fields = Call::of(request).fields;
+        fields["action"] = O::ROUTE.name.into();
+        direct_caller(self.who, id.clone(), &fields)
+    }
+
+    async fn view(&self, id: RunId) -> Result<RunView> {
+        let (run, workspace) =
+            (self.ledger.runs().get(&id).await?, self.ledger.workspaces().any(&id.workspace()).await?);
+        Ok(RunView::new(run, &workspace, self.ledger.now(), Vec::new()))
+    }
+
+    async fn start(&self, caller: Caller, submission: Submission) -> Result<RunView> {
+        let Submission { workspace, mode, release, folder, options, manual, yields, .. } = submission;
+        let intent = Intent { mode, release, folder, options, manual, yields, ..Intent::default() };
+        self.view(self.ledger.runs().submit(&workspace, &intent, &caller).await?).await
+    }
+
+    async fn decide(&self, run: &RunId, verdict: Verdict, caller: Caller) -> Result<RunView> {
+        self.view(self.ledger.runs().decide(run, verdict, &caller).await?).await
+    }
+
+    async fn ask(&self, caller: Caller, workspace: &WorkspaceName, request: InstanceRequest) -> Result<JobView> {
+        self.ledger.instances().request(workspace, &request, &caller).await.map(JobView::from)
+    }
+}
+
+impl Commands for Handlers<'_> {
+    type Error = Error;
+
+    async fn stage_release(&self, request: op::StageRelease) -> Result<StagedRelease> {
+        releases::stage(self.ledger, &request.workspace, &request.contents, request.sealed_sha256.as_deref()).await
+    }
+
+    async fn publish_release(&self, request: op::PublishRelease) -> Result<PublishedRelease> {
+        releases::publish(self.ledger, self.site, &request.workspace, &request.release).await?;
+        Ok(PublishedRelease { release: request.release })
+    }
+
+    async fn preview(&self, request: op::Preview) -> Result<RunView> {
+        let mode = match request.0.mode {
+            Mode::Destroy => return Err(Refusal::invalid("`preview` only looks; use `submit` for a destroy").into()),
+            Mode::Drift => Mode::Drift,
+            _ => Mode::Preview,
+        };
+        self.start(self.caller(&request.0.id, &request)?, Submission { mode, ..request.0 }).await
+    }
+
+    async fn submit(&self, request: op::Submit) -> Result<RunView> {
+        if matches!(request.0.mode, Mode::State | Mode::Instances) {
+            return Err(Refusal::invalid("`mode` is `deploy`, `destroy`, `preview` or `drift`").into());
         }
-        Command::Preview(submission) => {
-            let mode = if submission.mode.only_looks() { submission.mode } else { Mode::Preview };
-            submit(ledger, submission, mode, &caller(&submission.id)?).await?
+        self.start(self.caller(&request.0.id, &request)?, request.0).await
+    }
+
+    async fn approve(&self, request: op::Approve) -> Result<RunView> {
+        self.decide(&request.run, Verdict::Approve, self.caller(&request.id, &request)?).await
+    }
+
+    async fn approve_if_empty(&self, request: op::ApproveIfEmpty) -> Result<RunView> {
+        self.decide(&request.run, Verdict::ApproveIfEmpty, self.caller(&request.id, &request)?).await
+    }
+
+    async fn abort(&self, request: op::Abort) -> Result<RunView> {
+        self.decide(&request.run, Verdict::Abort, self.caller(&request.id, &request)?).await
+    }
+
+    async fn cancel(&self, request: op::Cancel) -> Result<RunView> {
+        self.decide(&request.run, Verdict::Cancel, self.caller(&request.id, &request)?).await
+    }
+
+    async fn retry(&self, request: op::Retry) -> Result<RunView> {
+        self.view(self.ledger.runs().retry(&request.run, &self.caller(&request.id, &request)?).await?).await
+    }
+
+    async fn provision(&self, request: op::Provision) -> Result<JobView> {
+        let caller = self.caller(&request.id, &request)?;
+        self.ask(caller, &request.workspace, InstanceRequest::Provision { spec: request.spec }).await
+    }
+
+    async fn label(&self, request: op::Label) -> Result<JobView> {
+        let (caller, op::Label { workspace, instance, labels, .. }) = (self.caller(&request.id, &request)?, request);
+        self.ask(caller, &workspace, InstanceRequest::Label { instance, labels }).await
+    }
+
+    async fn destroy_instance(&self, request: op::DestroyInstance) -> Result<JobView> {
+        let caller = self.caller(&request.id, &request)?;
+        self.ask(caller, &request.workspace, InstanceRequest::DestroyInstance { instance: request.instance }).await
+    }
+
+    async fn set_settings(&self, request: op::SetSettings) -> Result<WorkspaceView> {
+        let workspace = self.ledger.workspaces().configure(&request.workspace, &request.settings).await?;
+        Ok(WorkspaceView::new(workspace, self.ledger.now()))
+    }
+
+    async fn delete_workspace(&self, request: op::DeleteWorkspace) -> Result<DeletedWorkspace> {
+        let more = match request.purge {
+            true => Some(self.ledger.workspaces().purge(&request.workspace).await?),
+            false => self.ledger.workspaces().delete(&request.workspace).await.map(|()| None)?,
+        };
+        Ok(DeletedWorkspace { deleted: request.workspace, more })
+    }
+
+    async fn prune(&self, op::Prune { workspace, older_than, dry_run, after }: op::Prune) -> Result<Pruned> {
+        self.ledger.upkeep().prune(&workspace, older_than, dry_run, after.as_deref()).await
+    }
+
+    async fn set_secret(&self, op::SetSecret { workspace, kind, name, value }: op::SetSecret) -> Result<Secret> {
+        if kind == SecretKind::GitHost {
+            let credential = Credential { host: kind.check_name(&name)?, value: value.0.clone() };
+            credential.check().map_err(|error| Refusal::invalid(error.to_string()))?;
         }
-        Command::Approve { run, id } => ledger.decide(run, Verdict::Approve, &caller(id)?).await?,
-        Command::ApproveIfEmpty { run, id } => ledger.decide(run, Verdict::ApproveIfEmpty, &caller(id)?).await?,
-        Command::Abort { run, id } => ledger.decide(run, Verdict::Abort, &caller(id)?).await?,
-        Command::Cancel { run, id } => ledger.decide(run, Verdict::Cancel, &caller(id)?).await?,
-        Command::Retry { run, id } => ledger.retry(run, &caller(id)?).await?,
-        Command::EditState { workspace, edit, release, folder, id } => {
-            if let Edit::Push { sha256, .. } = edit {
-                require_digest(sha256)?;
-            }
-            ledger.submit_edit(workspace, edit, release.clone(), folder.clone(), &caller(id)?).await?
+        self.ledger.secrets().set(workspace.as_ref(), kind, &name, &value.0, &self.who.actor().to_string()).await
+    }
+
+    async fn delete_secret(
+        &self,
+        op::DeleteSecret { workspace, kind, name }: op::DeleteSecret,
+    ) -> Result<DeletedSecret> {
+        Ok(DeletedSecret { deleted: self.ledger.secrets().delete(workspace.as_ref(), kind, &name).await? })
+    }
+
+    async fn read_state(&self, op::ReadState { workspace, version, deleted }: op::ReadState) -> Result<Link> {
+        let state = self.ledger.states().in_history(&workspace, version, deleted).await?;
+        if state.is_stand_in() {
+            let why = "that state is encrypted, so furrow keeps no copy; pull it from your backend";
+            return Err(Refusal::conflict(why).into());
         }
-        Command::StageRelease { workspace, contents, sealed_sha256 } => {
-            return Ok(json!(releases::stage(ledger, workspace, contents, sealed_sha256.as_deref()).await?));
+        link(self.ledger, &layout::state(&workspace, &state.sha256), Transfer::Get).await
+    }
+
+    async fn read_files(&self, op::ReadFiles { run }: op::ReadFiles) -> Result<Link> {
+        if self.ledger.runs().get(&run).await?.files.is_empty() {
+            return Err(Refusal::not_found(format!("run {run} has written no files in its directory")).into());
         }
-        Command::PublishRelease { workspace, release } => {
-            return releases::publish(ledger, site, workspace, release).await.map(|()| json!({ "release": release }));
+        link(self.ledger, &layout::written_files(&run), Transfer::Get).await
+    }
+
+    async fn read_debug_log(&self, op::ReadDebugLog { run }: op::ReadDebugLog) -> Result<LinksAnswer> {
+        if self.ledger.runs().get(&run).await?.options.log_level.is_none() {
+            let why = format!("run {run} has no debug log; plan again with --log-level debug");
+            return Err(Refusal::not_found(why).into());
         }
-        Command::Provision { workspace, spec, id } => {
-            return request(workspace, Request::Provision { spec: spec.clone() }, id).await;
+        let mut links = Vec::new();
+        for key in self.ledger.objects().list(Bucket::State, &layout::debug_logs(&run), None, 100).await? {
+            links.push(link(self.ledger, &key, Transfer::Get).await?);
         }
-        Command::Label { workspace, instance, labels, id } => {
-            return request(workspace, Request::Label { instance: instance.clone(), labels: labels.clone() }, id).await;
-        }
-        Command::DestroyInstance { workspace, instance, id } => {
-            return request(workspace, Request::DestroyInstance { instance: instance.clone() }, id).await;
-        }
-        Command::SetSettings { workspace, settings } => return Ok(json!(ledger.configure(workspace, settings).await?)),
-        Command::Prune { workspace, older_than, dry_run, after } => {
-            return Ok(json!(ledger.prune(workspace, *older_than, *dry_run, after.as_deref()).await?));
-        }
-        Command::DeleteWorkspace { workspace, purge: true } => {
-            return ledger.purge_workspace(workspace).await.map(|more| json!({ "deleted": workspace, "more": more }));
-        }
-        Command::DeleteWorkspace { workspace, purge: false } => {
-            return ledger.delete_workspace(workspace).await.map(|()| json!({ "deleted": workspace }));
-        }
-        Command::SetSecret { workspace, kind, name, value } => {
-            if *kind == secret::Kind::GitHost {
-                let credential = furrow_git::Credential { host: kind.check_name(name)?, value: value.0.clone() };
-                credential.check().map_err(|error| Refusal::invalid(error.to_string()))?;
-            }
-            return Ok(json!(ledger.set_secret(workspace.as_ref(), *kind, name, &value.0, &who.name).await?));
-        }
-        Command::DeleteSecret { workspace, kind, name } => {
-            return Ok(json!({"deleted": ledger.delete_secret(workspace.as_ref(), *kind, name).await?}));
-        }
-        Command::ReadState { workspace, version, deleted } => {
-            return Ok(json!(read_state(ledger, workspace, *version, *deleted).await?));
-        }
-        Command::ReadFiles { run } => return Ok(json!(read_files(ledger, run).await?)),
-        Command::ReadDebugLog { run } => return Ok(json!(read_debug_log(ledger, run).await?)),
-        Command::ReadMaterial { workspace, wanted } => {
-            return Ok(json!(read_material(ledger, workspace, wanted).await?));
-        }
-        Command::StageTool { digest } => {
-            let url = Catalog(ledger.objects()).upload_link(digest).await;
-            return url.map(|url| json!(Link { url })).map_err(ToolError::into_either);
-        }
-        Command::PublishTool { entry } => {
-            let entry = CachedTool { origin: Origin::Pushed, ..entry.clone() };
-            return Catalog(ledger.objects())
-                .publish(&entry)
-                .await
-                .map(|()| json!(entry))
-                .map_err(ToolError::into_either);
-        }
-        Command::StageState { workspace, sha256 } => {
+        Ok(LinksAnswer { links })
+    }
+
+    async fn read_material(&self, op::ReadMaterial { workspace, wanted }: op::ReadMaterial) -> Result<MaterialAnswer> {
+        self.ledger.workspaces().get(&workspace).await?;
+        let vault = self.ledger.secrets().vault(&workspace).await?;
+        let read = |material: &Material| {
+            let absent = format!("`{workspace}` has no {} yet; apply a source with that task first", material.task());
+            Result::Ok((material.clone(), vault.get(material).ok_or(Refusal::not_found(absent))?.to_owned()))
+        };
+        Ok(MaterialAnswer { material: wanted.iter().map(read).collect::<Result<_>>()? })
+    }
+
+    async fn stage_state(&self, op::StageState { workspace, sha256 }: op::StageState) -> Result<Link> {
+        require_digest(&sha256)?;
+        link(self.ledger, &layout::staged_state(&workspace, &sha256), Transfer::Put).await
+    }
+
+    async fn edit_state(&self, request: op::EditState) -> Result<RunView> {
+        let caller = self.caller(&request.id, &request)?;
+        let op::EditState { workspace, edit, release, folder, .. } = request;
+        if let Edit::Push { sha256, .. } = &edit {
             require_digest(sha256)?;
-            return Ok(json!(
-                link(ledger, Bucket::State, &layout::staged_state(workspace, sha256), Transfer::Put).await?
-            ));
         }
-    };
-    Ok(json!(RunView { run: ledger.run(&run).await?, unrecorded: Vec::new() }))
-}
-
-async fn submit(ledger: &Ledger, submission: &Submission, mode: Mode, caller: &Caller) -> Result<RunId> {
-    if matches!(mode, Mode::State | Mode::Instances) {
-        return Err(Refusal::invalid("`mode` is `deploy`, `destroy`, `preview` or `drift`").into());
+        self.view(self.ledger.runs().submit_edit(&workspace, &edit, release, folder, &caller).await?).await
     }
-    let Submission { release, folder, options, manual, yields, .. } = submission.clone();
-    let intent = Intent { mode, release, folder, options, manual, yields, ..Intent::default() };
-    ledger.submit(&submission.workspace, &intent, caller).await
-}
 
-async fn link(ledger: &Ledger, bucket: Bucket, key: &str, transfer: Transfer) -> Result<Link> {
-    Ok(Link { url: ledger.objects().link(bucket, key, transfer).await? })
-}
-
-/// It becomes part of a key.
-fn require_digest(text: &str) -> std::result::Result<(), Refusal> {
-    if is_sha256(text) { Ok(()) } else { Err(Refusal::invalid("`sha256` takes 64 lower-case hexadecimal digits")) }
-}
-
-async fn read_state(ledger: &Ledger, name: &WorkspaceName, version: Option<u64>, deleted: bool) -> Result<Link> {
-    let state = ledger.state_in_history(name, version, deleted).await?;
-    if state.is_stand_in() {
-        return Err(
-            Refusal::conflict("that state is encrypted, so furrow keeps no copy; pull it from your backend").into()
-        );
+    async fn stage_tool(&self, request: op::StageTool) -> Result<Link> {
+        let url = Catalog(self.ledger.objects()).upload_link(&request.digest).await;
+        url.map(|url| Link { url }).map_err(ToolError::into_either)
     }
-    link(ledger, Bucket::State, &layout::state(name, &state.sha256), Transfer::Get).await
-}
 
-async fn read_files(ledger: &Ledger, id: &RunId) -> Result<Link> {
-    if ledger.run(id).await?.files.is_empty() {
-        return Err(Refusal::not_found(format!("run {id} has written no files in its directory")).into());
+    async fn publish_tool(&self, request: op::PublishTool) -> Result<CachedTool> {
+        let entry = CachedTool { origin: Origin::Pushed, ..request.entry };
+        Catalog(self.ledger.objects()).publish(&entry).await.map(|()| entry).map_err(ToolError::into_either)
     }
-    link(ledger, Bucket::State, &layout::written_files(id), Transfer::Get).await
-}
-
-/// One part for each worker that has had the run, oldest first.
-async fn read_debug_log(ledger: &Ledger, id: &RunId) -> Result<LinksAnswer> {
-    if ledger.run(id).await?.options.log_level.is_none() {
-        return Err(Refusal::not_found(format!("run {id} has no debug log; plan again with --log-level debug")).into());
-    }
-    let mut links = Vec::new();
-    for key in ledger.objects().list(Bucket::State, &layout::debug_logs(id), None, 100).await? {
-        links.push(link(ledger, Bucket::State, &key, Transfer::Get).await?);
-    }
-    Ok(LinksAnswer { links })
-}
-
-async fn read_material(ledger: &Ledger, name: &WorkspaceName, wanted: &[Material]) -> Result<MaterialAnswer> {
-    ledger.workspace(name).await?;
-    let vault = ledger.vault(name).await?;
-    let read = |material: &Material| {
-        let absent = format!("`{name}` has no {} yet; apply a source with that task first", material.task());
-        Result::Ok((material.clone(), vault.get(material).ok_or(Refusal::not_found(absent))?.to_owned()))
-    };
-    Ok(MaterialAnswer { material: wanted.iter().map(read).collect::<Result<_>>()? })
 }

@@ -3,17 +3,15 @@
 
 use std::path::Path;
 
-use furrow_runs::{Ledger, Result, layout};
-use furrow_shared::api::StagedRelease;
+use furrow_api::StagedRelease;
+use furrow_ledger::{Ledger, Result, layout};
 use furrow_shared::digest::sha256_of_reader;
 use furrow_shared::limits::UNPACKED_BYTES;
-use furrow_shared::manifest::Site;
-use furrow_shared::name::{ReleaseName, WorkspaceName};
+use furrow_shared::model::{ARCHIVE_FILE, Contents, Release, ReleaseName, SEALED_FILE, Site, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::release::{ARCHIVE_FILE, Contents, Release, SEALED_FILE};
 use furrow_store::{Bucket, Download, StoreError, Transfer};
 
-use crate::{link, require_digest};
+use crate::links::{link, require_digest};
 
 pub async fn stage(
     ledger: &Ledger,
@@ -23,13 +21,13 @@ pub async fn stage(
 ) -> Result<StagedRelease> {
     sealed.into_iter().chain([contents.sha256.as_str()]).try_for_each(require_digest)?;
     let sealed = match sealed {
-        Some(sha256) => Some(ledger.seal(workspace, sha256).await?),
+        Some(sha256) => Some(ledger.releases().seal(workspace, sha256).await?),
         None => None,
     };
     let contents = Contents { sealed, ..contents.clone() };
-    let release = ledger.claim_release(workspace, &ReleaseName::from_digest(&contents.digest()), &contents).await?;
+    let release = ledger.releases().claim(workspace, &ReleaseName::from_digest(&contents.digest()), &contents).await?;
     let upload = async |file, is_needed: bool| match is_needed && !release.published {
-        true => link(ledger, Bucket::State, &layout::staged_artifact(&release, file), Transfer::Put).await.map(Some),
+        true => link(ledger, &layout::staged_artifact(&release, file), Transfer::Put).await.map(Some),
         false => Ok(None),
     };
     Ok(StagedRelease {
@@ -41,10 +39,10 @@ pub async fn stage(
 
 pub async fn publish(ledger: &Ledger, site: &Site, workspace: &WorkspaceName, name: &ReleaseName) -> Result<()> {
     let missing = || Refusal::not_found(format!("release `{name}` has not been staged; call `stage-release` first"));
-    let release = ledger.find_release(workspace, name).await?.ok_or_else(missing)?;
+    let release = ledger.releases().find(workspace, name).await?.ok_or_else(missing)?;
     let mut result = if release.published { Ok(()) } else { take_staged(ledger, site, &release).await };
     // Someone with the same source may have published it meanwhile, and cleared the zips away.
-    if result.is_err() && ledger.find_release(workspace, name).await?.is_some_and(|release| release.published) {
+    if result.is_err() && ledger.releases().find(workspace, name).await?.is_some_and(|release| release.published) {
         result = Ok(());
     }
     // The bucket's lifecycle removes them too, if this cannot.
@@ -60,13 +58,14 @@ async fn take_staged(ledger: &Ledger, site: &Site, release: &Release) -> Result<
     let mut is_whole = fetch(ledger, release, ARCHIVE_FILE, &zip).await? == release.contents.sha256;
     if let Some(expected) = &release.contents.sealed {
         is_whole &=
-            ledger.seal(&release.workspace, &fetch(ledger, release, SEALED_FILE, &sealed).await?).await? == *expected;
+            ledger.releases().seal(&release.workspace, &fetch(ledger, release, SEALED_FILE, &sealed).await?).await?
+                == *expected;
     }
     if !is_whole {
         let why = format!("what was uploaded is not release `{}`; stage it and upload it again", release.name);
         return Err(Refusal::conflict(why).into());
     }
-    ledger.store_release(release, &zip, release.contents.sealed.as_ref().map(|_| &*sealed), site).await
+    ledger.releases().store(release, &zip, release.contents.sealed.as_ref().map(|_| &*sealed), site).await
 }
 
 /// Returns its digest.

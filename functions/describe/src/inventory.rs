@@ -3,12 +3,11 @@
 #[cfg(test)]
 mod tests;
 
-use furrow_runs::{Error, Ledger, Result, layout};
-use furrow_shared::api::{Link, OutputsAnswer, ResourceFilter, ResourceView, ResourcesAnswer};
-use furrow_shared::name::WorkspaceName;
+use furrow_api::{Link, OutputsAnswer, ResourceView, ResourcesAnswer, op};
+use furrow_ledger::{Error, Ledger, Result, layout};
+use furrow_shared::engine::tfstate::Outputs;
+use furrow_shared::model::{ResourceFilter, Workspace, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::tfstate::Outputs;
-use furrow_shared::workspace::Workspace;
 use furrow_store::{Bucket, Transfer};
 
 use crate::ANSWER_BYTES;
@@ -31,13 +30,13 @@ fn require_readable(workspace: &Workspace) -> std::result::Result<(), Refusal> {
 }
 
 pub async fn outputs(ledger: &Ledger, name: &WorkspaceName) -> Result<OutputsAnswer> {
-    let workspace = ledger.workspace(name).await?;
+    let workspace = ledger.workspaces().get(name).await?;
     require_readable(&workspace)?;
     let Some(state) = workspace.state else {
         return Ok(OutputsAnswer { outputs: Some(Outputs::new()), download: None });
     };
     let key = layout::outputs(name, &state.sha256);
-    let bytes = ledger.required_object(&key).await?;
+    let bytes = ledger.views().required(&key).await?;
     if bytes.len() > ANSWER_BYTES {
         let url = ledger.objects().link(Bucket::State, &key, Transfer::Get).await?;
         return Ok(OutputsAnswer { outputs: None, download: Some(Link { url }) });
@@ -61,21 +60,22 @@ impl Cursor {
     }
 }
 
-pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<ResourcesAnswer> {
-    let mut cursor =
-        filter.after.as_deref().map(|text| Cursor::parse(text).ok_or_else(Refusal::bad_cursor)).transpose()?;
-    let mut names = match &filter.workspace {
+pub async fn resources(ledger: &Ledger, request: op::Resources) -> Result<ResourcesAnswer> {
+    let op::Resources { workspace, r#type, tag, id, address, after } = request;
+    let filter = ResourceFilter { r#type, tag, id, address };
+    let mut cursor = after.as_deref().map(|text| Cursor::parse(text).ok_or_else(Refusal::bad_cursor)).transpose()?;
+    let mut names = match &workspace {
         Some(name) => {
-            require_readable(&ledger.workspace(name).await?)?;
+            require_readable(&ledger.workspaces().get(name).await?)?;
             vec![name.clone()]
         }
         None => match filter.term() {
-            Some(term) => Vec::from_iter(ledger.workspaces_with(&term).await?),
-            None => ledger.all_workspace_names().await?,
+            Some(term) => Vec::from_iter(ledger.index().workspaces_with(&term).await?),
+            None => ledger.workspaces().all_names().await?,
         },
     };
     // The state that a page stopped in is read to its end, even if the index has moved on.
-    names.extend(cursor.iter().map(|cursor| cursor.workspace.clone()).filter(|_| filter.workspace.is_none()));
+    names.extend(cursor.iter().map(|cursor| cursor.workspace.clone()).filter(|_| workspace.is_none()));
     names.sort();
     names.dedup();
     names.retain(|name| cursor.as_ref().is_none_or(|cursor| *name >= cursor.workspace));
@@ -83,15 +83,15 @@ pub async fn resources(ledger: &Ledger, filter: &ResourceFilter) -> Result<Resou
     let (mut resources, mut bytes) = (Vec::new(), 0);
     for (position, name) in names.into_iter().enumerate() {
         let (state, offset) = match cursor.take().filter(|cursor| cursor.workspace == name) {
-            Some(cursor) => (Some(ledger.state_version(&name, cursor.version).await?), cursor.offset),
-            None => (ledger.find_workspace(&name).await?.and_then(|workspace| workspace.state), 0),
+            Some(cursor) => (Some(ledger.states().get(&name, cursor.version).await?), cursor.offset),
+            None => (ledger.workspaces().find(&name).await?.and_then(|workspace| workspace.state), 0),
         };
         let Some(state) = state else { continue };
         let next = |offset| Some(format!("{name}.{}.{offset}", state.version));
         if position >= WORKSPACES_PER_PAGE {
             return Ok(ResourcesAnswer { resources, next: next(0) });
         }
-        let Some(mut scan) = ledger.scan_resources(&name, &state, offset) else { continue };
+        let Some(mut scan) = ledger.views().scan_resources(&name, &state, offset) else { continue };
         while let Some((offset, resource)) = scan.next().await? {
             if !filter.matches(&resource) {
                 continue;

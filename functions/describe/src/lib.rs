@@ -4,102 +4,131 @@ mod instances;
 mod inventory;
 mod runs;
 
-use furrow_runs::{Ledger, Result};
-use furrow_shared::api::{HoldAnswer, Query, RejectionsAnswer, SecretsAnswer, StateVersionsAnswer, WorkspacesAnswer};
-use furrow_shared::name::{JobId, WorkspaceName};
-use furrow_shared::refusal::Refusal;
+use furrow_api::{
+    Call, ChangesAnswer, HoldAnswer, InstancesAnswer, JobView, LogsAnswer, OutputsAnswer, PlanAnswer, Queries,
+    RejectionsAnswer, ResourcesAnswer, RunView, RunsAnswer, SecretsAnswer, Service, StateVersionsAnswer, ToolsAnswer,
+    WorkspaceView, WorkspacesAnswer, op,
+};
+use furrow_ledger::{Error, Ledger, Result};
+use furrow_shared::model::Principal;
+use furrow_shared::refusal::{Failure, Refusal};
 use furrow_tools::{Catalog, ToolError};
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-pub const PAGE: usize = 100;
+const PAGE: usize = 100;
 /// Well under Lambda's 6 MB, because an API answer is JSON inside JSON.
 const ANSWER_BYTES: usize = 768 << 10;
 
-pub async fn answer(ledger: &Ledger, query: Query) -> Result<Value> {
-    Ok(match query {
-        Query::Workspaces { after } => json!(workspaces(ledger, after).await?),
-        Query::Workspace { workspace } => json!(ledger.workspace(&workspace).await?),
-        Query::Runs { workspace, after } => json!(runs::list(ledger, workspace, after).await?),
-        Query::Run { run, workspace } => json!(runs::view(ledger, runs::find(ledger, &run, workspace).await?).await?),
-        Query::Plan { run, workspace, after } => {
-            json!(runs::plan(ledger, &runs::find(ledger, &run, workspace).await?, offset(after)?).await?)
-        }
-        Query::Changes { run, workspace, after } => {
-            json!(runs::changes(ledger, &runs::find(ledger, &run, workspace).await?, offset(after)?).await?)
-        }
-        Query::EngineOutput { run, workspace, after } => {
-            json!(runs::engine_output(ledger, &runs::find(ledger, &run, workspace).await?, offset(after)?).await?)
-        }
-        Query::Logs { run, workspace, after } => {
-            json!(runs::logs(ledger, &runs::find(ledger, &run, workspace).await?, after).await?)
-        }
-        Query::Job { workspace, id } => job(ledger, &workspace, &id).await?,
-        Query::Rejections { after } => {
-            let (rejections, next) = page(ledger.rejections(after, PAGE).await?);
-            json!(RejectionsAnswer { rejections, next })
-        }
-        Query::Outputs { workspace } => json!(inventory::outputs(ledger, &workspace).await?),
-        Query::Resources(filter) => json!(inventory::resources(ledger, &filter).await?),
-        Query::StateVersions { workspace, after, deleted } => {
-            let history = ledger.state_history(&workspace, deleted.is_some()).await?;
-            let (versions, next) = page(ledger.page_of_history(&workspace, &history, after, PAGE).await?);
-            json!(StateVersionsAnswer { versions, next })
-        }
-        Query::Secrets { workspace } => {
-            json!(SecretsAnswer { secrets: ledger.secrets(workspace.as_ref()).await?, next: None })
-        }
-        Query::Tools {} => {
-            let tools = Catalog(ledger.objects()).list().await.map_err(ToolError::into_either::<furrow_runs::Error>)?;
-            json!(furrow_shared::api::ToolsAnswer { tools })
-        }
-        Query::Instances { workspace, tag, id, after } => {
-            json!(instances::list(ledger, &workspace, tag, id, after).await?)
-        }
-        Query::Hold { workspace } => json!(hold(ledger, &workspace).await?),
-    })
+pub struct Describer(pub Ledger);
+
+impl Service for Describer {
+    async fn call(&self, _: &Principal, call: Call) -> std::result::Result<Value, Failure> {
+        self.dispatch(&call).await
+    }
 }
 
-fn page<T>(keyed: Vec<(String, T)>) -> (Vec<T>, Option<String>) {
+impl Queries for Describer {
+    type Error = Error;
+
+    async fn workspaces(&self, request: op::Workspaces) -> Result<WorkspacesAnswer> {
+        let names = self.0.workspaces().names(request.after, PAGE).await?;
+        let found = try_join_all(names.iter().map(|name| self.0.workspaces().find(name))).await?;
+        let workspaces = found.into_iter().flatten().map(|found| WorkspaceView::new(found, self.0.now())).collect();
+        Ok(WorkspacesAnswer { workspaces, next: names.get(PAGE - 1).map(ToString::to_string) })
+    }
+
+    async fn workspace(&self, request: op::Workspace) -> Result<WorkspaceView> {
+        Ok(WorkspaceView::new(self.0.workspaces().get(&request.workspace).await?, self.0.now()))
+    }
+
+    async fn runs(&self, request: op::Runs) -> Result<RunsAnswer> {
+        runs::list(&self.0, request).await
+    }
+
+    async fn run(&self, request: op::Run) -> Result<RunView> {
+        let run = runs::find(&self.0, &request.run, request.workspace).await?;
+        runs::view(&self.0, &self.0.workspaces().any(&run.workspace).await?, run).await
+    }
+
+    async fn plan(&self, op::Plan(page): op::Plan) -> Result<PlanAnswer> {
+        let run = runs::find(&self.0, &page.run, page.workspace).await?;
+        self.0.views().plan_page(&run, offset(page.after)?, ANSWER_BYTES).await.map(text_page)
+    }
+
+    async fn changes(&self, op::Changes(page): op::Changes) -> Result<ChangesAnswer> {
+        runs::changes(&self.0, &runs::find(&self.0, &page.run, page.workspace).await?, offset(page.after)?).await
+    }
+
+    async fn engine_output(&self, op::EngineOutput(page): op::EngineOutput) -> Result<PlanAnswer> {
+        let run = runs::find(&self.0, &page.run, page.workspace).await?;
+        self.0.views().engine_output(&run.id, offset(page.after)?, ANSWER_BYTES).await.map(text_page)
+    }
+
+    async fn logs(&self, op::Logs(page): op::Logs) -> Result<LogsAnswer> {
+        let run = runs::find(&self.0, &page.run, page.workspace).await?;
+        let (logs, next, more) = self.0.views().log_page(&run.id, page.after.as_deref()).await?;
+        Ok(LogsAnswer { logs, next, more })
+    }
+
+    async fn job(&self, op::Job { workspace, id }: op::Job) -> Result<JobView> {
+        let life = self.0.workspaces().any(&workspace).await?.life;
+        let found = self.0.inbox().job(&workspace, &id).await?.filter(|job| job.life == life);
+        Ok(found.map(JobView::from).ok_or(Refusal::not_found(format!(
+            "no job `{id}` has reached `{workspace}` yet; one that could not be read is under the query `rejections`"
+        )))?)
+    }
+
+    async fn rejections(&self, request: op::Rejections) -> Result<RejectionsAnswer> {
+        let (rejections, next) = page(self.0.inbox().rejections(request.after, PAGE).await?);
+        Ok(RejectionsAnswer { rejections, next })
+    }
+
+    async fn outputs(&self, request: op::Outputs) -> Result<OutputsAnswer> {
+        inventory::outputs(&self.0, &request.workspace).await
+    }
+
+    async fn resources(&self, request: op::Resources) -> Result<ResourcesAnswer> {
+        inventory::resources(&self.0, request).await
+    }
+
+    async fn state_versions(&self, request: op::StateVersions) -> Result<StateVersionsAnswer> {
+        let (states, name) = (self.0.states(), &request.workspace);
+        let history = states.history(name, request.deleted.is_some()).await?;
+        let (versions, next) = page(states.page_of_history(name, &history, request.after, PAGE).await?);
+        Ok(StateVersionsAnswer { versions, next })
+    }
+
+    async fn hold(&self, request: op::Hold) -> Result<HoldAnswer> {
+        let workspace = self.0.workspaces().get(&request.workspace).await?;
+        let Some(hold) = workspace.hold else { return Ok(HoldAnswer::default()) };
+        let unrecorded = self.0.runs().outstanding(&hold, workspace.state).await?;
+        let errored_state = self.0.views().has_open_errored_state(&hold).await?;
+        Ok(HoldAnswer { held: true, run: Some(hold.run), reason: Some(hold.reason), unrecorded, errored_state })
+    }
+
+    async fn instances(&self, request: op::Instances) -> Result<InstancesAnswer> {
+        instances::list(&self.0, request).await
+    }
+
+    async fn secrets(&self, request: op::Secrets) -> Result<SecretsAnswer> {
+        Ok(SecretsAnswer { secrets: self.0.secrets().list(request.workspace.as_ref()).await?, next: None })
+    }
+
+    async fn tools(&self, _: op::Tools) -> Result<ToolsAnswer> {
+        Catalog(self.0.objects()).list().await.map(|tools| ToolsAnswer { tools }).map_err(ToolError::into_either)
+    }
+}
+
+fn page<T>(keyed: Vec<(String, impl Into<T>)>) -> (Vec<T>, Option<String>) {
     let next = keyed.get(PAGE - 1).map(|(key, _)| key.clone());
-    (keyed.into_iter().map(|(_, item)| item).collect(), next)
+    (keyed.into_iter().map(|(_, item)| item.into()).collect(), next)
 }
 
 fn offset(after: Option<String>) -> std::result::Result<usize, Refusal> {
     after.map_or(Ok(0), |text| text.parse().map_err(|_| Refusal::bad_cursor()))
 }
 
-async fn workspaces(ledger: &Ledger, after: Option<String>) -> Result<WorkspacesAnswer> {
-    let names = ledger.workspace_names(after, PAGE).await?;
-    let found = try_join_all(names.iter().map(|name| ledger.find_workspace(name))).await?;
-    Ok(WorkspacesAnswer {
-        workspaces: found.into_iter().flatten().collect(),
-        next: names.get(PAGE - 1).map(ToString::to_string),
-    })
-}
-
-async fn job(ledger: &Ledger, workspace: &WorkspaceName, id: &JobId) -> Result<Value> {
-    let missing = || {
-        format!(
-            "no job `{id}` has reached `{workspace}` yet; one that could not be read is under the query `rejections`"
-        )
-    };
-    let life = ledger.any_workspace(workspace).await?.life;
-    Ok(json!(
-        ledger.job(workspace, id).await?.filter(|job| job.life == life).ok_or_else(|| Refusal::not_found(missing()))?
-    ))
-}
-
-async fn hold(ledger: &Ledger, name: &WorkspaceName) -> Result<HoldAnswer> {
-    let workspace = ledger.workspace(name).await?;
-    let Some(hold) = workspace.hold else {
-        return Ok(HoldAnswer { held: false, run: None, reason: None, unrecorded: Vec::new(), errored_state: false });
-    };
-    Ok(HoldAnswer {
-        held: true,
-        unrecorded: ledger.outstanding(&hold, workspace.state.as_ref()).await?,
-        errored_state: ledger.has_open_errored_state(&hold).await?,
-        run: Some(hold.run),
-        reason: Some(hold.reason),
-    })
+fn text_page((text, next): (String, Option<usize>)) -> PlanAnswer {
+    PlanAnswer { text, next: next.map(|offset| offset.to_string()) }
 }

@@ -1,5 +1,5 @@
 use furrow_render::upload::Renderer;
-use furrow_shared::manifest::Site;
+use furrow_shared::model::Site;
 
 fn main() -> std::process::ExitCode {
     furrow_lambda::main(async {

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use furrow_git::{Credential, GitError};
-use furrow_runs::Ledger;
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::secret::Kind;
+use backon::{BlockingRetryable, ExponentialBuilder};
+use furrow_ledger::Ledger;
+use furrow_shared::model::{SecretKind, WorkspaceName};
+use furrow_source::git::{self, Credential, GitError};
 use tokio::task::block_in_place;
 
 use crate::{Overrides, RenderError, Rendered};
 
-/// Before each further try at a server that may come back.
-const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 /// A failure that took this long is not tried again, because a render has a deadline.
 const QUICK: Duration = Duration::from_secs(30);
 
@@ -24,7 +22,7 @@ pub struct Repository<'a> {
     /// The home and the workspace whose git credentials are used.
     pub stored: Option<(&'a Ledger, &'a WorkspaceName)>,
     /// The whole environment that git starts from.
-    pub environment: furrow_git::Environment,
+    pub environment: git::Environment,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +32,7 @@ pub enum RepositoryError {
     #[error(transparent)]
     Render(#[from] RenderError),
     #[error(transparent)]
-    Home(#[from] furrow_runs::Error),
+    Home(#[from] furrow_ledger::Error),
 }
 
 impl Repository<'_> {
@@ -42,36 +40,35 @@ impl Repository<'_> {
     pub async fn render(self, overrides: Overrides, scratch: &Path, zip: &Path) -> Result<Rendered, RepositoryError> {
         let (mut credentials, mut host_keys) = (Vec::new(), BTreeMap::new());
         if let Some((ledger, workspace)) = self.stored {
-            let values = ledger.secret_values(workspace, &[Kind::GitHost]).await?;
+            let values = ledger.secrets().values(workspace, &[SecretKind::GitHost]).await?;
             credentials.extend(values.into_iter().map(|((_, host), value)| Credential { host, value }));
-            host_keys = ledger.host_keys(workspace).await?;
+            host_keys = ledger.secrets().host_keys(workspace).await?;
         }
-        let environment = furrow_git::environment(&credentials, scratch, self.environment.clone())?;
-        furrow_git::expect_host_keys(&environment, &host_keys)?;
+        let environment = git::environment(&credentials, scratch, self.environment.clone())?;
+        git::expect_host_keys(&environment, &host_keys)?;
         let rendered = block_in_place(|| self.check_out_and_render(&environment, overrides, scratch, zip));
         if let Some((ledger, workspace)) = self.stored {
-            ledger.remember_host_keys(workspace, furrow_git::seen_host_keys(&environment)).await?;
+            ledger.secrets().remember_host_keys(workspace, git::seen_host_keys(&environment)).await?;
         }
         rendered
     }
 
     fn check_out_and_render(
         &self,
-        environment: &furrow_git::Environment,
+        environment: &git::Environment,
         overrides: Overrides,
         scratch: &Path,
         zip: &Path,
     ) -> Result<Rendered, RepositoryError> {
-        let (started, mut pauses) = (std::time::Instant::now(), PAUSES.iter());
-        let (tree, commit) = loop {
-            let tree = scratch.join(format!("checkout-{}", pauses.len()));
-            match (furrow_git::checkout(self.url, self.reference, environment, &tree), pauses.next()) {
-                (Err(error), Some(pause)) if error.may_pass() && started.elapsed() < QUICK => {
-                    std::thread::sleep(*pause)
-                }
-                (result, _) => break (tree, result?),
-            }
+        let (started, mut attempts) = (std::time::Instant::now(), 0..);
+        let check_out = || {
+            let tree = scratch.join(format!("checkout-{}", attempts.next().unwrap_or(0)));
+            git::checkout(self.url, self.reference, environment, &tree).map(|commit| (tree, commit))
         };
+        let pauses =
+            ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_factor(4.0).with_max_times(2);
+        let (tree, commit) =
+            check_out.retry(pauses).when(|error| error.may_pass() && started.elapsed() < QUICK).call()?;
         let mut rendered = crate::render(&tree, &Overrides { is_checkout: true, ..overrides }, zip)?;
         rendered.contents.commit = Some(commit);
         rendered.folder =

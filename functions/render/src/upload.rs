@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use furrow_runs::{Error, Intent, Ledger, Result};
+use furrow_ledger::{Error, Ledger, Result};
 use furrow_shared::limits::{ARCHIVE_BYTES, DOCUMENT_BYTES};
-use furrow_shared::manifest::{RenderResult, Site};
-use furrow_shared::release::ARCHIVE_FILE;
-use furrow_shared::request::{Request, Source};
-use furrow_shared::upload::{Notice, Upload};
+use furrow_shared::model::{ARCHIVE_FILE, Notice, Release, RenderResult, Site, Upload};
+use furrow_shared::rules::Intent;
+use furrow_shared::specs::request::{Request, Source};
 use furrow_store::{Bucket, Download, StoreError};
 use tokio::task::block_in_place;
 use tracing::Instrument;
@@ -65,15 +64,15 @@ impl Renderer<'_> {
         let upload = match notice.upload() {
             Ok(Some(upload)) => upload,
             Ok(None) => return Ok(()),
-            Err(refusal) => return self.ledger.reject_upload(notice, &refusal.message).await,
+            Err(refusal) => return self.ledger.inbox().reject_upload(notice, &refusal.message).await,
         };
         let name = &upload.workspace;
-        if !self.creates_workspaces && self.ledger.find_workspace(name).await?.is_none() {
+        if !self.creates_workspaces && self.ledger.workspaces().find(name).await?.is_none() {
             let why = format!(
                 "there is no workspace `{name}`, and uploads may not create one; `furrow workspace set -w {name}` does"
             );
             self.report(&upload, &RenderResult::Failed { message: &why }).await?;
-            return self.ledger.reject_upload(notice, &why).await;
+            return self.ledger.inbox().reject_upload(notice, &why).await;
         }
         let span = tracing::info_span!("upload", workspace = %name, release = %upload.release);
         let (message, is_unsupported) = match self.release(notice, &upload).instrument(span).await {
@@ -95,29 +94,39 @@ impl Renderer<'_> {
             RenderResult::Failed { message: &message }
         };
         self.report(&upload, &result).await?;
-        self.ledger.fail_upload(notice, &upload, &message).await.map(drop)
+        self.ledger.inbox().fail_upload(notice, &upload, &message).await.map(drop)
     }
 
     async fn report(&self, upload: &Upload, result: &RenderResult<'_>) -> Result<()> {
-        self.ledger.report_failed_render(&upload.workspace, &upload.release, result, &self.site).await
+        self.ledger.releases().report_failed_render(&upload.workspace, &upload.release, result, &self.site).await
     }
 
+    /// The stages of a render. Each takes what the one before it has made.
     async fn release(&self, notice: &Notice, upload: &Upload) -> std::result::Result<(), Stop> {
         let scratch = tempfile::tempdir().map_err(|error| StoreError::unavailable("make a scratch folder", error))?;
         let zip = scratch.path().join(ARCHIVE_FILE);
-        let (Rendered { mut contents, sealed, folder, warnings, undeclared, .. }, intent) =
-            self.render(notice, upload, scratch.path(), &zip).await?;
-        undeclared.map_or(Ok(()), |why| Err(Stop::input(why)))?;
-        if let Some(sealed) = &sealed {
-            contents.sealed = Some(self.ledger.seal(&upload.workspace, &sealed.sha256).await?);
+        let (rendered, intent) = self.render(notice, upload, scratch.path(), &zip).await?;
+        let release = self.store(upload, &rendered, &zip).await?;
+        Ok(self.submit(notice, &release, rendered, intent).await?)
+    }
+
+    async fn store(&self, upload: &Upload, rendered: &Rendered, zip: &Path) -> std::result::Result<Release, Stop> {
+        rendered.undeclared.as_ref().map_or(Ok(()), |why| Err(Stop::input(why)))?;
+        let (releases, mut contents) = (self.ledger.releases(), rendered.contents.clone());
+        if let Some(sealed) = &rendered.sealed {
+            contents.sealed = Some(releases.seal(&upload.workspace, &sealed.sha256).await?);
         }
-        let release = self.ledger.claim_release(&upload.workspace, &upload.release, &contents).await?;
+        let release = releases.claim(&upload.workspace, &upload.release, &contents).await?;
         if !release.published {
-            self.ledger.store_release(&release, &zip, sealed.as_ref().map(|sealed| &*sealed.path), &self.site).await?;
+            releases.store(&release, zip, rendered.sealed.as_ref().map(|sealed| &*sealed.path), &self.site).await?;
         }
-        let warning = (!warnings.is_empty()).then(|| warnings.join("\n"));
-        let intent = Intent { folder: folder.and_then(|names| names.parse().ok()), warning, ..intent };
-        let run = self.ledger.submit_upload(notice, upload, intent).await?;
+        Ok(release)
+    }
+
+    async fn submit(&self, notice: &Notice, release: &Release, rendered: Rendered, intent: Intent) -> Result<()> {
+        let warning = (!rendered.warnings.is_empty()).then(|| rendered.warnings.join("\n"));
+        let intent = Intent { folder: rendered.folder.and_then(|names| names.parse().ok()), warning, ..intent };
+        let run = self.ledger.inbox().submit_upload(notice, &release.workspace, &release.name, intent).await?;
         tracing::info!(%run, "rendered");
         Ok(())
     }
@@ -158,7 +167,7 @@ impl Renderer<'_> {
         }
         overrides.overlays.extend((!request.overlay.is_empty()).then_some(Overlay::Texts(request.overlay)));
         match &request.source {
-            Source::Archive(key) => {
+            Source::Archive { key } => {
                 let file = scratch.join("source");
                 self.download(key, None, ARCHIVE_BYTES, &file).await?;
                 Ok(block_in_place(|| crate::render(&file, &overrides, zip))?)

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use furrow_runs::{Ledger, Repaired, Result};
+use furrow_ledger::{Ledger, Repaired, Result};
 use furrow_shared::digest::sha256;
-use furrow_shared::job::{Delivery, Malformed};
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::run::Phase;
+use furrow_shared::model::{Delivery, Malformed, Phase, WorkspaceName};
 use furrow_store::{Queue, Received};
 use futures::{StreamExt, stream};
 use serde::Serialize;
@@ -30,7 +28,7 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     for queue in [Queue::DeadLetters(Phase::Plan), Queue::DeadLetters(Phase::Apply), Queue::DeadUploads] {
         dead_letters.push(drain(ledger, queue).await);
     }
-    let names = ledger.all_workspace_names().await?;
+    let names = ledger.workspaces().all_names().await?;
     let repairs: Vec<_> = stream::iter(&names).map(|name| repair(ledger, name)).buffer_unordered(16).collect().await;
     let swept = Swept {
         workspaces: names.len(),
@@ -42,12 +40,12 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     let mut chores = Vec::new();
     let mut results = Vec::from_iter(repairs.into_iter().map(|result| result.map(|chore| chores.push(chore))));
     results.extend(dead_letters.into_iter().map(|result| result.map(drop)));
-    let littered = ledger.workspaces_with_snapshots().await;
+    let littered = ledger.upkeep().workspaces_with_snapshots().await;
     for name in littered.iter().flatten() {
-        results.push(ledger.clear_snapshots(name).await);
+        results.push(ledger.upkeep().clear_snapshots(name).await);
     }
     results.push(littered.map(drop));
-    results.push(ledger.send_late_events().await);
+    results.push(ledger.upkeep().send_late_events().await);
     // Last, because it may take long. Queries are right without it, and the next sweep goes on from where this stops.
     let tidied = tokio::time::timeout_at(deadline, tidy(ledger, chores)).await;
     results.push(tidied.unwrap_or(Ok(())));
@@ -56,28 +54,28 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
 
 async fn tidy(ledger: &Ledger, mut chores: Vec<(&WorkspaceName, Repaired)>) -> Result<()> {
     // In any order, so that one large workspace does not hold up the same others each time.
-    let mut unindexed = ledger.unindexed_workspaces().await?;
+    let mut unindexed = ledger.index().unindexed().await?;
     fastrand::shuffle(&mut unindexed);
     fastrand::shuffle(&mut chores);
     for name in &unindexed {
-        ledger.index(name).await.unwrap_or_else(|error| report(name, &error, "could not index"));
+        ledger.index().update(name).await.unwrap_or_else(|error| report(name, &error, "could not index"));
     }
     for (name, Repaired { has_unlisted_runs, is_due_for_pruning, .. }) in chores {
-        if has_unlisted_runs && let Err(error) = ledger.list_earlier_runs(name).await {
+        if has_unlisted_runs && let Err(error) = ledger.runs().list_earlier(name).await {
             report(name, &error, "could not list the earlier runs");
         }
-        if is_due_for_pruning && let Err(error) = ledger.obey_retention(name).await {
+        if is_due_for_pruning && let Err(error) = ledger.upkeep().obey_retention(name).await {
             report(name, &error, "could not prune");
         }
     }
-    ledger.list_all_earlier_runs().await
+    ledger.runs().list_all_earlier().await
 }
 
 async fn repair<'a>(ledger: &Ledger, name: &'a WorkspaceName) -> Result<(&'a WorkspaceName, Repaired)> {
-    Ok((name, ledger.repair(name).await.inspect_err(|error| report(name, error, "could not sweep"))?))
+    Ok((name, ledger.upkeep().repair(name).await.inspect_err(|error| report(name, error, "could not sweep"))?))
 }
 
-fn report(name: &WorkspaceName, error: &furrow_runs::Error, what: &str) {
+fn report(name: &WorkspaceName, error: &furrow_ledger::Error, what: &str) {
     tracing::info_span!("sweep", workspace = %name).in_scope(|| tracing::error!(%error, "{what}"));
 }
 
@@ -90,7 +88,7 @@ async fn drain(ledger: &Ledger, queue: Queue) -> Result<usize> {
         }
         for Received { delivery, receipt } in batch {
             match queue {
-                Queue::DeadLetters(phase) => ledger.receive_dead_letter(phase, &delivery).await?,
+                Queue::DeadLetters(phase) => ledger.inbox().receive_dead_letter(phase, &delivery).await?,
                 _ => give_up_on_uploads(ledger, &delivery).await?,
             }
             ledger.queues().acknowledge(queue, &receipt).await?;
@@ -104,14 +102,14 @@ async fn give_up_on_uploads(ledger: &Ledger, delivery: &Delivery) -> Result<()> 
     const WHY: &str = "the render function kept failing on this upload; see its logs, then upload it again";
     let Ok(notices) = furrow_lambda::s3::notices_in(delivery) else {
         let rejected = Malformed { id: None, workspace: None, reason: "the uploads queue takes only S3 events".into() };
-        return ledger.reject(delivery, rejected, sha256(delivery.body.as_bytes())).await;
+        return ledger.inbox().reject(delivery, rejected, sha256(delivery.body.as_bytes())).await;
     };
     for notice in notices {
         match notice.upload() {
-            Ok(Some(upload)) if ledger.find_workspace(&upload.workspace).await?.is_some() => {
-                ledger.fail_upload(&notice, &upload, WHY).await?;
+            Ok(Some(upload)) if ledger.workspaces().find(&upload.workspace).await?.is_some() => {
+                ledger.inbox().fail_upload(&notice, &upload, WHY).await?;
             }
-            _ => ledger.reject_upload(&notice, WHY).await?,
+            _ => ledger.inbox().reject_upload(&notice, WHY).await?,
         }
     }
     Ok(())

@@ -87,7 +87,7 @@ fn any_secret_is_masked_whole_in_any_spelling_and_any_surroundings() {
         let url = String::from_iter(secret.bytes().map(|byte| format!("%{byte:02X}")));
         let masker = masker(&[&secret]);
         for spelling in
-            [quote(&secret), quote(&quote(&secret)), crate::hcl::string(&secret), url, format!("\\{secret}")]
+            [quote(&secret), quote(&quote(&secret)), crate::formats::hcl::string(&secret), url, format!("\\{secret}")]
         {
             let masked = masker.mask(&format!("a {spelling} b"));
             assert_eq!(masked.replace(['"', '\\'], ""), "a (sensitive) b", "{spelling}");

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprints::bucket;
 use super::{Masker, SHORTEST};
-use crate::tfstate::mentions;
+use crate::formats::json_texts::each_text;
 
 const PURPOSE: &str = "trace";
 /// A longer secret is traced in parts, which bounds the cost of a false start.
@@ -38,7 +38,7 @@ impl Masker {
     pub fn traces_in(&self, state: &[u8]) -> Traces {
         let (secrets, mut found) = (self.of_secrets(), HashSet::new());
         if !secrets.is_empty() {
-            mentions::each_text(state, &mut |text| found.extend(secrets.found(text).map(str::to_owned)));
+            each_text(state, &mut |text| found.extend(secrets.found(text).map(str::to_owned)));
         }
         let mut traces = Traces::new();
         for secret in &found {
@@ -77,7 +77,7 @@ impl Masker {
             }
         };
         if !traces.is_empty() {
-            mentions::each_text(state, &mut search);
+            each_text(state, &mut search);
         }
         found
     }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use furrow_kubernetes::{Imported, Listing, Summary, Update};
+use furrow_shared::text::plural;
 use serde_json::json;
 
 use crate::args::Global;
-use crate::terminal::{note, plural, print, print_json, print_table};
+use crate::terminal::{note, print, print_json, print_table};
 
 pub fn listing(global: &Global, Listing { kinds, warnings }: &Listing) -> Result<()> {
     warn(warnings);

@@ -1,9 +1,9 @@
 //! The methods of InfraKit's instance plugin, over JSON-RPC 2.0.
 
-use furrow_shared::api::Command;
-use furrow_shared::instance::{Spec, Tags};
-use furrow_shared::job::JobRecord;
-use furrow_shared::name::{InstanceId, WorkspaceName};
+use furrow_api::op;
+use furrow_shared::engine::tfstate::Tags;
+use furrow_shared::model::{InstanceId, WorkspaceName};
+use furrow_shared::specs::instance::Spec;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -99,7 +99,7 @@ async fn call(home: &Home, workspace: &WorkspaceName, request: &Map<String, Valu
         _ => {}
     }
     let (workspace, id) = (workspace.clone(), new_job_id());
-    let command = match method {
+    match method {
         "Instance.Validate" => {
             let properties = Some(parameters.get::<Value>("Properties")?).filter(|given| !given.is_null());
             Spec::parse(&json!({"Properties": properties.unwrap_or(json!({}))}))?;
@@ -113,14 +113,14 @@ async fn call(home: &Home, workspace: &WorkspaceName, request: &Map<String, Valu
             return Ok(json!({"Type": "", "Descriptions": Vec::from_iter(found)}));
         }
         "Instance.Provision" => {
-            let command = Command::Provision { workspace, spec: parameters.get::<Map<_, _>>("Spec")?.into(), id };
-            return Ok(json!({"Type": "", "ID": home.command::<JobRecord>(command).await?.instance}));
+            let command = op::Provision { workspace, spec: parameters.get::<Map<_, _>>("Spec")?.into(), id };
+            return Ok(json!({"Type": "", "ID": home.call(command).await?.instance}));
         }
         "Instance.Label" => {
-            Command::Label { workspace, labels: parameters.get("Labels")?, instance: parameters.instance()?, id }
+            home.call(op::Label { workspace, labels: parameters.get("Labels")?, instance: parameters.instance()?, id })
+                .await?
         }
-        _ => Command::DestroyInstance { workspace, instance: parameters.instance()?, id },
+        _ => home.call(op::DestroyInstance { workspace, instance: parameters.instance()?, id }).await?,
     };
-    home.command::<JobRecord>(command).await?;
     Ok(json!({"Type": "", "OK": true}))
 }

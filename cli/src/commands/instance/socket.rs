@@ -11,9 +11,8 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use furrow_shared::finding::Health;
-use furrow_shared::run::Phase;
-use serde_json::Value;
+use furrow_api::{apart, json_response};
+use furrow_shared::model::{Health, Phase, WorkspaceName};
 use tokio::net::UnixListener;
 
 use super::plugin;
@@ -21,7 +20,6 @@ use crate::args::Global;
 use crate::commands::work;
 use crate::home::Home;
 use crate::interrupts;
-use crate::relay::{self, Relay, json_response};
 use crate::terminal::note;
 
 #[derive(clap::Args)]
@@ -34,13 +32,13 @@ pub struct Options {
     plugins_dir: Option<PathBuf>,
 }
 
-type Calls = Arc<Relay<Bytes, Option<Value>>>;
+type Plugin = Arc<(Home, WorkspaceName)>;
 
 pub async fn serve(global: &Global, options: Options) -> Result<()> {
     let workspace = global.workspace()?;
     let home = Home::open_to_change(global).await?;
     if let Home::Embedded(embedded) = &home {
-        let known = embedded.ledger.find_workspace(&workspace).await?.map(|found| found.name);
+        let known = embedded.ledger.workspaces().find(&workspace).await?.map(|found| found.name);
         let findings = embedded.worker()?.check_up(Phase::Plan, known.as_ref()).await;
         if let Some(problem) = findings.iter().find(|found| found.check == "engine" && found.status == Health::Problem)
         {
@@ -52,14 +50,10 @@ pub async fn serve(global: &Global, options: Options) -> Result<()> {
     let listener = listen(&path)?;
     note(format!("Serving `{workspace}` at {}", path.display()));
 
-    let (calls, inbox) = relay::channel();
+    let plugin = Arc::new((Home::open(global).await?, workspace.clone()));
     let information = get(|| async { json_response(StatusCode::OK, &plugin::information()) });
-    let router = Router::new().route("/", post(call)).route("/info/api.json", information).with_state(Arc::new(calls));
+    let router = Router::new().route("/", post(call)).route("/info/api.json", information).with_state(plugin);
     let server = tokio::spawn(axum::serve(listener, router).into_future());
-    // On a thread of its own, because a run's disk work holds up the task that does it.
-    let (runtime, own_home, name) = (tokio::runtime::Handle::current(), Home::open(global).await?, workspace.clone());
-    let answer = async move |body: Bytes| plugin::answer(&own_home, &name, &body).await;
-    std::thread::spawn(move || runtime.block_on(inbox.answer_until(std::future::pending::<()>(), answer)));
     let result = match home {
         Home::Embedded(_) => work::work(global, &home, true, Some(&workspace)).await,
         Home::Stack(_) => Ok(interrupts::catch_next()?.await?),
@@ -81,12 +75,12 @@ fn listen(path: &Path) -> Result<UnixListener> {
     Ok(listener)
 }
 
-async fn call(State(calls): State<Calls>, headers: HeaderMap, body: Bytes) -> Response {
+async fn call(State(state): State<Plugin>, headers: HeaderMap, body: Bytes) -> Response {
     let kind = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
     if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
         return (StatusCode::UNSUPPORTED_MEDIA_TYPE, "send Content-Type: application/json\n").into_response();
     }
-    match calls.ask(body).await {
+    match apart(async move || plugin::answer(&state.0, &state.1, &body).await).await {
         Some(Some(answer)) => json_response(StatusCode::OK, &answer),
         Some(None) => StatusCode::OK.into_response(),
         None => StatusCode::SERVICE_UNAVAILABLE.into_response(),

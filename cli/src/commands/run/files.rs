@@ -5,9 +5,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use furrow_shared::api::{Command, LinksAnswer};
-use furrow_shared::kept::KeptFile;
-use furrow_shared::name::RunId;
+use furrow_api::op;
+use furrow_shared::model::{KeptFile, RunId};
 use furrow_shared::refusal::{Code, Refusal};
 use serde_json::json;
 
@@ -19,12 +18,12 @@ use crate::terminal::{note, print_bytes, print_json, print_table};
 const PARENT: &str = "_parent";
 
 pub async fn run(global: &Global, home: &Home, id: RunId, out: Option<PathBuf>) -> Result<()> {
-    let run = home.run(&id).await?.run;
+    let run = home.run(&id).await?;
     let names = match (out, run.options.generate_config_out) {
         (None, generated) => Vec::from_iter(run.files.into_iter().chain(generated)),
         (Some(out), Some(name)) => vec![save(&inside(&out, &name), home.engine_output(&id).await?.as_bytes(), 0o644)?],
         (Some(out), None) => {
-            let link = home.command(Command::ReadFiles { run: id }).await?;
+            let link = home.call(op::ReadFiles { run: id }).await?;
             let files: Vec<KeptFile> = serde_json::from_slice(&home.download(&link).await?)?;
             let save = |file: &KeptFile| save(&inside(&out, &file.path), &file.content, 0o600 | (file.mode & 0o100));
             files.iter().map(save).collect::<Result<_>>()?
@@ -55,7 +54,7 @@ pub async fn save_generated(home: &Home, id: &RunId, file: &Path) -> Result<()> 
 
 pub async fn print_debug_log(global: &Global, home: &Home, run: RunId) -> Result<()> {
     let mut log = Vec::new();
-    for link in home.command::<LinksAnswer>(Command::ReadDebugLog { run }).await?.links {
+    for link in home.call(op::ReadDebugLog { run }).await?.links {
         log.extend(home.download(&link).await?);
     }
     if global.json { print_json(&json!({"text": String::from_utf8_lossy(&log)})) } else { print_bytes(&log) }

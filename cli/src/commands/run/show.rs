@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use furrow_shared::api::{ChangesAnswer, Query, RunView};
-use furrow_shared::name::RunId;
-use furrow_shared::run::Mode;
+use furrow_api::op::{self, RunPage};
+use furrow_api::{ChangesAnswer, RunView};
+use furrow_shared::model::{Mode, RunId};
 
-use super::markdown;
 use crate::args::Global;
 use crate::commands::recover;
 use crate::home::Home;
@@ -27,14 +26,13 @@ pub async fn show(global: &Global, home: &Home, id: &RunId, format: Format) -> R
         Format::Json => print_json(&view),
         Format::Markdown => {
             // A plan that is made after the run was read would not match its status.
-            let changes = if view.run.plan.is_some() { home.changes(id).await? } else { ChangesAnswer::default() };
-            print(markdown::comment(&view, &changes))
+            let changes = if view.plan.is_some() { home.changes(id).await? } else { ChangesAnswer::default() };
+            print(furrow_api::summary::comment(&view, &changes))
         }
     }
 }
 
-async fn print_text(home: &Home, view: &RunView) -> Result<()> {
-    let run = &view.run;
+async fn print_text(home: &Home, run: &RunView) -> Result<()> {
     let facts = [
         ("run", Some(run.id.to_string())),
         ("status", Some(run.status.to_string())),
@@ -58,14 +56,14 @@ async fn print_text(home: &Home, view: &RunView) -> Result<()> {
         print(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
     }
     if run.plan.as_ref().is_some_and(|plan| plan.warnings > 0) {
-        let query = Query::Changes { run: run.id.clone(), workspace: None, after: None };
-        home.query::<ChangesAnswer>(query).await?.warnings.iter().try_for_each(|text| print(format!("\n{text}")))?;
+        let first = home.call(op::Changes(RunPage::first(&run.id))).await?;
+        first.warnings.iter().try_for_each(|text| print(format!("\n{text}")))?;
     }
     if let Some(error) = &run.error {
         print(format!("\n{error}"))?;
     }
-    if !view.unrecorded.is_empty() {
+    if !run.unrecorded.is_empty() {
         print("")?;
     }
-    recover::print_unrecorded(&view.unrecorded)
+    recover::print_unrecorded(&run.unrecorded)
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use furrow_shared::name::WorkspaceName;
-use furrow_shared::workspace::StateVersion;
+use furrow_shared::model::{StateVersion, WorkspaceName};
 use serde_json::value::RawValue;
 
 use crate::args::Global;

@@ -19,7 +19,7 @@ impl Gate {
         format!("/{}/", self.token)
     }
 
-    /// The path below the root, or why the request is refused.
+    /// The path and the query below the root, or why the request is refused.
     pub fn admit<'a>(&self, request: &'a Parts) -> Result<&'a str, &'static str> {
         let text = |name: HeaderName| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST).unwrap_or_default();
@@ -35,7 +35,7 @@ impl Gate {
         if !is_own_page {
             return Err("the dashboard answers only its own page");
         }
-        match request.uri.path().trim_start_matches('/').split_once('/') {
+        match request.uri.path_and_query().and_then(|target| target.as_str().trim_start_matches('/').split_once('/')) {
             Some((token, rest)) if token.as_bytes().ct_eq(self.token.as_bytes()).into() => Ok(rest),
             _ => Err("the token is missing or wrong; open the whole address that `furrow ui` printed"),
         }

@@ -3,10 +3,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_runs::{Caller, Claim, Claimant, Edited, Outcome};
-use furrow_shared::edit::Edit;
-use furrow_shared::principal::Principal;
-use furrow_shared::run::Phase;
+use furrow_ledger::{Claim, direct_caller};
+use furrow_shared::model::{Edit, Phase, Principal};
+use furrow_shared::rules::{Claimant, Edited, Outcome, Update};
 use furrow_store::{Key, Range, Record, Records, Store, StoreError, Write};
 use serde_json::json;
 
@@ -67,28 +66,38 @@ impl Home {
         let edit = Edit::Push { sha256: String::new(), force: true };
         let run = self
             .ledger
-            .submit_edit(&name, &edit, None, None, &Caller::direct(&Principal::named("me"), None, &0).unwrap())
+            .runs()
+            .submit_edit(&name, &edit, None, None, &direct_caller(&Principal::named("me"), None, &json!(0)).unwrap())
             .await
             .unwrap();
         let lease_time = Duration::from_secs(600);
         let claimant =
             Claimant { phase: Phase::Apply, holder: String::new(), lease_time, can_hand_over: false, token: None };
-        let Claim::Held(tenure) = self.ledger.claim(&run, &claimant).await.unwrap() else { panic!("no lease") };
-        tenure.begin_apply(false).await.unwrap();
-        tenure.publish_state(state.to_string().into_bytes()).await.unwrap();
-        tenure.finish(&Outcome::Edited(Edited::State), None, &Default::default()).await.unwrap();
+        let Claim::Held(lease) = self.ledger.runs().claim(&run, &claimant).await.unwrap() else { panic!("no lease") };
+        lease.begin_apply(false).await.unwrap();
+        lease.publish_state(state.to_string().into_bytes()).await.unwrap();
+        let outcome = Outcome::Edited(Edited::State);
+        lease
+            .port
+            .update(Update::Finish { outcome, warning: None, seconds_by_type: Default::default() })
+            .await
+            .unwrap();
         name
     }
 
     async fn index(&self, name: &str, team: &str, ids: std::ops::Range<u32>) {
-        self.ledger.index(&self.publish(name, team, ids).await).await.unwrap();
+        self.ledger.index().update(&self.publish(name, team, ids).await).await.unwrap();
+    }
+
+    async fn resources(&self, fields: serde_json::Value) -> Result<ResourcesAnswer> {
+        resources(&self.ledger, serde_json::from_value(fields).unwrap()).await
     }
 
     /// How many resources match, and how many items were read to find them.
     async fn find(&self, tag: Option<&str>, id: Option<&str>) -> (usize, usize) {
         self.meter.read.store(0, Ordering::SeqCst);
-        let filter = ResourceFilter { tag: tag.map(Into::into), id: id.map(Into::into), ..Default::default() };
-        (resources(&self.ledger, &filter).await.unwrap().resources.len(), self.meter.read.load(Ordering::SeqCst))
+        let found = self.resources(json!({"tag": tag, "id": id})).await.unwrap();
+        (found.resources.len(), self.meter.read.load(Ordering::SeqCst))
     }
 }
 
@@ -109,7 +118,7 @@ async fn only_what_changed_is_rewritten() {
     home.index("w", "data", 0..500).await;
     let name = home.publish("w", "data", 1..501).await;
     home.meter.written.store(0, Ordering::SeqCst);
-    home.ledger.index(&name).await.unwrap();
+    home.ledger.index().update(&name).await.unwrap();
     // One id in and one out, the workspace's item, and its mark as unindexed.
     assert_eq!(home.meter.written.load(Ordering::SeqCst), 4);
     assert_eq!(home.find(None, Some("w-0")).await, (0, 0));
@@ -122,7 +131,7 @@ async fn answers_are_right_before_during_and_after_an_indexing_that_stops() {
     let name = home.publish("w", "new", 200..210).await;
     home.meter.written.store(0, Ordering::SeqCst);
     home.meter.most_written.store(50, Ordering::SeqCst);
-    home.ledger.index(&name).await.unwrap_err();
+    home.ledger.index().update(&name).await.unwrap_err();
     home.meter.most_written.store(usize::MAX, Ordering::SeqCst);
     assert_eq!((home.find(Some("team=new"), None).await.0, home.find(Some("team=old"), None).await.0), (10, 0));
 
@@ -140,9 +149,9 @@ async fn an_indexing_that_keeps_being_cut_off_still_ends() {
     home.meter.most_written.store(100, Ordering::SeqCst);
     for _ in 0..3 {
         home.meter.written.store(0, Ordering::SeqCst);
-        let _ = home.ledger.index(&name).await;
+        let _ = home.ledger.index().update(&name).await;
     }
-    assert!(home.ledger.workspace(&name).await.unwrap().is_indexed());
+    assert!(home.ledger.workspaces().get(&name).await.unwrap().is_indexed());
     for id in 0..500 {
         assert_eq!(home.find(None, Some(&format!("w-{id}"))).await.0, 1);
     }
@@ -153,9 +162,9 @@ async fn a_page_of_all_runs_reads_as_much_however_many_workspaces_there_are() {
     let (home, mut read) = (Home::new(), Vec::new());
     for number in 0..40 {
         home.publish(&format!("w{number}"), "data", 0..0).await;
-        home.ledger.list_all_earlier_runs().await.unwrap();
+        home.ledger.runs().list_all_earlier().await.unwrap();
         home.meter.read.store(0, Ordering::SeqCst);
-        assert_eq!(home.ledger.page_of_runs(None, None, 1).await.unwrap().0.len(), 1);
+        assert_eq!(home.ledger.runs().page(None, None, 1).await.unwrap().0.len(), 1);
         read.push(home.meter.read.load(Ordering::SeqCst));
     }
     assert_eq!(read, [read[0]; 40]);
@@ -165,9 +174,7 @@ async fn a_page_of_all_runs_reads_as_much_however_many_workspaces_there_are() {
 async fn pages_give_each_resource_once_and_refuse_a_cursor_that_is_made_up() {
     let home = Home::new();
     let workspace = Some(home.publish("w", "é", 0..4500).await);
-    let page = async |after| {
-        resources(&home.ledger, &ResourceFilter { workspace: workspace.clone(), after, ..Default::default() }).await
-    };
+    let page = async |after: Option<String>| home.resources(json!({"workspace": workspace, "after": after})).await;
     let (mut ids, mut after) = (Vec::new(), None);
     while ids.is_empty() || after.is_some() {
         let answer = page(after).await.unwrap();
@@ -184,9 +191,8 @@ async fn pages_give_each_resource_once_and_refuse_a_cursor_that_is_made_up() {
 async fn pages_stay_with_the_version_that_they_began_in() {
     let home = Home::new();
     home.index("w", "old", 0..1500).await;
-    let filter = ResourceFilter { tag: Some("team=old".into()), ..Default::default() };
-    let first = resources(&home.ledger, &filter).await.unwrap();
+    let first = home.resources(json!({"tag": "team=old"})).await.unwrap();
     home.index("w", "new", 0..1).await;
-    let second = resources(&home.ledger, &ResourceFilter { after: first.next, ..filter }).await.unwrap();
+    let second = home.resources(json!({"tag": "team=old", "after": first.next})).await.unwrap();
     assert_eq!((first.resources.len(), second.resources.len(), second.next), (1000, 500, None));
 }

@@ -1,0 +1,76 @@
+//! The answers of operations. Where one has a `next`, there is more: pass that as `after`.
+
+use std::collections::BTreeMap;
+
+use furrow_shared::engine::plan::PlannedChange;
+use furrow_shared::engine::tfstate::Outputs;
+use furrow_shared::model::{
+    CachedTool, Entry, Material, ReleaseName, RunId, Secret, StateVersion, Unrecorded, WorkspaceName,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::views::{InstanceView, JobView, ResourceView, RunView, WorkspaceView};
+
+macro_rules! answers {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Serialize, Deserialize, JsonSchema)]
+        pub struct $name {
+            $($(#[$note])* pub $field: $type),*
+        }
+    )*};
+}
+
+answers! {
+    WorkspacesAnswer { workspaces: Vec<WorkspaceView>, next: Option<String> }
+    RunsAnswer { runs: Vec<RunView>, next: Option<String> }
+    PlanAnswer { text: String, next: Option<String> }
+    #[derive(Default)]
+    ChangesAnswer {
+        changes: Vec<PlannedChange>,
+        /// All else that the plan's text names: outputs, actions, reads, and what has changed from outside.
+        others: Vec<PlannedChange>,
+        /// On the first page only, failed checks first.
+        warnings: Vec<String>,
+        next: Option<String>,
+    }
+    LogsAnswer {
+        logs: Vec<Entry>,
+        /// Where to go on from, now if `more` is set and otherwise once the run has said more.
+        next: Option<String>,
+        more: bool,
+    }
+    RejectionsAnswer { rejections: Vec<JobView>, next: Option<String> }
+    /// `download` has the outputs when they are too large for an answer.
+    OutputsAnswer { outputs: Option<Outputs>, download: Option<Link> }
+    ResourcesAnswer { resources: Vec<ResourceView>, next: Option<String> }
+    StateVersionsAnswer { versions: Vec<StateVersion>, next: Option<String> }
+    #[derive(Default)]
+    HoldAnswer {
+        held: bool,
+        run: Option<RunId>,
+        reason: Option<String>,
+        /// What is still to be imported or dismissed.
+        unrecorded: Vec<Unrecorded>,
+        /// The backend refused a state, and `recover --accept-state` can publish it.
+        errored_state: bool,
+    }
+    InstancesAnswer { instances: Vec<InstanceView>, next: Option<String> }
+    SecretsAnswer { secrets: Vec<Secret>, next: Option<String> }
+    ToolsAnswer { tools: Vec<CachedTool> }
+    /// Where to send or fetch a body that is too large for the API.
+    Link { url: String }
+    LinksAnswer { links: Vec<Link> }
+    /// There are no links when the release is published already.
+    StagedRelease { release: ReleaseName, upload: Option<Link>, upload_sealed: Option<Link> }
+    PublishedRelease { release: ReleaseName }
+    DeletedWorkspace {
+        deleted: WorkspaceName,
+        /// Of a purge: send it again while this is true.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        more: Option<bool>,
+    }
+    DeletedSecret { deleted: Secret }
+    MaterialAnswer { material: BTreeMap<Material, String> }
+}

@@ -1,0 +1,86 @@
+//! The dashboard: its files, built into the binary, and the little of the API that its page may use.
+
+use std::sync::Arc;
+
+use axum::http::{HeaderName, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{Router, get};
+use furrow_shared::model::Principal;
+use furrow_shared::refusal::{Failure, Refusal};
+use serde_json::Value;
+
+use crate::router::{Service, json_response};
+use crate::table::Call;
+
+macro_rules! embed {
+    ($($path:literal)*) => { &[$(($path, include_str!(concat!("../dashboard/", $path)))),*] };
+}
+
+const FILES: &[(&str, &str)] = embed! {
+    "api.js" "app.js" "dom.js" "format.js" "index.html" "links.js" "logo.svg" "poll.js"
+    "styles/changes.css" "styles/frame.css" "styles/run.css" "styles/theme.css" "styles/widgets.css"
+    "widgets/badges.js" "widgets/holds.js" "widgets/icons.js" "widgets/layout.js" "widgets/pager.js"
+    "widgets/tabs.js"
+    "pages/inventory.js" "pages/run.js" "pages/runs.js" "pages/workspace.js" "pages/workspaces.js"
+    "run/attributes.js" "run/changes.js" "run/decisions.js" "run/effects.js" "run/log.js" "run/plan_text.js"
+    "run/sidebar.js" "run/standing.js" "run/timeline.js"
+};
+
+/// With Trusted Types and no policy, the browser refuses to turn any text into markup.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+pub const HEADERS: [(HeaderName, &str); 5] = [
+    (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+];
+
+/// `home` is what the page says of the home that it shows. Send [`HEADERS`] with each answer.
+pub fn router(service: Arc<impl Service>, home: Value) -> Router {
+    let about = get(async move || json_response(StatusCode::OK, &home));
+    crate::router::router("/api", Arc::new(Page(service))).route("/api/home", about).fallback(file)
+}
+
+async fn file(method: Method, uri: Uri) -> Response {
+    let wanted = Some(&uri.path()[1..]).filter(|path| !path.is_empty()).unwrap_or("index.html");
+    let Some((name, text)) = FILES.iter().find(|(name, _)| *name == wanted && method == Method::GET) else {
+        return (StatusCode::NOT_FOUND, "the dashboard has no such file").into_response();
+    };
+    let content_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    ([(header::CONTENT_TYPE, content_type)], *text).into_response()
+}
+
+/// No state, secret or setting can be read or changed through it.
+struct Page<S>(Arc<S>);
+
+impl<S: Service> Service for Page<S> {
+    const BODY_BYTES: usize = 4 << 10;
+
+    async fn call(&self, who: &Principal, call: Call) -> Result<Value, Failure> {
+        if !call.route.in_dashboard {
+            let name = call.route.name;
+            return Err(Refusal::invalid(format!("the dashboard does not offer `{name}`; use the command line")).into());
+        }
+        let mut answer = self.0.call(who, call).await?;
+        match answer.get_mut("workspaces").and_then(Value::as_array_mut) {
+            Some(workspaces) => workspaces.iter_mut().for_each(withhold_settings),
+            None => withhold_settings(&mut answer),
+        }
+        Ok(answer)
+    }
+}
+
+/// Of a workspace's settings, the page needs only to know why nothing starts.
+fn withhold_settings(workspace: &mut Value) {
+    if let Some(settings) = workspace.as_object_mut().and_then(|fields| fields.remove("settings")) {
+        workspace["paused"] = settings["paused"].clone();
+    }
+}

@@ -1,0 +1,200 @@
+//! The table of operations.
+//!
+//! An entry has its route, the least roles that may call it, whether the dashboard may, its handler, its fields and its
+//! answer. Its field `run` or `workspace` names the workspace that it concerns.
+
+use std::collections::BTreeMap;
+
+use furrow_shared::engine::tfstate::Tags;
+use furrow_shared::model::{
+    CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pruned, ReleaseName, RunId,
+    Secret, SecretKind, WorkspaceName,
+};
+use furrow_shared::refusal::{Failure, Refusal};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::answers::*;
+use crate::table::operations;
+use crate::views::{JobView, RunView, WorkspaceView};
+
+/// Takes the `next` of the same operation's previous answer.
+type After = Option<String>;
+
+operations! {
+    /// `GET /v1/<name>?<fields>`, or a direct invocation of `describe`. No answer holds a secret.
+    Queries, QUERIES, GET:
+
+    /// Lists the workspaces.
+    "workspaces" for Reader in dashboard: workspaces(Workspaces { after: After }) -> WorkspacesAnswer;
+    /// A workspace with its settings, lease, hold, drift, state version and open runs.
+    "workspace" for Reader in dashboard: workspace(Workspace { workspace: WorkspaceName }) -> WorkspaceView;
+    /// Lists runs, newest first, of one workspace or all.
+    "runs" for Reader in dashboard: runs(Runs { workspace: Option<WorkspaceName>, after: After }) -> RunsAnswer;
+    /// One run.
+    "run" for Reader in dashboard: run(Run { run: RunId, workspace: Option<WorkspaceName> }) -> RunView;
+    /// The engine's text of a run's plan or, when there is none, what went wrong instead.
+    "plan" for Reader in dashboard: plan(Plan(RunPage)) -> PlanAnswer;
+    /// A plan's changes by address.
+    "changes" for Reader in dashboard: changes(Changes(RunPage)) -> ChangesAnswer;
+    /// The text of generated configuration, or of `state show`.
+    "engine-output" for Reader: engine_output(EngineOutput(RunPage)) -> PlanAnswer;
+    /// A run's log.
+    "logs" for Reader in dashboard: logs(Logs(RunPage)) -> LogsAnswer;
+    /// What became of a job.
+    "job" for Reader: job(Job { workspace: WorkspaceName, id: JobId }) -> JobView;
+    /// Lists rejected jobs and misnamed uploads, newest first.
+    "rejections" for Reader: rejections(Rejections { after: After }) -> RejectionsAnswer;
+    /// A workspace's outputs, without sensitive values.
+    "outputs" for Reader: outputs(Outputs { workspace: WorkspaceName }) -> OutputsAnswer;
+    /// Finds resources, in one workspace or all.
+    "resources" for Reader in dashboard: resources(Resources {
+        workspace: Option<WorkspaceName>,
+        r#type: Option<String>,
+        /// `KEY=VALUE`, or a bare key.
+        tag: Option<String>,
+        /// A cloud id or an ARN.
+        id: Option<String>,
+        /// An address, or its first parts such as `module.vpc`.
+        address: Option<String>,
+        after: After,
+    }) -> ResourcesAnswer;
+    /// Lists the versions of a state, newest first. With `deleted`, those of the deleted workspaces of this name.
+    "state-versions" for Reader in dashboard:
+        state_versions(StateVersions { workspace: WorkspaceName, after: After, deleted: Option<Flag> }) -> StateVersionsAnswer;
+    /// Whether a workspace is held, and what is still to be settled.
+    "hold" for Reader in dashboard: hold(Hold { workspace: WorkspaceName }) -> HoldAnswer;
+    /// Lists a workspace's instances.
+    "instances" for Reader: instances(Instances {
+        workspace: WorkspaceName, tag: Option<String>, id: Option<InstanceId>, after: After
+    }) -> InstancesAnswer;
+    /// Lists the shared secrets and those of a workspace, without their values.
+    "secrets" for Reader: secrets(Secrets { workspace: Option<WorkspaceName> }) -> SecretsAnswer;
+    /// Lists the cached engines and providers.
+    "tools" for Reader: tools(Tools {}) -> ToolsAnswer;
+}
+
+operations! {
+    /// `POST /v1/<name>` with the fields as its body. IAM sees only the path, so each right has its own.
+    Commands, COMMANDS, POST:
+
+    /// Claims the name of a release that the caller has rendered, and gives links for its zips.
+    "stage-release" for Previewer: stage_release(StageRelease {
+        workspace: WorkspaceName,
+        contents: Contents,
+        /// Of the sealed part, if there is one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sealed_sha256: Option<String>,
+    }) -> StagedRelease;
+    /// Checks the uploaded zips of a staged release, and makes it usable.
+    "publish-release" for Previewer:
+        publish_release(PublishRelease { workspace: WorkspaceName, release: ReleaseName }) -> PublishedRelease;
+    /// Starts a preview or, with `mode: drift`, a drift run.
+    "preview" for Previewer: preview(Preview(Submission)) -> RunView;
+    /// Starts a deploy or a destroy.
+    "submit" for Deployer: submit(Submit(Submission)) -> RunView;
+    /// Approves a waiting plan.
+    "approve" for Approver in dashboard: approve(Approve { run: RunId, id: Option<JobId> }) -> RunView;
+    /// Approves a run's plan if it has no changes, whether or not it is made yet.
+    "approve-if-empty" for Approver: approve_if_empty(ApproveIfEmpty { run: RunId, id: Option<JobId> }) -> RunView;
+    /// Declines a run that has not begun to apply.
+    "abort" for Approver in dashboard: abort(Abort { run: RunId, id: Option<JobId> }) -> RunView;
+    /// Stops a run. A second cancel cuts running calls off.
+    "cancel" for Deployer | Approver in dashboard: cancel(Cancel { run: RunId, id: Option<JobId> }) -> RunView;
+    /// Plans an ended run's release again, as a new run.
+    "retry" for Deployer in dashboard: retry(Retry { run: RunId, id: Option<JobId> }) -> RunView;
+    /// Asks for one more instance like the spec.
+    "provision" for Deployer: provision(Provision { workspace: WorkspaceName, spec: Value, id: Option<JobId> }) -> JobView;
+    /// Adds or overwrites an instance's tags.
+    "label" for Deployer:
+        label(Label { workspace: WorkspaceName, instance: InstanceId, labels: Tags, id: Option<JobId> }) -> JobView;
+    /// Asks for an instance to be destroyed.
+    "destroy-instance" for Deployer:
+        destroy_instance(DestroyInstance { workspace: WorkspaceName, instance: InstanceId, id: Option<JobId> }) -> JobView;
+    /// Changes settings, each given as text, and creates the workspace if it is new.
+    "set-settings" for Administrator:
+        set_settings(SetSettings { workspace: WorkspaceName, settings: BTreeMap<String, String> }) -> WorkspaceView;
+    /// Deletes a workspace. With `purge` it erases its states, runs and releases too.
+    "delete-workspace" for Administrator:
+        delete_workspace(DeleteWorkspace { workspace: WorkspaceName, #[serde(default)] purge: bool }) -> DeletedWorkspace;
+    /// Frees some old runs and releases, and says where to go on.
+    "prune" for Administrator: prune(Prune {
+        workspace: WorkspaceName,
+        /// In seconds. The default is the workspace's `retention`, or else 90 days.
+        older_than: Option<u64>,
+        #[serde(default)]
+        dry_run: bool,
+        after: After,
+    }) -> Pruned;
+    /// Stores a secret for one workspace or, with none, for all.
+    "set-secret" for Administrator:
+        set_secret(SetSecret { workspace: Option<WorkspaceName>, kind: SecretKind, name: String, value: Hidden }) -> Secret;
+    /// Deletes a secret.
+    "delete-secret" for Administrator: delete_secret(DeleteSecret {
+        workspace: Option<WorkspaceName>, kind: Option<SecretKind>, name: String
+    }) -> DeletedSecret;
+    /// Gives a link to a state, secrets included. With `deleted`, from the deleted workspaces of this name.
+    "read-state" for Administrator:
+        read_state(ReadState { workspace: WorkspaceName, version: Option<u64>, #[serde(default)] deleted: bool }) -> Link;
+    /// Gives a link to the files that an apply wrote.
+    "read-files" for Administrator: read_files(ReadFiles { run: RunId }) -> Link;
+    /// Gives links to a run's debug log, one for each worker that has had the run, oldest first.
+    "read-debug-log" for Administrator: read_debug_log(ReadDebugLog { run: RunId }) -> LinksAnswer;
+    /// Reads what `secret` and `keypair` tasks have made.
+    "read-material" for Administrator:
+        read_material(ReadMaterial { workspace: WorkspaceName, wanted: Vec<Material> }) -> MaterialAnswer;
+    /// Gives a link for uploading a state that `edit-state` is to push.
+    "stage-state" for Administrator: stage_state(StageState { workspace: WorkspaceName, sha256: String }) -> Link;
+    /// Starts a run that edits the state. `release` stands in for the base release.
+    "edit-state" for Administrator: edit_state(EditState {
+        workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, folder: Option<Folder>, id: Option<JobId>
+    }) -> RunView;
+    /// Gives a link for uploading an engine or a provider.
+    "stage-tool" for Administrator: stage_tool(StageTool { digest: String }) -> Link;
+    /// Names an uploaded engine or provider in the cache.
+    "publish-tool" for Administrator: publish_tool(PublishTool { entry: CachedTool }) -> CachedTool;
+}
+
+/// A switch in a query, all of whose fields are text.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Flag {
+    True,
+}
+
+/// One page of something of a run's.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunPage {
+    pub run: RunId,
+    pub workspace: Option<WorkspaceName>,
+    pub after: After,
+}
+
+impl RunPage {
+    pub fn first(run: &RunId) -> Self {
+        Self { run: run.clone(), workspace: None, after: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Submission {
+    pub workspace: WorkspaceName,
+    /// Makes the call idempotent.
+    pub id: Option<JobId>,
+    pub release: Option<ReleaseName>,
+    /// Where the release's source lay.
+    pub folder: Option<Folder>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// No workspace setting may approve the run.
+    #[serde(default)]
+    pub manual: bool,
+    /// Refuse it if it would supersede a run that someone else submitted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub yields: bool,
+    #[serde(flatten)]
+    pub options: Options,
+}

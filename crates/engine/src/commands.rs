@@ -1,0 +1,270 @@
+//! The engine's commands, as furrow gives them: never asking, never coloured.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use furrow_proxy::change::JOURNAL_VARIABLE;
+use furrow_shared::engine::Capability;
+use furrow_shared::engine::phrases::ABOUT_THE_RUNS_LOCK_FILE;
+use furrow_shared::model::{Line, LineKind, Options};
+use furrow_shared::specs::declarations::{is_configuration_file, state};
+use tokio::sync::watch;
+
+use crate::environment::Environment;
+use crate::process::{Pipe, Process, Reading};
+use crate::report::Heard;
+use crate::{Binary, Directory, Permit, Report, Result, Tap, events};
+
+/// An engine, set up in one directory.
+pub struct Engine {
+    pub binary: Binary,
+    pub directory: Directory,
+    pub environment: Environment,
+    /// Named to each command that takes variables, weakest first.
+    pub variable_files: Vec<PathBuf>,
+    /// Kept by `link_providers`.
+    pub is_proxied: AtomicBool,
+    pub permit: watch::Receiver<Permit>,
+    pub on_line: Arc<dyn Fn(Line) + Send + Sync>,
+}
+
+/// Where an `init` gets providers.
+pub struct ProviderSource<'a> {
+    /// If set, it replaces the registries and mirrors that the engine is set up with.
+    pub mirror: Option<&'a Path>,
+    /// What it has is taken without a download or a check. A plugin cache of the user's is never read or written.
+    pub plugin_cache: &'a Path,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    Events,
+    /// Events of a command that may be tried again, whose errors are held back.
+    Attempt,
+    Text,
+    Data,
+    /// The same of a command that may be tried again.
+    TriedData,
+}
+
+fn words<const N: usize>(words: [&str; N]) -> Vec<OsString> {
+    words.map(OsString::from).to_vec()
+}
+
+fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut flag = OsString::from(format!("-{name}="));
+    flag.push(value);
+    flag
+}
+
+fn parallelism(options: &Options) -> impl Iterator<Item = OsString> {
+    options.parallelism.into_iter().map(|count| flag("parallelism", count.to_string()))
+}
+
+impl ProviderSource<'_> {
+    pub(crate) fn name_cache_in(&self, environment: &mut Environment) {
+        environment.insert("TF_PLUGIN_CACHE_DIR".into(), self.plugin_cache.into());
+        environment.insert("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), "1".into());
+    }
+}
+
+impl Engine {
+    /// Its errors reach the log only through `tell_errors`.
+    pub async fn init(&self, backend_config: &BTreeMap<String, String>, source: ProviderSource<'_>) -> Result<Report> {
+        let (mut arguments, mut environment) = (words(["init", "-input=false", "-no-color"]), self.environment.clone());
+        arguments.extend(backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))));
+        arguments.extend(self.variable_flags());
+        arguments.extend(source.mirror.map(|mirror| flag("plugin-dir", mirror)));
+        source.name_cache_in(&mut environment);
+        let output = if self.binary.can(Capability::JsonInit) { Output::Attempt } else { Output::Text };
+        arguments.extend((output == Output::Attempt).then(|| "-json".into()));
+        self.run_in(&environment, &self.binary.path, arguments, output, None).await
+    }
+
+    /// Logs the errors that a command held back, once it is clear that no other attempt will follow.
+    pub fn tell_errors(&self, report: &Report) {
+        report.untold.iter().for_each(|line| (self.on_line)(line.clone()));
+    }
+
+    /// A plan file alone proves nothing: a failed plan may leave one. Its errors reach the log only through `tell_errors`.
+    pub async fn plan(&self, options: &Options) -> Result<Report> {
+        let mut arguments = words(["plan", "-json", "-input=false", "-no-color", "-detailed-exitcode"]);
+        arguments.push(flag("out", self.directory.plan_file()));
+        let switches = [
+            ("-destroy", options.destroy),
+            ("-refresh-only", options.refresh_only),
+            ("-refresh=false", !options.refresh),
+        ];
+        arguments.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(switch, _)| switch.into()));
+        for (name, addresses) in
+            [("target", &options.target), ("replace", &options.replace), ("exclude", &options.exclude)]
+        {
+            arguments.extend(addresses.iter().map(|address| flag(name, address)));
+        }
+        arguments.extend(options.generate_config_out.iter().map(|name| flag("generate-config-out", name)));
+        arguments.extend(parallelism(options).chain(self.variable_flags()));
+        self.run(arguments, Output::Attempt).await
+    }
+
+    fn variable_flags(&self) -> Vec<OsString> {
+        self.variable_files.iter().map(|file| flag("var-file", file)).collect()
+    }
+
+    pub async fn show_text(&self) -> Result<Report> {
+        self.run_with_variables([words(["show", "-no-color"]), vec![self.directory.plan_file().into()]], Output::Data)
+            .await
+    }
+
+    /// Holds every secret in clear. Its errors reach the log only through `tell_errors`.
+    pub async fn show_json(&self, plan_file: &Path) -> Result<Report> {
+        self.run_with_variables([words(["show", "-no-color", "-json"]), vec![plan_file.into()]], Output::TriedData)
+            .await
+    }
+
+    pub async fn apply(&self, options: &Options, tap: Option<Tap<'_>>) -> Result<Report> {
+        let mut flags = words(["apply", "-json", "-input=false", "-no-color"]);
+        flags.extend(parallelism(options));
+        let plan = vec![self.directory.plan_file().into()];
+        if self.binary.can(Capability::VariablesAtApply) {
+            flags.extend(self.variable_flags());
+        } else if self.uses_encryption()? {
+            // The plan holds the variables, but one may be the key to the plan itself.
+            return self.run_with_variables([flags, plan], Output::Events).await;
+        }
+        let mut environment = self.proxied_environment();
+        environment.extend(tap.map(|tap| (JOURNAL_VARIABLE.into(), tap.socket.into())));
+        self.run_in(&environment, &self.binary.path, [flags, plan].concat(), Output::Events, tap).await
+    }
+
+    pub async fn import(&self, address: &str, id: &str) -> Result<Report> {
+        let arguments =
+            [words(["import", "-input=false", "-no-color"]), self.variable_flags(), words(["--", address, id])];
+        self.run(arguments.concat(), Output::Text).await
+    }
+
+    pub async fn pull_state(&self) -> Result<Report> {
+        self.run_with_variables([words(["state", "pull", "-no-color"])], Output::Data).await
+    }
+
+    pub async fn push_state(&self, file: &Path, force: bool) -> Result<Report> {
+        let arguments = [words(["state", "push", "-no-color"]), vec![flag("force", force.to_string()), file.into()]];
+        self.run_with_variables(arguments, Output::Text).await
+    }
+
+    pub async fn show_object(&self, address: &str) -> Result<Report> {
+        self.run_with_variables([words(["state", "show", "-no-color", "--", address])], Output::Data).await
+    }
+
+    /// A command such as `state mv`, whose operands can never be taken for flags.
+    pub async fn edit_state(&self, command: &[&str], operands: &[&str]) -> Result<Report> {
+        let all = command.iter().chain(&["-no-color", "--"]).chain(operands);
+        self.run_with_variables([all.map(OsString::from).collect()], Output::Text).await
+    }
+
+    /// Whether OpenTofu encrypts this source's state, which its `state pull` then decrypts. Call it after `init`.
+    pub fn encrypts_state(&self) -> Result<bool> {
+        self.encrypts(&["state"])
+    }
+
+    /// Of the state, or of the plan that holds a copy of it.
+    pub fn uses_encryption(&self) -> Result<bool> {
+        self.encrypts(&["state", "plan"])
+    }
+
+    fn encrypts(&self, any_of: &[&str]) -> Result<bool> {
+        let files = self.directory.files(is_configuration_file)?;
+        Ok(self.environment.get(OsStr::new("TF_ENCRYPTION")).is_some_and(|text| !text.is_empty())
+            || any_of.iter().any(|what| state::encrypts(&files, what)))
+    }
+
+    /// Prints the value of a template of the root module, quoted, on the last line. Null is empty text.
+    pub async fn evaluate(&self, template: &str) -> Result<Report> {
+        const ASK: &str = r#"echo 'try(nonsensitive(sensitive(join("", [local.furrow_question]))), "")' | "$0" "$@""#;
+        let file = self.directory.configuration().join("furrow_question.tf.json");
+        fs_err::write(&file, serde_json::json!({"locals": {"furrow_question": template}}).to_string())?;
+        let arguments = [
+            words(["-c", ASK]),
+            vec![self.binary.path.clone().into()],
+            words(["console", "-no-color"]),
+            self.variable_flags(),
+        ];
+        let report = self.run_program("/bin/sh".as_ref(), arguments.concat(), Output::Data).await;
+        fs_err::remove_file(file)?;
+        report
+    }
+
+    /// A script of the configuration directory. The shell runs one that names no interpreter itself.
+    pub async fn run_script(&self, name: &str) -> Result<Report> {
+        self.run_program("/bin/sh".as_ref(), words(["-c", r#""./$0""#, name]), Output::Text).await
+    }
+
+    /// For a command that may read variables and need not take `-var-file`. While it runs, the files stand in the
+    /// directory as the last that the engine loads by itself, so they have the same rank as in a plan.
+    async fn run_with_variables<const N: usize>(
+        &self,
+        arguments: [Vec<OsString>; N],
+        output: Output,
+    ) -> Result<Report> {
+        let files = if self.binary.can(Capability::EarlyVariables) { &self.variable_files[..] } else { &[] };
+        let _links = self.directory.link_last_variable_files(files)?;
+        self.run(arguments.concat(), output).await
+    }
+
+    async fn run(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+        self.run_program(&self.binary.path, arguments, output).await
+    }
+
+    async fn run_program(&self, program: &Path, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+        self.run_in(&self.proxied_environment(), program, arguments, output, None).await
+    }
+
+    fn proxied_environment(&self) -> Environment {
+        let mut environment = self.environment.clone();
+        let (name, value) = furrow_proxy::ENGINE_VARIABLE;
+        environment.extend(self.is_proxied().then(|| (name.into(), value.into())));
+        environment
+    }
+
+    async fn run_in(
+        &self,
+        environment: &Environment,
+        program: &Path,
+        arguments: Vec<OsString>,
+        output: Output,
+        tap: Option<Tap<'_>>,
+    ) -> Result<Report> {
+        let heard = Mutex::new(Heard::default());
+        let on_line = |pipe, text: &str| {
+            let (line, sign) = match (pipe, output) {
+                (Pipe::Out, Output::Events | Output::Attempt) => events::read(text),
+                _ => (Line::new(LineKind::Info, text), None),
+            };
+            if let (Some(tap), Some((address, action, event))) = (tap, events::of_object(&line, sign.as_ref())) {
+                (tap.on_event)(address, action, event);
+            }
+            let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+            heard.note(pipe, &line, sign);
+            if line.message.trim().is_empty() || line.message.starts_with(ABOUT_THE_RUNS_LOCK_FILE) {
+                return;
+            }
+            match (output, line.kind) {
+                (Output::Attempt, LineKind::Error) | (Output::TriedData, _) => heard.untold.push(line),
+                _ => (self.on_line)(line),
+            }
+        };
+        let stdout = match output {
+            Output::Data | Output::TriedData => Reading::Whole,
+            _ => tap.map_or(Reading::Lines, |tap| Reading::LinesAtOnce(tap.drain)),
+        };
+        let process = Process { program, arguments, directory: &self.directory.configuration(), environment, stdout };
+        let (exit, stdout) = process.run(&self.permit, &on_line).await?;
+        Ok(heard.into_inner().unwrap_or_else(PoisonError::into_inner).conclude(
+            exit,
+            stdout,
+            program == self.binary.path,
+        ))
+    }
+}

@@ -1,0 +1,75 @@
+//! Requests from the HTTP API, through the router that every home uses.
+
+use std::sync::Arc;
+
+use furrow_api::Service;
+use furrow_shared::model::Principal;
+use lambda_http::http::Uri;
+use lambda_http::{Adapter, Context, LambdaEvent, Request};
+use serde_json::{Value, json};
+use tower::ServiceExt;
+
+use crate::InvocationError;
+
+/// False for a direct invocation.
+pub fn is_request(event: &Value) -> bool {
+    event["requestContext"]["http"].is_object()
+}
+
+pub async fn answer(service: impl Service, mut event: Value) -> Result<Value, InvocationError> {
+    let iam = &event["requestContext"]["authorizer"]["iam"];
+    let name = iam["userArn"].as_str().unwrap_or("unknown");
+    let who = Principal::with_id(name, iam["userId"].as_str().unwrap_or(name));
+    // `lambda_http` builds a URL from these too, and IAM has authorised only the path.
+    event["headers"] = json!({});
+    event["requestContext"]["domainName"] = Value::Null;
+    // It panics on what no URL may hold.
+    let target = [&event["rawPath"], &event["rawQueryString"]].map(|part| part.as_str().unwrap_or_default()).join("?");
+    Uri::try_from(target).map_err(InvocationError::bad_event)?;
+
+    let request = serde_json::from_str(&event.to_string()).map_err(InvocationError::bad_event)?;
+    let router = furrow_api::router("/v1", Arc::new(service)).map_request(|mut request: Request| {
+        request.extensions_mut().insert(who.clone());
+        request
+    });
+    let Ok(response) = Adapter::from(router).oneshot(LambdaEvent::new(request, Context::default())).await;
+    Ok(json!(response))
+}
+
+#[cfg(test)]
+mod tests {
+    use furrow_api::Call;
+    use furrow_shared::refusal::Failure;
+
+    use super::*;
+
+    struct Echo;
+
+    impl Service for Echo {
+        async fn call(&self, who: &Principal, call: Call) -> Result<Value, Failure> {
+            Ok(json!([who.id(), call.route.name, call.fields]))
+        }
+    }
+
+    fn sample() -> Value {
+        serde_json::from_str(include_str!("../../../events/control-api.json")).unwrap()
+    }
+
+    #[tokio::test]
+    async fn nothing_but_the_authorised_path_chooses_the_action() {
+        let mut event = sample();
+        event["rawPath"] = "/v1/cancel".into();
+        event["body"] = json!({"action": "approve", "run": "r"}).to_string().into();
+        event["headers"]["host"] = "example.com/v1/approve#".into();
+        event["headers"]["x-forwarded-proto"] = "https://example.com/v1/approve#".into();
+        let answer = answer(Echo, event).await.unwrap();
+        assert_eq!(answer["body"], r#"["AROAEXAMPLEADMIN00001","cancel",{"run":"r"}]"#);
+    }
+
+    #[tokio::test]
+    async fn a_query_string_that_fits_no_url_is_no_panic() {
+        let mut event = sample();
+        event["rawQueryString"] = "a=b c".into();
+        assert!(answer(Echo, event).await.is_err());
+    }
+}

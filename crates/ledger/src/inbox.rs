@@ -1,0 +1,132 @@
+//! Messages from the two queues. A bad one is recorded and acknowledged, so it never comes round again.
+
+use furrow_shared::digest::sha256;
+use furrow_shared::model::{
+    Action, Delivery, Job, JobId, JobRecord, JobStatus, Malformed, Message, Order, Phase, Principal, RunId,
+    WorkspaceName,
+};
+use furrow_shared::refusal::Refusal;
+use furrow_shared::rules::{Caller, Intent, Verdict};
+use furrow_store::{Expect, Range};
+
+use crate::layout::{self, put};
+use crate::subjects::Inbox;
+use crate::{Error, Result};
+
+impl Inbox<'_> {
+    pub async fn job(self, workspace: &WorkspaceName, id: &JobId) -> Result<Option<JobRecord>> {
+        self.ledger.read(&layout::job(workspace, id)).await
+    }
+
+    /// Newest first, each with the key to go on from.
+    pub async fn rejections(self, after: Option<String>, limit: usize) -> Result<Vec<(String, JobRecord)>> {
+        self.ledger.read_range(&Range { partition: layout::REJECTIONS.into(), after, descending: true, limit }).await
+    }
+
+    /// Carries out a job, or returns the run that a wake-up is for. An error means that the message should come again.
+    pub async fn receive(self, phase: Phase, delivery: &Delivery) -> Result<Option<RunId>> {
+        match Message::parse(&delivery.body, phase) {
+            Message::WakeUp(run) => return Ok(Some(run)),
+            Message::Malformed(malformed) => self.reject(delivery, malformed, sha256(delivery.body.as_bytes())).await?,
+            Message::Job(job) => match self.carry_out(&job, delivery).await {
+                Err(Error::Refused(refusal)) => self.reject_job(delivery, &job, refusal.message).await?,
+                other => other?,
+            },
+        }
+        Ok(None)
+    }
+
+    /// Gives a message that no worker could handle a visible end.
+    pub async fn receive_dead_letter(self, phase: Phase, delivery: &Delivery) -> Result<()> {
+        match Message::parse(&delivery.body, phase) {
+            Message::WakeUp(run) => {
+                self.ledger
+                    .change(&run.workspace(), |change| {
+                        change.give_up_on(&run, phase);
+                        Ok(())
+                    })
+                    .await
+            }
+            // One that was accepted keeps its record. It is not carried out again, which the sweep has no right to do.
+            Message::Job(job) => {
+                let reason =
+                    format!("the {phase} function kept failing on this job; see its logs, then send it with a new id");
+                self.reject_job(delivery, &job, reason).await
+            }
+            Message::Malformed(_) => self.receive(phase, delivery).await.map(drop),
+        }
+    }
+
+    async fn carry_out(self, job: &Job, delivery: &Delivery) -> Result<()> {
+        let order = Order { at: delivery.sent_at, key: job.id.to_string() };
+        let caller = Caller {
+            who: Principal::named(&delivery.sender),
+            job: job.id.clone(),
+            digest: job.digest(),
+            order: Some(order),
+        };
+        let (run, verdict) = match &job.action {
+            Action::Plan { release, mode, options } => {
+                let intent =
+                    Intent { mode: *mode, release: release.clone(), options: options.clone(), ..Intent::default() };
+                return self.ledger.runs().submit(&job.workspace, &intent, &caller).await.map(drop);
+            }
+            Action::Instance(request) => {
+                return self.ledger.instances().request(&job.workspace, request, &caller).await.map(drop);
+            }
+            Action::Apply { run } => (run, Verdict::Approve),
+            Action::Abort { run } => (run, Verdict::Abort),
+        };
+        if run.workspace() != job.workspace {
+            return Err(Refusal::invalid(format!("run {run} is not in the workspace `{}`", job.workspace)).into());
+        }
+        self.ledger.runs().decide(run, verdict, &caller).await.map(drop)
+    }
+
+    async fn reject_job(self, delivery: &Delivery, job: &Job, reason: String) -> Result<()> {
+        let rejected = Malformed { id: Some(job.id.clone()), workspace: Some(job.workspace.clone()), reason };
+        self.reject(delivery, rejected, job.digest()).await
+    }
+
+    /// Lists the message among the rejections, and under its own id too unless another job has that.
+    pub async fn reject(self, delivery: &Delivery, rejected: Malformed, body_sha256: String) -> Result<()> {
+        let span = tracing::info_span!("job", workspace = rejected.workspace.as_ref().map(|name| name.as_str()));
+        span.in_scope(|| tracing::warn!(message_id = delivery.message_id, reason = rejected.reason, "rejected"));
+        let record = JobRecord {
+            id: rejected.id,
+            workspace: rejected.workspace,
+            status: JobStatus::Rejected,
+            reason: Some(rejected.reason),
+            run: None,
+            instance: None,
+            sender: delivery.sender.clone(),
+            sent_at: delivery.sent_at,
+            body_sha256,
+            life: 0,
+        };
+        let listing = layout::key(
+            layout::REJECTIONS,
+            format!("{:015}-{}", delivery.sent_at.as_millisecond(), delivery.message_id),
+        );
+        let listed = put(listing, &record, Expect::Anything)?;
+        let (Some(workspace), Some(id)) = (&record.workspace, &record.id) else {
+            return Ok(self.ledger.store.records.transact(&[listed]).await?);
+        };
+        self.ledger
+            .change_for_job(workspace, Some(id), None, |change, earlier| {
+                let record = JobRecord { life: change.workspace.life, ..record.clone() };
+                let write = |expect| put(layout::job(workspace, id), &record, expect);
+                match earlier {
+                    Some(former) if !former.holds_its_id(record.life, Some(record.sent_at)) => {
+                        change.write_guarded(&[write(Expect::Anything)?]);
+                    }
+                    Some(earlier) if earlier.body_sha256 == record.body_sha256 => return Ok(()),
+                    Some(_) => {}
+                    None => change.writes.push(write(Expect::Absent)?),
+                }
+                change.writes.push(listed.clone());
+                Ok(())
+            })
+            .await
+    }
+}

@@ -1,0 +1,42 @@
+//! Files that applies wrote. They may hold anything, so they lie beside the states.
+
+use furrow_shared::digest::sha256;
+use furrow_shared::model::KeptFile;
+use furrow_shared::rules::Update;
+use furrow_shared::text::shorten;
+use furrow_store::Bucket;
+
+use crate::{HeldLease, Result, layout};
+
+/// A run's record must stay small.
+const MOST_NAMED: usize = 50;
+const NAME_BYTES: usize = 200;
+
+impl HeldLease {
+    /// Those that the last apply left for later runs.
+    pub async fn carried_files(&self) -> Result<Vec<KeptFile>> {
+        match &self.workspace.files {
+            Some(digest) => self.views().read(&layout::carried_files(&self.workspace.name, digest)).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Stores what this run wrote, the names by which readers know those, and what later runs are to find.
+    pub async fn keep_files(&self, written: &[&KeptFile], names: &[&str], carried: &[&KeptFile]) -> Result<()> {
+        let (objects, name) = (self.port.objects(), &self.workspace.name);
+        if !written.is_empty() {
+            // Callers download this one as it is, so it has no wrapping.
+            let body = serde_json::to_vec(written).map_err(|error| crate::Error::Damaged(error.to_string()))?;
+            objects.put(Bucket::State, &layout::written_files(&self.run.id), body).await?;
+        }
+        let body = layout::encode(&carried)?.into_bytes();
+        let digest = (!carried.is_empty()).then(|| sha256(&body));
+        if let Some(new) = digest.as_ref().filter(|_| digest != self.workspace.files) {
+            objects.put(Bucket::State, &layout::carried_files(name, new), body).await?;
+        }
+        let shown = |name: &&str| shorten(&self.masker().mask(name), NAME_BYTES);
+        let rest = (written.len() > MOST_NAMED).then(|| format!("(and {} more)", written.len() - MOST_NAMED));
+        let names = Vec::from_iter(names.iter().take(MOST_NAMED).map(shown).chain(rest));
+        self.port.update(Update::Files { written: names, carried: digest }).await.map(drop)
+    }
+}

@@ -1,0 +1,90 @@
+//! One home's store, and typed reads of its records.
+
+use std::sync::{Arc, OnceLock};
+
+use furrow_shared::Timestamp;
+use furrow_shared::clock::{Clock, Uptime};
+use furrow_shared::digest::DigestKey;
+use furrow_store::{Expect, Key, Objects, Range, Store, StoreError};
+use serde::de::DeserializeOwned;
+
+use crate::layout::{self, put};
+use crate::{Result, Views};
+
+/// The way to every run, workspace, release and state of one home.
+#[derive(Clone)]
+pub struct Ledger {
+    pub(crate) store: Store,
+    digest_key: Arc<OnceLock<DigestKey>>,
+}
+
+impl Ledger {
+    pub fn new(store: Store) -> Self {
+        Self { store, digest_key: Arc::default() }
+    }
+
+    /// Whoever needs it first makes it.
+    pub async fn digest_key(&self) -> Result<DigestKey> {
+        loop {
+            if let Some(key) = self.digest_key.get() {
+                return Ok(key.clone());
+            }
+            if let Some(stored) = self.read(&layout::digest_key()).await? {
+                return Ok(self.digest_key.get_or_init(|| stored).clone());
+            }
+            let new = DigestKey([(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat());
+            match self.store.records.transact(&[put(layout::digest_key(), &new, Expect::Absent)?]).await {
+                Ok(()) | Err(StoreError::Conflict) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.store.clock)()
+    }
+
+    /// The one that leases run by.
+    pub fn clock(&self) -> Clock {
+        if self.store.boot.is_some() { Clock::Steady } else { Clock::Wall }
+    }
+
+    pub(crate) fn uptime(&self) -> Option<Uptime> {
+        self.store.boot.clone().map(|boot| Uptime { boot, at: Clock::Steady.now() })
+    }
+
+    pub fn objects(&self) -> &dyn Objects {
+        &*self.store.objects
+    }
+
+    pub fn views(&self) -> Views<'_> {
+        Views { objects: self.objects() }
+    }
+
+    pub fn queues(&self) -> &dyn furrow_store::Queues {
+        &*self.store.queues
+    }
+
+    pub(crate) async fn read<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>> {
+        let record = self.store.records.get(key).await?;
+        record.map(|record| layout::decode(&key.partition, record.body.as_bytes())).transpose()
+    }
+
+    pub(crate) async fn read_range<T: DeserializeOwned>(&self, range: &Range) -> Result<Vec<(String, T)>> {
+        let records = self.store.records.query(range).await?.into_iter();
+        records.map(|record| Ok((record.key.sort, layout::decode(&range.partition, record.body.as_bytes())?))).collect()
+    }
+
+    pub(crate) async fn read_partition<T: DeserializeOwned>(
+        &self,
+        partition: impl Into<String>,
+    ) -> Result<Vec<(String, T)>> {
+        self.read_range(&Range {
+            partition: partition.into(),
+            after: None,
+            descending: false,
+            limit: i32::MAX as usize,
+        })
+        .await
+    }
+}

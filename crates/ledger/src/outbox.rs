@@ -1,0 +1,71 @@
+//! Delivers events at least once. They are stored in the transaction that causes them, and deleted once they are out.
+
+use std::time::Duration;
+
+use furrow_shared::model::{Event, Run, Workspace};
+use furrow_shared::rules::Change;
+use furrow_store::{Expect, Key, Range, Write};
+
+use crate::layout::{self, put};
+use crate::subjects::Upkeep;
+use crate::{Ledger, Result};
+
+/// A bus that cannot be reached must not eat a worker's lease. The sweep has more patience.
+const PATIENCE: Duration = Duration::from_secs(3);
+const BATCHES_PER_SWEEP: usize = 500;
+
+/// The events of one transaction, in one record, since a transaction has room for only so many.
+pub(crate) struct EventBatch {
+    key: Key,
+    events: Vec<Event>,
+}
+
+impl EventBatch {
+    pub fn of(before: &Workspace, change: &Change, revision: &str) -> Option<Self> {
+        let steps_before = |run: &Run| before.open_run(&run.id).map_or(0, |earlier| earlier.trail.len());
+        let runs = change.ended.iter().chain(&change.workspace.open_runs);
+        let events = Vec::from_iter(runs.flat_map(|run| Event::of(run, steps_before(run))));
+        let key = layout::key(layout::OUTBOX, format!("{:015}-{revision}", change.now.as_millisecond()));
+        (!events.is_empty()).then_some(Self { key, events })
+    }
+
+    pub fn write(&self) -> Result<Write> {
+        put(self.key.clone(), &self.events, Expect::Anything)
+    }
+}
+
+impl Ledger {
+    /// Whatever goes wrong here, the change stands and the sweep sends its events.
+    pub(crate) async fn announce(&self, batch: &EventBatch) {
+        let sent = tokio::time::timeout(PATIENCE, self.send(batch)).await;
+        let error = sent.map_or_else(|late| Some(late.to_string()), |sent| sent.err().map(|error| error.to_string()));
+        for Event { kind, detail } in &batch.events {
+            let _span = tracing::info_span!("run", workspace = %detail.workspace, run = %detail.run).entered();
+            match &error {
+                None => {
+                    tracing::info!(status = %detail.status, by = detail.by.clone().map(String::from), "{kind}")
+                }
+                Some(error) => {
+                    tracing::warn!(status = %detail.status, error, "could not send the event; the sweep will")
+                }
+            }
+        }
+    }
+
+    async fn send(&self, batch: &EventBatch) -> Result<()> {
+        self.store.events.publish(&batch.events).await?;
+        Ok(self.store.records.transact(&[Write::Delete(batch.key.clone())]).await?)
+    }
+}
+
+impl Upkeep<'_> {
+    /// Sends what was stored and never got out, oldest first.
+    pub async fn send_late_events(self) -> Result<()> {
+        let range =
+            Range { partition: layout::OUTBOX.into(), after: None, descending: false, limit: BATCHES_PER_SWEEP };
+        for (sort, events) in self.ledger.read_range(&range).await? {
+            self.ledger.send(&EventBatch { key: layout::key(layout::OUTBOX, sort), events }).await?;
+        }
+        Ok(())
+    }
+}

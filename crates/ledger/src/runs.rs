@@ -1,0 +1,111 @@
+//! Reading, submitting and deciding runs.
+
+use furrow_shared::model::{Contents, Edit, Folder, Mode, ReleaseName, Run, RunId, WorkspaceName};
+use furrow_shared::refusal::Refusal;
+use furrow_shared::rules::{Caller, Intent, Verdict};
+use furrow_store::Range;
+
+use crate::releases::usable;
+use crate::subjects::Runs;
+use crate::transaction::Transaction;
+use crate::{Result, layout};
+
+impl Runs<'_> {
+    pub async fn get(self, id: &RunId) -> Result<Run> {
+        let missing = || Refusal::not_found(format!("there is no run {id}; `furrow run list` shows the runs"));
+        Ok(self.ledger.read(&layout::run(id)).await?.ok_or_else(missing)?)
+    }
+
+    /// Newest first, going on after a run's serial.
+    pub async fn of(self, workspace: &WorkspaceName, after: Option<String>, limit: usize) -> Result<Vec<Run>> {
+        let range = Range { partition: layout::runs(workspace), after, descending: true, limit };
+        Ok(self.ledger.read_range(&range).await?.into_iter().map(|(_, run)| run).collect())
+    }
+
+    pub async fn submit(self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller) -> Result<RunId> {
+        intent.options.check(intent.mode)?;
+        self.once_with_release(workspace, intent, caller, |change, contents| {
+            match intent.release {
+                Some(_) => change.create_if_new()?,
+                None => change.require_workspace()?,
+            }
+            change.submit(intent, caller, contents)
+        })
+        .await
+    }
+
+    /// The release is read after the workspace, so that it cannot be pruned in between.
+    async fn once_with_release(
+        self,
+        workspace: &WorkspaceName,
+        intent: &Intent,
+        caller: &Caller,
+        decide: impl Fn(&mut Transaction, &Contents) -> std::result::Result<RunId, Refusal>,
+    ) -> Result<RunId> {
+        let key = intent.release.as_ref().map(|name| layout::release(workspace, name));
+        self.ledger
+            .once_reading(workspace, caller, key.as_ref(), |change| {
+                let contents = match &intent.release {
+                    Some(name) => usable(change.related()?, &change.workspace, name)?.contents,
+                    None => Contents::default(),
+                };
+                Ok(decide(change, &contents)?)
+            })
+            .await
+    }
+
+    pub async fn submit_failed(
+        self,
+        workspace: &WorkspaceName,
+        intent: &Intent,
+        caller: &Caller,
+        error: &str,
+    ) -> Result<RunId> {
+        self.ledger
+            .once_reading(workspace, caller, None, |change| {
+                change.create_if_new()?;
+                Ok(change.submit_failed(intent, caller, error)?)
+            })
+            .await
+    }
+
+    /// Returns the run that goes on: another one, when a run that found no changes is approved.
+    pub async fn decide(self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
+        let known = self.get(id).await?;
+        let decide = |change: &mut Transaction| {
+            let stored: Option<Run> = change.related()?;
+            Ok(change.decide(stored.as_ref().unwrap_or(&known), verdict, &caller.who)?)
+        };
+        self.ledger.once_reading(&id.workspace(), caller, Some(&layout::run(id)), decide).await
+    }
+
+    /// Plans an ended run's release again, as a new run that needs its own approval.
+    pub async fn retry(self, id: &RunId, caller: &Caller) -> Result<RunId> {
+        let workspace = self.ledger.workspaces().any(&id.workspace()).await?;
+        self.submit(&workspace.name, &Intent::retry(self.get(id).await?, &workspace)?, caller).await
+    }
+
+    /// `release` stands in for the base release where the edit needs a configuration.
+    pub async fn submit_edit(
+        self,
+        workspace: &WorkspaceName,
+        edit: &Edit,
+        release: Option<ReleaseName>,
+        folder: Option<Folder>,
+        caller: &Caller,
+    ) -> Result<RunId> {
+        // A name of its own, so that no other request with this id can put another edit in its place.
+        let name = uuid::Uuid::new_v4().simple().to_string();
+        self.ledger.views().write(&layout::edit(workspace, &name), edit).await?;
+        let creates_workspace = matches!(edit, Edit::Push { .. }) || release.is_some();
+        let intent = Intent { mode: Mode::State, release, folder, edit: Some(name), ..Intent::default() };
+        self.once_with_release(workspace, &intent, caller, |change, _| {
+            if creates_workspace {
+                change.create_if_new()?;
+            }
+            change.require_workspace()?;
+            change.submit(&intent, caller, &Contents::default())
+        })
+        .await
+    }
+}

@@ -1,0 +1,110 @@
+//! Drives the real ledger through seeded schedules of crashes, faults and races, on a simulated clock.
+//!
+//! `FURROW_SEED=17 cargo test --workspace --lib simulation::every` plays one schedule and tells each of its steps.
+
+mod jobs;
+mod older;
+mod people;
+mod ports;
+mod post;
+mod process;
+mod schedule;
+mod witness;
+mod worker;
+mod world;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+fn schedules() -> u64 {
+    std::env::var("FURROW_SCHEDULES").map_or(1_000, |count| count.parse().unwrap())
+}
+
+/// Besides each fault of a store call, what the schedules must reach to prove anything.
+const EXPECTED: &[&str] = &[
+    "dropped message",
+    "duplicated message",
+    "reordered message",
+    "dead letter",
+    "race between writers",
+    "claim by a build",
+    "build that never starts",
+    "duplicated build",
+    "refused build that starts",
+    "approval withdrawn at the last moment",
+    "state refused by the fence",
+    "result refused by the fence",
+    "recovery",
+    "empty plan applied",
+    "approval after no changes",
+    "pause",
+    "repair from the journal",
+    "instances applied",
+    "request that comes during a plan",
+    "drift run",
+    "deletion",
+    "full item",
+    "older process shut out",
+    "change refused for an older worker",
+    "run applied",
+    "run no_changes",
+    "run previewed",
+    "run failed",
+    "run aborted",
+    "run cancelled",
+    "run expired",
+    "run superseded",
+    "run stale",
+    "run interrupted",
+    "run lost",
+];
+
+thread_local! {
+    pub static FENCE_REMOVED: Cell<bool> = const { Cell::new(false) };
+}
+
+#[test]
+fn every_schedule_keeps_the_guarantees() {
+    if let Ok(seed) = std::env::var("FURROW_SEED") {
+        return assert_eq!(schedule::run(seed.parse().unwrap(), true).violation, None);
+    }
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let play_share = |first| {
+        let reports = (first..schedules()).step_by(threads).map(|seed| (seed, schedule::run(seed, false)));
+        let tallies = reports.map(|(seed, report)| match report.violation {
+            Some(violation) => panic!("{violation}\nFURROW_SEED={seed} plays this schedule again"),
+            None => report.tally,
+        });
+        tallies.flatten().collect::<Vec<_>>()
+    };
+    let mut tally = BTreeMap::<String, u64>::new();
+    std::thread::scope(|scope| {
+        let shares: Vec<_> = (0..threads as u64).map(|first| scope.spawn(move || play_share(first))).collect();
+        for (what, count) in shares.into_iter().flat_map(|share| share.join().unwrap()) {
+            *tally.entry(what).or_default() += count;
+        }
+    });
+    println!("{tally:#?}");
+    for what in process::FAULTS.iter().map(|(_, name)| name).chain(EXPECTED) {
+        assert!(tally.get(*what).is_some_and(|count| *count >= schedules() / 500), "too few schedules reached: {what}");
+    }
+}
+
+#[test]
+fn without_the_fence_two_writers_overlap() {
+    let overlaps = |seed: &u64| schedule::run(*seed, false).violation.is_some_and(|why| why.contains("two writers"));
+    FENCE_REMOVED.set(true);
+    let seed = (0..schedules()).find(overlaps).expect("no schedule noticed that the fence is gone");
+    assert_eq!(schedule::run(seed, false), schedule::run(seed, false));
+    FENCE_REMOVED.set(false);
+    assert_eq!(schedule::run(seed, false).violation, None);
+    println!("seed {seed} is the first to need the fence");
+}
+
+#[test]
+fn a_seed_always_gives_the_same_schedule() {
+    let play = || (0..50).map(|seed| schedule::run(seed, false)).collect::<Vec<_>>();
+    let reports = play();
+    assert_eq!(reports, std::thread::spawn(play).join().unwrap());
+    assert!(reports.windows(2).all(|pair| pair[0].fingerprint != pair[1].fingerprint));
+}

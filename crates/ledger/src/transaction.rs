@@ -1,0 +1,238 @@
+//! Turns a decision about one workspace into one conditional write, then wakes a worker for whatever can start.
+//!
+//! A change is conditional on the revision of the workspace item that it was decided on. The item holds the fence,
+//! so a worker's write that checked the fence cannot land once another worker has taken the lease.
+
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use furrow_shared::model::{InstanceId, JobId, JobRecord, WORKSPACE_FORMAT, Workspace, WorkspaceName, wake_up_message};
+use furrow_shared::rules::{Change, WakeUp};
+use furrow_store::{Expect, Key, Record, StoreError, Write};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::layout::{self, new_revision, put};
+use crate::outbox::EventBatch;
+use crate::{Error, Ledger, Result};
+
+/// Leaves room in a transaction for the workspace's own records.
+pub(crate) const RECORDS_PER_CHANGE: usize = 90;
+const MAX_CONFLICTS: u32 = 60;
+const MAX_OUTAGES: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(8);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const REMEMBERED_REVISIONS: usize = 16;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Item {
+    pub workspace: Workspace,
+    /// The latest writes, by which a writer knows its own after an answer was lost.
+    revisions: Vec<String>,
+}
+
+impl Item {
+    fn into_parts(self) -> (Workspace, Vec<String>) {
+        let mut workspace = self.workspace;
+        // A deletion in format 1 began no new life.
+        if workspace.deleted && workspace.life == 0 {
+            (workspace.life, workspace.last_former_state_version) = (1, workspace.last_state_version);
+        }
+        (workspace, self.revisions)
+    }
+}
+
+/// A change of one workspace, and the other records that stand or fall with it.
+#[derive(Clone)]
+pub(crate) struct Transaction {
+    change: Change,
+    pub writes: Vec<Write>,
+    /// They must not land after another change, even if the workspace itself stays as it is.
+    guards_writes: bool,
+    /// The item is written even if it stays as it is, so that whoever decided before this change decides again.
+    pub is_barrier: bool,
+    /// The body of another record that the decision needs, read after the workspace.
+    related: Option<String>,
+    /// The one that a request was about, for its job's record.
+    pub instance: Option<InstanceId>,
+}
+
+impl Transaction {
+    pub fn write_guarded(&mut self, writes: &[Write]) {
+        self.writes.extend_from_slice(writes);
+        self.guards_writes = true;
+    }
+
+    /// The related record, if it exists.
+    pub fn related<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.related.as_ref().map(|body| layout::decode("a record", body.as_bytes())).transpose()
+    }
+}
+
+impl Deref for Transaction {
+    type Target = Change;
+
+    fn deref(&self) -> &Change {
+        &self.change
+    }
+}
+
+impl DerefMut for Transaction {
+    fn deref_mut(&mut self) -> &mut Change {
+        &mut self.change
+    }
+}
+
+/// One attempt's writes, and what follows if they land.
+struct Attempt<T> {
+    revision: String,
+    result: Result<T>,
+    wake_up: Option<WakeUp>,
+    batch: Option<EventBatch>,
+}
+
+impl Ledger {
+    pub(crate) async fn item(&self, name: &WorkspaceName) -> Result<(Workspace, Vec<String>)> {
+        let unborn = || (Workspace { deleted: true, ..Workspace::new(name.clone()) }, Vec::new());
+        Ok(self.read(&layout::workspace(name)).await?.map_or_else(unborn, Item::into_parts))
+    }
+
+    /// Runs `decide` on the workspace as it is now and stores what it changed, again and again until no other writer
+    /// is in between. When `decide` fails, only what had expired is stored.
+    pub(crate) async fn change<T>(
+        &self,
+        name: &WorkspaceName,
+        decide: impl Fn(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        self.change_for_job(name, None, None, |change, _| decide(change)).await
+    }
+
+    /// As [`Self::change`], and `decide` also sees the job's record and the `related` one, where they exist.
+    pub(crate) async fn change_for_job<T>(
+        &self,
+        name: &WorkspaceName,
+        job: Option<&JobId>,
+        related: Option<&Key>,
+        decide: impl Fn(&mut Transaction, Option<JobRecord>) -> Result<T>,
+    ) -> Result<T> {
+        let mut sent = Vec::new();
+        let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE).with_jitter();
+        let (mut pauses, mut conflicts, mut outages) = (pauses.without_max_times().build(), 0, 0);
+        let landed = loop {
+            match self.attempt(name, job, related, &decide, &mut sent).await {
+                Ok(landed) => break landed,
+                Err(Error::Store(StoreError::Conflict)) if conflicts < MAX_CONFLICTS => conflicts += 1,
+                Err(Error::Store(StoreError::Unavailable { .. })) if outages < MAX_OUTAGES => outages += 1,
+                Err(error) => return Err(error),
+            }
+            tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
+        };
+        if let Some(wake_up) = &landed.wake_up {
+            self.wake(wake_up).await;
+        }
+        if let Some(batch) = &landed.batch {
+            self.announce(batch).await;
+        }
+        landed.result
+    }
+
+    async fn attempt<T>(
+        &self,
+        name: &WorkspaceName,
+        job: Option<&JobId>,
+        related: Option<&Key>,
+        decide: &impl Fn(&mut Transaction, Option<JobRecord>) -> Result<T>,
+        sent: &mut Vec<Attempt<T>>,
+    ) -> Result<Attempt<T>> {
+        let (before, revisions) = self.item(name).await?;
+        if let Some(position) = sent.iter().position(|attempt| revisions.contains(&attempt.revision)) {
+            return Ok(sent.swap_remove(position));
+        }
+        let earlier_job = match job {
+            Some(id) => self.inbox().job(name, id).await?,
+            None => None,
+        };
+
+        let change = Change { uptime: self.uptime(), ..Change::new(before.clone(), self.now()) };
+        let related = match related {
+            Some(key) => self.store.records.get(key).await?.map(|record| record.body),
+            None => None,
+        };
+        let mut change = Transaction {
+            change,
+            writes: Vec::new(),
+            guards_writes: false,
+            is_barrier: false,
+            related,
+            instance: None,
+        };
+        let was_next = change.next_to_start();
+        change.expire();
+        let expired = change.clone();
+        let result = decide(&mut change, earlier_job).inspect_err(|_| change = expired);
+        let wake_up = change.next_to_start().filter(|next| Some(next) != was_next.as_ref());
+        let revision = new_revision();
+        let batch = EventBatch::of(&before, &change, &revision);
+        change.writes.extend(batch.as_ref().map(EventBatch::write).transpose()?);
+        let attempt = Attempt { revision, result, wake_up, batch };
+
+        let writes = writes(&before, change, revisions, &attempt.revision)?;
+        if !writes.is_empty()
+            && let Err(error) = self.store.records.transact(&writes).await
+        {
+            sent.push(attempt);
+            return Err(error.into());
+        }
+        Ok(attempt)
+    }
+
+    /// The sweep replaces a wake-up that is lost.
+    pub(crate) async fn wake(&self, WakeUp { phase, run, workers_lost }: &WakeUp) {
+        // A dead worker's message holds up its group, so each run has one of its own, and a new one after each death.
+        let group = if *workers_lost == 0 { run.to_string() } else { format!("{run}.{workers_lost}") };
+        if let Err(error) = self.store.queues.send(*phase, &group, &wake_up_message(run)).await {
+            let _span = tracing::info_span!("run", workspace = %run.workspace(), %run).entered();
+            tracing::warn!(%error, "could not wake a worker; the sweep will");
+        }
+    }
+}
+
+fn writes(before: &Workspace, change: Transaction, mut revisions: Vec<String>, revision: &str) -> Result<Vec<Write>> {
+    // A worker of an older release would take a newer format for a lost lease, and kill its engine.
+    let format = if change.has_older_worker() { layout::FIRST_FORMAT } else { WORKSPACE_FORMAT };
+    let Transaction { change, mut writes, guards_writes, is_barrier, .. } = change;
+    let Change { workspace, ended, amended, versions, .. } = change;
+    if workspace == *before && ended.is_empty() && !is_barrier {
+        let seen = revisions.into_iter().next().filter(|_| guards_writes);
+        writes.extend(seen.map(|seen| Write::Check(layout::workspace(&workspace.name), seen)));
+        return Ok(writes);
+    }
+    for run in workspace.open_runs.iter().filter(|run| before.open_run(&run.id) != Some(run)).chain(&ended) {
+        writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
+        if before.open_run(&run.id).is_none() {
+            writes.push(put(layout::listed_run(&run.id), &run.id, Expect::Anything)?);
+        }
+    }
+    for run in &amended {
+        writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
+    }
+    for state in &versions {
+        writes.push(put(layout::state_version(&workspace.name, state.version), state, Expect::Absent)?);
+    }
+    let lists = [
+        (layout::WORKSPACES, !before.deleted, !workspace.deleted),
+        (layout::UNINDEXED, !before.is_indexed(), !workspace.is_indexed()),
+    ];
+    for (list, _, is_listed) in lists.into_iter().filter(|(_, was_listed, is_listed)| was_listed != is_listed) {
+        let key = layout::key(list, workspace.name.as_str());
+        writes.push(if is_listed { put(key, &workspace.name, Expect::Anything)? } else { Write::Delete(key) });
+    }
+    let expect = revisions.first().cloned().map_or(Expect::Absent, Expect::Revision);
+    revisions.insert(0, revision.to_owned());
+    revisions.truncate(REMEMBERED_REVISIONS);
+    let key = layout::workspace(&workspace.name);
+    let body = layout::encode_as(format, &Item { workspace, revisions })?;
+    writes.push(Write::Put(Record { key, revision: revision.to_owned(), body }, expect));
+    Ok(writes)
+}

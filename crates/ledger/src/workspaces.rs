@@ -1,0 +1,139 @@
+//! Reading, configuring and deleting workspaces. A deletion or a purge that stops halfway is finished by asking again.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use furrow_shared::model::{Run, Workspace, WorkspaceName};
+use furrow_shared::rules::no_workspace;
+use furrow_store::{Bucket, Range, Write};
+
+use crate::subjects::Workspaces;
+use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
+use crate::{Result, layout};
+
+/// Well within the 29 seconds that the API allows.
+const PURGE_TIME: Duration = Duration::from_secs(15);
+const OBJECTS_PER_STEP: usize = 1000;
+
+impl Workspaces<'_> {
+    pub async fn find(self, name: &WorkspaceName) -> Result<Option<Workspace>> {
+        Ok(Some(self.any(name).await?).filter(|workspace| !workspace.deleted))
+    }
+
+    pub async fn get(self, name: &WorkspaceName) -> Result<Workspace> {
+        Ok(self.find(name).await?.ok_or_else(|| no_workspace(name))?)
+    }
+
+    pub async fn names(self, after: Option<String>, limit: usize) -> Result<Vec<WorkspaceName>> {
+        let range = Range { partition: layout::WORKSPACES.into(), after, descending: false, limit };
+        Ok(self.ledger.read_range(&range).await?.into_iter().map(|(_, name)| name).collect())
+    }
+
+    pub async fn all_names(self) -> Result<Vec<WorkspaceName>> {
+        self.names(None, i32::MAX as usize).await
+    }
+
+    /// What is known under this name, whether or not such a workspace exists now.
+    pub async fn any(self, name: &WorkspaceName) -> Result<Workspace> {
+        Ok(self.ledger.item(name).await?.0)
+    }
+
+    pub async fn configure(self, workspace: &WorkspaceName, pairs: &BTreeMap<String, String>) -> Result<Workspace> {
+        self.ledger.change(workspace, |change| Ok(change.configure(pairs).map(|()| change.workspace.clone())?)).await
+    }
+
+    /// Its secrets, saved plans and sealed values go with it. Its states and runs stay, and no namesake sees them.
+    pub async fn delete(self, name: &WorkspaceName) -> Result<()> {
+        let found = self.any(name).await?;
+        let mut sealed =
+            self.ledger.objects().list(Bucket::State, &layout::sealed_parts(name), None, usize::MAX).await?;
+        let is_half_done =
+            found.deleted && !(sealed.is_empty() && self.ledger.secrets().of(Some(name)).await?.is_empty());
+        let delete = |change: &mut Transaction| {
+            if !(is_half_done && change.workspace.deleted) {
+                change.delete()?;
+            }
+            Ok(change.workspace.life)
+        };
+        let namesakes = format!("{}{}/", layout::sealed_parts(name), self.ledger.change(name, delete).await?);
+        self.ledger.secrets().delete_all_of(name).await?;
+        self.ledger.upkeep().clear_snapshots(name).await?;
+        sealed.retain(|key| !key.starts_with(&namesakes));
+        self.ledger.views().delete(Bucket::State, sealed).await
+    }
+
+    /// Deletes the workspace if it exists, and erases all but the records of its jobs, which keep a message that comes
+    /// twice from starting it anew. Returns whether there is more to do.
+    pub async fn purge(self, name: &WorkspaceName) -> Result<bool> {
+        let begin = |change: &mut Transaction| {
+            if !change.workspace.deleted || change.workspace.life == 0 {
+                change.delete()?;
+            }
+            change.workspace.purging = true;
+            Ok(change.workspace.life)
+        };
+        let (started, life) = (Instant::now(), self.ledger.change(name, begin).await?);
+        self.ledger.secrets().delete_all_of(name).await?;
+        while started.elapsed() < PURGE_TIME {
+            if !self.purge_some(name, life).await? {
+                let end = |change: &mut Transaction| {
+                    change.workspace.purging &= change.workspace.life != life;
+                    Ok(false)
+                };
+                return self.ledger.change(name, end).await;
+            }
+        }
+        Ok(true)
+    }
+
+    /// False once nothing is left. What it finds is erased only if no namesake has started since.
+    async fn purge_some(self, name: &WorkspaceName, life: u64) -> Result<bool> {
+        // The index is emptied by the views.
+        if !self.any(name).await?.is_indexed() {
+            return tokio::time::timeout(PURGE_TIME / 2, self.ledger.index().update(name))
+                .await
+                .unwrap_or(Ok(()))
+                .map(|()| true);
+        }
+        let erase = async |writes: &[Write]| {
+            let erase = |change: &mut Transaction| {
+                let goes_on = change.workspace.purging && change.workspace.life == life;
+                change.write_guarded(if goes_on { writes } else { &[] });
+                Ok(goes_on)
+            };
+            self.ledger.change(name, erase).await
+        };
+        let first = |partition| Range { partition, after: None, descending: false, limit: RECORDS_PER_CHANGE / 2 };
+        let runs: Vec<(_, Run)> = self.ledger.read_range(&first(layout::runs(name))).await?;
+        let mut keys =
+            Vec::from_iter(runs.iter().flat_map(|(_, run)| [layout::run(&run.id), layout::listed_run(&run.id)]));
+        for partition in [layout::releases, layout::state_versions, layout::instances, layout::faults] {
+            if keys.is_empty() {
+                keys.extend(
+                    self.ledger
+                        .store
+                        .records
+                        .query(&first(partition(name)))
+                        .await?
+                        .into_iter()
+                        .map(|record| record.key),
+                );
+            }
+        }
+        if !keys.is_empty() {
+            return erase(&Vec::from_iter(keys.into_iter().map(Write::Delete))).await;
+        }
+        let private = layout::private_folders(name).map(|prefix| (Bucket::State, prefix));
+        for (bucket, prefix) in private.into_iter().chain([(Bucket::Artifacts, format!("{name}/"))]) {
+            let keys = self.ledger.objects().list(bucket, &prefix, None, OBJECTS_PER_STEP).await?;
+            if !keys.is_empty() {
+                return if erase(&[]).await? {
+                    self.ledger.views().delete(bucket, keys).await.map(|()| true)
+                } else {
+                    Ok(false)
+                };
+            }
+        }
+        Ok(false)
+    }
+}

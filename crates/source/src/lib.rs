@@ -1,0 +1,187 @@
+//! Rendering freezes a source and its parameters into a zip that plans and applies use unchanged.
+//! What deployers must not read goes into a second zip, the sealed part. Rendering never runs the engine.
+
+mod archive;
+mod budget;
+mod configuration;
+mod disk;
+mod environment;
+mod error;
+mod exclusions;
+mod folder;
+pub mod git;
+mod gitignore;
+mod given;
+mod hidden;
+mod hooks;
+mod listing;
+mod modules;
+mod output;
+mod overlay;
+mod pack;
+mod parameters;
+mod paths;
+mod reads;
+mod sealing;
+mod selection;
+mod source;
+mod spelling;
+mod states;
+#[cfg(test)]
+mod tests;
+mod tracked;
+mod tree;
+mod variables;
+mod versions;
+mod warnings;
+
+use std::path::{Path, PathBuf};
+
+use furrow_shared::model::{Contents, PRERUN};
+use furrow_shared::specs::parameters::Parameters;
+pub use furrow_shared::specs::variables::parse_assignment as parse_var;
+
+use crate::configuration::Configuration;
+pub use crate::error::RenderError;
+use crate::error::{Fault, Step};
+pub use crate::folder::folder_of;
+use crate::modules::Modules;
+pub use crate::output::Sealed;
+pub use crate::overlay::Overlay;
+use crate::sealing::Division;
+use crate::selection::{Needs, Selection};
+use crate::source::Source;
+use crate::variables::Layers;
+use crate::warnings::Warnings;
+
+/// The walk over a source recurses for each level of folders, and the caller's own stack may be small.
+const STACK_BYTES: usize = 16 << 20;
+
+/// What a request or the command line says on top of `furrow.yaml`.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub directory: Option<String>,
+    /// From the current directory, or else from the configuration directory.
+    pub var_files: Vec<PathBuf>,
+    pub variables: Vec<(String, String)>,
+    /// The caller's `TF_VAR_*`, by their whole names. Those that the configuration may declare are sealed.
+    pub environment: Vec<(String, String)>,
+    /// A request's. They beat `furrow.yaml`, yield to the fields above, and name only files in the source.
+    pub parameters: Parameters,
+    /// Laid over the configuration directory in turn.
+    pub overlays: Vec<Overlay>,
+    /// The directory is a whole repository that furrow fetched, so nothing around it may be read.
+    pub is_checkout: bool,
+}
+
+#[derive(Debug)]
+pub struct Rendered {
+    pub contents: Contents,
+    /// Absent when nothing had to be sealed.
+    pub sealed: Option<Sealed>,
+    /// The names that lead to the configuration directory where the source lay, such as `infra/live/prod`.
+    /// They are no part of the release, so equal sources in two places are one release.
+    pub folder: Option<String>,
+    /// Where the release will not mean what the bare engine would make of the same source and arguments.
+    pub warnings: Vec<String>,
+    /// Why no run may be made of it: a variable was given by name, and nothing declares it.
+    pub undeclared: Option<String>,
+    /// The names of `--var`s that a `--var-file` sets too. The `--var` wins here; in the engine the later one does.
+    pub shadowed: Vec<String>,
+}
+
+/// Renders a directory or an archive (tar.gz, tar or zip, told by its content) into a zip at `zip`.
+///
+/// The sealed part, if there is one, is written beside it. Unpacked over the first zip, it completes the tree.
+/// Equal sources give equal bytes. The source is only read, and a failure leaves no part of either zip.
+pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
+    let span = tracing::Span::current();
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let work = || span.in_scope(|| run_steps(source, overrides, zip));
+        let thread = Step::Start.run(|| thread.spawn_scoped(scope, work).map_err(Fault::local))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
+    Step::Start.run(|| output::require_apart(source, zip))?;
+    let requested = &overrides.parameters;
+    let typed = overrides.directory.as_deref().or(requested.directory.as_deref());
+    let mut source = Step::Source.run(|| Source::open(source, typed, overrides.is_checkout))?;
+    let directory = Step::Parameters.run(|| parameters::directory(&source, typed))?;
+    for overlay in &overrides.overlays {
+        source = Step::Overlay.run(|| overlay::lay(source, &directory, overlay))?;
+    }
+    let source = &source;
+    let parameters = Step::Parameters.run(|| parameters::read(source, &directory))?;
+    let mut warnings = Warnings::default();
+    let (configuration, mut selection, has_computed_test) = Step::Source.run(|| {
+        let mut modules = Modules::read(source, &directory, &mut warnings)?;
+        let (selection, has_computed_test) = select(source, &directory, &modules, zip, &mut warnings)?;
+        let may_climb = modules.configurations.values().any(|configuration| configuration.may_climb);
+        selection.require_configuration(source, &directory)?;
+        let mut configuration = modules.configurations.remove(&directory).unwrap_or_default();
+        if configuration.backend.is_none() {
+            configuration.backend = configuration::local_state(source, &directory)?;
+        }
+        Ok((Configuration { may_climb, ..configuration }, selection, has_computed_test))
+    })?;
+    let mut generated = Step::Source.run(|| hooks::prepare(source, &mut selection, &directory))?;
+    generated.extend(Step::Source.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
+    let layers = Step::Variables.run(|| {
+        let layers = Layers::read(source, &directory, &parameters, overrides)?;
+        let files = layers.files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
+        generated.extend(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
+        Ok(layers)
+    })?;
+    if has_computed_test && (configuration.may_climb || variables::may_climb(source, &directory, &generated)) {
+        reads::warn_of_unknown("above the source", &mut warnings);
+    }
+    given::warn_of_typing(&configuration, overrides, &mut warnings);
+    // A hook may write more files, with more variables.
+    let is_known = !configuration.is_partial && !selection.nodes.contains_key(&paths::join(&directory, PRERUN));
+    let undeclared = given::undeclared(&configuration, overrides).filter(|_| is_known);
+    let entries = pack::entries(&selection, &generated);
+    let division = Step::Seal.run(|| {
+        environment::require_free_name(source, &entries)?;
+        let (types, environment) = (&configuration.variables, &overrides.environment);
+        let variables = sealing::Variables { directory: &directory, layers: &layers, types, is_known, environment };
+        Division::decide(source, &selection, &generated, &variables)
+    })?;
+    let (sha256, sealed) = Step::Zip.run(|| output::write(source, &division.split(entries), zip))?;
+    let contents = Contents {
+        sha256,
+        directory: paths::relative(&selection.top, &directory),
+        labels: parameters.labels_under(requested),
+        import_existing: requested.import_existing.or(parameters.import_existing).unwrap_or(false),
+        role: requested.role.clone().or(parameters.role),
+        runner: requested.runner.or(parameters.runner),
+        backend: configuration.backend,
+        commit: None,
+        sealed: None,
+    };
+    let folder = folder::of_source(source, &selection.top, &directory);
+    Ok(Rendered { contents, sealed, folder, warnings: warnings.into_lines(), undeclared, shadowed: layers.shadowed })
+}
+
+/// Also tells whether the configuration goes on without a file whose path only the engine can compute.
+fn select(
+    source: &Source,
+    directory: &str,
+    modules: &Modules,
+    zip: &Path,
+    warnings: &mut Warnings,
+) -> Result<(Selection, bool), Fault> {
+    // An archive is packed whole, and has nothing above it.
+    if !source.is_directory {
+        return Ok((selection::select(source, &Needs::default(), &[])?, false));
+    }
+    let mut needs = Needs { modules: modules.local().collect(), reads: Vec::new() };
+    let mut has_computed_test = false;
+    if source.has_surroundings() {
+        let boundary = paths::common(modules.top(source), &source.boundary);
+        (needs.reads, has_computed_test) = reads::find(source, directory, boundary, modules, warnings);
+    }
+    Ok((selection::select(source, &needs, &output::paths(zip))?, has_computed_test))
+}

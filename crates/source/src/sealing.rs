@@ -1,0 +1,89 @@
+//! Divides a release's entries between the open zip, which deployers read, and the sealed one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use furrow_shared::model::{ENVIRONMENT_FILE, VARIABLES_FILE};
+use furrow_shared::specs::variables::Types;
+
+use crate::error::Result;
+use crate::hidden::{self, Hidden};
+use crate::pack::{Content, Entry};
+use crate::selection::Selection;
+use crate::source::Source;
+use crate::tree::Node;
+use crate::variables::Layers;
+use crate::{gitignore, paths, states};
+
+/// Each sorted by name. An entry of `sealed` replaces the one of the same name in `open`.
+pub(crate) struct Parts<'a> {
+    pub open: Vec<Entry<'a>>,
+    pub sealed: Vec<Entry<'a>>,
+}
+
+/// Only files are sealed. A link or a folder has no content, so it stays open.
+pub(crate) struct Division {
+    /// By path, each with the copy that the open zip gets in its place, if any.
+    sealed: BTreeMap<String, Option<Vec<u8>>>,
+    /// The content of the sealed entry for `TF_VAR_*`.
+    environment: Option<Vec<u8>>,
+}
+
+/// A release's variables, and all that decides which of them are sealed.
+pub(crate) struct Variables<'a> {
+    pub directory: &'a str,
+    pub layers: &'a Layers,
+    pub types: &'a Types,
+    /// `types` has every variable that the root module will declare.
+    pub is_known: bool,
+    pub environment: &'a [(String, String)],
+}
+
+impl Division {
+    /// `generated` has the files that rendering makes, by path.
+    pub(crate) fn decide(
+        source: &Source,
+        selection: &Selection,
+        generated: &BTreeMap<String, Vec<u8>>,
+        variables: &Variables,
+    ) -> Result<Self> {
+        let Variables { directory, layers, types, is_known, environment } = *variables;
+        let hidden = Hidden::read(source, selection, is_known)?;
+        let mut sealed = hidden.files_with_defaults(source)?;
+
+        let files = selection.nodes.iter().filter(|(_, node)| matches!(node, Node::File(_))).map(|(path, _)| path);
+        // A variable file gives its values whether or not it is packed.
+        let given = layers.with_trails().flat_map(|(_, trail)| trail);
+        let private = gitignore::private(source, &selection.top, files.chain(given).map(String::as_str).collect())?;
+        let mut whole = BTreeSet::from_iter(private.iter().map(|path| (*path).to_owned()));
+        whole.extend(states::find(source, selection)?);
+        whole.extend(hidden::files_with_values(source, selection, layers, &hidden)?);
+        whole.retain(|path| matches!(selection.nodes.get(path), Some(Node::File(_))));
+        sealed.extend(whole.into_iter().map(|path| (path, None)));
+
+        let path = paths::join(directory, VARIABLES_FILE);
+        let open = layers.open_text(types, |name| hidden.contains(name), &private).into_bytes();
+        if generated.get(&path) != Some(&open) {
+            sealed.insert(path, hidden.is_known().then_some(open));
+        }
+        Ok(Self { sealed, environment: crate::environment::document(environment, is_known.then_some(types)) })
+    }
+
+    pub(crate) fn split<'a>(&'a self, entries: Vec<Entry<'a>>) -> Parts<'a> {
+        let generated = |bytes| Content::Generated { bytes, executable: false };
+        let mut parts = Parts { open: Vec::new(), sealed: Vec::new() };
+        for entry in entries {
+            match self.sealed.get(entry.path) {
+                Some(copy) => {
+                    parts.open.extend(copy.as_deref().map(|bytes| Entry { content: generated(bytes), ..entry }));
+                    parts.sealed.push(entry);
+                }
+                None => parts.open.push(entry),
+            }
+        }
+        if let Some(bytes) = &self.environment {
+            parts.sealed.push(Entry { path: ENVIRONMENT_FILE, name: ENVIRONMENT_FILE, content: generated(bytes) });
+            parts.sealed.sort_by_key(|entry| entry.name);
+        }
+        parts
+    }
+}

@@ -1,0 +1,47 @@
+//! Plans behind the provider proxy, and again without it if the proxy may be why the plan failed.
+
+use furrow_engine::{Exit, Report};
+use furrow_shared::engine::phrases::Problem;
+use furrow_shared::model::Options;
+use furrow_worker::{Initialised, Result};
+use tokio::task::block_in_place;
+
+pub async fn plan(bench: &Initialised<'_>, options: &Options) -> Result<Report> {
+    let proxied = bench.engage_proxy().await?;
+    let mut report = bench.engine.plan(options).await?;
+    if proxied && may_be_the_proxys_doing(&report) && bench.session.stopped().is_none() {
+        bench.session.say("The plan failed, so it is made again without the provider proxy");
+        // The engine would refuse to write it twice.
+        if let Some(name) = &options.generate_config_out {
+            let _ = std::fs::remove_file(bench.engine.directory.configuration().join(name));
+        }
+        bench.link_providers(false)?;
+        report = bench.engine.plan(options).await?;
+    }
+    bench.engine.tell_errors(&report);
+    Ok(report)
+}
+
+/// The saved plan as JSON, with every secret in clear.
+pub async fn plan_json(bench: &Initialised<'_>) -> Result<Vec<u8>> {
+    let (engine, copy) = (&bench.engine, bench.scratch_file("stateless.tfplan"));
+    let mut report = engine.show_json(&engine.directory.plan_file()).await?;
+    // The state may hold a type that no file names, or an object that a targeted plan has not upgraded.
+    if report.exit != Exit::Code(0) && engine.is_proxied() {
+        bench.link_providers(false)?;
+        report = engine.show_json(&engine.directory.plan_file()).await?;
+    }
+    if report.exit != Exit::Code(0) && block_in_place(|| engine.directory.copy_plan_without_state(&copy)).is_ok() {
+        report = engine.show_json(&copy).await?;
+    }
+    engine.tell_errors(&report);
+    Ok(bench.session.check("show", report)?.stdout)
+}
+
+fn may_be_the_proxys_doing(report: &Report) -> bool {
+    match report.exit {
+        Exit::Code(0 | 2) | Exit::Killed => false,
+        Exit::Code(1) => report.errors.iter().any(Problem::may_be_the_proxys_doing),
+        Exit::Code(_) => true,
+    }
+}

@@ -1,0 +1,77 @@
+//! What furrow tells the outside of its runs. An event holds no text of an engine's, so it can hold no secret.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+use crate::engine::plan::Changes;
+use crate::model::{Actor, Mode, ReleaseName, Run, RunId, Status, WorkspaceName};
+
+pub const EVENT_SOURCE: &str = "furrow";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    #[serde(rename = "detail-type")]
+    pub kind: EventType,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EventType {
+    #[serde(rename = "Run Status Changed")]
+    Status,
+    #[serde(rename = "Drift Found")]
+    Drift,
+}
+
+impl std::fmt::Display for EventType {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Detail {
+    /// The same each time that this event is delivered.
+    pub id: String,
+    pub workspace: WorkspaceName,
+    pub run: RunId,
+    /// The status's place in the run's trail, from 0. Events may arrive in any order.
+    pub step: usize,
+    pub status: Status,
+    pub at: Timestamp,
+    pub by: Option<Actor>,
+    pub mode: Mode,
+    pub release: Option<ReleaseName>,
+    pub changes: Option<Changes>,
+    pub needs_person: bool,
+}
+
+impl Event {
+    /// Those of a run's steps from `first` on.
+    pub fn of(run: &Run, first: usize) -> Vec<Self> {
+        let has_failed = matches!(run.status, Status::Failed | Status::Interrupted | Status::Lost);
+        let is_waiting = run.status == Status::Planned || (has_failed && run.follow_up.is_none());
+        let mut events = Vec::from_iter(run.trail.iter().enumerate().skip(first).map(|(index, step)| Self {
+            kind: EventType::Status,
+            detail: Detail {
+                id: format!("{}/{index}", run.id),
+                workspace: run.workspace.clone(),
+                run: run.id.clone(),
+                step: index,
+                status: step.status,
+                at: step.at,
+                by: step.by.clone(),
+                mode: run.mode,
+                release: run.release.clone(),
+                changes: run.changes,
+                // A plan that a setting approves at once has a later step already.
+                needs_person: is_waiting && index + 1 == run.trail.len(),
+            },
+        }));
+        if let Some(last) = events.last().filter(|_| (run.mode, run.status) == (Mode::Drift, Status::Previewed)) {
+            let detail = Detail { id: format!("{}/drift", run.id), needs_person: true, ..last.detail.clone() };
+            events.push(Self { kind: EventType::Drift, detail });
+        }
+        events
+    }
+}

@@ -1,0 +1,154 @@
+//! Who asks for something, and whether a workspace lets them approve.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Settings;
+use crate::refusal::Refusal;
+
+/// A caller whose identity is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Principal {
+    /// `name` is an ARN from the API, or a unique id from SQS or S3. `id` is that of the IAM user or role, and leaves
+    /// out a session's name, which the caller chooses freely.
+    Aws { name: String, id: String },
+    /// The user of an embedded home.
+    Local(String),
+    /// A workspace's setting that queues runs.
+    Setting(&'static str),
+}
+
+/// Who caused a step of a run: a person's name, `setting:` and a setting's, or `furrow`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "String", into = "String")]
+pub enum Actor {
+    Person(String),
+    Setting(String),
+    Furrow,
+}
+
+impl From<String> for Actor {
+    fn from(text: String) -> Self {
+        match text.strip_prefix("setting:") {
+            Some(key) => Self::Setting(key.to_owned()),
+            None if text == "furrow" => Self::Furrow,
+            None => Self::Person(text),
+        }
+    }
+}
+
+impl From<Actor> for String {
+    fn from(actor: Actor) -> Self {
+        actor.to_string()
+    }
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Person(name) => formatter.write_str(name),
+            Self::Setting(key) => write!(formatter, "setting:{key}"),
+            Self::Furrow => formatter.write_str("furrow"),
+        }
+    }
+}
+
+impl Principal {
+    /// From a name that is its own id, such as `AIDA…`, `AROA…:session` or S3's `AWS:AIDA…`.
+    pub fn named(name: &str) -> Self {
+        Self::with_id(name, name)
+    }
+
+    pub fn with_id(name: &str, id: &str) -> Self {
+        let id = id.strip_prefix("AWS:").unwrap_or(id);
+        let id = if id.starts_with("arn:") { id } else { id.split(':').next().unwrap_or(id) };
+        Self::Aws { name: name.to_owned(), id: id.to_owned() }
+    }
+
+    /// The same by whichever way the caller comes in.
+    pub fn id(&self) -> &str {
+        match self {
+            Self::Aws { id, .. } | Self::Local(id) => id,
+            Self::Setting(_) => "setting",
+        }
+    }
+
+    pub fn actor(&self) -> Actor {
+        match self {
+            Self::Aws { name, .. } | Self::Local(name) => Actor::Person(name.clone()),
+            Self::Setting(key) => Actor::Setting((*key).to_owned()),
+        }
+    }
+
+    /// Only the API says a caller's ARN, and for a role it says the session's, which has no path.
+    fn is(&self, listed: &str) -> bool {
+        let role = |arn: &'_ str, kind: &str| {
+            let [_, partition, _, _, account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let path = resource.strip_prefix(kind)?;
+            let name = if kind == "role/" { path.rsplit('/').next() } else { path.split('/').next() };
+            Some(format!("{partition} {account} {}", name?))
+        };
+        let Self::Aws { name, id } = self else { return listed == self.id() };
+        listed == id
+            || (listed == name && listed.starts_with("arn:"))
+            || role(listed, "role/").is_some_and(|listed| Some(listed) == role(name, "assumed-role/"))
+    }
+
+    /// `submitters` are the ids of all who asked for the run's changes.
+    pub fn may_approve(&self, settings: &Settings, submitters: &BTreeSet<String>) -> Result<(), Refusal> {
+        let (name, id) = (self.actor(), self.id());
+        if !settings.approvers.is_empty() && !settings.approvers.iter().any(|listed| self.is(listed)) {
+            return Err(Refusal::forbidden(format!(
+                "{name} is not among the workspace's `approvers`; ask one of them, or have an administrator add {id}"
+            )));
+        }
+        if !settings.allow_self_approval && submitters.contains(id) {
+            return Err(Refusal::forbidden(format!(
+                "{name} submitted this run, and the workspace has `allow_self_approval=false`; ask someone else to approve it"
+            )));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROLE: &str = "arn:aws:iam::111111111111:role/team/release";
+
+    fn through_api(role: &str, session: &str) -> Principal {
+        Principal::with_id(
+            &format!("arn:aws:sts::111111111111:assumed-role/{role}/{session}"),
+            &format!("AROA{role}:{session}"),
+        )
+    }
+
+    #[test]
+    fn an_approver_is_known_by_id_everywhere_and_by_arn_through_the_api() {
+        let allows = |listed: &str, who: Principal| {
+            who.may_approve(&Settings { approvers: vec![listed.into()], ..Settings::default() }, &BTreeSet::new())
+                .is_ok()
+        };
+        assert!(allows(ROLE, through_api("release", "a")) && allows("AROArelease", through_api("release", "a")));
+        assert!(allows("AROArelease", Principal::named("AROArelease:a")));
+        assert!(!allows(ROLE, Principal::named("AROArelease:a")));
+        assert!(!allows(ROLE, through_api("other", "release")));
+        assert!(!allows(&ROLE.replace('1', "2"), through_api("release", "a")));
+        assert!(!allows("AIDAADA", Principal::named("AROAother:AIDAADA")));
+    }
+
+    #[test]
+    fn another_session_or_another_door_is_the_same_submitter() {
+        let settings = Settings { allow_self_approval: false, ..Settings::default() };
+        let submitters = BTreeSet::from([Principal::named("AWS:AROAci:upload").id().to_owned()]);
+        assert!(through_api("ci", "other").may_approve(&settings, &submitters).is_err());
+        assert!(Principal::named("AROAci:queue").may_approve(&settings, &submitters).is_err());
+        assert!(through_api("release", "upload").may_approve(&settings, &submitters).is_ok());
+    }
+}

@@ -1,0 +1,32 @@
+//! Every rule about runs and workspaces. Most are methods of [`Change`], which is one workspace at one moment.
+
+mod actions;
+mod administer;
+mod approve;
+mod change;
+mod claim;
+mod drift;
+mod engines;
+mod expire;
+mod finish;
+mod instances;
+mod roles;
+mod slow;
+mod submit;
+#[cfg(test)]
+mod tests;
+mod update;
+
+pub use self::actions::{RunAction, allowed_actions};
+pub use self::administer::{no_workspace, refuse_while_purging};
+pub use self::approve::{Verdict, standing_approval};
+pub use self::change::{Change, WakeUp};
+pub use self::claim::{Claimant, Granted};
+pub use self::engines::{refuse_implicit_change, refuse_other_engines_state};
+pub use self::expire::WORKER_DIED;
+pub use self::finish::{Edited, Outcome};
+pub use self::instances::Standing;
+pub use self::roles::choose_role;
+pub use self::slow::why_slow;
+pub use self::submit::{Caller, Intent};
+pub use self::update::{Signal, Update};

@@ -1,0 +1,73 @@
+//! What the passing of time does. It comes before every other change, so no decision ever sees an expired lease.
+
+use crate::model::{Lease, Phase, RunId, Status};
+
+use super::Change;
+use super::change::is_waiting_plan;
+
+/// A run that kills each worker that touches it must not do so for ever.
+const MAX_WORKERS_LOST: u32 = 3;
+
+pub const WORKER_DIED: &str = "the worker died while applying";
+
+impl Change {
+    pub fn expire(&mut self) {
+        let now = self.now;
+        let has_expired = |lease: &mut Lease| match (&lease.expires_at_uptime, &self.uptime) {
+            (Some(end), Some(uptime)) if end.boot == uptime.boot => end.at <= uptime.at,
+            _ => lease.expires_at <= now,
+        };
+        if let Some(lease) = self.workspace.lease.take_if(has_expired) {
+            self.worker_died(&lease.run);
+        }
+        if let Some(handover) = self.workspace.handover.take_if(|handover| handover.expires_at <= now) {
+            let why = "no CodeBuild build claimed the run in time; check the project's builds and quota, then retry";
+            self.end_all(|run| run.id == handover.run, Status::Failed, why);
+        }
+        let lifetime = i64::try_from(self.workspace.settings.plan_expiry).unwrap_or(i64::MAX);
+        self.end_all(
+            |run| {
+                let planned = run.step(Status::Planned).filter(|_| is_waiting_plan(run));
+                planned.is_some_and(|step| now.duration_since(step.at).as_secs() >= lifetime)
+            },
+            Status::Expired,
+            "the plan waited longer than `plan_expiry`; plan again",
+        );
+        for run in &mut self.workspace.open_runs {
+            run.not_before.take_if(|due| *due <= now);
+        }
+    }
+
+    fn worker_died(&mut self, id: &RunId) {
+        let Some(run) = self.workspace.open_runs.iter_mut().find(|run| run.id == *id) else { return };
+        run.workers_lost += 1;
+        run.awaits_repair = run.writes_ahead && run.workers_lost <= MAX_WORKERS_LOST;
+        let run = run.clone();
+        let _ = match run.status {
+            Status::Applying if run.awaits_repair => Ok(()),
+            Status::Applying => self.lose(&run, Status::Lost, WORKER_DIED),
+            _ if run.workers_lost >= MAX_WORKERS_LOST => {
+                let why =
+                    format!("{MAX_WORKERS_LOST} workers died on this run; check their memory and disk, then retry");
+                self.end(id, Status::Failed, &why)
+            }
+            Status::Planning => self.advance(id, Status::Queued, None).map(drop),
+            _ => Ok(()),
+        };
+    }
+
+    /// Fails a run that is still waiting for a wake-up that no worker could handle.
+    pub fn give_up_on(&mut self, id: &RunId, phase: Phase) {
+        let is_being_worked = self.workspace.lease.as_ref().is_some_and(|lease| lease.run == *id)
+            || self.workspace.handover.as_ref().is_some_and(|handover| handover.run == *id);
+        if let Some(dead) = self.workspace.open_run(id).filter(|run| run.awaits_repair && !is_being_worked).cloned() {
+            return drop(self.lose(&dead, Status::Lost, WORKER_DIED));
+        }
+        let why = format!("the {phase} function kept failing before it could start this run; see its logs, then retry");
+        self.end_all(
+            |run| run.id == *id && run.awaited_phase() == Some(phase) && !is_being_worked,
+            Status::Failed,
+            &why,
+        );
+    }
+}

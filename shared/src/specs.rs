@@ -1,0 +1,8 @@
+//! What users write: parameters, requests, variables, tasks, instances, and what furrow reads of a configuration.
+
+pub mod declarations;
+pub mod instance;
+pub mod parameters;
+pub mod request;
+pub mod task_file;
+pub mod variables;
