@@ -8,9 +8,11 @@ STACK ?= furrow
 
 export CHECKPOINT_DISABLE := 1
 export SAM_CLI_TELEMETRY := 0
+# Clippy lints as it compiles, so that the dependencies are not compiled a second time for it.
+LINTING := RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings cargo
 
-.PHONY: help demo test lint test-rust test-e2e test-engines test-sam chaos bench stack stack-down \
-	package deploy build tools python lambda
+.PHONY: help demo test check lint test-rust test-store test-e2e test-matrix test-engines test-sam \
+	chaos bench schemas stack stack-down package deploy build tools python lambda
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -19,48 +21,61 @@ help: ## List these targets
 demo: build ## Take an example from plan to outputs, with no AWS account
 	@$(PYTHON) -m infra.demo
 
-test: lint test-rust test-e2e ## Every check that needs no Docker
+test: check test-store test-e2e ## Every check that needs no Docker
+
+check: lint test-rust ## Lints and the Rust tests
 
 lint: python ## Formatting, lints and types
 	@$(INSTALL) linters
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
-	cargo fmt --manifest-path fuzz/Cargo.toml --check
-	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
+	cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+	$(LINTING) build --workspace
+	$(LINTING) test --workspace --no-run
+	cargo clippy --manifest-path tests/fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(VENV)/ruff format --check infra tests
 	$(VENV)/ruff check infra tests
 	$(VENV)/mypy
-	$(VENV)/shellcheck .ci/run fuzz/run git/src/*.sh
+	$(VENV)/shellcheck .ci/run tests/fuzz/run crates/source/src/git/*.sh
 	$(LINTERS)/biome ci --error-on-warnings
 	$(LINTERS)/actionlint -shellcheck $(VENV)/shellcheck .github/workflows/*.yml examples/github-actions/*.yml
 	$(VENV)/sam validate --lint --region us-east-1
 	$(VENV)/cfn-lint infra/workspace-role.yaml
 
+test-rust: python ## The crates' tests, which need no emulator
+	$(LINTING) test --workspace $(ARGS)
+
 # Compiling comes first because it may download, which the emulator's wrapper does not allow.
-test-rust: tools ## The crates' tests, beside an AWS emulator
-	cargo test --workspace --no-run
-	$(VENV)/python -m infra.emulator cargo test --workspace $(ARGS)
+test-store: python ## The storage contract, against an AWS emulator
+	$(LINTING) test --workspace --test emulated --no-run
+	$(VENV)/python -m infra.emulator env $(LINTING) test --workspace --test emulated
 
 # More processes than cores, because many tests wait for a lease or a cloud.
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
 	@$(INSTALL) cloud-init cluster system
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
+test-matrix: ## The same, with each test in both homes and on both engines
+	FURROW_MATRIX=1 $(MAKE) test-e2e
+
 test-engines: tools build ## Every history and the main job on every engine, and 300 generated histories
 	FURROW_ALL_ENGINES=1 FURROW_HISTORIES=$${FURROW_HISTORIES:-300} $(VENV)/pytest -n 4 --dist worksteal \
-		tests/test_histories.py tests/test_engine_versions.py $(ARGS)
+		tests/engines/test_histories.py tests/engines/test_engine_versions.py $(ARGS)
 
 test-sam: tools build ## Every sample event through `sam local invoke`; needs Docker
 	$(VENV)/pytest -m docker $(ARGS)
 
-chaos: tools build ## Kill 200 applies at seeded moments, and cancel 50
+chaos: tools build ## Simulate 5,000 schedules, kill 200 applies at seeded moments, and cancel 50
+	FURROW_SCHEDULES=5000 $(LINTING) test --workspace --lib simulation::every
 	FURROW_KILLS=200 FURROW_CANCELS=50 $(VENV)/pytest -n 3 --dist worksteal --timeout 0 -rP \
-		tests/test_chaos.py tests/test_journal.py $(ARGS)
+		tests/crashes -k "no_kill or cancels_during" $(ARGS)
 
 bench: tools ## Measure a release build
 	@$(INSTALL) cluster
 	cargo build --workspace --release
 	PYTHONPATH=. $(VENV)/python tests/bench.py $(ARGS)
+
+schemas: ## Generate schemas/ from the types
+	FURROW_WRITE_SCHEMAS=1 $(LINTING) test --workspace --test schemas
 
 stack: tools build ## Deploy to a local emulator and write .local/stack.env
 	@$(VENV)/python -m infra.stack up
@@ -75,7 +90,7 @@ deploy: python lambda ## Deploy to the current AWS account; see docs/deploying.m
 	$(VENV)/python -m infra.deploy --stack $(STACK) $(ARGS)
 
 build:
-	cargo build --workspace
+	$(LINTING) build --workspace
 
 lambda:
 	@$(INSTALL) cross

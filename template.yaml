@@ -99,7 +99,7 @@ Globals:
   Function:
     # A saved plan is bound to its providers' digests, so Lambda and CodeBuild share one architecture.
     Architectures: [x86_64]
-    # Workers ring for one another, and Lambda would otherwise cut the chain after 16 hops.
+    # Workers wake one another, and Lambda would otherwise cut the chain after 16 hops.
     RecursiveLoop: Allow
     LoggingConfig:
       LogGroup: !Ref Logs

@@ -54,7 +54,7 @@ def command() -> None:
 
 
 def crates() -> None:
-    # Verifying would compile everything again, and tests/test_install.py installs from these.
+    # Verifying would compile everything again, and test_install.py installs from these.
     _cargo("package", "--workspace", "--no-verify", "--locked")
     for crate in (TARGET / "package").glob(f"furrow-*-{_version()}.crate"):
         _copy(crate, DIST / "crates" / crate.name)

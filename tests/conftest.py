@@ -3,6 +3,7 @@
 import functools
 import os
 import uuid
+import zlib
 
 import pytest
 
@@ -18,6 +19,8 @@ from infra import isolation
 from infra.paths import TERRAFORM, TOFU
 
 LOG_TAIL = 4000
+HOMES = ["embedded", "stack"]
+ENGINES = [TOFU, TERRAFORM]
 
 
 def pytest_configure():
@@ -25,6 +28,25 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         del os.environ[name]
     os.environ.update({k: v for k, v in isolation.environment().items() if k.startswith("AWS_")})
+
+
+def is_sampled(item):
+    """Whether a case has the home and the engine that its test's name picks."""
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    number, home = zlib.crc32(item.originalname.encode()), params.get("home_kind")
+    if home and item.get_closest_marker("both_homes"):
+        # Each home then gets another engine.
+        number = number // 2 * 2 + 3 * HOMES.index(home)
+    names_engines = any("engine" in each.args[0] for each in item.iter_markers("parametrize"))
+    has_engine = names_engines or params.get("engine") in (None, ENGINES[number // 2 % 2])
+    return has_engine and home in (None, HOMES[number % 2])
+
+
+def pytest_collection_modifyitems(config, items):
+    """The homes share most of their code, so only FURROW_MATRIX runs each test in every way."""
+    if not os.environ.get("FURROW_MATRIX"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_sampled(item)])
+        items[:] = filter(is_sampled, items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,13 +66,14 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def shared_site():
     with Site() as site:
+        site.tools = site.directory()
         yield site
 
 
 @pytest.fixture
 def site(shared_site):
     # It depends on the shared site so that a failure's report finds the shared stack's logs.
-    with Site(shared_site.binaries) as site:
+    with Site(shared_site.binaries, shared_site.tools) as site:
         yield site
 
 
@@ -83,7 +106,7 @@ def embedded(site):
     return site.home()
 
 
-@pytest.fixture(params=["embedded", "stack"])
+@pytest.fixture(params=HOMES)
 def home_kind(request):
     return request.param
 
@@ -105,7 +128,7 @@ def new_home(request, site, home_kind):
     return make
 
 
-@pytest.fixture(params=[TOFU, TERRAFORM], ids=lambda path: path.name)
+@pytest.fixture(params=ENGINES, ids=lambda path: path.name)
 def engine(request):
     """The path of each pinned engine, as text."""
     return str(request.param)

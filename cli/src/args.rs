@@ -1,16 +1,13 @@
 //! The top of the command line. Each command declares its own options beside its code.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
-use furrow_shared::model::WorkspaceName;
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    cache, deploy, describe, drift, import, instance, machine, output, prune, recover, render, run, secret, state, ui,
-    workspace,
+    cache, deploy, describe, doctor, drift, import, instance, machine, output, prune, recover, render, run, secret,
+    state, ui, work, workspace,
 };
+use crate::global::Global;
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.
 #[derive(Parser)]
@@ -20,20 +17,6 @@ pub struct Args {
     pub global: Global,
     #[command(subcommand)]
     pub command: Command,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Global {
-    /// The workspace
-    #[arg(short, long, global = true, value_name = "WS")]
-    pub workspace: Option<WorkspaceName>,
-    /// Use this deployed stack, and not the embedded home
-    #[arg(long, global = true, env = "FURROW_STACK", value_name = "NAME")]
-    pub stack: Option<String>,
-    /// Print data as JSON
-    #[arg(long, global = true)]
-    pub json: bool,
 }
 
 #[derive(Subcommand)]
@@ -94,45 +77,42 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-impl Global {
-    pub fn workspace(&self) -> Result<WorkspaceName> {
-        self.workspace.clone().context("this command needs a workspace; add `-w NAME`")
-    }
-
-    pub fn stack(&self) -> Option<&str> {
-        self.stack.as_deref().filter(|name| !name.is_empty())
-    }
-}
-
-pub fn embedded_home() -> Result<PathBuf> {
-    let named = std::env::var_os("FURROW_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let path = named.or_else(|| Some(std::env::home_dir()?.join(".furrow")));
-    Ok(std::path::absolute(path.context("there is no home directory; set FURROW_HOME")?)?)
-}
-
-/// Turns the engine's spellings, such as `-var-file=x`, into long flags.
-pub fn with_long_flags(arguments: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
-    // The last line is of those that furrow lacks, so that it refuses each by its whole name.
-    const NAMES: &str = "var var-file auto-approve detailed-exitcode json raw force
-        target replace exclude destroy refresh refresh-only parallelism generate-config-out
-        chdir compact-warnings exclude-file input invoke lock lock-timeout no-color out state target-file upgrade";
-    let mut are_operands = false;
-    arguments.map(move |argument| {
-        are_operands |= argument == "--";
-        let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-        if are_operands || !name.is_some_and(|name| NAMES.split_whitespace().any(|known| known == name)) {
-            return argument;
+pub async fn run(Args { global, command }: Args) -> Result<()> {
+    match command {
+        Command::Render(options) => render::run(&global, options).await,
+        Command::Plan(options) => deploy::plan(&global, options).await,
+        Command::Apply(options) => deploy::apply(&global, options).await,
+        Command::Destroy(options) => deploy::destroy(&global, options).await,
+        Command::Drift(options) => drift::run(&global, options).await,
+        Command::Run(command) => run::run(&global, command).await,
+        Command::Output(options) => output::run(&global, options).await,
+        Command::Describe(options) => describe::run(&global, options).await,
+        Command::Instance(command) => instance::run(&global, command).await,
+        Command::Machine(command) => machine::run(&global, command).await,
+        Command::Import(command) => import::run(&global, command).await,
+        Command::State(command) => state::run(&global, command).await,
+        Command::Recover(options) => recover::run(&global, options).await,
+        Command::Workspace(command) => workspace::run(&global, command).await,
+        Command::Prune(options) => prune::run(&global, options).await,
+        Command::Secret(command) => secret::run(&global, command).await,
+        Command::Cache(command) => cache::run(&global, command).await,
+        Command::Work { watch } => work::run(&global, watch).await,
+        Command::Ui(options) => ui::run(&global, options).await,
+        Command::Doctor => doctor::run(&global).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "furrow", &mut script);
+            crate::terminal::print_bytes(&script)
         }
-        let argument = if argument == "-auto-approve=true" { "-auto-approve".into() } else { argument };
-        OsString::from_iter(["-".into(), argument])
-    })
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
+    use std::ffi::OsString;
 
     use super::*;
+    use crate::options::with_long_flags;
 
     #[test]
     fn the_declarations_agree() {

@@ -6,16 +6,17 @@ mod stack;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use furrow_api::op::{self, RunPage};
 use furrow_api::{Call, ChangesAnswer, Link, Operation, RunView, WorkspaceView};
 use furrow_shared::model::{JobId, Material, RunId, WorkspaceName};
+use furrow_shared::refusal::{Code, Refusal};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::embedded::{Embedded, STACK_BYTES};
 pub use self::stack::Stack;
-use crate::args::{Global, embedded_home};
+use crate::global::Global;
 use crate::terminal::note;
 
 /// For [`Home::list`].
@@ -39,7 +40,7 @@ impl Home {
     pub async fn open(global: &Global) -> Result<Self> {
         Ok(match global.stack() {
             Some(name) => Self::Stack(Box::new(Stack::find(name).await?)),
-            None => Self::Embedded(Box::new(Embedded::open(embedded_home()?)?)),
+            None => Self::Embedded(Box::new(Embedded::open()?)),
         })
     }
 
@@ -137,7 +138,7 @@ impl Home {
         let bytes = self.download(&link).await?;
         // A state's object is named after its digest.
         let is_intact = link.url.contains(&furrow_shared::digest::sha256(&bytes));
-        anyhow::ensure!(
+        ensure!(
             is_intact,
             "the stored state does not match its digest; restore it, or roll back to an earlier version"
         );
@@ -147,6 +148,10 @@ impl Home {
 
 fn file(link: &Link) -> Result<&Path> {
     furrow_store::embedded::path_of_link(&link.url).context("the embedded home gave a link that is not a file")
+}
+
+pub fn is_not_found(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.code == Code::NotFound)
 }
 
 /// For errors whose own text has their causes already.

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod follow;
+mod global;
 mod home;
 mod interrupts;
 mod options;
@@ -21,19 +22,12 @@ use crate::args::Args;
 use crate::terminal::note;
 
 /// An end that is no success, and about which everything has been printed as data already.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Unsuccessful {
     pub status: u8,
     pub message: String,
 }
-
-impl std::fmt::Display for Unsuccessful {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Unsuccessful {}
 
 pub fn unsuccessful(message: impl Into<String>) -> anyhow::Error {
     Unsuccessful { status: 1, message: message.into() }.into()
@@ -41,7 +35,7 @@ pub fn unsuccessful(message: impl Into<String>) -> anyhow::Error {
 
 fn main() -> ExitCode {
     furrow_engine::serve_if_asked();
-    let args = match Args::try_parse_from(args::with_long_flags(std::env::args_os())) {
+    let args = match Args::try_parse_from(options::with_long_flags(std::env::args_os())) {
         Ok(args) => args,
         // clap would exit 2, which here means that a plan has changes.
         Err(mut usage) => {
@@ -59,7 +53,7 @@ fn main() -> ExitCode {
     };
     let as_json = args.global.json;
     let result =
-        tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(commands::run(args)));
+        tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(args::run(args)));
     result.map_or_else(|error| report(&error, as_json), |()| ExitCode::SUCCESS)
 }
 

@@ -1,9 +1,11 @@
 //! The engine's own options on furrow's command line, and the engine's variables that furrow does not pass on.
 
+use std::ffi::OsString;
+
 use clap::ArgAction;
 use furrow_shared::model::{LogLevel, Options};
 
-use crate::terminal::note;
+use crate::terminal::warn;
 
 /// Those that every plan takes.
 #[derive(clap::Args)]
@@ -55,6 +57,24 @@ pub fn warn_of_ignored_variables() {
             _ if name.starts_with("TF_CLI_ARGS") => "furrow's own options",
             _ => continue,
         };
-        note(format!("warning: the engine does not get your {name}; use {instead}"));
+        warn(format!("the engine does not get your {name}; use {instead}"));
     }
+}
+
+/// Turns the engine's spellings, such as `-var-file=x`, into long flags.
+pub fn with_long_flags(arguments: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    // The last line is of those that furrow lacks, so that it refuses each by its whole name.
+    const NAMES: &str = "var var-file auto-approve detailed-exitcode json raw force
+        target replace exclude destroy refresh refresh-only parallelism generate-config-out
+        chdir compact-warnings exclude-file input invoke lock lock-timeout no-color out state target-file upgrade";
+    let mut are_operands = false;
+    arguments.map(move |argument| {
+        are_operands |= argument == "--";
+        let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
+        if are_operands || !name.is_some_and(|name| NAMES.split_whitespace().any(|known| known == name)) {
+            return argument;
+        }
+        let argument = if argument == "-auto-approve=true" { "-auto-approve".into() } else { argument };
+        OsString::from_iter(["-".into(), argument])
+    })
 }

@@ -50,10 +50,8 @@ impl Progress {
             self.spinners.remove(&spinner);
         }
         if line.kind == LineKind::ApplyStart {
-            let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
             let spinner = self.spinners.add(ProgressBar::new_spinner().with_message(harmless(&line.message)));
-            spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-            spinner.enable_steady_tick(Duration::from_millis(120));
+            spin(&spinner, "{spinner} {elapsed:>3} {wide_msg}");
             self.working.insert(subject.address.clone(), spinner);
         }
         line.kind != LineKind::ApplyStart
@@ -64,4 +62,9 @@ impl Drop for Progress {
     fn drop(&mut self) {
         self.working.values().for_each(ProgressBar::finish_and_clear);
     }
+}
+
+pub fn spin(bar: &ProgressBar, template: &str) {
+    bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    bar.enable_steady_tick(Duration::from_millis(120));
 }

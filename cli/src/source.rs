@@ -10,9 +10,9 @@ use furrow_shared::model::{ARCHIVE_FILE, Folder, ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use tokio::task::block_in_place;
 
-use crate::args::with_long_flags;
 use crate::home::Home;
-use crate::terminal::note;
+use crate::options::with_long_flags;
+use crate::terminal::warn;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct RenderOptions {
@@ -85,7 +85,7 @@ impl RenderOptions {
                 "a release keeps the variables and files that it has; to change them, name a source"
             );
             if caller_variables().next().is_some() {
-                note("warning: a release keeps the variables that it has, so it does not get your TF_VAR_*");
+                warn("a release keeps the variables that it has, so it does not get your TF_VAR_*");
             }
             return Ok((None, None));
         };
@@ -107,8 +107,7 @@ impl RenderOptions {
         }
         if let Some(link) = upload {
             home.upload(&link, &zip).await?;
-            let publish = op::PublishRelease { workspace: workspace.clone(), release: release.clone() };
-            home.call(publish).await?;
+            home.call(op::PublishRelease { workspace: workspace.clone(), release: release.clone() }).await?;
         }
         Ok((Some(release), folder.and_then(|names| names.parse().ok())))
     }
@@ -130,7 +129,7 @@ impl RenderOptions {
     }
 
     pub fn warn(&self, rendered: &Rendered) {
-        rendered.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+        rendered.warnings.iter().for_each(warn);
         // The engine takes both in the order given, which clap does not keep.
         let arguments = with_long_flags(std::env::args_os()).map(|argument| argument.to_string_lossy().into_owned());
         let flags = Vec::from_iter(
@@ -139,8 +138,8 @@ impl RenderOptions {
         for name in &rendered.shadowed {
             let mut later = flags.windows(2).skip_while(|pair| pair[0] != "--var" || pair[1] != *name);
             if later.any(|pair| pair[0] == "--var-file") {
-                note(format!(
-                    "warning: --var sets `{name}`, and wins. The bare engine would let a later --var-file win; put --var last"
+                warn(format!(
+                    "--var sets `{name}`, and wins. The bare engine would let a later --var-file win; put --var last"
                 ));
             }
         }

@@ -30,6 +30,10 @@ pub fn note(text: impl AsRef<str>) {
     let _ = io::stderr().write_all(format!("{}\n", harmless(text.as_ref())).as_bytes());
 }
 
+pub fn warn(text: impl AsRef<str>) {
+    note(format!("warning: {}", text.as_ref()));
+}
+
 /// Aligns columns. Prints nothing for no rows, and no heading for an empty one.
 pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
     let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| cell.replace(['\n', '\t'], " "))));

@@ -8,9 +8,7 @@ mod inventory;
 mod job;
 mod kept;
 mod log;
-mod manifest;
 mod material;
-mod mode;
 mod name;
 mod options;
 mod principal;
@@ -25,27 +23,21 @@ mod unrecorded;
 mod upload;
 mod workspace;
 
-pub use self::edit::*;
-pub use self::event::*;
-pub use self::finding::*;
-pub use self::fleet::*;
-pub use self::inventory::*;
-pub use self::job::*;
-pub use self::kept::*;
-pub use self::log::*;
-pub use self::manifest::*;
-pub use self::material::*;
-pub use self::mode::*;
-pub use self::name::*;
-pub use self::options::*;
-pub use self::principal::*;
-pub use self::redact::*;
-pub use self::release::*;
-pub use self::run::*;
-pub use self::secret::*;
-pub use self::settings::*;
-pub use self::status::*;
-pub use self::tool::*;
-pub use self::unrecorded::*;
-pub use self::upload::*;
-pub use self::workspace::*;
+pub use self::{
+    edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*, material::*, name::*, options::*,
+    principal::*, redact::*, release::*, run::*, secret::*, settings::*, status::*, tool::*, unrecorded::*, upload::*,
+    workspace::*,
+};
+
+/// A person reads each of these as the word that JSON has for it.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, formatter)
+            }
+        }
+    )*};
+}
+
+display_as_serialized!(EventType, LogLevel, Mode, Phase, SecretKind, Status);

@@ -1,6 +1,5 @@
 //! Every rule about runs and workspaces. Most are methods of [`Change`], which is one workspace at one moment.
 
-mod actions;
 mod administer;
 mod approve;
 mod change;
@@ -17,9 +16,8 @@ mod submit;
 mod tests;
 mod update;
 
-pub use self::actions::{RunAction, allowed_actions};
 pub use self::administer::{no_workspace, refuse_while_purging};
-pub use self::approve::{Verdict, standing_approval};
+pub use self::approve::{RunAction, Verdict, allowed_actions, standing_approval};
 pub use self::change::{Change, WakeUp};
 pub use self::claim::{Claimant, Granted};
 pub use self::engines::{refuse_implicit_change, refuse_other_engines_state};

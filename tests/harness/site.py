@@ -13,8 +13,10 @@ from infra.paths import BIN, DEBUG, MIRROR, TOFU
 
 
 class Site(contextlib.ExitStack):
-    def __init__(self, binaries=DEBUG):
+    def __init__(self, binaries=DEBUG, tools=None):
+        """Embedded homes share the disk cache `tools`, so that each provider is hashed once."""
         super().__init__()
+        self.tools = tools
         self.binaries = binaries
         self.stacks = []
 
@@ -40,6 +42,8 @@ class Site(contextlib.ExitStack):
         """The command line of `stack`, or a fresh embedded home."""
         directory = self.directory()
         local = {"FURROW_ENGINE": str(TOFU), "FURROW_PROVIDER_MIRROR": str(MIRROR)}
+        if self.tools:
+            local["FURROW_CACHE_DIR"] = str(self.tools)
         variables = {
             **(stack.env if stack else {**isolation.environment(), **local}),
             "FURROW_HOME": str(directory / "h"),

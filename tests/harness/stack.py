@@ -7,6 +7,7 @@ import contextlib
 import functools
 import http.client
 import json
+import subprocess
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -68,23 +69,32 @@ class Stack:
 
         return wait_until(newest, 120, 0.2)
 
-    def api(self, method, name, arguments=None, keys=isolation.KEYS):
-        """A signed call of /v1/`name`, as (status, parsed body)."""
-        query = f"?{urlencode(arguments)}" if method == "GET" and arguments else ""
-        body = json.dumps(arguments or {}) if method == "POST" else None
-        path, url = f"/v1/{name}{query}", self.outputs["ApiUrl"]
+    def signature(self, method, path, body, keys=isolation.KEYS):
+        """The headers that take a request at the emulator's address to this stack's API."""
+        url = self.outputs["ApiUrl"]
         headers = {"Host": urlsplit(url).netloc, "Content-Type": "application/json"}
         request = AWSRequest(method, url + path, headers, body)
         credentials = Credentials(keys["AWS_ACCESS_KEY_ID"], keys["AWS_SECRET_ACCESS_KEY"])
         SigV4Auth(credentials, "execute-api", isolation.REGION).add_auth(request)
+        return dict(request.headers)
+
+    def api(self, method, name, arguments=None, keys=isolation.KEYS):
+        """A signed call of /v1/`name`, as (status, parsed body)."""
+        query = f"?{urlencode(arguments)}" if method == "GET" and arguments else ""
+        body = json.dumps(arguments or {}) if method == "POST" else None
+        path = f"/v1/{name}{query}"
         # Not every resolver knows that *.localhost is this machine.
         connection = http.client.HTTPConnection(urlsplit(self.endpoint).netloc, timeout=60)
         try:
-            connection.request(method, path, body, dict(request.headers))
+            connection.request(method, path, body, self.signature(method, path, body, keys))
             response = connection.getresponse()
             return response.status, json.loads(response.read() or "null")
         finally:
             connection.close()
+
+    def start_build(self, variables):
+        """What a build's buildspec runs."""
+        return subprocess.Popen([self.binary(variables["FURROW_PHASE"]), "build"], env=variables)
 
     def upload(self, key, body):
         return self.client("s3").put_object(

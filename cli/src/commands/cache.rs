@@ -8,11 +8,10 @@ use furrow_api::op;
 use furrow_shared::engine::EngineChoice;
 use furrow_shared::model::{CachedTool, Origin, Tool, host_platform};
 use furrow_tools::{Pushable, Releases};
-use serde_json::json;
 
-use crate::args::Global;
+use crate::global::{Global, path_variable};
 use crate::home::{Home, plain};
-use crate::terminal::{note, print_json, print_table, time};
+use crate::terminal::{note, time};
 
 /// Lambda has both, and the stack does not say which it runs on.
 const STACK_PLATFORMS: [&str; 2] = ["linux_amd64", "linux_arm64"];
@@ -43,24 +42,21 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         Command::List => Home::open(global).await?.call(op::Tools {}).await?.tools,
         Command::Push(options) => push(global, options.find(global)?).await?,
     };
-    if global.json {
-        return print_json(&json!({ "tools": tools }));
-    }
     let row = |CachedTool { tool, origin, digest, bytes, added_at, .. }| {
         let origin = if origin == Origin::Pushed { "pushed" } else { "fetched" };
         let size = format!("{} MB", u64::div_ceil(bytes, 1_000_000));
         [tool.name, tool.version, tool.platform, origin.into(), size, digest.chars().take(12).collect(), time(added_at)]
     };
-    print_table(["NAME", "VERSION", "PLATFORM", "ORIGIN", "SIZE", "DIGEST", "ADDED"], tools.into_iter().map(row))
+    global.print_list("tools", tools, ["NAME", "VERSION", "PLATFORM", "ORIGIN", "SIZE", "DIGEST", "ADDED"], row)
 }
 
 impl Push {
     fn find(mut self, global: &Global) -> Result<Vec<Pushable>> {
         if self.folders.is_empty() && self.engine.is_empty() {
-            let Some(mirror) = std::env::var_os("FURROW_PROVIDER_MIRROR").filter(|path| !path.is_empty()) else {
+            let Some(mirror) = path_variable("FURROW_PROVIDER_MIRROR") else {
                 bail!("name a folder that `tofu providers mirror DIR` has filled, or an engine with --engine");
             };
-            self.folders.push(mirror.into());
+            self.folders.push(mirror);
         }
         if self.platform.is_empty() {
             self.platform =
@@ -81,10 +77,10 @@ impl Push {
             found.extend(providers);
         }
         for EngineChoice { name, version } in &self.engine {
-            let tool = |platform: &String| Tool { platform: platform.clone(), ..Tool::for_host(name, version) };
-            found.extend(
-                self.platform.iter().map(|platform| Pushable::engine(tool(platform), Releases::from_environment())),
-            );
+            for platform in &self.platform {
+                let tool = Tool { platform: platform.clone(), ..Tool::for_host(name, version) };
+                found.push(Pushable::engine(tool, Releases::from_environment()));
+            }
         }
         Ok(found)
     }

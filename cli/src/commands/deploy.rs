@@ -8,12 +8,12 @@ use furrow_shared::model::{Mode, Options, Status};
 use furrow_shared::refusal::{Code, Refusal};
 
 use super::{output, run};
-use crate::args::Global;
 use crate::follow::Follower;
+use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::options::{Scope, warn_of_ignored_variables};
 use crate::source::RenderOptions;
-use crate::terminal::{ask, can_ask, confirm_or_say, note};
+use crate::terminal::{ask, can_ask, confirm_or_say, note, warn};
 use crate::{Unsuccessful, unsuccessful};
 
 #[derive(clap::Args)]
@@ -73,17 +73,8 @@ pub struct Destroy {
 pub fn submission(global: &Global, mode: Mode, options: Options) -> Result<Submission> {
     options.check(mode)?;
     warn_of_ignored_variables();
-    let workspace = global.workspace()?;
-    Ok(Submission {
-        workspace,
-        id: new_job_id(),
-        release: None,
-        folder: None,
-        mode,
-        manual: false,
-        yields: false,
-        options,
-    })
+    let (workspace, id) = (global.workspace()?, new_job_id());
+    Ok(Submission { workspace, id, release: None, folder: None, mode, manual: false, yields: false, options })
 }
 
 impl Deploy {
@@ -188,7 +179,7 @@ async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, au
         let (run, id) = (view.id.clone(), new_job_id());
         let wipe = view.warning.as_ref().filter(|_| view.plan.as_ref().is_some_and(|plan| plan.is_wipe));
         if let Some(warning) = wipe {
-            note(format!("warning: {warning}"));
+            warn(warning);
         }
         let is_approval = match (auto_approve || (is_agreed && is_same), can_ask()) {
             (true, _) => true,

@@ -6,7 +6,7 @@ use furrow_api::{ResourceView, op};
 use furrow_shared::engine::tfstate::has_tag;
 use serde_json::json;
 
-use crate::args::Global;
+use crate::global::Global;
 use crate::home::{ALL, Home};
 use crate::terminal::{or_dash, print_bytes, print_json, print_table};
 

@@ -5,7 +5,7 @@ use furrow_api::op;
 use furrow_shared::model::{Finding, Health, Phase, WorkspaceName};
 use serde_json::json;
 
-use crate::args::Global;
+use crate::global::Global;
 use crate::home::{Home, Stack};
 use crate::terminal::{print_json, print_table};
 
@@ -31,11 +31,8 @@ async fn examine(global: &Global) -> Result<Vec<Finding>> {
         let found = match &home {
             Home::Embedded(embedded) => embedded.worker()?.check_up(phase, workspace).await,
             Home::Stack(stack) => ask_worker(stack, phase, workspace).await.unwrap_or_else(|error| {
-                vec![Finding::new(
-                    format!("{phase} worker"),
-                    Health::Warning,
-                    format!("not checked; only an administrator may ({error:#})"),
-                )]
+                let why = format!("not checked; only an administrator may ({error:#})");
+                vec![Finding::new(format!("{phase} worker"), Health::Warning, why)]
             }),
         };
         for finding in found {
@@ -54,13 +51,11 @@ async fn ask_worker(stack: &Stack, phase: Phase, workspace: Option<&WorkspaceNam
     let mut findings: Vec<Finding> = serde_json::from_slice(&answer).unwrap_or_else(|_| {
         vec![Finding::new(format!("{phase} worker"), Health::Problem, String::from_utf8_lossy(&answer))]
     });
-    for finding in findings.iter_mut().filter(|found| found.check.ends_with("role") && found.status == Health::Problem)
-    {
+    let is_about_role = |found: &&mut Finding| found.check.ends_with("role") && found.status == Health::Problem;
+    for finding in findings.iter_mut().filter(is_about_role) {
         let worker = stack.output(if phase == Phase::Plan { "PlanRoleArn" } else { "ApplyRoleArn" })?;
-        finding.detail += &format!(
-            "; the role must exist, match WorkspaceRoles, and trust {worker} and {}",
-            stack.output("BuildRoleArn")?
-        );
+        let build = stack.output("BuildRoleArn")?;
+        finding.detail += &format!("; the role must exist, match WorkspaceRoles, and trust {worker} and {build}");
     }
     Ok(findings)
 }

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::deploy::{exit_on_changes, submission};
 use super::run::conclude;
-use crate::args::Global;
 use crate::follow::Follower;
+use crate::global::Global;
 use crate::home::Home;
 use crate::options::Pace;
-use crate::terminal::{note, print, print_json};
+use crate::terminal::{note, print};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -47,16 +47,14 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     if !global.json {
         drift.iter().chain(others.iter().filter(is_work)).try_for_each(|change| print(describe(change)))?;
     }
-    match (global.json, view.status == Status::Previewed, drift.len()) {
-        (true, ..) => print_json(&Report { view: &view, drift: &drift, others: &others })?,
-        (_, false, _) => print(format!("`{name}` has not drifted"))?,
-        (_, true, 0) => print(format!("Only the outputs of `{name}` would change; see `furrow run show {id}`"))?,
-        (_, true, count) => {
-            print(format!(
-                "\nAn apply would now change {count} of the resources of `{name}`; see `furrow run show {id}`"
-            ))?;
+    let verdict = match (view.status == Status::Previewed, drift.len()) {
+        (false, _) => format!("`{name}` has not drifted"),
+        (true, 0) => format!("Only the outputs of `{name}` would change; see `furrow run show {id}`"),
+        (true, count) => {
+            format!("\nAn apply would now change {count} of the resources of `{name}`; see `furrow run show {id}`")
         }
-    }
+    };
+    global.print(&Report { view: &view, drift: &drift, others: &others }, verdict)?;
     exit_on_changes(options.detailed_exitcode, &view)
 }
 

@@ -4,15 +4,15 @@ mod connection;
 mod report;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use furrow_kubernetes::{Event, Format, Layout, Selection, Setting};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish};
 
 use self::connection::ConnectionFlags;
-use crate::args::{Global, embedded_home};
+use crate::global::{Global, embedded_home, path_variable};
 use crate::interrupts;
+use crate::progress::spin;
 use crate::terminal::note;
 
 #[derive(clap::Subcommand)]
@@ -77,11 +77,10 @@ pub async fn run(global: &Global, Command::Kubernetes(options): Command) -> Resu
 
 async fn kubernetes(global: &Global, options: Options) -> Result<()> {
     let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    let mirror = std::env::var_os("FURROW_PROVIDER_MIRROR").filter(|path| !path.is_empty());
     let setting = Setting {
         overrides: options.connection.into_overrides()?,
         home: embedded_home()?,
-        mirror: mirror.map(std::path::absolute).transpose()?,
+        mirror: path_variable("FURROW_PROVIDER_MIRROR").map(std::path::absolute).transpose()?,
         verbose: options.verbose,
         on_event: &|event| show(&bar, event),
         on_log: &|line| {
@@ -129,7 +128,6 @@ fn show(bar: &ProgressBar, event: Event) {
             ("{spinner} {elapsed:>3} {msg} {bar:30} {pos}/{len}", "Checking with the provider")
         }
     };
-    bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
     bar.set_message(message);
-    bar.enable_steady_tick(Duration::from_millis(120));
+    spin(bar, template);
 }

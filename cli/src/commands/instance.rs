@@ -14,8 +14,8 @@ use furrow_shared::model::{InstanceId, InstanceProgress, JobId, Status, Workspac
 use furrow_shared::specs::instance::{Spec, check_tags};
 use serde_json::{Value, json};
 
-use crate::args::Global;
 use crate::follow::Follower;
+use crate::global::Global;
 use crate::home::{ALL, Home, new_job_id};
 use crate::terminal::{note, print_json};
 use crate::unsuccessful;

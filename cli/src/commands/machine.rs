@@ -7,9 +7,9 @@ use furrow_machine::{Materials, Outcome, Root, Tasks};
 use furrow_shared::limits::DOCUMENT_BYTES;
 use serde_json::json;
 
-use crate::args::Global;
+use crate::global::Global;
 use crate::home::Home;
-use crate::terminal::{note, print, print_bytes, print_json, read_input};
+use crate::terminal::{print, print_bytes, print_json, read_input, warn};
 
 const EC2_USER_DATA_BYTES: usize = 16 << 10;
 
@@ -61,7 +61,7 @@ fn apply(global: &Global, tasks: &Tasks, root: &Root, materials: &Materials, dry
     let mut outcomes = Vec::new();
     let report = |outcome: Outcome| {
         for warning in &outcome.warnings {
-            note(format!("warning: {} `{}`: {warning}", outcome.kind, outcome.name));
+            warn(format!("{} `{}`: {warning}", outcome.kind, outcome.name));
         }
         if !global.json && !outcome.changes.is_empty() {
             // Lost output is no reason to leave a machine half converged. The summary reports it.
@@ -92,11 +92,11 @@ fn describe(Outcome { kind, name, changes, diff, .. }: &Outcome) -> String {
 fn cloud_init(global: &Global, tasks: &Tasks, materials: &Materials) -> Result<()> {
     let document = tasks.cloud_init(materials)?;
     for secret in materials.keys().filter(|material| material.is_secret()) {
-        note(format!("warning: the document holds {secret}, which anyone who can read the user data can read"));
+        warn(format!("the document holds {secret}, which anyone who can read the user data can read"));
     }
     if document.len() > EC2_USER_DATA_BYTES {
         let (length, limit) = (document.len(), EC2_USER_DATA_BYTES);
-        note(format!("warning: the document has {length} bytes, and EC2 takes {limit}; give large files a `source`"));
+        warn(format!("the document has {length} bytes, and EC2 takes {limit}; give large files a `source`"));
     }
     if global.json { print_json(&json!({ "document": document })) } else { print_bytes(document.as_bytes()) }
 }

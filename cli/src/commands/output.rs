@@ -5,7 +5,7 @@ use furrow_api::{OutputsAnswer, op};
 use furrow_shared::engine::tfstate::{Outputs, State};
 use furrow_shared::model::WorkspaceName;
 
-use crate::args::Global;
+use crate::global::Global;
 use crate::home::Home;
 use crate::terminal::{print, print_bytes, print_json};
 

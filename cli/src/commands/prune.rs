@@ -10,8 +10,7 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::{state, workspace};
-use crate::args::Global;
-use crate::follow::Follower;
+use crate::global::Global;
 use crate::home::Home;
 use crate::terminal::{print, print_json};
 
@@ -34,10 +33,8 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     if !options.state_version.is_empty() {
         let versions = BTreeSet::from_iter(options.state_version);
         erase_states(&home, global.workspace()?, &versions, options.dry_run).await?;
-        return match global.json {
-            true => print_json(&json!({"dry_run": options.dry_run, "state_versions": versions})),
-            false => print(format!("{verb} {}", plural(versions.len(), "state version"))),
-        };
+        let text = format!("{verb} {}", plural(versions.len(), "state version"));
+        return global.print(&json!({"dry_run": options.dry_run, "state_versions": versions}), text);
     }
     let names = match &global.workspace {
         Some(name) => vec![name.clone()],
@@ -47,12 +44,8 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     for name in names {
         let Pruned { runs, releases, bytes, .. } = prune(&home, &name, &options).await?;
         if !global.json {
-            print(format!(
-                "{verb} {} of `{name}`: {} and {}",
-                HumanBytes(bytes),
-                plural(runs, "run"),
-                plural(releases, "release")
-            ))?;
+            let (runs, releases) = (plural(runs, "run"), plural(releases, "release"));
+            print(format!("{verb} {} of `{name}`: {runs} and {releases}", HumanBytes(bytes)))?;
         }
         all.push(json!({"workspace": name, "runs": runs, "releases": releases, "bytes": bytes}));
     }
@@ -81,9 +74,8 @@ async fn erase_states(home: &Home, name: WorkspaceName, versions: &BTreeSet<u64>
         );
     }
     if !is_dry {
-        let mut follower = Follower::new(home);
-        let view =
-            state::edit(home, &mut follower, name, Edit::Prune { versions: versions.clone() }, (None, None)).await?;
+        let (follower, view) =
+            state::edit(home, name, Edit::Prune { versions: versions.clone() }, (None, None)).await?;
         ensure!(view.status.is_success(), follower.ending(&view));
     }
     Ok(())

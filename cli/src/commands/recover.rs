@@ -5,8 +5,8 @@ use furrow_api::{HoldAnswer, op};
 use furrow_shared::model::{Edit, Mode, Progress, Recovery, Status, Unrecorded, WorkspaceName};
 
 use super::state;
-use crate::args::Global;
-use crate::follow::{Follower, pause};
+use crate::follow::pause;
+use crate::global::Global;
 use crate::home::Home;
 use crate::terminal::{agrees, ask, can_ask, note, or_dash, print, print_json, print_table};
 use crate::unsuccessful;
@@ -50,8 +50,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     };
     let mut failure = None;
     if let Some(recovery) = recovery {
-        let mut follower = Follower::new(&home);
-        let view = state::edit(&home, &mut follower, name.clone(), Edit::Recover(recovery), (None, None)).await?;
+        let (follower, view) = state::edit(&home, name.clone(), Edit::Recover(recovery), (None, None)).await?;
         failure = (!view.status.is_success()).then(|| follower.ending(&view));
         hold = look().await?;
     }
@@ -77,21 +76,17 @@ async fn wait_out_a_dead_worker(home: &Home, name: &WorkspaceName) -> Result<()>
     loop {
         let workspace = home.workspace(name).await?;
         let applying = workspace.open_runs.iter().find(|run| run.status == Status::Applying && run.mode != Mode::State);
-        let lease = match (applying, &workspace.lease) {
-            // Its state is about to be repaired.
-            (Some(run), _) if run.waiting_for.is_some() => {
-                tokio::time::sleep(pause(home)).await;
-                continue;
+        let Some(run) = applying else { return Ok(()) };
+        // If it waits, its state is about to be repaired.
+        if run.waiting_for.is_none() {
+            let Some(lease) = &workspace.lease else { return Ok(()) };
+            match first_seen.replace(lease.expires_at) {
+                None => note(format!("Run {} is applying. Waiting to see whether its worker is alive", lease.run)),
+                Some(before) if before != lease.expires_at => {
+                    bail!("run {} is still applying; wait for it, or cancel it", lease.run)
+                }
+                Some(_) => {}
             }
-            (Some(_), Some(lease)) => lease,
-            _ => return Ok(()),
-        };
-        match first_seen.replace(lease.expires_at) {
-            None => note(format!("Run {} is applying. Waiting to see whether its worker is alive", lease.run)),
-            Some(before) if before != lease.expires_at => {
-                bail!("run {} is still applying; wait for it, or cancel it", lease.run)
-            }
-            Some(_) => {}
         }
         tokio::time::sleep(pause(home)).await;
     }
@@ -138,7 +133,6 @@ fn split_import(text: &str) -> Option<(&str, &str)> {
 
 async fn interview(hold: &HoldAnswer) -> Result<Recovery> {
     const ENDED: &str = "the input ended; nothing was changed";
-    let answer = async |question: &str| ask(question).await?.context(ENDED);
     let agrees = async |question: &str| agrees(question).await?.context(ENDED);
     note(format!("The workspace is held, because {}.", or_dash(hold.reason.as_ref())));
     let mut recovery = Recovery::default();
@@ -151,13 +145,11 @@ async fn interview(hold: &HoldAnswer) -> Result<Recovery> {
     let (finished, rest): (Vec<_>, Vec<_>) = hold.unrecorded.iter().partition(|object| object.id.is_some());
     let (unseen, mut open): (Vec<_>, Vec<_>) =
         rest.into_iter().partition(|object| object.progress == Progress::NotSeen);
-    match !finished.is_empty()
-        && agrees(&format!("Import the {} that finished, by the ids shown?", finished.len())).await?
-    {
-        true => {
-            recovery.import.extend(finished.iter().filter_map(|found| Some((found.address.clone(), found.id.clone()?))))
-        }
-        false => open.extend(finished),
+    let question = format!("Import the {} that finished, by the ids shown?", finished.len());
+    if !finished.is_empty() && agrees(&question).await? {
+        recovery.import.extend(finished.iter().filter_map(|found| Some((found.address.clone(), found.id.clone()?))));
+    } else {
+        open.extend(finished);
     }
     let question = format!("Dismiss the {} not seen to begin? One begun in the last second may exist.", unseen.len());
     match !unseen.is_empty() && agrees(&question).await? {
@@ -165,10 +157,9 @@ async fn interview(hold: &HoldAnswer) -> Result<Recovery> {
         false => open.extend(unseen),
     }
     for Unrecorded { address, .. } in open {
-        match answer(&format!("{address}: its id to import it, `none` if it does not exist, or Enter to decide later:"))
-            .await?
-            .as_str()
-        {
+        let question =
+            format!("{address}: its id to import it, `none` if it does not exist, or Enter to decide later:");
+        match ask(&question).await?.context(ENDED)?.as_str() {
             "" => {}
             "none" => drop(recovery.ignore.insert(address.clone())),
             id => drop(recovery.import.insert(address.clone(), id.to_owned())),

@@ -8,10 +8,10 @@ use furrow_shared::model::{
     ARCHIVE_FILE, MANIFEST_FILE, RESULT_FILE, Release, ReleaseName, RenderResult, deployment_yaml,
 };
 
-use crate::args::{Global, embedded_home};
+use crate::global::Global;
 use crate::home::Embedded;
 use crate::source::RenderOptions;
-use crate::terminal::{note, print, print_bytes};
+use crate::terminal::{note, print, print_bytes, warn};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -54,13 +54,12 @@ async fn write_release(global: &Global, options: &Options, out: &Path) -> Result
     let rendered = options.render.render(&options.source, &zip, None).await?;
     options.render.warn(&rendered);
     if let Some(why) = &rendered.undeclared {
-        note(format!("warning: {why}"));
+        warn(why);
     }
     let mut contents = rendered.contents;
     let workspace = global.workspace.clone().map_or_else(|| "default".parse(), Ok)?;
     if let Some(sealed) = rendered.sealed {
-        contents.sealed =
-            Some(Embedded::open(embedded_home()?)?.ledger.releases().seal(&workspace, &sealed.sha256).await?);
+        contents.sealed = Some(Embedded::open()?.ledger.releases().seal(&workspace, &sealed.sha256).await?);
         note(format!("{} holds the sensitive values and files; keep it private", sealed.path.display()));
     }
     let release = Release::new(workspace, ReleaseName::from_digest(&contents.digest()), contents);

@@ -9,13 +9,13 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use furrow_api::{RunView, op};
-use furrow_shared::model::{Line, LineKind, RunId, Status};
+use furrow_shared::model::{LineKind, RunId, Status};
 use serde_json::json;
 
-use crate::args::Global;
 use crate::follow::{Follower, LogReader, pause};
+use crate::global::Global;
 use crate::home::{Home, new_job_id};
-use crate::terminal::{note, or_dash, print, print_json, print_table, time};
+use crate::terminal::{note, or_dash, print, print_json, time};
 use crate::unsuccessful;
 
 #[derive(Subcommand)]
@@ -174,23 +174,13 @@ async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
     let request = op::Runs { workspace: global.workspace.clone(), after: None };
     let mut runs = home.list(request, limit, |page| page.runs).await?;
     runs.truncate(limit);
-    if global.json {
-        return print_json(&json!({ "runs": runs }));
-    }
     let row = |run: RunView| {
-        let changes = run
-            .changes
-            .map(|changes| format!("+{} ~{} -{}{}", changes.add, changes.change, changes.destroy, changes.rest()));
-        [
-            run.id.to_string(),
-            run.mode.to_string(),
-            run.status.to_string(),
-            or_dash(changes),
-            or_dash(run.release),
-            time(run.order.at),
-        ]
+        let RunView { id, mode, status, changes, release, order, .. } = run;
+        let changes =
+            changes.map(|count| format!("+{} ~{} -{}{}", count.add, count.change, count.destroy, count.rest()));
+        [id.to_string(), mode.to_string(), status.to_string(), or_dash(changes), or_dash(release), time(order.at)]
     };
-    print_table(["RUN", "MODE", "STATUS", "CHANGES", "RELEASE", "SUBMITTED"], runs.into_iter().map(row))
+    global.print_list("runs", runs, ["RUN", "MODE", "STATUS", "CHANGES", "RELEASE", "SUBMITTED"], row)
 }
 
 async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<()> {
@@ -214,10 +204,8 @@ async fn cancel(global: &Global, home: &Home, run: RunId) -> Result<()> {
     let mut view = home.call(op::Cancel { run, id: new_job_id() }).await?;
     if !view.status.has_ended() && !view.stops_at_once {
         let mut running = BTreeSet::new();
-        for Line { kind, resource, .. } in
-            LogReader::new(&view.id).read(home).await?.into_iter().map(|entry| entry.line)
-        {
-            match (kind, resource) {
+        for entry in LogReader::new(&view.id).read(home).await? {
+            match (entry.line.kind, entry.line.resource) {
                 (LineKind::ApplyStart, Some(subject)) => running.insert(subject.address),
                 (LineKind::ApplyComplete | LineKind::ApplyErrored, Some(subject)) => running.remove(&subject.address),
                 _ => false,

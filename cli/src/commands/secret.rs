@@ -8,9 +8,9 @@ use furrow_shared::model::{Hidden, Material, Secret, SecretKind, WorkspaceName};
 use serde_json::json;
 
 use super::workspace;
-use crate::args::Global;
+use crate::global::Global;
 use crate::home::Home;
-use crate::terminal::{can_ask, note, print, print_json, print_table, read_input, time};
+use crate::terminal::{can_ask, note, print, print_json, read_input, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -86,7 +86,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             (json!(Home::open_to_change(global).await?.call(request).await?), "Deleted the secret")
         }
     };
-    if global.json { print_json(&answer) } else { print(done) }
+    global.print(&answer, done)
 }
 
 async fn show(global: &Global, material: Material) -> Result<()> {
@@ -120,12 +120,9 @@ async fn list(global: &Global, only_shared: bool) -> Result<()> {
             secrets.extend(of(Some(workspace.name)).await?.into_iter().filter(|secret| secret.workspace.is_some()));
         }
     }
-    if global.json {
-        return print_json(&json!({ "secrets": secrets }));
-    }
     let row = |secret: Secret| {
         let scope = secret.workspace.map_or("(shared)".to_owned(), |name| name.to_string());
         [scope, secret.kind.to_string(), secret.name, time(secret.set_at), secret.set_by]
     };
-    print_table(["WORKSPACE", "KIND", "NAME", "SET", "BY"], secrets.into_iter().map(row))
+    global.print_list("secrets", secrets, ["WORKSPACE", "KIND", "NAME", "SET", "BY"], row)
 }

@@ -14,11 +14,11 @@ use furrow_shared::model::{Edit, Folder, ReleaseName, StateHome, StateVersion, W
 use serde_json::json;
 
 use super::run::conclude;
-use crate::args::Global;
 use crate::follow::Follower;
+use crate::global::Global;
 use crate::home::{ALL, Home, new_job_id};
 use crate::source::RenderOptions;
-use crate::terminal::{or_dash, print, print_json, print_table, read_input, time};
+use crate::terminal::{or_dash, print_json, print_table, read_input, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -105,20 +105,21 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             ((workspace, home), Edit::Migrate { to, force })
         }
     };
-    let mut follower = Follower::new(&home);
-    let view = edit(&home, &mut follower, workspace, change, release).await?;
+    let (follower, view) = edit(&home, workspace, change, release).await?;
     conclude(global, &follower, &view)
 }
 
+/// Follows the edit's run to its end, whatever that is.
 pub async fn edit(
     home: &Home,
-    follower: &mut Follower<'_>,
     workspace: WorkspaceName,
     edit: Edit,
     (release, folder): (Option<ReleaseName>, Option<Folder>),
-) -> Result<RunView> {
-    let view = home.call(op::EditState { workspace, edit, release, folder, id: new_job_id() }).await?;
-    follower.until_rest(&view.id).await
+) -> Result<(Follower<'_>, RunView)> {
+    let submitted = home.call(op::EditState { workspace, edit, release, folder, id: new_job_id() }).await?;
+    let mut follower = Follower::new(home);
+    let view = follower.until_rest(&submitted.id).await?;
+    Ok((follower, view))
 }
 
 /// Uploads a state that parses, and returns its digest.
@@ -138,11 +139,10 @@ async fn stage(home: &Home, workspace: &WorkspaceName, file: &Path) -> Result<St
 
 async fn show(global: &Global, address: String) -> Result<()> {
     let (workspace, home) = (global.workspace()?, Home::open(global).await?);
-    let mut follower = Follower::new(&home);
-    let run = edit(&home, &mut follower, workspace, Edit::Show { address: address.clone() }, (None, None)).await?;
+    let (follower, run) = edit(&home, workspace, Edit::Show { address: address.clone() }, (None, None)).await?;
     ensure!(run.status.is_success(), follower.ending(&run));
     let text = home.engine_output(&run.id).await?;
-    if global.json { print_json(&json!({"address": address, "text": text})) } else { print(text.trim_end()) }
+    global.print(&json!({"address": address, "text": text}), text.trim_end())
 }
 
 async fn list(global: &Global) -> Result<()> {
@@ -166,17 +166,8 @@ pub async fn versions(home: &Home, workspace: &WorkspaceName, deleted: bool) -> 
 async fn history(global: &Global, deleted: bool) -> Result<()> {
     let workspace = global.workspace()?;
     let versions = versions(&Home::open(global).await?, &workspace, deleted).await?;
-    if global.json {
-        return print_json(&json!({ "versions": versions }));
-    }
-    let row = |state: StateVersion| {
-        [
-            state.version.to_string(),
-            state.serial.to_string(),
-            or_dash(state.resources),
-            time(state.created_at),
-            state.run.to_string(),
-        ]
+    let row = |StateVersion { version, serial, resources, created_at, run, .. }: StateVersion| {
+        [version.to_string(), serial.to_string(), or_dash(resources), time(created_at), run.to_string()]
     };
-    print_table(["VERSION", "SERIAL", "RESOURCES", "WRITTEN", "RUN"], versions.into_iter().map(row))
+    global.print_list("versions", versions, ["VERSION", "SERIAL", "RESOURCES", "WRITTEN", "RUN"], row)
 }

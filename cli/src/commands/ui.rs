@@ -18,10 +18,10 @@ use tower::ServiceExt;
 
 use self::backend::Backend;
 use self::gate::Gate;
-use crate::args::Global;
+use crate::global::Global;
 use crate::home::{Embedded, Home};
 use crate::interrupts;
-use crate::terminal::{note, print, print_json};
+use crate::terminal::note;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -48,7 +48,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let (gate, inner) = (Arc::new(gate), dashboard::router(backend.clone(), about));
     let router = Router::new().fallback(async move |request| (dashboard::HEADERS, admit(&gate, inner, request).await));
     let server = tokio::spawn(axum::serve(listener, router).into_future());
-    if global.json { print_json(&json!({ "url": url })) } else { print(url) }?;
+    global.print(&json!({ "url": url }), &url)?;
     note("Open that address in a browser. Whoever has it can act as you, until Ctrl-C stops the dashboard.");
 
     let _ = interrupt.await;

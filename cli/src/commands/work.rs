@@ -10,7 +10,7 @@ use futures::future::FusedFuture;
 use serde_json::json;
 
 use super::run::print_result;
-use crate::args::Global;
+use crate::global::Global;
 use crate::home::Home;
 use crate::terminal::print_json;
 use crate::{follow, interrupts};

@@ -9,12 +9,11 @@ use furrow_api::{WorkspaceView, op};
 use furrow_shared::formats::document::flat_pairs;
 use furrow_shared::limits::DOCUMENT_BYTES;
 use furrow_shared::model::{Settings, StateHome, WorkspaceName};
-use furrow_shared::refusal::{Code, Refusal};
 use serde_json::json;
 
-use crate::args::Global;
-use crate::home::{ALL, Home};
-use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print, print_json, print_table, read_input};
+use crate::global::Global;
+use crate::home::{ALL, Home, is_not_found};
+use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print_json, print_table, read_input};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -65,7 +64,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
 /// A misspelt name would leave the real workspace as it was.
 pub async fn confirm_if_new(home: &Home, name: &WorkspaceName) -> Result<()> {
     match home.workspace(name).await {
-        Err(error) if error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.code == Code::NotFound) => {
+        Err(error) if is_not_found(&error) => {
             confirm_or_say(&format!("There is no workspace `{name}`, so this creates it"), can_ask()).await
         }
         other => other.map(drop),
@@ -83,11 +82,8 @@ async fn delete(global: &Global, purge: bool) -> Result<()> {
     if is_own {
         note("Its state is still in your backend, and its resources are untouched");
     }
-    match (global.json, purge) {
-        (true, _) => print_json(&json!({ "deleted": name })),
-        (false, true) => print(format!("Deleted `{name}`, and erased all that it had")),
-        (false, false) => print(format!("Deleted `{name}`")),
-    }
+    let erased = if purge { ", and erased all that it had" } else { "" };
+    global.print(&json!({ "deleted": name }), format!("Deleted `{name}`{erased}"))
 }
 
 fn pairs(typed: &[String], file: Option<PathBuf>) -> Result<BTreeMap<String, String>> {
@@ -119,13 +115,10 @@ fn resource_count(workspace: &WorkspaceView) -> String {
 
 async fn list(global: &Global) -> Result<()> {
     let workspaces = all(&Home::open(global).await?).await?;
-    if global.json {
-        return print_json(&json!({ "workspaces": workspaces }));
-    }
-    let row = |found: &WorkspaceView| {
-        [found.name.to_string(), condition(found), resource_count(found), or_dash(found.base_release.as_ref())]
+    let row = |found: WorkspaceView| {
+        [found.name.to_string(), condition(&found), resource_count(&found), or_dash(found.base_release)]
     };
-    print_table(["WORKSPACE", "STATUS", "RESOURCES", "RELEASE"], workspaces.iter().map(row))
+    global.print_list("workspaces", workspaces, ["WORKSPACE", "STATUS", "RESOURCES", "RELEASE"], row)
 }
 
 fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {

@@ -17,6 +17,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::plain;
+use crate::global::embedded_home;
 
 const BUSY_PAUSE: Duration = Duration::from_millis(150);
 /// As much as a main thread has.
@@ -29,7 +30,8 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    pub fn open(path: PathBuf) -> Result<Self> {
+    pub fn open() -> Result<Self> {
+        let path = embedded_home()?;
         Ok(Self { ledger: Ledger::new(furrow_store::embedded::open(&path)?), path })
     }
 
@@ -152,8 +154,8 @@ impl Embedded {
             let (queues, queue) = (self.ledger.queues(), Queue::Work(phase));
             while let batch @ [_, ..] = &queues.receive(queue).await?[..] {
                 for message in batch {
-                    wake_ups
-                        .extend(self.ledger.inbox().receive(phase, &message.delivery).await?.map(|run| (phase, run)));
+                    let run = self.ledger.inbox().receive(phase, &message.delivery).await?;
+                    wake_ups.extend(run.map(|run| (phase, run)));
                     queues.acknowledge(queue, &message.receipt).await?;
                 }
             }

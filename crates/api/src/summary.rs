@@ -105,3 +105,6 @@ fn code(text: &str) -> String {
     let (fence, padding) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
     format!("{fence}{padding}{text}{padding}{fence}")
 }
+
+#[cfg(test)]
+mod tests;

@@ -33,16 +33,6 @@ pub struct Route {
     pub answer: fn(&mut SchemaGenerator) -> Schema,
 }
 
-impl Route {
-    pub fn is_open_to(&self, role: Role) -> bool {
-        let includes = |least: &Role| match (role, least) {
-            (Role::Administrator, _) | (_, Role::Reader) | (Role::Deployer, Role::Previewer) => true,
-            _ => role == *least,
-        };
-        self.roles.iter().any(includes)
-    }
-}
-
 /// The fields of a request.
 pub trait Operation: Serialize + DeserializeOwned {
     const ROUTE: &'static Route;

@@ -99,9 +99,8 @@ impl Engine {
             ("-refresh=false", !options.refresh),
         ];
         arguments.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(switch, _)| switch.into()));
-        for (name, addresses) in
-            [("target", &options.target), ("replace", &options.replace), ("exclude", &options.exclude)]
-        {
+        let lists = [("target", &options.target), ("replace", &options.replace), ("exclude", &options.exclude)];
+        for (name, addresses) in lists {
             arguments.extend(addresses.iter().map(|address| flag(name, address)));
         }
         arguments.extend(options.generate_config_out.iter().map(|name| flag("generate-config-out", name)));
@@ -114,14 +113,14 @@ impl Engine {
     }
 
     pub async fn show_text(&self) -> Result<Report> {
-        self.run_with_variables([words(["show", "-no-color"]), vec![self.directory.plan_file().into()]], Output::Data)
-            .await
+        let arguments = [words(["show", "-no-color"]), vec![self.directory.plan_file().into()]];
+        self.run_with_variables(arguments.concat(), Output::Data).await
     }
 
     /// Holds every secret in clear. Its errors reach the log only through `tell_errors`.
     pub async fn show_json(&self, plan_file: &Path) -> Result<Report> {
-        self.run_with_variables([words(["show", "-no-color", "-json"]), vec![plan_file.into()]], Output::TriedData)
-            .await
+        let arguments = [words(["show", "-no-color", "-json"]), vec![plan_file.into()]];
+        self.run_with_variables(arguments.concat(), Output::TriedData).await
     }
 
     pub async fn apply(&self, options: &Options, tap: Option<Tap<'_>>) -> Result<Report> {
@@ -132,7 +131,7 @@ impl Engine {
             flags.extend(self.variable_flags());
         } else if self.uses_encryption()? {
             // The plan holds the variables, but one may be the key to the plan itself.
-            return self.run_with_variables([flags, plan], Output::Events).await;
+            return self.run_with_variables([flags, plan].concat(), Output::Events).await;
         }
         let mut environment = self.proxied_environment();
         environment.extend(tap.map(|tap| (JOURNAL_VARIABLE.into(), tap.socket.into())));
@@ -146,22 +145,22 @@ impl Engine {
     }
 
     pub async fn pull_state(&self) -> Result<Report> {
-        self.run_with_variables([words(["state", "pull", "-no-color"])], Output::Data).await
+        self.run_with_variables(words(["state", "pull", "-no-color"]), Output::Data).await
     }
 
     pub async fn push_state(&self, file: &Path, force: bool) -> Result<Report> {
         let arguments = [words(["state", "push", "-no-color"]), vec![flag("force", force.to_string()), file.into()]];
-        self.run_with_variables(arguments, Output::Text).await
+        self.run_with_variables(arguments.concat(), Output::Text).await
     }
 
     pub async fn show_object(&self, address: &str) -> Result<Report> {
-        self.run_with_variables([words(["state", "show", "-no-color", "--", address])], Output::Data).await
+        self.run_with_variables(words(["state", "show", "-no-color", "--", address]), Output::Data).await
     }
 
     /// A command such as `state mv`, whose operands can never be taken for flags.
     pub async fn edit_state(&self, command: &[&str], operands: &[&str]) -> Result<Report> {
         let all = command.iter().chain(&["-no-color", "--"]).chain(operands);
-        self.run_with_variables([all.map(OsString::from).collect()], Output::Text).await
+        self.run_with_variables(all.map(OsString::from).collect(), Output::Text).await
     }
 
     /// Whether OpenTofu encrypts this source's state, which its `state pull` then decrypts. Call it after `init`.
@@ -203,14 +202,10 @@ impl Engine {
 
     /// For a command that may read variables and need not take `-var-file`. While it runs, the files stand in the
     /// directory as the last that the engine loads by itself, so they have the same rank as in a plan.
-    async fn run_with_variables<const N: usize>(
-        &self,
-        arguments: [Vec<OsString>; N],
-        output: Output,
-    ) -> Result<Report> {
+    async fn run_with_variables(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
         let files = if self.binary.can(Capability::EarlyVariables) { &self.variable_files[..] } else { &[] };
         let _links = self.directory.link_last_variable_files(files)?;
-        self.run(arguments.concat(), output).await
+        self.run(arguments, output).await
     }
 
     async fn run(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
@@ -251,7 +246,7 @@ impl Engine {
                 return;
             }
             match (output, line.kind) {
-                (Output::Attempt, LineKind::Error) | (Output::TriedData, _) => heard.untold.push(line),
+                (Output::Attempt, LineKind::Error) | (Output::TriedData, _) => heard.report.untold.push(line),
                 _ => (self.on_line)(line),
             }
         };
@@ -261,10 +256,7 @@ impl Engine {
         };
         let process = Process { program, arguments, directory: &self.directory.configuration(), environment, stdout };
         let (exit, stdout) = process.run(&self.permit, &on_line).await?;
-        Ok(heard.into_inner().unwrap_or_else(PoisonError::into_inner).conclude(
-            exit,
-            stdout,
-            program == self.binary.path,
-        ))
+        let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(heard.conclude(exit, stdout, program == self.binary.path))
     }
 }

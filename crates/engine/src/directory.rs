@@ -5,15 +5,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io;
+use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+use flate2::Compression;
+use flate2::bufread::GzDecoder;
+use flate2::write::GzEncoder;
 use furrow_shared::model::{ENVIRONMENT_FILE, Folder};
+use furrow_shared::specs::declarations::is_configuration_file;
 use furrow_shared::specs::variables::is_automatic_file;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempPath;
+use zip::ZipArchive;
 
 use crate::Result;
 use crate::backend::MARK;
@@ -100,7 +106,7 @@ impl Directory {
     pub fn unpack_release(&self, zips: &[PathBuf]) -> Result<()> {
         let top = self.path().join(&self.top);
         for (position, zip) in zips.iter().enumerate() {
-            let mut zip = zip::ZipArchive::new(io::BufReader::new(fs_err::File::open(zip)?))?;
+            let mut zip = open_zip(zip)?;
             let has_environment = position > 0 && zip.index_for_name(ENVIRONMENT_FILE).is_some();
             zip.extract(&top)?;
             if has_environment {
@@ -114,10 +120,33 @@ impl Directory {
         Ok(())
     }
 
+    /// Carries the directory from the plan's worker to the apply's, with the modules and whatever the plan wrote.
+    /// Providers are left out: they are large, and the run pins them by digest.
+    pub fn save(&self, to: &Path) -> Result<()> {
+        let providers = self.configuration().join(".terraform/providers");
+        let file = BufWriter::new(fs_err::File::create(to)?);
+        let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::fast()));
+        archive.follow_symlinks(false);
+        let entries = walkdir::WalkDir::new(self.path()).min_depth(1).into_iter();
+        for entry in entries.filter_entry(|entry| entry.path() != providers) {
+            let entry = entry.map_err(io::Error::from)?;
+            let kind = entry.file_type();
+            if (kind.is_file() || kind.is_dir() || kind.is_symlink())
+                && let Ok(name) = entry.path().strip_prefix(self.path())
+            {
+                archive.append_path_with_name(entry.path(), name)?;
+            }
+        }
+        Ok(archive.into_inner()?.finish()?.flush()?)
+    }
+
+    pub fn restore(&self, from: &Path) -> Result<()> {
+        Ok(tar::Archive::new(GzDecoder::new(BufReader::new(fs_err::File::open(from)?))).unpack(self.path())?)
+    }
+
     /// The `TF_VAR_*` of whoever rendered the release, by the names of their variables.
     pub fn sealed_variables(&self) -> BTreeMap<String, String> {
-        let file = std::fs::read(self.path().join(ENVIRONMENT_FILE)).unwrap_or_default();
-        let all: BTreeMap<String, String> = serde_json::from_slice(&file).unwrap_or_default();
+        let all: BTreeMap<String, String> = json_or_default(&self.path().join(ENVIRONMENT_FILE));
         all.into_iter().filter_map(|(name, value)| Some((name.strip_prefix("TF_VAR_")?.to_owned(), value))).collect()
     }
 
@@ -201,12 +230,11 @@ impl Directory {
         let block = format!(
             "terraform {{\n  backend \"http\" {{\n    username = {MARK:?}\n    password = {MARK:?}\n  }}\n}}\n"
         );
-        Ok(io::Write::write_all(&mut file, block.as_bytes())?)
+        Ok(file.write_all(block.as_bytes())?)
     }
 
     fn backend_record(&self) -> Value {
-        let record = std::fs::read(self.configuration().join(".terraform/terraform.tfstate")).unwrap_or_default();
-        serde_json::from_slice::<Value>(&record).unwrap_or_default().get("backend").cloned().unwrap_or_default()
+        json_or_default::<Value>(&self.configuration().join(".terraform/terraform.tfstate"))["backend"].clone()
     }
 
     /// Whether `init` set up a backend that does not send the mark, as in a plan that an earlier release saved.
@@ -221,6 +249,20 @@ impl Directory {
         let kind = backend["type"].as_str().unwrap_or("local");
         (kind != "http" || backend["config"]["username"] != MARK).then(|| kind.to_owned())
     }
+}
+
+pub(crate) fn open_zip(path: &Path) -> Result<ZipArchive<BufReader<fs_err::File>>> {
+    Ok(ZipArchive::new(BufReader::new(fs_err::File::open(path)?))?)
+}
+
+pub(crate) fn json_or_default<T: DeserializeOwned + Default>(path: &Path) -> T {
+    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
+}
+
+pub(crate) fn configuration_files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let named = entries.filter(|entry| is_configuration_file(&entry.file_name().to_string_lossy()));
+    named.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use furrow_journal::Event as News;
 use furrow_shared::engine::phrases::Problem;
 use furrow_shared::model::{Line, LineKind, Subject};
 use serde::Deserialize;
@@ -133,19 +134,15 @@ pub(crate) fn read(text: &str) -> (Line, Option<Sign>) {
 }
 
 /// The address, the action and the news, if the journal needs them.
-pub(crate) fn of_object<'a>(
-    line: &'a Line,
-    sign: Option<&'a Sign>,
-) -> Option<(&'a str, &'a str, furrow_journal::Event)> {
-    use furrow_journal::Event::*;
+pub(crate) fn of_object<'a>(line: &'a Line, sign: Option<&'a Sign>) -> Option<(&'a str, &'a str, News)> {
     if let Some(Sign::Provisioning(address)) = sign {
-        return Some((address, "", Provisioning));
+        return Some((address, "", News::Provisioning));
     }
     let subject = line.resource.as_ref()?;
     let event = match line.kind {
-        LineKind::ApplyStart => Started,
-        LineKind::ApplyComplete => Completed { id: subject.id.clone() },
-        LineKind::ApplyErrored => Failed,
+        LineKind::ApplyStart => News::Started,
+        LineKind::ApplyComplete => News::Completed { id: subject.id.clone() },
+        LineKind::ApplyErrored => News::Failed,
         _ => return None,
     };
     Some((&subject.address, &subject.action, event))

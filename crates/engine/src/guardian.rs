@@ -8,7 +8,6 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
@@ -33,7 +32,7 @@ pub(crate) enum Order {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Ending {
     Code(i32),
-    Signal(i32),
+    Killed,
     NotStarted(String),
 }
 
@@ -80,9 +79,8 @@ fn guard(command: Vec<OsString>) -> io::Result<()> {
         orders.map(Event::Order).chain([Event::WorkerGone]).try_for_each(|event| from_worker.send(event))
     })?;
     std::thread::Builder::new().spawn(move || {
-        let status = child.wait().ok();
-        let signal = || Ending::Signal(status.and_then(|status| status.signal()).unwrap_or_default());
-        events.send(Event::Ended(status.and_then(|status| status.code()).map_or_else(signal, Ending::Code)))
+        let code = child.wait().ok().and_then(|status| status.code());
+        events.send(Event::Ended(code.map_or(Ending::Killed, Ending::Code)))
     })?;
 
     while clock.now() < until {

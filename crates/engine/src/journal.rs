@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use furrow_journal::{Event, Modules, Planned, Record, Repair};
 use furrow_shared::engine::{Capability, EngineChoice};
 
-use crate::providers::configuration_files_in;
+use crate::directory::configuration_files_in;
 use crate::{Directory, Drain, Result};
 
 /// Takes an address, the engine's word for the action, and what has happened.

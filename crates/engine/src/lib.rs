@@ -14,7 +14,6 @@ mod process;
 mod providers;
 mod relatives;
 mod report;
-mod snapshot;
 mod trial;
 mod written;
 

@@ -4,9 +4,10 @@ use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
-use zip::{ZipArchive, ZipWriter};
 
+use crate::directory::open_zip;
 use crate::{Directory, Result};
 
 const STATES: [&str; 2] = ["tfstate", "tfstate-prev"];
@@ -18,8 +19,7 @@ impl Directory {
 
     /// The state as the plan found it: refreshed, and with its moves and imports.
     pub fn planned_state(&self) -> Result<Vec<u8>> {
-        let (mut plan, mut state) =
-            (ZipArchive::new(BufReader::new(fs_err::File::open(self.plan_file())?))?, Vec::new());
+        let (mut plan, mut state) = (open_zip(&self.plan_file())?, Vec::new());
         plan.by_name(STATES[0])?.read_to_end(&mut state)?;
         Ok(state)
     }
@@ -29,7 +29,7 @@ impl Directory {
     /// That command prints the whole earlier state too, and fails on an object that an older provider wrote and that a
     /// targeted plan did not upgrade.
     pub fn copy_plan_without_state(&self, to: &Path) -> Result<()> {
-        let mut plan = ZipArchive::new(BufReader::new(fs_err::File::open(self.plan_file())?))?;
+        let mut plan = open_zip(&self.plan_file())?;
         let mut copy = ZipWriter::new(fs_err::File::create(to)?);
         for index in 0..plan.len() {
             let entry = plan.by_index(index)?;

@@ -38,10 +38,11 @@ pub enum Stop {
     Kill,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Exit {
     Code(i32),
     /// By a signal, or never started because the worker had already asked for a stop.
+    #[default]
     Killed,
 }
 
@@ -122,7 +123,7 @@ impl Process<'_> {
         match ending {
             Some(Ending::Code(code)) => Ok((Exit::Code(code), captured)),
             Some(Ending::NotStarted(cause)) => Err(not_started(cause)),
-            Some(Ending::Signal(_)) | None => Ok((Exit::Killed, captured)),
+            Some(Ending::Killed) | None => Ok((Exit::Killed, captured)),
         }
     }
 }

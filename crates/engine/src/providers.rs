@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use furrow_proxy::Schema;
-use furrow_shared::specs::declarations::is_configuration_file;
 use serde_json::Value;
 
+use crate::directory::{configuration_files_in, json_or_default};
 use crate::process::{Process, Reading, own_binary};
 use crate::{Directory, Engine, Exit, Result};
 
@@ -22,12 +22,6 @@ pub struct Link {
     pub program: PathBuf,
 }
 
-pub(crate) fn configuration_files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let named = entries.filter(|entry| is_configuration_file(&entry.file_name().to_string_lossy()));
-    named.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
-}
-
 impl Directory {
     /// It is in the snapshot, so an apply sees just the schema that its plan saw.
     fn cut_schema(&self, index: usize) -> PathBuf {
@@ -37,18 +31,15 @@ impl Directory {
     /// The root and each module, wherever `init` found it, by its path of calls.
     pub fn modules(&self) -> BTreeMap<String, PathBuf> {
         let root = self.configuration();
-        let record = std::fs::read(root.join(".terraform/modules/modules.json")).unwrap_or_default();
-        let record: Value = serde_json::from_slice(&record).unwrap_or_default();
+        let record: Value = json_or_default(&root.join(".terraform/modules/modules.json"));
         let modules = record["Modules"].as_array().into_iter().flatten();
         let modules = modules.filter_map(|module| Some((module["Key"].as_str()?, module["Dir"].as_str()?)));
         modules.chain([("", ".")]).map(|(key, folder)| (key.to_owned(), root.join(folder))).collect()
     }
 
     pub fn configuration_files(&self) -> Vec<PathBuf> {
-        BTreeSet::from_iter(self.modules().into_values())
-            .iter()
-            .flat_map(|folder| configuration_files_in(folder))
-            .collect()
+        let folders = BTreeSet::from_iter(self.modules().into_values());
+        folders.iter().flat_map(|folder| configuration_files_in(folder)).collect()
     }
 
     pub fn configuration_texts(&self) -> Result<Vec<Vec<u8>>> {

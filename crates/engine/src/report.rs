@@ -13,7 +13,7 @@ const KEPT_DIAGNOSTICS: usize = 50;
 const KEPT_TEXT_BYTES: usize = 1 << 16;
 
 /// Its text is not masked.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Report {
     pub exit: Exit,
     pub errors: Vec<Problem>,
@@ -34,25 +34,22 @@ pub struct Report {
 
 #[derive(Default)]
 pub(crate) struct Heard {
-    errors: Vec<Problem>,
+    /// As far as it is known before the command ends.
+    pub report: Report,
     failed_checks: Vec<String>,
     warnings: Vec<String>,
     warning_count: usize,
-    pub untold: Vec<Line>,
     stderr: String,
     /// Some errors come as text on stdout, even under `-json`.
     plain_error: String,
-    touched_resources: bool,
     has_change: bool,
     has_summary: bool,
-    unfinished_creations: BTreeSet<String>,
-    dumped_state: Option<String>,
 }
 
 impl Heard {
     pub fn note(&mut self, pipe: Pipe, line: &Line, sign: Option<Sign>) {
         // A data source is read with the same events.
-        self.touched_resources |=
+        self.report.touched_resources |=
             line.kind == LineKind::ApplyStart && line.resource.as_ref().is_none_or(|subject| subject.action != "read");
         let is_plain_error =
             line.kind == LineKind::Info && (line.message.starts_with("Error") || !self.plain_error.is_empty());
@@ -70,18 +67,15 @@ impl Heard {
             Some(Sign::Problem(problem)) => self.keep(problem),
             Some(Sign::Change) => self.has_change = true,
             Some(Sign::Summary) => self.has_summary = true,
-            Some(Sign::Dump(state)) => self.dumped_state = Some(state),
+            Some(Sign::Dump(state)) => self.report.dumped_state = Some(state),
             // Its provider has answered, so the state has it.
-            Some(Sign::Provisioning(address)) => _ = self.unfinished_creations.remove(&address),
+            Some(Sign::Provisioning(address)) => _ = self.report.unfinished_creations.remove(&address),
             None => {}
         }
+        let creations = &mut self.report.unfinished_creations;
         match line.resource.as_ref().filter(|subject| subject.action == "create" && !is_built_in(&subject.r#type)) {
-            Some(subject) if line.kind == LineKind::ApplyStart => {
-                self.unfinished_creations.insert(subject.address.clone());
-            }
-            Some(subject) if line.kind == LineKind::ApplyComplete => {
-                self.unfinished_creations.remove(&subject.address);
-            }
+            Some(subject) if line.kind == LineKind::ApplyStart => _ = creations.insert(subject.address.clone()),
+            Some(subject) if line.kind == LineKind::ApplyComplete => _ = creations.remove(&subject.address),
             _ => {}
         }
     }
@@ -89,35 +83,28 @@ impl Heard {
     /// However many errors come first, the caller must learn that the state may be incomplete.
     fn keep(&mut self, problem: Problem) {
         let is_loss = |problem: &Problem| problem.is_unanswered_call() || problem.is_unsaved_state();
-        if self.errors.len() < KEPT_DIAGNOSTICS || (is_loss(&problem) && !self.errors.iter().any(is_loss)) {
-            self.errors.push(problem);
+        let errors = &mut self.report.errors;
+        if errors.len() < KEPT_DIAGNOSTICS || (is_loss(&problem) && !errors.iter().any(is_loss)) {
+            errors.push(problem);
         }
     }
 
     /// An engine that reports an error has failed, whatever status a wrapper around it gives.
     pub fn conclude(mut self, mut exit: Exit, stdout: Vec<u8>, is_engine: bool) -> Report {
-        let has_error = !self.errors.is_empty() || self.stderr.lines().any(|line| line.starts_with("Error: "));
+        let errors = &mut self.report.errors;
+        let has_error = !errors.is_empty() || self.stderr.lines().any(|line| line.starts_with("Error: "));
         if is_engine && has_error && exit == Exit::Code(0) {
             exit = Exit::Code(1);
         }
-        if self.errors.is_empty() {
+        if errors.is_empty() {
             let text = [self.stderr.trim(), self.plain_error.trim()].into_iter().find(|text| !text.is_empty());
-            self.errors.extend(text.map(Problem::of_text));
+            errors.extend(text.map(Problem::of_text));
         }
         let mut warnings = [self.failed_checks, self.warnings].concat();
         let left_out = self.warning_count - warnings.len();
         warnings.extend((left_out > 0).then(|| format!("Warning: {left_out} more warnings are in the log")));
-        Report {
-            is_surely_empty: exit == Exit::Code(0) && self.has_summary && !self.has_change,
-            exit,
-            errors: self.errors,
-            warnings,
-            stdout,
-            touched_resources: self.touched_resources,
-            unfinished_creations: self.unfinished_creations,
-            dumped_state: self.dumped_state,
-            untold: self.untold,
-        }
+        let is_surely_empty = exit == Exit::Code(0) && self.has_summary && !self.has_change;
+        Report { exit, warnings, stdout, is_surely_empty, ..self.report }
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use furrow_shared::digest::sha256_of_reader;
 
+use crate::directory::open_zip;
 use crate::{Directory, Result};
 
 /// The engine's own, from the configuration directory.
@@ -70,7 +71,7 @@ impl Directory {
 
     /// The digest of what a release's zip has at each of `paths`.
     pub fn digests_in_release(&self, zip: &Path, paths: &[&str]) -> Result<Vec<Option<String>>> {
-        let mut zip = zip::ZipArchive::new(std::io::BufReader::new(fs_err::File::open(zip)?))?;
+        let mut zip = open_zip(zip)?;
         let digest = |given: &&str| {
             let path = self.resolve(given)?;
             let name = path.strip_prefix(self.path().join(&self.top)).ok()?.to_str()?;
@@ -81,10 +82,8 @@ impl Directory {
 
     fn name_of(&self, path: &Path) -> Option<String> {
         let configuration = self.configuration();
-        let (ups, rest) = configuration
-            .ancestors()
-            .enumerate()
-            .find_map(|(ups, above)| Some((ups, path.strip_prefix(above).ok()?)))?;
+        let mut ancestors = configuration.ancestors().enumerate();
+        let (ups, rest) = ancestors.find_map(|(ups, above)| Some((ups, path.strip_prefix(above).ok()?)))?;
         Some("../".repeat(ups) + &rest.to_string_lossy())
     }
 }

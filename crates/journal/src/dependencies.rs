@@ -36,10 +36,8 @@ impl Modules {
             let mut next = Vec::from_iter(references.flat_map(|names| self.targets(&key.0, names)));
             // All in a module waits for what its call does.
             if let Some((call, caller)) = key.0.split_last() {
-                next.extend(
-                    ["count", "for_each", "depends_on"]
-                        .map(|argument| (caller.to_vec(), format!("module.{call}.{argument}"))),
-                );
+                let arguments = ["count", "for_each", "depends_on"];
+                next.extend(arguments.map(|argument| (caller.to_vec(), format!("module.{call}.{argument}"))));
             }
             pending.extend(next.into_iter().filter(|key| seen.insert(key.clone())));
         }

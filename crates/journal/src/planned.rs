@@ -59,10 +59,12 @@ pub(crate) enum Verb {
 
 impl Verb {
     pub fn named(word: &str) -> Option<Self> {
-        [("create", Self::Create), ("update", Self::Update), ("delete", Self::Delete)]
-            .into_iter()
-            .find(|(name, _)| *name == word)
-            .map(|(_, verb)| verb)
+        match word {
+            "create" => Some(Self::Create),
+            "update" => Some(Self::Update),
+            "delete" => Some(Self::Delete),
+            _ => None,
+        }
     }
 }
 
@@ -127,16 +129,10 @@ impl Planned {
 impl Change {
     /// The names of the module calls that lead to it, without their keys.
     pub fn module_path(&self) -> Vec<String> {
-        let (mut plain, mut is_key, mut is_quoted, mut is_escaped) = (String::new(), false, false, false);
-        for character in self.module_address.chars() {
-            is_quoted ^= character == '"' && !is_escaped;
-            is_escaped = character == '\\' && !is_escaped;
-            match character {
-                '[' | ']' if !is_quoted => is_key = character == '[',
-                _ if !is_key => plain.push(character),
-                _ => {}
-            }
-        }
-        plain.split('.').skip(1).step_by(2).map(str::to_owned).collect()
+        // Every second part is an instance's key, once the quotes inside those are out of the way.
+        let address = self.module_address.replace("\\\\", "").replace("\\\"", "");
+        let outside: String = address.split('"').step_by(2).collect();
+        let calls = outside.split('.').skip(1).step_by(2);
+        calls.map(|call| call.split_once('[').map_or(call, |(name, _)| name).to_owned()).collect()
     }
 }

@@ -135,8 +135,11 @@ impl Repair {
                     {
                         entry.insert("create_before_destroy".into(), true.into());
                     }
-                    let is_unfinished =
-                        calls.ends.get(&step).copied().unwrap_or(declared.is_some_and(|found| found.is_provisioned));
+                    // The engine also reports a failure when the proxy died with a good answer in its hands.
+                    let is_provisioned = declared.map(|found| found.is_provisioned);
+                    let is_unfinished = calls.ends.get(&step).map_or(is_provisioned == Some(true), |has_failed| {
+                        *has_failed && is_provisioned != Some(false)
+                    });
                     if verb == Verb::Create && (answer.has_error || is_unfinished) {
                         entry.insert("status".into(), "tainted".into());
                     }
@@ -183,10 +186,10 @@ impl Slot {
         if let Some(mut old) = self.objects.extract_if(.., |object| deposed(object).is_none()).last() {
             // OpenTofu names the provider here when it has several instances.
             entry.extend(old.get("provider").map(|provider| ("provider".into(), provider.clone())));
-            self.objects.extend(displaced.map(|key| {
+            if let Some(key) = displaced {
                 old.insert("deposed".into(), key.into());
-                old
-            }));
+                self.objects.push(old);
+            }
         }
         self.objects.insert(0, entry);
     }
@@ -195,10 +198,8 @@ impl Slot {
 fn entry_of(object: &Object, change: &Change, has_schema_marks: bool) -> Entry {
     let mut entry = object.entry.clone();
     entry.extend(change.index.clone().map(|key| ("index_key".into(), key)));
-    entry.insert(
-        "sensitive_attributes".into(),
-        marks::of(&change.change.after_sensitive, &object.shape, has_schema_marks),
-    );
+    let marks = marks::of(&change.change.after_sensitive, &object.shape, has_schema_marks);
+    entry.insert("sensitive_attributes".into(), marks);
     entry
 }
 

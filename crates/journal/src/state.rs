@@ -21,6 +21,7 @@ pub(crate) struct State {
 }
 
 /// The managed resources of a state, apart from it. A block's objects are listed by their key, as JSON.
+#[derive(Default)]
 pub(crate) struct Blocks {
     managed: BTreeMap<Resource, (Entry, BTreeMap<String, Vec<Entry>>)>,
     others: Vec<Value>,
@@ -49,7 +50,7 @@ impl State {
     }
 
     pub fn take_blocks(&mut self) -> Blocks {
-        let mut blocks = Blocks { managed: BTreeMap::new(), others: Vec::new() };
+        let mut blocks = Blocks::default();
         let Some(Value::Array(listed)) = self.rest.remove("resources") else { return blocks };
         for block in listed {
             let text = |name: &str| block[name].as_str().unwrap_or_default().to_owned();
@@ -59,9 +60,9 @@ impl State {
                     let mut objects = BTreeMap::<_, Vec<_>>::new();
                     let entries: Vec<Entry> =
                         head.remove("instances").and_then(|list| serde_json::from_value(list).ok()).unwrap_or_default();
-                    entries
-                        .into_iter()
-                        .for_each(|entry| objects.entry(key_of(entry.get("index_key"))).or_default().push(entry));
+                    for entry in entries {
+                        objects.entry(key_of(entry.get("index_key"))).or_default().push(entry);
+                    }
                     blocks.managed.insert(resource, (head, objects));
                 }
                 other => blocks.others.push(other),
@@ -91,13 +92,8 @@ impl Blocks {
     pub fn set(&mut self, resource: &Resource, provider: &str, key: &str, entries: Vec<Entry>) {
         let new = || {
             let (module, kind, name) = resource.clone();
-            let fields = [
-                ("module", module),
-                ("mode", "managed".into()),
-                ("type", kind),
-                ("name", name),
-                ("provider", provider.into()),
-            ];
+            let (mode, provider) = ("managed".to_owned(), provider.to_owned());
+            let fields = [("module", module), ("mode", mode), ("type", kind), ("name", name), ("provider", provider)];
             let fields = fields.into_iter().filter(|(_, text)| !text.is_empty());
             (fields.map(|(field, text)| (field.to_owned(), text.into())).collect(), BTreeMap::new())
         };

@@ -144,6 +144,16 @@ fn only_a_failed_or_half_provisioned_create_is_tainted() {
 }
 
 #[test]
+fn a_good_answer_that_never_reached_the_engine_taints_nothing() {
+    let source = "resource t a {}\nresource t b {\n provisioner local-exec {}\n}\n";
+    let changes = ["a", "b"].map(|name| change(name, None, &["create"], json!({})));
+    let mut records = Vec::from_iter((0..2).flat_map(|step| finished(step, made("i"))));
+    records.extend((0..2).map(|step| Record::End { step, has_failed: true }));
+    let repaired = repair(&state(0, &[]), &changes, source, &records).onto(None).unwrap().unwrap();
+    assert_eq!(objects(&repaired), ["t.a=i", "t.b=i!"]);
+}
+
+#[test]
 fn dependencies_lead_through_locals_variables_and_outputs() {
     let mut modules = Modules::default();
     let root = "resource t a {}\nresource t gate {}\nresource t idle {}\nlocals { id = t.a[0].id }\n\

@@ -11,9 +11,8 @@ use crate::object::Object;
 use crate::output::{File, Format, Resource};
 use crate::provider::Provider;
 use crate::schema::MANIFEST;
-use crate::summary::{Failed, Imported, Summary};
 use crate::verdict::{Change, alters_text, judge, rolls_out};
-use crate::{Event, ImportError, Result};
+use crate::{Event, Failed, ImportError, Imported, Result, Summary};
 
 /// The engine's time and memory grow faster than its plan does, so large imports are planned in parts.
 const OBJECTS_PER_PLAN: usize = 500;
@@ -33,7 +32,7 @@ struct Candidate<'a> {
 }
 
 /// Nothing for a candidate that the plan did not get to.
-type Verdict = Option<std::result::Result<(), Misfit>>;
+type Verdict = Option<Result<(), Misfit>>;
 
 impl Candidate<'_> {
     fn manifest_kind(&self) -> Option<&str> {
@@ -113,16 +112,15 @@ impl<'a> Adoption<'a> {
     }
 
     async fn try_out(&mut self, batch: &[Candidate<'_>]) -> Result<Vec<Verdict>> {
-        let files = Vec::from_iter(batch.iter().enumerate().map(|(index, each)| self.file(index, each)));
+        // One for each object, so that the file in an error tells whose it is.
+        let file = |(index, each): (usize, &Candidate)| {
+            self.format.file(format!("object-{index}").as_ref(), &each.resource.blocks())
+        };
+        let files = Vec::from_iter(batch.iter().enumerate().map(file));
         match self.provider.plan(&files).await? {
             Ok(changes) => Ok(batch.iter().map(|each| Some(self.accept(each, &changes))).collect()),
             Err(objections) => blame(batch, &files, &objections),
         }
-    }
-
-    /// One for each object, so that the file in an error tells whose it is.
-    fn file(&self, index: usize, candidate: &Candidate) -> File {
-        self.format.file(format!("object-{index}").as_ref(), &candidate.resource.blocks())
     }
 
     fn second_choice(&mut self, object: &Object, misfit: Misfit) -> Option<Draft> {
@@ -138,7 +136,7 @@ impl<'a> Adoption<'a> {
         self.summary.failed.push(Failed { resource: object.kind.name.clone(), id: object.id(), cause });
     }
 
-    fn accept(&mut self, candidate: &Candidate, changes: &BTreeMap<String, Change>) -> std::result::Result<(), Misfit> {
+    fn accept(&mut self, candidate: &Candidate, changes: &BTreeMap<String, Change>) -> Result<(), Misfit> {
         let (object, draft, address) = (candidate.object, &candidate.resource.draft, candidate.resource.address());
         let change = changes.get(&address).ok_or("did not plan it")?;
         let update = judge(object, draft, change)?;

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use crate::discovery::Served;
 use crate::schema::{MANIFEST, Schema};
 use crate::{ImportError, Result};
 
@@ -118,10 +117,8 @@ impl Catalog {
             (None, []) if self.unavailable.is_empty() => "--list shows what can be imported".to_owned(),
             (None, []) => format!("it may belong to {}, which did not answer", self.unavailable.join(" or ")),
             (None, several) => {
-                format!(
-                    "choose between {}",
-                    Vec::from_iter(several.iter().map(|kind| kind.name.as_str())).join(" and ")
-                )
+                let names = Vec::from_iter(several.iter().map(|kind| kind.name.as_str()));
+                format!("choose between {}", names.join(" and "))
             }
         };
         Err(ImportError::Unsupported { name: name.to_owned(), advice })
@@ -139,4 +136,11 @@ fn snake_case(kind: &str) -> String {
     let spelled =
         kind.char_indices().flat_map(|(at, letter)| starts_word(at).then_some('_').into_iter().chain([letter]));
     spelled.collect::<String>().to_lowercase()
+}
+
+pub(crate) struct Served {
+    /// Each in its preferred version, with no resource type chosen yet.
+    pub kinds: Vec<Kind>,
+    /// Group versions that did not answer, each with its cause.
+    pub unavailable: Vec<(String, String)>,
 }

@@ -103,11 +103,8 @@ fn credentials(error: &AuthError) -> ImportError {
     ImportError::Credentials(match error {
         // The library's own text holds the plugin's environment and output.
         AuthError::AuthExecRun { out, .. } => {
-            format!(
-                "the kubeconfig's `exec` plugin ended with {}. {}",
-                out.status,
-                String::from_utf8_lossy(&out.stderr).trim()
-            )
+            let stderr = String::from_utf8_lossy(&out.stderr);
+            format!("the kubeconfig's `exec` plugin ended with {}. {}", out.status, stderr.trim())
         }
         AuthError::AuthExecParse(_) => {
             "the kubeconfig's `exec` plugin printed something other than an ExecCredential; run it by hand to see"

@@ -1,6 +1,6 @@
 //! Settles on one cluster and one user, as kubectl would, for furrow's own client and the provider alike.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use kube::config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError};
 use serde_json::{Value, json};
@@ -117,14 +117,13 @@ fn kubeconfig_files(overrides: &Overrides) -> Result<Vec<PathBuf>> {
 }
 
 fn merge(earlier: Kubeconfig, file: &PathBuf) -> Result<Kubeconfig> {
-    let mut later = Kubeconfig::read_from(file).map_err(|error| unloadable(file, &error))?;
+    let unloadable = |error: KubeconfigError| {
+        // After its first line the parser quotes the file, credentials and all.
+        let cause = root_cause(&error).lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
+        ImportError::Unloadable { file: file.clone(), cause }
+    };
+    let mut later = Kubeconfig::read_from(file).map_err(unloadable)?;
     // kubectl writes an empty name when no context is current.
     later.current_context.take_if(|name| name.is_empty());
-    earlier.merge(later).map_err(|error| unloadable(file, &error))
-}
-
-fn unloadable(file: &Path, error: &KubeconfigError) -> ImportError {
-    // After its first line the parser quotes the file, credentials and all.
-    let cause = root_cause(error).lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-    ImportError::Unloadable { file: file.to_owned(), cause }
+    earlier.merge(later).map_err(unloadable)
 }

@@ -6,19 +6,13 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
+use crate::catalog::Served;
 use crate::cluster::{CONCURRENT_REQUESTS, Cluster, api_path};
 use crate::object::{items, text};
 use crate::{ImportError, Kind, Result};
 
 /// An extension's server may hang. kubectl waits as long.
 const PATIENCE: Duration = Duration::from_secs(32);
-
-pub(crate) struct Served {
-    /// Each in its preferred version, with no resource type chosen yet.
-    pub kinds: Vec<Kind>,
-    /// Group versions that did not answer, each with its cause.
-    pub unavailable: Vec<(String, String)>,
-}
 
 pub(crate) async fn discover(cluster: &Cluster) -> Result<Served> {
     let groups = cluster.get("/apis").await?;

@@ -44,7 +44,11 @@ pub enum ImportError {
     Io(#[from] std::io::Error),
 }
 
-pub type Result<T> = std::result::Result<T, ImportError>;
+pub type Result<T, E = ImportError> = std::result::Result<T, E>;
+
+pub(crate) fn invalid(flag: &'static str, cause: impl Into<String>) -> ImportError {
+    ImportError::Override { flag, cause: cause.into() }
+}
 
 /// The innermost cause, which is the one that means something to a person.
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

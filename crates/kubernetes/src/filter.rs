@@ -11,7 +11,6 @@ use crate::{ImportError, Result};
 
 const FORMS: &str = "write TYPE=ID:ID, or [Type=TYPE;]Name=FIELD.PATH[;Value=V:V]";
 
-#[derive(Debug, PartialEq)]
 pub(crate) struct Filter {
     text: String,
     /// Other kinds pass.

@@ -101,9 +101,8 @@ impl<'a> Setting<'a> {
             summary.warnings.push(format!("{} is not from this import, and will be planned with it", other.display()));
         }
         if summary.imported.iter().any(|each| each.resource == "secrets") {
-            summary
-                .warnings
-                .push("the files hold the values of Secrets in clear; keep them out of version control".into());
+            let warning = "the files hold the values of Secrets in clear; keep them out of version control";
+            summary.warnings.push(warning.into());
         }
         let unrecorded = self.overrides.unrecorded().join(", ");
         if !unrecorded.is_empty() && !files.is_empty() {

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::catalog::Catalog;
 use crate::cluster::Cluster;
-use crate::draft::pod_spec_pointer;
-use crate::object::{Object, text};
+use crate::object::{Object, pod_spec_pointer, text};
 use crate::{ImportError, Result};
 
 #[derive(Default)]

@@ -50,8 +50,11 @@ pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> 
     value.as_object().into_iter().flatten()
 }
 
-/// Takes out what a JSON pointer leads to, if anything.
-pub(crate) fn remove(json: &mut Value, pointer: &str) -> Option<Value> {
-    let (parent, key) = pointer.rsplit_once('/')?;
-    json.pointer_mut(parent)?.as_object_mut()?.remove(key)
+pub(crate) fn pod_spec_pointer(kind: &str) -> Option<&'static str> {
+    match kind {
+        "Pod" => Some("/spec"),
+        "DaemonSet" | "Deployment" | "Job" | "ReplicationController" | "StatefulSet" => Some("/spec/template/spec"),
+        "CronJob" => Some("/spec/jobTemplate/spec/template/spec"),
+        _ => None,
+    }
 }

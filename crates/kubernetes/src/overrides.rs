@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use kube::config::{AuthInfo, Cluster};
 
-use crate::{ImportError, Result};
+use crate::Result;
+use crate::error::invalid;
 
 #[derive(Default)]
 pub struct Overrides {
@@ -117,10 +118,6 @@ fn readable(flag: &'static str, file: &Option<String>) -> Result<Option<String>>
         return Err(invalid(flag, format!("{file} is not in PEM form")));
     }
     Ok(Some(std::path::absolute(file)?.display().to_string()))
-}
-
-fn invalid(flag: &'static str, cause: impl Into<String>) -> ImportError {
-    ImportError::Override { flag, cause: cause.into() }
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! The real provider, run by the engine in a private folder on the same connection as furrow's own client.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use furrow_engine::{Objection, ProviderSource, Scratch, Trial, environment};
 use serde::Deserialize;
@@ -74,23 +73,22 @@ impl<'a> Provider<'a> {
     }
 
     /// Plans these files alone. Gives the change at each address, or the engine's errors.
-    pub async fn plan(&self, files: &[File]) -> Result<std::result::Result<BTreeMap<String, Change>, Vec<Objection>>> {
+    pub async fn plan(&self, files: &[File]) -> Result<Result<BTreeMap<String, Change>, Vec<Objection>>> {
         let folder = self.trial.folder.path();
         files.iter().try_for_each(|file| fs_err::write(folder.join(&file.path), &file.text))?;
         let outcome = self.trial.plan().await?;
         files.iter().try_for_each(|file| fs_err::remove_file(folder.join(&file.path)))?;
-        Ok(match outcome {
-            Ok(json) => {
-                Ok(parse::<Plan>(&json)?.resource_changes.into_iter().map(|each| (each.address, each.change)).collect())
-            }
-            Err(objections) => Err(objections),
-        })
+        let plan: Plan = match outcome {
+            Ok(json) => parse(&json)?,
+            Err(objections) => return Ok(Err(objections)),
+        };
+        Ok(Ok(plan.resource_changes.into_iter().map(|each| (each.address, each.change)).collect()))
     }
 
     /// Lays HCL out as the engine's `fmt` does, by asking it.
     pub async fn format(&self, files: &mut [File]) -> Result<()> {
         let folder = self.trial.folder.path().join(FORMATTED);
-        let place = |index: usize| folder.join(Path::new(&index.to_string()).with_extension("tf"));
+        let place = |index: usize| folder.join(format!("{index}.tf"));
         fs_err::create_dir_all(&folder)?;
         files.iter().enumerate().try_for_each(|(index, file)| fs_err::write(place(index), &file.text))?;
         self.trial.format(FORMATTED).await?;

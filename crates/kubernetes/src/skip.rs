@@ -34,11 +34,10 @@ impl Reason {
 }
 
 pub(crate) fn reason(object: &Object, include_defaults: bool) -> Option<Reason> {
-    let is_default = is_cluster_default(object);
-    if !object.json["metadata"]["deletionTimestamp"].is_null() {
+    let (metadata, is_default) = (&object.json["metadata"], is_cluster_default(object));
+    if !metadata["deletionTimestamp"].is_null() {
         Some(Reason::Terminating)
-    } else if items(&object.json["metadata"]["ownerReferences"]).len() > 0 || (!is_default && has_hidden_owner(object))
-    {
+    } else if items(&metadata["ownerReferences"]).len() > 0 || (!is_default && has_hidden_owner(object)) {
         Some(Reason::Owned)
     } else {
         (is_default && !include_defaults).then_some(Reason::ClusterDefault)

@@ -6,10 +6,10 @@ use futures::{StreamExt, stream};
 
 use crate::catalog::Catalog;
 use crate::cluster::{CONCURRENT_REQUESTS, Cluster};
+use crate::error::invalid;
 use crate::filter::Filter;
 use crate::object::Object;
-use crate::summary::Skipped;
-use crate::{ImportError, Reason, Result, skip};
+use crate::{ImportError, Reason, Result, Skipped, skip};
 
 pub struct Selection {
     /// Names of kinds, or `*`.
@@ -35,7 +35,7 @@ impl Selection {
         let is_name = |name: &&String| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         if let Some(name) = self.namespaces.iter().find(|name| !is_name(name)) {
             let cause = format!("`{name}` is no namespace's name; those have only a-z, 0-9 and `-`");
-            return Err(ImportError::Override { flag: "namespace", cause });
+            return Err(invalid("namespace", cause));
         }
         self.filters.iter().map(|text| Filter::parse(text)).collect()
     }
@@ -49,9 +49,8 @@ impl Selection {
         let kinds = catalog.select(&self.resources, &self.excluded)?;
         for name in &self.namespaces {
             // Someone who may not read the namespace itself may still read what is in it.
-            if let Err(ImportError::Answered { code: 404, .. }) =
-                cluster.get(&format!("/api/v1/namespaces/{name}")).await
-            {
+            let answer = cluster.get(&format!("/api/v1/namespaces/{name}")).await;
+            if let Err(ImportError::Answered { code: 404, .. }) = answer {
                 return Err(ImportError::NoNamespace(name.clone()));
             }
         }
@@ -64,7 +63,7 @@ impl Selection {
                 Ok(listed) => objects.extend(listed.into_iter().map(|json| Object { kind, json })),
                 Err(ImportError::Answered { code: 403, message, .. }) => forbidden.push(message),
                 Err(ImportError::Answered { code: 400, message, .. }) if self.label_selector.is_some() => {
-                    return Err(ImportError::Override { flag: "selector", cause: message });
+                    return Err(invalid("selector", message));
                 }
                 Err(other) => return Err(other),
             }

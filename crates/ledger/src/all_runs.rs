@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_shared::model::{Run, RunId, Workspace, WorkspaceName};
-use furrow_store::{Expect, Range};
+use furrow_store::Expect;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 
@@ -35,8 +35,8 @@ impl Runs<'_> {
     }
 
     async fn listed_runs(self, after: Option<String>, limit: usize) -> Result<(Vec<Run>, Option<String>)> {
-        let range = Range { partition: layout::ALL_RUNS.into(), after, descending: true, limit };
-        let listed: Vec<(_, RunId)> = self.ledger.read_range(&range).await?;
+        let listed: Vec<(_, RunId)> =
+            self.ledger.read_range(&layout::descending(layout::ALL_RUNS, after, limit)).await?;
         let next = listed.get(limit - 1).map(|(key, _)| key.clone());
         let read = async |(_, id): (String, RunId)| self.ledger.read::<Run>(&layout::run(&id)).await;
         let runs: Vec<_> = stream::iter(listed).map(read).buffered(32).try_collect().await?;
@@ -71,7 +71,7 @@ impl Runs<'_> {
             is_whole &= self.list_earlier(&name).await?;
         }
         if is_whole {
-            self.ledger.store.records.transact(&[put(layout::all_runs_are_listed(), &true, Expect::Anything)?]).await?;
+            self.ledger.write(&[put(layout::all_runs_are_listed(), &true, Expect::Anything)?]).await?;
         }
         Ok(())
     }
@@ -80,8 +80,7 @@ impl Runs<'_> {
     pub async fn list_earlier(self, name: &WorkspaceName) -> Result<bool> {
         while let Some(after) = self.ledger.workspaces().any(name).await?.unlisted_after {
             let start = Some(after.clone()).filter(|after| !after.is_empty());
-            let range =
-                Range { partition: layout::runs(name), after: start, descending: false, limit: RECORDS_PER_CHANGE };
+            let range = layout::ascending(layout::runs(name), start, RECORDS_PER_CHANGE);
             let runs: Vec<(_, Run)> = self.ledger.read_range(&range).await?;
             let writes = runs.iter().map(|(_, run)| put(layout::listed_run(&run.id), &run.id, Expect::Anything));
             let writes = writes.collect::<Result<Vec<_>>>()?;

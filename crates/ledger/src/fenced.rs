@@ -137,7 +137,7 @@ impl FencedPort {
         }
         // The index may still need an earlier state's view.
         ledger.index().update(name).await?;
-        let all = ledger.states().page(name, None, i32::MAX as usize).await?.into_iter().map(|(_, state)| state);
+        let all = ledger.states().page(name, None, layout::NO_LIMIT).await?.into_iter().map(|(_, state)| state);
         let (going, staying): (Vec<_>, Vec<_>) = all.partition(|state| numbers.contains(&state.version));
         let indexed = ledger.workspaces().any(name).await?.indexed_states;
         for state in going {

@@ -1,16 +1,17 @@
-//! Messages from the two queues. A bad one is recorded and acknowledged, so it never comes round again.
+//! Messages from the two queues, and uploads. A bad one is recorded and acknowledged, so it never comes round again.
 
 use furrow_shared::digest::sha256;
 use furrow_shared::model::{
-    Action, Delivery, Job, JobId, JobRecord, JobStatus, Malformed, Message, Order, Phase, Principal, RunId,
-    WorkspaceName,
+    Action, Delivery, Job, JobId, JobRecord, JobStatus, Malformed, Message, Notice, Order, Phase, Principal,
+    ReleaseName, RunId, Upload, WorkspaceName,
 };
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::{Caller, Intent, Verdict};
-use furrow_store::{Expect, Range};
+use furrow_store::Expect;
 
 use crate::layout::{self, put};
 use crate::subjects::Inbox;
+use crate::transaction::Transaction;
 use crate::{Error, Result};
 
 impl Inbox<'_> {
@@ -20,7 +21,7 @@ impl Inbox<'_> {
 
     /// Newest first, each with the key to go on from.
     pub async fn rejections(self, after: Option<String>, limit: usize) -> Result<Vec<(String, JobRecord)>> {
-        self.ledger.read_range(&Range { partition: layout::REJECTIONS.into(), after, descending: true, limit }).await
+        self.ledger.read_range(&layout::descending(layout::REJECTIONS, after, limit)).await
     }
 
     /// Carries out a job, or returns the run that a wake-up is for. An error means that the message should come again.
@@ -40,12 +41,11 @@ impl Inbox<'_> {
     pub async fn receive_dead_letter(self, phase: Phase, delivery: &Delivery) -> Result<()> {
         match Message::parse(&delivery.body, phase) {
             Message::WakeUp(run) => {
-                self.ledger
-                    .change(&run.workspace(), |change| {
-                        change.give_up_on(&run, phase);
-                        Ok(())
-                    })
-                    .await
+                let give_up = |change: &mut Transaction| {
+                    change.give_up_on(&run, phase);
+                    Ok(())
+                };
+                self.ledger.change(&run.workspace(), give_up).await
             }
             // One that was accepted keeps its record. It is not carried out again, which the sweep has no right to do.
             Message::Job(job) => {
@@ -104,13 +104,10 @@ impl Inbox<'_> {
             body_sha256,
             life: 0,
         };
-        let listing = layout::key(
-            layout::REJECTIONS,
-            format!("{:015}-{}", delivery.sent_at.as_millisecond(), delivery.message_id),
-        );
-        let listed = put(listing, &record, Expect::Anything)?;
+        let sort = format!("{:015}-{}", delivery.sent_at.as_millisecond(), delivery.message_id);
+        let listed = put(layout::key(layout::REJECTIONS, sort), &record, Expect::Anything)?;
         let (Some(workspace), Some(id)) = (&record.workspace, &record.id) else {
-            return Ok(self.ledger.store.records.transact(&[listed]).await?);
+            return self.ledger.write(&[listed]).await;
         };
         self.ledger
             .change_for_job(workspace, Some(id), None, |change, earlier| {
@@ -129,4 +126,44 @@ impl Inbox<'_> {
             })
             .await
     }
+}
+
+// What an upload leaves in the ledger: a run, a failed run, or a rejection.
+impl Inbox<'_> {
+    /// The job is named after what it asks for, so that the same content again, by any event, changes nothing.
+    pub async fn submit_upload(
+        self,
+        notice: &Notice,
+        name: &WorkspaceName,
+        release: &ReleaseName,
+        intent: Intent,
+    ) -> Result<RunId> {
+        let subject = serde_json::json!([release, intent.mode, intent.options]).to_string();
+        let intent = Intent { release: Some(release.clone()), ..intent };
+        self.ledger.runs().submit(name, &intent, &uploader(notice, JobId::internal("upload", &subject))).await
+    }
+
+    pub async fn fail_upload(self, notice: &Notice, upload: &Upload, error: &str) -> Result<RunId> {
+        let intent = Intent { release: Some(upload.release.clone()), ..Intent::default() };
+        let caller = uploader(notice, JobId::internal("failed-upload", &notice.identity()));
+        self.ledger.runs().submit_failed(&upload.workspace, &intent, &caller, error).await
+    }
+
+    /// For an upload that belongs to no workspace.
+    pub async fn reject_upload(self, notice: &Notice, why: &str) -> Result<()> {
+        let id = JobId::internal("upload", &notice.identity()).to_string();
+        let delivery = Delivery {
+            message_id: id.clone(),
+            body: String::new(),
+            sender: notice.uploader.clone(),
+            sent_at: notice.at,
+        };
+        let reason = format!("upload {:?}: {why}", notice.key);
+        self.reject(&delivery, Malformed { id: None, workspace: None, reason }, id).await
+    }
+}
+
+fn uploader(notice: &Notice, job: JobId) -> Caller {
+    let order = Order { at: notice.at, key: notice.key.clone() };
+    Caller { who: Principal::named(&notice.uploader), digest: job.to_string(), job, order: Some(order) }
 }

@@ -10,7 +10,7 @@ use furrow_shared::model::{ResourceFilter, WorkspaceName, index_terms};
 use furrow_store::{Expect, Write};
 
 use crate::Result;
-use crate::layout::{self, put};
+use crate::layout::{self, NO_LIMIT, put};
 use crate::subjects::Index;
 use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
 
@@ -19,8 +19,9 @@ impl Index<'_> {
     pub async fn workspaces_with(self, term: &str) -> Result<BTreeSet<WorkspaceName>> {
         // In this order, because a workspace leaves the first list only once it is in the second.
         let unindexed = self.unindexed().await?;
-        let indexed = self.ledger.read_partition(layout::index(term)).await?;
-        Ok(indexed.into_iter().map(|(_, name)| name).chain(unindexed).collect())
+        let range = layout::ascending(layout::index(term), None, NO_LIMIT);
+        let indexed: Vec<WorkspaceName> = self.ledger.read_values(&range).await?;
+        Ok(indexed.into_iter().chain(unindexed).collect())
     }
 
     /// A workspace other than `except` whose state has such an object by its id or ARN, and the address there.
@@ -32,9 +33,8 @@ impl Index<'_> {
     ) -> Result<Option<(WorkspaceName, String)>> {
         let filter =
             ResourceFilter { r#type: Some(r#type.to_owned()), id: Some(id.to_owned()), ..ResourceFilter::default() };
-        for name in
-            self.workspaces_with(&filter.term().unwrap_or_default()).await?.into_iter().filter(|name| name != except)
-        {
+        let candidates = self.workspaces_with(&filter.term().unwrap_or_default()).await?;
+        for name in candidates.into_iter().filter(|name| name != except) {
             let state = self.ledger.workspaces().find(&name).await?.and_then(|workspace| workspace.state);
             let mut resources = self.ledger.views().resources(&name, state.as_ref()).await?.into_iter();
             if let Some(found) = resources.find(|resource| filter.matches(resource)) {
@@ -45,7 +45,7 @@ impl Index<'_> {
     }
 
     pub async fn unindexed(self) -> Result<Vec<WorkspaceName>> {
-        Ok(self.ledger.read_partition(layout::UNINDEXED).await?.into_iter().map(|(_, name)| name).collect())
+        self.ledger.read_values(&layout::ascending(layout::UNINDEXED, None, NO_LIMIT)).await
     }
 
     /// Writes the terms that have changed. It needs no lease, goes on where it was cut off, and stops if the state moves on.

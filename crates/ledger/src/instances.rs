@@ -9,7 +9,7 @@ use furrow_shared::rules::{Caller, Standing};
 use furrow_shared::specs::instance::{Spec, check_tags};
 use furrow_store::Expect;
 
-use crate::layout::{self, put};
+use crate::layout::{self, NO_LIMIT, put};
 use crate::subjects::Instances;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
@@ -19,9 +19,10 @@ impl Instances<'_> {
     pub async fn all(self, workspace: &WorkspaceName) -> Result<Vec<Standing>> {
         // Before the faults, because what was declined leaves the item only once it is among them.
         let fleet = self.ledger.workspaces().any(workspace).await?.instances;
-        let instances = self.ledger.read_partition(layout::instances(workspace)).await?;
-        let mut faults: HashMap<_, _> =
-            self.ledger.read_partition(layout::faults(workspace)).await?.into_iter().collect();
+        let instances =
+            self.ledger.read_range(&layout::ascending(layout::instances(workspace), None, NO_LIMIT)).await?;
+        let faults = self.ledger.read_range(&layout::ascending(layout::faults(workspace), None, NO_LIMIT)).await?;
+        let mut faults: HashMap<String, Fault> = faults.into_iter().collect();
         Ok(instances.into_iter().map(|(id, instance)| Standing::new(instance, faults.remove(&id), &fleet)).collect())
     }
 
@@ -58,11 +59,8 @@ impl Instances<'_> {
                 self.edit(workspace, instance, caller, destroy).await?;
             }
         }
-        self.ledger
-            .inbox()
-            .job(workspace, &caller.job)
-            .await?
-            .ok_or_else(|| Error::Damaged(format!("the record of job `{}` is gone", caller.job)))
+        let job = self.ledger.inbox().job(workspace, &caller.job).await?;
+        job.ok_or_else(|| Error::Damaged(format!("the record of job `{}` is gone", caller.job)))
     }
 
     async fn provision(self, workspace: &WorkspaceName, given: &serde_json::Value, caller: &Caller) -> Result<()> {

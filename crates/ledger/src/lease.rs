@@ -1,12 +1,11 @@
 //! What a worker reads and stores while it holds a workspace's lease. All of it goes through the [`Port`].
 
+mod carried;
 mod concealment;
-mod files;
 mod instances;
 mod journal;
 mod output;
 mod states;
-mod tasks;
 
 use std::sync::{Arc, Mutex};
 

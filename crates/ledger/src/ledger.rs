@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use furrow_shared::Timestamp;
 use furrow_shared::clock::{Clock, Uptime};
 use furrow_shared::digest::DigestKey;
-use furrow_store::{Expect, Key, Objects, Range, Store, StoreError};
+use furrow_store::{Expect, Key, Objects, Range, Store, StoreError, Write};
 use serde::de::DeserializeOwned;
 
 use crate::layout::{self, put};
@@ -32,7 +32,7 @@ impl Ledger {
             if let Some(stored) = self.read(&layout::digest_key()).await? {
                 return Ok(self.digest_key.get_or_init(|| stored).clone());
             }
-            let new = DigestKey([(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat());
+            let new = DigestKey([layout::random_id(), layout::random_id()].concat());
             match self.store.records.transact(&[put(layout::digest_key(), &new, Expect::Absent)?]).await {
                 Ok(()) | Err(StoreError::Conflict) => {}
                 Err(error) => return Err(error.into()),
@@ -75,16 +75,13 @@ impl Ledger {
         records.map(|record| Ok((record.key.sort, layout::decode(&range.partition, record.body.as_bytes())?))).collect()
     }
 
-    pub(crate) async fn read_partition<T: DeserializeOwned>(
-        &self,
-        partition: impl Into<String>,
-    ) -> Result<Vec<(String, T)>> {
-        self.read_range(&Range {
-            partition: partition.into(),
-            after: None,
-            descending: false,
-            limit: i32::MAX as usize,
-        })
-        .await
+    /// Without their sort keys.
+    pub(crate) async fn read_values<T: DeserializeOwned>(&self, range: &Range) -> Result<Vec<T>> {
+        Ok(self.read_range(range).await?.into_iter().map(|(_, value)| value).collect())
+    }
+
+    /// For writes that do not depend on a workspace's item. The others go through [`Self::change`].
+    pub(crate) async fn write(&self, writes: &[Write]) -> Result<()> {
+        Ok(self.store.records.transact(writes).await?)
     }
 }

@@ -1,9 +1,7 @@
 //! All that furrow stores, and each change of it as one transaction. The rules that decide are in `furrow_shared`.
 
 mod all_runs;
-mod claim;
 mod fenced;
-mod host_keys;
 mod inbox;
 mod index;
 mod instances;
@@ -11,8 +9,6 @@ mod jobs;
 pub mod layout;
 mod lease;
 mod ledger;
-mod log;
-mod material;
 mod outbox;
 mod pages;
 mod port;
@@ -29,20 +25,19 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod transaction;
-mod uploads;
 mod views;
 mod workspaces;
 
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_store::StoreError;
 
-pub use crate::claim::Claim;
 pub use crate::jobs::direct_caller;
 pub use crate::lease::HeldLease;
 pub use crate::ledger::Ledger;
 pub use crate::pages::Scan;
 pub use crate::port::{Amendment, Port, RunSecrets};
 pub use crate::recovery::KEPT_STATE;
+pub use crate::runs::Claim;
 pub use crate::sweep::Repaired;
 pub use crate::views::Views;
 

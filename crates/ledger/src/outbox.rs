@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use furrow_shared::model::{Event, Run, Workspace};
 use furrow_shared::rules::Change;
-use furrow_store::{Expect, Key, Range, Write};
+use furrow_store::{Expect, Key, Write};
 
 use crate::layout::{self, put};
 use crate::subjects::Upkeep;
@@ -54,15 +54,14 @@ impl Ledger {
 
     async fn send(&self, batch: &EventBatch) -> Result<()> {
         self.store.events.publish(&batch.events).await?;
-        Ok(self.store.records.transact(&[Write::Delete(batch.key.clone())]).await?)
+        self.write(&[Write::Delete(batch.key.clone())]).await
     }
 }
 
 impl Upkeep<'_> {
     /// Sends what was stored and never got out, oldest first.
     pub async fn send_late_events(self) -> Result<()> {
-        let range =
-            Range { partition: layout::OUTBOX.into(), after: None, descending: false, limit: BATCHES_PER_SWEEP };
+        let range = layout::ascending(layout::OUTBOX, None, BATCHES_PER_SWEEP);
         for (sort, events) in self.ledger.read_range(&range).await? {
             self.ledger.send(&EventBatch { key: layout::key(layout::OUTBOX, sort), events }).await?;
         }

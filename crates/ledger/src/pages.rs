@@ -2,11 +2,14 @@
 
 use std::marker::PhantomData;
 
+use furrow_shared::engine::plan::PlannedChange;
+use furrow_shared::engine::tfstate::Resource;
+use furrow_shared::model::{Run, StateVersion, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_store::Bucket;
 use serde::de::DeserializeOwned;
 
-use crate::layout::LIST_START;
+use crate::layout::{self, LIST_START};
 use crate::{Error, Result, Views};
 
 /// Each read is twice the last, so a page reads little that it does not need, and a search makes few requests.
@@ -71,7 +74,22 @@ impl<'a, T: DeserializeOwned> Scan<'a, T> {
     }
 }
 
-impl Views<'_> {
+impl<'a> Views<'a> {
+    /// All that the plan's text names.
+    pub fn scan_plan(self, run: &Run, offset: usize) -> Option<Scan<'a, PlannedChange>> {
+        run.plan.as_ref().map(|plan| Scan::new(self, layout::changes(&run.id, plan.fence), offset))
+    }
+
+    /// From a byte of the list on. An encrypted state has none.
+    pub fn scan_resources(
+        self,
+        workspace: &WorkspaceName,
+        state: &StateVersion,
+        offset: usize,
+    ) -> Option<Scan<'a, Resource>> {
+        (!state.is_encrypted()).then(|| Scan::new(self, layout::resources(workspace, &state.sha256), offset))
+    }
+
     async fn part_of_view(self, key: &str, start: usize, length: usize) -> Result<Vec<u8>> {
         let start = u32::try_from(start).map_err(|_| bad_cursor())?;
         self.objects.get_range(Bucket::State, key, start.into(), length as u64).await?.ok_or_else(|| self.missing(key))

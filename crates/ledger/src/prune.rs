@@ -36,12 +36,8 @@ impl Upkeep<'_> {
     ) -> Result<Pruned> {
         let workspace = self.ledger.workspaces().get(name).await?;
         let age = Duration::from_secs(age.or(workspace.settings.retention).unwrap_or(DEFAULT_AGE));
-        let pruning = Pruning {
-            ledger: self.ledger,
-            workspace,
-            cutoff: self.ledger.now().checked_sub(age).unwrap_or(Timestamp::MIN),
-            is_dry,
-        };
+        let cutoff = self.ledger.now().checked_sub(age).unwrap_or(Timestamp::MIN);
+        let pruning = Pruning { ledger: self.ledger, workspace, cutoff, is_dry };
         match after.unwrap_or("runs:").split_once(':') {
             Some(("runs", after)) => pruning.runs(after).await,
             Some(("releases", after)) => pruning.releases(after).await,
@@ -68,24 +64,19 @@ fn needs_release(workspace: &Workspace, name: &ReleaseName) -> bool {
     named.any(|release| release.as_ref() == Some(name))
 }
 
+fn page_of(partition: String, after: &str) -> Range {
+    layout::ascending(partition, Some(after.to_owned()).filter(|after| !after.is_empty()), PER_CALL)
+}
+
 impl Pruning<'_> {
     fn may_go(&self, run: &Run) -> bool {
         let Workspace { hold, drift, newest_deploy, life, lease, .. } = &self.workspace;
         let held = hold.iter().flat_map(|hold| hold.settled_by.iter().chain([&hold.run]));
-        let is_named = held.chain(drift.iter().map(|drift| &drift.run)).chain(lease.iter().map(|lease| &lease.run));
+        let mut named = held.chain(drift.iter().map(|drift| &drift.run)).chain(lease.iter().map(|lease| &lease.run));
         run.status.has_ended()
             && run.trail.last().is_some_and(|end| end.at < self.cutoff)
-            && !is_named.into_iter().any(|id| *id == run.id)
+            && !named.any(|id| *id == run.id)
             && !(run.life == *life && newest_deploy.as_ref() == Some(&run.order))
-    }
-
-    fn page(&self, partition: String, after: &str) -> Range {
-        Range {
-            partition,
-            after: Some(after.to_owned()).filter(|after| !after.is_empty()),
-            descending: false,
-            limit: PER_CALL,
-        }
     }
 
     /// Returns the bytes of all below the `folders`, and of the `files`.
@@ -97,9 +88,8 @@ impl Pruning<'_> {
         // By listing, because whoever prunes may not read them.
         for file in files {
             let (folder, before) = (&file[..=file.rfind('/').unwrap_or(0)], &file[..file.len() - 1]);
-            found.extend(
-                objects.sizes(bucket, folder, Some(before), 1).await?.into_iter().filter(|(key, _)| key == file),
-            );
+            let next = objects.sizes(bucket, folder, Some(before), 1).await?;
+            found.extend(next.into_iter().filter(|(key, _)| key == file));
         }
         let bytes = found.iter().map(|(_, bytes)| bytes).sum();
         if !self.is_dry {
@@ -121,13 +111,13 @@ impl Pruning<'_> {
         let bytes = self.free(Bucket::State, &folders, &Vec::from_iter(files.into_iter().flatten())).await?;
         // Last, so that what is left after a crash can still be found.
         if !self.is_dry {
-            self.ledger.store.records.transact(&[layout::run(id), layout::listed_run(id)].map(Write::Delete)).await?;
+            self.ledger.write(&[layout::run(id), layout::listed_run(id)].map(Write::Delete)).await?;
         }
         Ok(bytes)
     }
 
     async fn runs(&self, after: &str) -> Result<Pruned> {
-        let page: Vec<(_, Run)> = self.ledger.read_range(&self.page(layout::runs(&self.workspace.name), after)).await?;
+        let page: Vec<(_, Run)> = self.ledger.read_range(&page_of(layout::runs(&self.workspace.name), after)).await?;
         let next = match page.get(PER_CALL - 1) {
             Some((serial, run)) if run.order.at < self.cutoff => format!("runs:{serial}"),
             _ => "releases:".to_owned(),
@@ -140,14 +130,14 @@ impl Pruning<'_> {
 
     async fn releases(&self, after: &str) -> Result<Pruned> {
         let (ledger, Workspace { name, life, .. }) = (self.ledger, &self.workspace);
-        let page: Vec<(_, Release)> = ledger.read_range(&self.page(layout::releases(name), after)).await?;
+        let page: Vec<(_, Release)> = ledger.read_range(&page_of(layout::releases(name), after)).await?;
         let mut pruned =
             Pruned { next: page.get(PER_CALL - 1).map(|(name, _)| format!("releases:{name}")), ..Pruned::default() };
         let mut old = Vec::from_iter(page.into_iter().map(|(_, release)| release));
         old.retain(|release| {
             release.claimed_at.is_none_or(|at| at < self.cutoff) && !needs_release(&self.workspace, &release.name)
         });
-        let runs = if old.is_empty() { Vec::new() } else { ledger.runs().of(name, None, i32::MAX as usize).await? };
+        let runs = if old.is_empty() { Vec::new() } else { ledger.runs().of(name, None, layout::NO_LIMIT).await? };
         let named = BTreeSet::from_iter(
             runs.into_iter().filter(|run| run.life == *life && !self.may_go(run)).flat_map(|run| run.release),
         );
@@ -158,7 +148,7 @@ impl Pruning<'_> {
                 pruned.bytes += self.free(Bucket::State, &[], &sealed).await?;
                 pruned.releases += 1;
                 if !self.is_dry {
-                    ledger.store.records.transact(&[Write::Delete(layout::release(name, &release.name))]).await?;
+                    ledger.write(&[Write::Delete(layout::release(name, &release.name))]).await?;
                 }
             }
         }

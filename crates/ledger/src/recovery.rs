@@ -5,7 +5,6 @@
 use std::collections::BTreeSet;
 
 use furrow_shared::model::{Hold, InFlight, Progress, Run, RunId, StateVersion, Status, Unrecorded, find_unrecorded};
-use furrow_store::Bucket;
 
 use crate::subjects::Runs;
 use crate::{Result, Views, layout};
@@ -49,7 +48,7 @@ impl Views<'_> {
     }
 
     async fn has_errored_state(self, run: &RunId) -> Result<bool> {
-        Ok(self.objects.size(Bucket::State, &layout::errored_mark(run)).await?.is_some())
+        self.exists(&layout::errored_mark(run)).await
     }
 
     /// The run's planned creations that `after` does not show. `before` is the state that its plan read.
@@ -67,9 +66,8 @@ impl Views<'_> {
         if let Some(in_flight) = self.optional::<InFlight>(&layout::in_flight(&run.id)).await? {
             found = in_flight.narrow(&planned, found);
         }
-        let is_behind = run.journal_is_behind
-            || (run.marks_its_log
-                && self.objects.size(Bucket::State, &layout::current_log_mark(&run.id)).await?.is_none());
+        let is_behind =
+            run.journal_is_behind || (run.marks_its_log && !self.exists(&layout::current_log_mark(&run.id)).await?);
         for object in found.iter_mut().filter(|object| is_behind && object.progress == Progress::NotSeen) {
             object.progress = Progress::Begun;
         }

@@ -50,10 +50,8 @@ impl Releases<'_> {
                 record.as_ref().map(|record| layout::decode::<Release>(name.as_str(), record.body.as_bytes()));
             match existing.transpose()? {
                 Some(Release { pruning_since: Some(since), .. }) if self.ledger.now() < since + PRUNING_TIME => {
-                    return Err(Refusal::conflict(format!(
-                        "release `{name}` is being pruned; send it again in a moment"
-                    ))
-                    .into());
+                    let message = format!("release `{name}` is being pruned; send it again in a moment");
+                    return Err(Refusal::conflict(message).into());
                 }
                 Some(existing @ Release { pruning_since: None, .. }) if existing.life >= found.life => break existing,
                 _ => {}
@@ -103,7 +101,7 @@ impl Releases<'_> {
 
         let published = Release { published: true, ..release.clone() };
         let write = put(layout::release(&release.workspace, &release.name), &published, Expect::Anything)?;
-        Ok(self.ledger.store.records.transact(&[write]).await?)
+        self.ledger.write(&[write]).await
     }
 
     /// Writes a failed render's result, unless a good render has the name.

@@ -1,14 +1,26 @@
-//! Reading, submitting and deciding runs.
+//! Reading, submitting, deciding and claiming runs.
+
+use std::sync::Arc;
 
 use furrow_shared::model::{Contents, Edit, Folder, Mode, ReleaseName, Run, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::rules::{Caller, Intent, Verdict};
-use furrow_store::Range;
+use furrow_shared::rules::{Caller, Claimant, Granted, Intent, Verdict};
 
+use crate::fenced::FencedPort;
 use crate::releases::usable;
 use crate::subjects::Runs;
 use crate::transaction::Transaction;
-use crate::{Result, layout};
+use crate::{HeldLease, Result, layout};
+
+pub enum Claim {
+    /// The run needs no worker now. Whoever frees the workspace wakes one.
+    Nothing,
+    /// The workspace is reserved for a build that is started with this token.
+    HandOver {
+        token: String,
+    },
+    Held(Box<HeldLease>),
+}
 
 impl Runs<'_> {
     pub async fn get(self, id: &RunId) -> Result<Run> {
@@ -18,8 +30,7 @@ impl Runs<'_> {
 
     /// Newest first, going on after a run's serial.
     pub async fn of(self, workspace: &WorkspaceName, after: Option<String>, limit: usize) -> Result<Vec<Run>> {
-        let range = Range { partition: layout::runs(workspace), after, descending: true, limit };
-        Ok(self.ledger.read_range(&range).await?.into_iter().map(|(_, run)| run).collect())
+        self.ledger.read_values(&layout::descending(layout::runs(workspace), after, limit)).await
     }
 
     pub async fn submit(self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller) -> Result<RunId> {
@@ -43,15 +54,14 @@ impl Runs<'_> {
         decide: impl Fn(&mut Transaction, &Contents) -> std::result::Result<RunId, Refusal>,
     ) -> Result<RunId> {
         let key = intent.release.as_ref().map(|name| layout::release(workspace, name));
-        self.ledger
-            .once_reading(workspace, caller, key.as_ref(), |change| {
-                let contents = match &intent.release {
-                    Some(name) => usable(change.related()?, &change.workspace, name)?.contents,
-                    None => Contents::default(),
-                };
-                Ok(decide(change, &contents)?)
-            })
-            .await
+        let with_contents = |change: &mut Transaction| {
+            let contents = match &intent.release {
+                Some(name) => usable(change.related()?, &change.workspace, name)?.contents,
+                None => Contents::default(),
+            };
+            Ok(decide(change, &contents)?)
+        };
+        self.ledger.once_reading(workspace, caller, key.as_ref(), with_contents).await
     }
 
     pub async fn submit_failed(
@@ -61,12 +71,11 @@ impl Runs<'_> {
         caller: &Caller,
         error: &str,
     ) -> Result<RunId> {
-        self.ledger
-            .once_reading(workspace, caller, None, |change| {
-                change.create_if_new()?;
-                Ok(change.submit_failed(intent, caller, error)?)
-            })
-            .await
+        let submit = |change: &mut Transaction| {
+            change.create_if_new()?;
+            Ok(change.submit_failed(intent, caller, error)?)
+        };
+        self.ledger.once_reading(workspace, caller, None, submit).await
     }
 
     /// Returns the run that goes on: another one, when a run that found no changes is approved.
@@ -95,7 +104,7 @@ impl Runs<'_> {
         caller: &Caller,
     ) -> Result<RunId> {
         // A name of its own, so that no other request with this id can put another edit in its place.
-        let name = uuid::Uuid::new_v4().simple().to_string();
+        let name = layout::random_id();
         self.ledger.views().write(&layout::edit(workspace, &name), edit).await?;
         let creates_workspace = matches!(edit, Edit::Push { .. }) || release.is_some();
         let intent = Intent { mode: Mode::State, release, folder, edit: Some(name), ..Intent::default() };
@@ -107,5 +116,29 @@ impl Runs<'_> {
             change.submit(&intent, caller, &Contents::default())
         })
         .await
+    }
+
+    /// Takes the workspace's lease for the run.
+    pub async fn claim(self, id: &RunId, claimant: &Claimant) -> Result<Claim> {
+        let key = self.ledger.digest_key().await?;
+        let token = layout::random_id();
+        Ok(match self.ledger.change(&id.workspace(), |change| Ok(change.claim(id, claimant, &token)?)).await? {
+            Granted::Nothing => Claim::Nothing,
+            Granted::HandOver => Claim::HandOver { token },
+            Granted::Lease(granted) => {
+                let (workspace, run) = *granted;
+                let (ledger, fence, lease_time) = (self.ledger.clone(), workspace.fence, claimant.lease_time);
+                let port = FencedPort { ledger, name: workspace.name.clone(), run: run.id.clone(), fence, lease_time };
+                Claim::Held(Box::new(HeldLease::new(Arc::new(port), workspace, run, self.ledger.clock(), key)))
+            }
+        })
+    }
+
+    pub async fn refuse_handover(self, id: &RunId, token: &str, why: &str) -> Result<()> {
+        let refuse = |change: &mut Transaction| {
+            change.refuse_handover(token, why);
+            Ok(())
+        };
+        self.ledger.change(&id.workspace(), refuse).await
     }
 }

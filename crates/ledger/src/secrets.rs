@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use furrow_shared::model::{Secret, SecretKind, WorkspaceName, check_secret_value};
+use furrow_shared::Timestamp;
+use furrow_shared::model::{Made, Secret, SecretKind, Vault, WorkspaceName, check_secret_value};
 use furrow_shared::refusal::Refusal;
 use furrow_store::{Expect, Write};
 use futures::future::try_join_all;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::layout::{self, put};
+use crate::layout::{self, NO_LIMIT, put};
 use crate::subjects::Secrets;
 use crate::{Error, Result, RunSecrets};
 
@@ -30,7 +31,7 @@ impl Secrets<'_> {
         }
         let secret =
             Secret { workspace: workspace.cloned(), kind, name, set_at: self.ledger.now(), set_by: by.to_owned() };
-        self.ledger.store.records.transact(&[self.store_value(&secret, &value).await?]).await?;
+        self.ledger.write(&[self.store_value(&secret, &value).await?]).await?;
         Ok(secret)
     }
 
@@ -41,7 +42,7 @@ impl Secrets<'_> {
         put(layout::secret(secret), secret, Expect::Anything)
     }
 
-    pub(crate) async fn value<T: DeserializeOwned>(self, secret: &Secret) -> Result<T> {
+    async fn value<T: DeserializeOwned>(self, secret: &Secret) -> Result<T> {
         let damaged =
             || Error::Damaged(format!("the value of the secret `{}` is gone; set it again, or delete it", secret.name));
         let stored = self.ledger.store.secrets.get(&layout::secret_value(secret)).await?.ok_or_else(damaged)?;
@@ -82,12 +83,13 @@ impl Secrets<'_> {
     }
 
     /// The value goes first, so that a deletion that stops halfway is still listed and can be repeated.
-    pub(crate) async fn erase(self, secret: &Secret) -> Result<()> {
+    async fn erase(self, secret: &Secret) -> Result<()> {
         self.ledger.store.secrets.delete(&layout::secret_value(secret)).await?;
-        let keys = [layout::secret(secret)]
-            .into_iter()
-            .chain((secret.kind == SecretKind::GitHost).then(|| layout::host_key(secret)));
-        Ok(self.ledger.store.records.transact(&Vec::from_iter(keys.map(Write::Delete))).await?)
+        let mut writes = vec![Write::Delete(layout::secret(secret))];
+        if secret.kind == SecretKind::GitHost {
+            writes.push(Write::Delete(layout::host_key(secret)));
+        }
+        self.ledger.write(&writes).await
     }
 
     /// The shared secrets, then the workspace's own.
@@ -97,10 +99,10 @@ impl Secrets<'_> {
     }
 
     pub(crate) async fn of(self, scope: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
-        Ok(self.ledger.read_partition(layout::secrets(scope)).await?.into_iter().map(|(_, secret)| secret).collect())
+        self.ledger.read_values(&layout::ascending(layout::secrets(scope), None, NO_LIMIT)).await
     }
 
-    pub(crate) async fn winning(
+    async fn winning(
         self,
         workspace: &WorkspaceName,
         kinds: &[SecretKind],
@@ -128,5 +130,78 @@ impl Secrets<'_> {
         let winners = self.winning(workspace, kinds).await?;
         let read = async |(key, secret): ((SecretKind, String), Secret)| Result::Ok((key, self.value(&secret).await?));
         Ok(try_join_all(winners.into_iter().map(read)).await?.into_iter().collect())
+    }
+}
+
+// The secrets and keypairs that a workspace's tasks have made.
+impl Secrets<'_> {
+    pub async fn vault(self, workspace: &WorkspaceName) -> Result<Vault> {
+        let versions = self.material_versions(workspace).await?;
+        let values = try_join_all(versions.iter().map(|(.., secret)| self.value::<Made>(secret))).await?;
+        let mut vault = Vault::default();
+        for ((task, serial, _), made) in versions.iter().zip(values) {
+            vault.insert(task, *serial, made);
+        }
+        Ok(vault)
+    }
+
+    /// Deletes each version of a task such as `keypair.api`, or the one version with this stored name.
+    /// The oldest goes first, so that one that stops halfway leaves the current value current.
+    pub async fn erase_material(self, workspace: &WorkspaceName, name: &str) -> Result<Option<Secret>> {
+        let mut last = None;
+        for (task, _, secret) in self.material_versions(workspace).await? {
+            if task == name || secret.name == name {
+                self.erase(&secret).await?;
+                last = Some(secret);
+            }
+        }
+        Ok(last)
+    }
+
+    /// Each one's task and serial, oldest first.
+    async fn material_versions(self, workspace: &WorkspaceName) -> Result<Vec<(String, u64, Secret)>> {
+        let made = self.of(Some(workspace)).await?.into_iter().filter(|secret| secret.kind == SecretKind::Task);
+        let mut versions = Vec::from_iter(made.filter_map(|secret| {
+            let (task, serial) = Vault::split_name(&secret.name)?;
+            Some((task.to_owned(), serial, secret))
+        }));
+        versions.sort_by_key(|(_, serial, _)| *serial);
+        Ok(versions)
+    }
+}
+
+/// The key that an SSH host first showed. Storing the host's credential again forgets it.
+#[derive(Serialize, Deserialize)]
+struct Seen {
+    credential_set_at: Timestamp,
+    known_hosts: String,
+}
+
+impl Secrets<'_> {
+    /// Lines of `known_hosts`, by the name of the credential.
+    pub async fn host_keys(self, workspace: &WorkspaceName) -> Result<BTreeMap<String, String>> {
+        let mut keys = BTreeMap::new();
+        for credential in self.winning(workspace, &[SecretKind::GitHost]).await?.into_values() {
+            let seen = self.ledger.read::<Seen>(&layout::host_key(&credential)).await?;
+            let seen = seen.filter(|seen| seen.credential_set_at == credential.set_at);
+            keys.extend(seen.map(|seen| (credential.name, seen.known_hosts)));
+        }
+        Ok(keys)
+    }
+
+    /// Only ever adds to what is known.
+    pub async fn remember_host_keys(self, workspace: &WorkspaceName, seen: BTreeMap<String, String>) -> Result<()> {
+        if seen.is_empty() {
+            return Ok(());
+        }
+        let known = self.host_keys(workspace).await?;
+        for credential in self.winning(workspace, &[SecretKind::GitHost]).await?.into_values() {
+            let before = known.get(&credential.name).map_or("", String::as_str);
+            if let Some(text) = seen.get(&credential.name).filter(|text| *text != before && text.starts_with(before)) {
+                let seen = Seen { credential_set_at: credential.set_at, known_hosts: text.clone() };
+                self.ledger.write(&[put(layout::host_key(&credential), &seen, Expect::Anything)?]).await?;
+            }
+        }
+        Ok(())
     }
 }

@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use furrow_shared::model::{StateVersion, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::no_workspace;
-use furrow_store::Range;
 
 use crate::subjects::States;
 use crate::{Result, layout};
@@ -32,9 +31,7 @@ impl States<'_> {
         after: Option<String>,
         limit: usize,
     ) -> Result<Vec<(String, StateVersion)>> {
-        self.ledger
-            .read_range(&Range { partition: layout::state_versions(workspace), after, descending: true, limit })
-            .await
+        self.ledger.read_range(&layout::descending(layout::state_versions(workspace), after, limit)).await
     }
 
     /// The workspace's own versions or, if it is deleted or `deleted` is set, those of the ones that had its name.

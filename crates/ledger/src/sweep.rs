@@ -45,13 +45,12 @@ impl Upkeep<'_> {
 
     /// Lets what has expired expire. Returns the run whose state now waits for a worker to repair it.
     pub async fn expire(self, name: &WorkspaceName) -> Result<Option<RunId>> {
-        self.ledger
-            .change(name, |change| {
-                let dead =
-                    change.workspace.open_runs.iter().find(|run| run.awaits_repair && change.workspace.lease.is_none());
-                Ok(dead.map(|run| run.id.clone()))
-            })
-            .await
+        let find_dead = |change: &mut Transaction| {
+            let workspace = &change.workspace;
+            let dead = workspace.open_runs.iter().find(|run| run.awaits_repair && workspace.lease.is_none());
+            Ok(dead.map(|run| run.id.clone()))
+        };
+        self.ledger.change(name, find_dead).await
     }
 
     /// One listing for all, because most workspaces have none and S3 bills for each listing.

@@ -29,12 +29,7 @@ async fn the_fields_of_a_later_release_outlive_a_change() {
     let (record, later) = (item().await, json!({"count": 7, "share": 0.5}));
     let mut body: Value = serde_json::from_str(&record.body).unwrap();
     places.iter().for_each(|place| body.pointer_mut(place).unwrap()["later"] = later.clone());
-    ledger
-        .store
-        .records
-        .transact(&[Write::Put(Record { body: body.to_string(), ..record }, Expect::Anything)])
-        .await
-        .unwrap();
+    ledger.write(&[Write::Put(Record { body: body.to_string(), ..record }, Expect::Anything)]).await.unwrap();
 
     ledger.workspaces().configure(&name, &[("retries".into(), "5".into())].into()).await.unwrap();
     let body: Value = serde_json::from_str(&item().await.body).unwrap();

@@ -13,7 +13,7 @@ use furrow_store::{Expect, Key, Record, StoreError, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::layout::{self, new_revision, put};
+use crate::layout::{self, put};
 use crate::outbox::EventBatch;
 use crate::{Error, Ledger, Result};
 
@@ -172,7 +172,7 @@ impl Ledger {
         let expired = change.clone();
         let result = decide(&mut change, earlier_job).inspect_err(|_| change = expired);
         let wake_up = change.next_to_start().filter(|next| Some(next) != was_next.as_ref());
-        let revision = new_revision();
+        let revision = layout::random_id();
         let batch = EventBatch::of(&before, &change, &revision);
         change.writes.extend(batch.as_ref().map(EventBatch::write).transpose()?);
         let attempt = Attempt { revision, result, wake_up, batch };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use furrow_shared::model::{Run, Workspace, WorkspaceName};
 use furrow_shared::rules::no_workspace;
-use furrow_store::{Bucket, Range, Write};
+use furrow_store::{Bucket, Write};
 
 use crate::subjects::Workspaces;
 use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
@@ -25,12 +25,11 @@ impl Workspaces<'_> {
     }
 
     pub async fn names(self, after: Option<String>, limit: usize) -> Result<Vec<WorkspaceName>> {
-        let range = Range { partition: layout::WORKSPACES.into(), after, descending: false, limit };
-        Ok(self.ledger.read_range(&range).await?.into_iter().map(|(_, name)| name).collect())
+        self.ledger.read_values(&layout::ascending(layout::WORKSPACES, after, limit)).await
     }
 
     pub async fn all_names(self) -> Result<Vec<WorkspaceName>> {
-        self.names(None, i32::MAX as usize).await
+        self.names(None, layout::NO_LIMIT).await
     }
 
     /// What is known under this name, whether or not such a workspace exists now.
@@ -90,10 +89,8 @@ impl Workspaces<'_> {
     async fn purge_some(self, name: &WorkspaceName, life: u64) -> Result<bool> {
         // The index is emptied by the views.
         if !self.any(name).await?.is_indexed() {
-            return tokio::time::timeout(PURGE_TIME / 2, self.ledger.index().update(name))
-                .await
-                .unwrap_or(Ok(()))
-                .map(|()| true);
+            let updated = tokio::time::timeout(PURGE_TIME / 2, self.ledger.index().update(name)).await;
+            return updated.unwrap_or(Ok(())).map(|()| true);
         }
         let erase = async |writes: &[Write]| {
             let erase = |change: &mut Transaction| {
@@ -103,21 +100,14 @@ impl Workspaces<'_> {
             };
             self.ledger.change(name, erase).await
         };
-        let first = |partition| Range { partition, after: None, descending: false, limit: RECORDS_PER_CHANGE / 2 };
+        let first = |partition: String| layout::ascending(partition, None, RECORDS_PER_CHANGE / 2);
         let runs: Vec<(_, Run)> = self.ledger.read_range(&first(layout::runs(name))).await?;
         let mut keys =
             Vec::from_iter(runs.iter().flat_map(|(_, run)| [layout::run(&run.id), layout::listed_run(&run.id)]));
         for partition in [layout::releases, layout::state_versions, layout::instances, layout::faults] {
             if keys.is_empty() {
-                keys.extend(
-                    self.ledger
-                        .store
-                        .records
-                        .query(&first(partition(name)))
-                        .await?
-                        .into_iter()
-                        .map(|record| record.key),
-                );
+                let records = self.ledger.store.records.query(&first(partition(name))).await?;
+                keys.extend(records.into_iter().map(|record| record.key));
             }
         }
         if !keys.is_empty() {
@@ -127,11 +117,10 @@ impl Workspaces<'_> {
         for (bucket, prefix) in private.into_iter().chain([(Bucket::Artifacts, format!("{name}/"))]) {
             let keys = self.ledger.objects().list(bucket, &prefix, None, OBJECTS_PER_STEP).await?;
             if !keys.is_empty() {
-                return if erase(&[]).await? {
-                    self.ledger.views().delete(bucket, keys).await.map(|()| true)
-                } else {
-                    Ok(false)
-                };
+                if !erase(&[]).await? {
+                    return Ok(false);
+                }
+                return self.ledger.views().delete(bucket, keys).await.map(|()| true);
             }
         }
         Ok(false)

@@ -2,10 +2,8 @@
 
 use furrow_shared::specs::task_file::{self, Entry};
 
-use crate::failure::{Failure, Result};
-use crate::machine::Machine;
 use crate::program::{self, system_tool};
-use crate::root::Root;
+use crate::{Failure, Machine, Result, Root};
 
 pub struct Account {
     pub name: String,

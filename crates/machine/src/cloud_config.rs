@@ -5,47 +5,38 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::failure::{Failure, Result};
+use crate::{Failure, Result};
 
 const LARGEST_FILE: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct CloudConfig {
-    packages: Vec<(String, Option<String>)>,
-    commands: Vec<Vec<String>>,
-    files: Vec<WrittenFile>,
+    // The items of the three sections, in YAML.
+    packages: Vec<String>,
+    commands: Vec<String>,
+    files: Vec<String>,
     /// Directories whose commands depend on their not being there yet.
     tested_for_absence: Vec<String>,
 }
 
-struct WrittenFile {
-    path: String,
-    base64: String,
-    mode: u32,
-}
-
-pub fn argv<const N: usize>(words: [&str; N]) -> Vec<String> {
-    words.map(str::to_owned).into()
-}
-
 impl CloudConfig {
     pub fn install(&mut self, name: &str, version: Option<&str>) {
-        self.packages.push((name.to_owned(), version.map(str::to_owned)));
+        self.packages.push(version.map_or_else(|| quoted(name), |version| list(&[name, version])));
     }
 
-    pub fn run(&mut self, command: Vec<String>) {
-        self.commands.push(command);
+    pub fn run(&mut self, command: &[impl AsRef<str>]) {
+        self.commands.push(list(command));
     }
 
-    pub fn run_once(&mut self, command: Vec<String>) {
-        if !self.commands.contains(&command) {
+    pub fn run_once(&mut self, command: &[&str]) {
+        if !self.commands.contains(&list(command)) {
             self.run(command);
         }
     }
 
     pub fn make_parent(&mut self, path: &str) {
         if let Some(parent) = Path::new(path).parent().and_then(Path::to_str).filter(|parent| *parent != "/") {
-            self.run_once(argv(["mkdir", "-p", "-m", "0755", parent]));
+            self.run_once(&["mkdir", "-p", "-m", "0755", parent]);
         }
     }
 
@@ -66,7 +57,9 @@ impl CloudConfig {
                 LARGEST_FILE >> 10
             )));
         }
-        self.files.push(WrittenFile { path: path.to_owned(), base64: BASE64_STANDARD.encode(contents), mode });
+        let (path, base64) = (quoted(path), BASE64_STANDARD.encode(contents));
+        let rest = "encoding: b64\n  owner: \"root:root\"";
+        self.files.push(format!("path: {path}\n  content: \"{base64}\"\n  {rest}\n  permissions: \"{mode:04o}\""));
         Ok(())
     }
 }
@@ -74,19 +67,7 @@ impl CloudConfig {
 impl fmt::Display for CloudConfig {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(out, "#cloud-config\npackage_update: {}", !self.packages.is_empty())?;
-        let package = |(name, version): &(String, Option<String>)| match version {
-            Some(version) => list(&argv([name, version])),
-            None => quoted(name),
-        };
-        let file = |WrittenFile { path, base64, mode }: &WrittenFile| {
-            let (path, rest) = (quoted(path), "encoding: b64\n  owner: \"root:root\"");
-            format!("path: {path}\n  content: \"{base64}\"\n  {rest}\n  permissions: \"{mode:04o}\"")
-        };
-        let sections = [
-            ("packages", Vec::from_iter(self.packages.iter().map(package))),
-            ("runcmd", self.commands.iter().map(|command| list(command)).collect()),
-            ("write_files", self.files.iter().map(file).collect()),
-        ];
+        let sections = [("packages", &self.packages), ("runcmd", &self.commands), ("write_files", &self.files)];
         for (key, items) in sections.iter().filter(|(_, items)| !items.is_empty()) {
             writeln!(out, "{key}:\n- {}", items.join("\n- "))?;
         }
@@ -94,8 +75,46 @@ impl fmt::Display for CloudConfig {
     }
 }
 
-fn list(words: &[String]) -> String {
-    format!("[{}]", Vec::from_iter(words.iter().map(|word| quoted(word))).join(", "))
+/// One command that needs a shell, for a condition or to stop at a failure.
+///
+/// A user's text reaches the shell only as a positional parameter, so none of it is ever read as code.
+#[derive(Default)]
+pub struct Script {
+    lines: Vec<String>,
+    words: Vec<String>,
+}
+
+impl Script {
+    /// What to write in a line to mean `text`.
+    pub fn word(&mut self, text: &str) -> String {
+        let at = self.words.iter().position(|word| word == text).unwrap_or_else(|| {
+            self.words.push(text.to_owned());
+            self.words.len() - 1
+        });
+        if at < 9 { format!("\"${}\"", at + 1) } else { format!("\"${{{}}}\"", at + 1) }
+    }
+
+    pub fn line(&mut self, line: impl Into<String>) {
+        self.lines.push(line.into());
+    }
+
+    pub fn command(&mut self, argv: &[String]) {
+        let line = Vec::from_iter(argv.iter().map(|text| self.word(text))).join(" ");
+        self.line(line);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    pub fn into_argv(self) -> Vec<String> {
+        let shell = ["sh".to_owned(), "-ec".to_owned(), self.lines.join("; "), "furrow".to_owned()];
+        shell.into_iter().chain(self.words).collect()
+    }
+}
+
+fn list(words: &[impl AsRef<str>]) -> String {
+    format!("[{}]", Vec::from_iter(words.iter().map(|word| quoted(word.as_ref()))).join(", "))
 }
 
 /// Always quoted, because cloud-init reads YAML 1.1, where `no` and `1:30` are not text. Always ASCII, because user

@@ -9,9 +9,9 @@ use furrow_shared::specs::task_file::{self, Entry};
 use reqwest::Url;
 use sha2::Digest;
 
-use crate::failure::{Failure, Result};
+use crate::cloud_config::Script;
 use crate::root::inspect;
-use crate::script::Script;
+use crate::{Failure, Result};
 
 const ATTEMPTS: u32 = 3;
 
@@ -92,7 +92,7 @@ impl Download {
     }
 
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is what furrow's other clients use too")]
-    async fn get(&self, mut file: fs_err::File) -> std::result::Result<(), Setback> {
+    async fn get(&self, mut file: fs_err::File) -> Result<(), Setback> {
         // Fails only when a provider is installed already.
         let _ = rustls::crypto::ring::default_provider().install_default();
         let patience = Duration::from_secs(30);

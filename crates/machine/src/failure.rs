@@ -14,7 +14,7 @@ pub enum Failure {
     Refused(String),
 }
 
-pub type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 fn io_hint(error: &std::io::Error) -> &'static str {
     if error.kind() == std::io::ErrorKind::PermissionDenied { "; run furrow as root" } else { "" }

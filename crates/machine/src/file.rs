@@ -8,15 +8,13 @@ use std::path::Path;
 use furrow_shared::model::Material;
 use furrow_shared::specs::task_file::{self, Entry};
 
-use crate::Materials;
 use crate::accounts::Account;
 use crate::cloud_config::CloudConfig;
 use crate::download::Download;
-use crate::failure::{Failure, Result};
-use crate::machine::Machine;
 use crate::replace::FILE_MODE;
 use crate::root::DIRECTORY_MODE;
 use crate::task::{Claim, Stage, Task};
+use crate::{Failure, Machine, Materials, Result};
 
 const FIELDS: [&str; 12] = [
     "path",

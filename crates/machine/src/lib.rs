@@ -10,7 +10,6 @@ mod package;
 mod program;
 mod replace;
 mod root;
-mod script;
 mod service;
 mod task;
 
@@ -21,6 +20,7 @@ use furrow_shared::model::Material;
 use furrow_shared::specs::task_file::{self, Entry, MACHINE_KINDS, TaskError};
 
 use crate::cloud_config::CloudConfig;
+use crate::failure::{Failure, Result};
 use crate::machine::Machine;
 pub use crate::machine::Outcome;
 pub use crate::root::Root;

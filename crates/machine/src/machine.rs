@@ -5,10 +5,7 @@ use std::process::Command;
 
 use serde::Serialize;
 
-use crate::Materials;
-use crate::failure::Result;
-use crate::program;
-use crate::root::Root;
+use crate::{Materials, Result, Root, program};
 
 /// What one task changed, or in a dry run would change.
 #[derive(Default, Serialize)]

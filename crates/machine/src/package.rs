@@ -7,16 +7,12 @@ use std::process::Command;
 
 use furrow_shared::specs::task_file::{self, Entry};
 
-use crate::Materials;
-use crate::cloud_config::CloudConfig;
+use crate::cloud_config::{CloudConfig, Script};
 use crate::download::Download;
-use crate::failure::{Failure, Result};
-use crate::machine::Machine;
 use crate::program::{self, system_tool};
 use crate::replace::{Access, FILE_MODE, replace};
-use crate::root::Root;
-use crate::script::Script;
-use crate::task::{Stage, Task};
+use crate::task::{Stage, Task, is_word};
+use crate::{Failure, Machine, Materials, Result, Root};
 
 const CACHE: &str = "/var/cache/nodeup/packages";
 
@@ -89,11 +85,6 @@ impl Package {
     }
 }
 
-fn is_word(text: &str, punctuation: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
-}
-
 /// This machine's apt would run this machine's hooks and fill its caches, so another root uses its own.
 fn apt_get(root: &Root) -> Result<Command> {
     let Some(directory) = root.foreign() else { return Ok(system_tool("apt-get")) };
@@ -148,7 +139,7 @@ impl Task for Package {
         download.add_to(&mut script, &archive, |draft| format!("chmod {FILE_MODE:04o} {draft}"));
         let archive = script.word(&archive);
         script.line(format!("DEBIAN_FRONTEND=noninteractive dpkg {} -i {archive}", dpkg::KEEP_SETTINGS));
-        document.run(script.into_argv());
+        document.run(&script.into_argv());
         Ok(())
     }
 }

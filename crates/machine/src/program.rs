@@ -4,7 +4,7 @@ use std::process::{Command, Output};
 
 use furrow_shared::text::shorten;
 
-use crate::failure::{Failure, Result};
+use crate::{Failure, Result};
 
 const LONGEST_OUTPUT: usize = 64 << 10;
 

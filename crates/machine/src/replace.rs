@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use crate::failure::Result;
+use crate::Result;
 use crate::root::{inspect, make_directories};
 
 pub const FILE_MODE: u32 = 0o644;

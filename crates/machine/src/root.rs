@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::failure::{Failure, Result};
+use crate::{Failure, Result};
 
 /// Linux gives up after as many.
 const MOST_LINKS: u32 = 40;

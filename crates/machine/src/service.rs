@@ -8,14 +8,12 @@ use std::path::Path;
 use furrow_shared::specs::task_file::{self, Entry};
 
 use self::systemd::{Status, Systemd};
-use crate::Materials;
-use crate::cloud_config::{CloudConfig, argv};
-use crate::failure::{Failure, Result};
-use crate::machine::Machine;
-use crate::program;
+use crate::cloud_config::CloudConfig;
+use crate::program::{self, system_tool};
 use crate::replace::{Access, FILE_MODE, diff, holds, replace};
 use crate::root::inspect;
-use crate::task::{Claim, Stage, Task};
+use crate::task::{Claim, Stage, Task, is_word};
+use crate::{Failure, Machine, Materials, Result};
 
 pub struct Service {
     name: String,
@@ -32,7 +30,7 @@ impl Service {
     pub fn read(entry: &Entry) -> task_file::Result<Self> {
         entry.allow(&["definition", "running", "enabled", "manage_state", "smart_restart"])?;
         let name = entry.origin.name.clone();
-        if !unit::is_name(&name) {
+        if !is_word(&name, ":-_.\\@") {
             return Err(entry.error("name", "must be a unit's name, such as `nginx` or `backup.timer`"));
         }
         let definition = entry.text("definition")?;
@@ -121,7 +119,7 @@ impl Task for Service {
         let has_new_drop_in = machine.renewed.iter().any(|path| unit::is_drop_in(path, &self.name));
         let is_stale = is_rewritten || has_new_drop_in || status.as_ref().is_some_and(Status::needs_reload);
         if is_stale && status.is_some() {
-            machine.run(&mut systemd.reload())?;
+            machine.run(system_tool("systemctl").arg("daemon-reload"))?;
         }
         if !self.manage_state {
             return Ok(());
@@ -153,11 +151,11 @@ impl Task for Service {
             document.write(&self.path, definition, FILE_MODE)?;
         }
         if self.manage_state {
-            document.run_once(argv(["systemctl", "daemon-reload"]));
-            document.run_once(argv(["systemctl", self.enabling_verb(), &self.name]));
+            document.run_once(&["systemctl", "daemon-reload"]);
+            document.run_once(&["systemctl", self.enabling_verb(), &self.name]);
             // To wait would deadlock with a unit that is ordered after cloud-init.
             let verb = if self.running { "start" } else { "stop" };
-            document.run_once(argv(["systemctl", verb, "--no-block", &self.name]));
+            document.run_once(&["systemctl", verb, "--no-block", &self.name]);
         }
         Ok(())
     }

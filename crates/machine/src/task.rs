@@ -6,10 +6,8 @@ use std::path::Path;
 use furrow_shared::model::Material;
 use furrow_shared::specs::task_file::{self, Origin};
 
-use crate::Materials;
 use crate::cloud_config::CloudConfig;
-use crate::failure::Result;
-use crate::machine::Machine;
+use crate::{Machine, Materials, Result};
 
 pub trait Task: Send + Sync {
     fn stage(&self) -> Stage;
@@ -47,6 +45,12 @@ pub struct Claim<'a> {
 pub struct Step {
     pub origin: Origin,
     pub task: Box<dyn Task>,
+}
+
+/// Whether `text` starts with a letter or digit, and has only those and `punctuation`.
+pub fn is_word(text: &str, punctuation: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 /// By stage and then as written, except that a directory comes before what it holds.

@@ -5,7 +5,7 @@ use serde_json::Map;
 
 use crate::Schema;
 use crate::change::{Answer, Intent, Object};
-use crate::protobuf::{encode, number, repeated, value};
+use crate::protobuf::{encode, number, repeated, text, value};
 use crate::value::Type;
 
 const ERROR: u8 = 1;
@@ -19,7 +19,7 @@ pub struct Codec {
 
 impl Codec {
     pub fn type_in(request: &[u8]) -> Option<String> {
-        String::from_utf8(value(request, 1).ok()?.to_vec()).ok()
+        text(request, 1)
     }
 
     pub fn new(schema: &Schema, name: &str) -> Option<Self> {

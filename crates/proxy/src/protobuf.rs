@@ -29,6 +29,10 @@ pub(crate) fn repeated(message: &[u8], number: u64) -> Result<Vec<&[u8]>> {
     Ok(fields(message)?.iter().filter(|field| field.number == number).map(|field| field.value).collect())
 }
 
+pub(crate) fn text(message: &[u8], number: u64) -> Option<String> {
+    String::from_utf8(value(message, number).ok()?.to_vec()).ok()
+}
+
 /// A whole number, a flag or an enumeration. An absent one is zero.
 pub(crate) fn number(message: &[u8], number: u64) -> Result<u64> {
     Ok(varint(value(message, number)?).map_or(0, |(found, _)| found))

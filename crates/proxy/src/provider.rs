@@ -33,9 +33,8 @@ pub(crate) struct Provider {
 impl Provider {
     pub async fn start(program: &Path, protocol: Option<u8>) -> Result<Self> {
         let mut command = Command::new(program);
-        command
-            .env(COOKIE.0, COOKIE.1)
-            .env("PLUGIN_PROTOCOL_VERSIONS", protocol.map_or("5,6".into(), |p| p.to_string()));
+        let versions = protocol.map_or("5,6".into(), |protocol| protocol.to_string());
+        command.env(COOKIE.0, COOKIE.1).env("PLUGIN_PROTOCOL_VERSIONS", versions);
         // A provider builds large tables as it starts, and Go's default collects many times on the way.
         command.envs(std::env::var_os("GOGC").is_none().then_some(("GOGC", "200")));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

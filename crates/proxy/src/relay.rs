@@ -11,14 +11,12 @@ use http::{Request, Response};
 /// A caller that cancels is heard at once: this returns, and dropping the provider's stream resets it.
 pub(crate) async fn forward(request: Request<RecvStream>, respond: SendResponse<Bytes>, provider: SendRequest<Bytes>) {
     let mut caller = Caller { respond, body: None };
-    match exchange(request, &mut caller, provider).await {
-        Ok(()) => {}
-        Err(error) => match error.reason().filter(|_| error.is_reset()) {
-            Some(reason) => caller.respond.send_reset(reason),
-            // The provider is gone, and the proxy is about to exit. A reset would pass for an orderly failure, where
-            // a broken connection tells the engine that the call may have been half done.
-            None => pending().await,
-        },
+    let Err(error) = exchange(request, &mut caller, provider).await else { return };
+    match error.reason().filter(|_| error.is_reset()) {
+        Some(reason) => caller.respond.send_reset(reason),
+        // The provider is gone, and the proxy is about to exit. A reset would pass for an orderly failure, where
+        // a broken connection tells the engine that the call may have been half done.
+        None => pending().await,
     }
 }
 

@@ -108,9 +108,9 @@ impl Schema {
 }
 
 fn refuse_errors(message: &[u8], number: u64) -> Result<()> {
-    for diagnostic in protobuf::fields(message)?.iter().filter(|field| field.number == number) {
-        if protobuf::value(diagnostic.value, SEVERITY)? == ERROR {
-            let summary = String::from_utf8_lossy(protobuf::value(diagnostic.value, SUMMARY)?);
+    for diagnostic in protobuf::repeated(message, number)? {
+        if protobuf::value(diagnostic, SEVERITY)? == ERROR {
+            let summary = String::from_utf8_lossy(protobuf::value(diagnostic, SUMMARY)?);
             return Err(ProxyError::NoSchema(summary.into()));
         }
     }

@@ -32,9 +32,8 @@ fn running_image() -> io::Result<PathBuf> {
 
 /// The stand-in that `program` is in, if it is in one.
 pub(crate) fn folder_of(program: &Path) -> Option<&Path> {
-    program
-        .parent()
-        .filter(|_| program.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PROGRAM_PREFIX)))
+    let is_provider = program.file_name()?.to_string_lossy().starts_with(PROGRAM_PREFIX);
+    program.parent().filter(|_| is_provider)
 }
 
 pub(crate) fn read(folder: &Path) -> Result<(PathBuf, Schema)> {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rmpv::Value as Packed;
 use serde_json::{Value, json};
 
-use crate::change::{Path, Shape};
-use crate::protobuf::{number, repeated, value};
+use crate::change::Shape;
+use crate::protobuf::{number, repeated, text, value};
 
 /// No schema or value nests this deeply, and the stack could not follow one that did.
 const DEEPEST: usize = 100;
@@ -24,10 +24,6 @@ pub(crate) enum Type {
     Tuple(Vec<Self>),
     Object(BTreeMap<String, Self>),
     Sensitive(Box<Self>),
-}
-
-fn text(message: &[u8], field: u64) -> Option<String> {
-    String::from_utf8(value(message, field).ok()?.to_vec()).ok()
 }
 
 impl Type {
@@ -106,20 +102,19 @@ impl Type {
             ([], json) => serde_json::from_slice(json).ok()?,
             (mut packed, _) => {
                 let packed = rmpv::decode::read_value_with_max_depth(&mut packed, 2 * DEEPEST).ok()?;
-                self.spell(&packed, &mut Vec::new(), &mut shape)?
+                self.spell(&packed, &[], &mut shape)?
             }
         };
         Some((decoded, shape))
     }
 
-    fn spell(&self, packed: &Packed, path: &mut Path, shape: &mut Shape) -> Option<Value> {
+    fn spell(&self, packed: &Packed, path: &[Value], shape: &mut Shape) -> Option<Value> {
         let inside = |own: &Self, step: Value, packed: &Packed, shape: &mut Shape| {
-            let mut path = [&path[..], &[step]].concat();
-            own.spell(packed, &mut path, shape)
+            own.spell(packed, &[path, &[step]].concat(), shape)
         };
         Some(match (self, packed) {
             (Self::Sensitive(own), _) => {
-                shape.sensitive.push(path.clone());
+                shape.sensitive.push(path.to_vec());
                 own.spell(packed, path, shape)?
             }
             // An extension stands for a value that is not known.
@@ -136,7 +131,7 @@ impl Type {
             (Self::List(own) | Self::Set(own), Packed::Array(items)) => {
                 let spelled = items.iter().enumerate().map(|(at, item)| inside(own, at.into(), item, shape));
                 let spelled = spelled.collect::<Option<_>>()?;
-                shape.sets.extend((matches!(self, Self::Set(_)) && !items.is_empty()).then(|| path.clone()));
+                shape.sets.extend((matches!(self, Self::Set(_)) && !items.is_empty()).then(|| path.to_vec()));
                 spelled
             }
             (Self::Tuple(owns), Packed::Array(items)) => {
@@ -154,7 +149,7 @@ impl Type {
                     Some((key.to_owned(), inside(own, key.into(), item, shape)?))
                 });
                 let spelled = Value::Object(spelled.collect::<Option<_>>()?);
-                shape.maps.extend((matches!(self, Self::Map(_)) && !entries.is_empty()).then(|| path.clone()));
+                shape.maps.extend((matches!(self, Self::Map(_)) && !entries.is_empty()).then(|| path.to_vec()));
                 spelled
             }
             _ => return None,

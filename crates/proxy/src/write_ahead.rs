@@ -24,16 +24,14 @@ pub(crate) struct Journal {
     codecs: Mutex<HashMap<String, Option<Arc<Codec>>>>,
 }
 
-struct Worker(BufReader<UnixStream>);
+type Worker = BufReader<UnixStream>;
 
-impl Worker {
-    /// Whether it says to go on.
-    async fn tell(&mut self, message: &Message) -> bool {
-        let (mut reply, Ok(line)) = (String::new(), serde_json::to_string(message)) else { return false };
-        self.0.write_all((line + "\n").as_bytes()).await.is_ok()
-            && self.0.read_line(&mut reply).await.is_ok()
-            && reply == "true\n"
-    }
+/// Whether it says to go on.
+async fn tell(worker: &mut Worker, message: &Message) -> bool {
+    let (mut reply, Ok(line)) = (String::new(), serde_json::to_string(message)) else { return false };
+    worker.write_all((line + "\n").as_bytes()).await.is_ok()
+        && worker.read_line(&mut reply).await.is_ok()
+        && reply == "true\n"
 }
 
 impl Journal {
@@ -43,8 +41,8 @@ impl Journal {
 
     /// The connection on which the worker has agreed to `message`.
     async fn ask(&self, message: &Message) -> Option<Worker> {
-        let mut worker = Worker(BufReader::new(UnixStream::connect(&self.socket).await.ok()?));
-        worker.tell(message).await.then_some(worker)
+        let mut worker = BufReader::new(UnixStream::connect(&self.socket).await.ok()?);
+        tell(&mut worker, message).await.then_some(worker)
     }
 
     /// Returns if the worker wants the provider to abandon its calls, which may be never.
@@ -78,7 +76,7 @@ impl Journal {
         };
         // Without an answer the call stays in flight for the journal. The engine gets it in any case.
         if let Some(answer) = received.message.as_ref().and_then(|response| codec.answer(response)) {
-            worker.tell(&Message::Answer(answer)).await;
+            tell(&mut worker, &Message::Answer(answer)).await;
         }
         let _ = grpc::reply(respond, received);
     }

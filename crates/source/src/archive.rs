@@ -65,7 +65,7 @@ fn key(path: &str) -> (String, String) {
 }
 
 fn normalise(name: &str) -> Result<String> {
-    let names: Vec<_> = name.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+    let names: Vec<_> = paths::names(name).collect();
     if names.contains(&"..") || (paths::is_absolute(name) && !names.is_empty()) {
         return Err(Fault::input(format!("the entry `{name}` leaves the archive; pack with paths inside its root")));
     }

@@ -3,6 +3,7 @@
 use furrow_shared::limits::{ARCHIVE_BYTES, ARCHIVE_ENTRIES, MIB, NESTING_LEVELS, UNPACKED_BYTES};
 
 use crate::error::{Fault, Result};
+use crate::paths;
 
 /// A release must unpack on any worker, and macOS allows no more than this.
 pub(crate) const PATH_BYTES: usize = 1024;
@@ -36,7 +37,7 @@ impl Budget {
             format!("{PATH_BYTES} bytes in a path")
         } else if path.split('/').any(|name| name.len() > NAME_BYTES) {
             format!("{NAME_BYTES} bytes in a name")
-        } else if path.split('/').filter(|name| !matches!(*name, "" | ".")).count() > NESTING_LEVELS {
+        } else if paths::names(path).count() > NESTING_LEVELS {
             format!("{NESTING_LEVELS} levels of folders")
         } else if self.path_bytes > ALL_PATHS_BYTES {
             format!("{} MiB of paths", ALL_PATHS_BYTES / MIB)

@@ -5,7 +5,7 @@ use std::io::BufReader;
 
 use furrow_shared::limits::MIB;
 use furrow_shared::model::DeclaredBackend;
-use furrow_shared::specs::declarations::paths::Mention;
+use furrow_shared::specs::declarations::paths::{Mention, Piece};
 use furrow_shared::specs::declarations::{self, Declaration, Variable, is_configuration_file, is_override};
 use furrow_shared::specs::task_file::is_task_file;
 use furrow_shared::specs::variables::Types;
@@ -14,10 +14,10 @@ use serde::de::IgnoredAny;
 
 use crate::error::Result;
 use crate::exclusions::{STATE_FILE, Verdict};
+use crate::paths;
 use crate::source::Source;
-use crate::tree::{self, Node};
+use crate::tree::{File, Node};
 use crate::warnings::Warnings;
-use crate::{paths, reads};
 
 /// A larger file is packed without being read.
 pub(crate) const LARGEST_READ: u64 = 16 * MIB;
@@ -48,8 +48,7 @@ impl Configuration {
                 continue;
             }
             // A bad link is refused when the files are selected.
-            let Some(found) = source.follow(folder, &name)? else { continue };
-            let Some(Node::File(file)) = source.tree.node(&found.path)? else { continue };
+            let Some((target, file)) = source.follow_to_file(folder, &name)? else { continue };
             if file.size > LARGEST_READ {
                 warnings.add(format!(
                     "`{}` is over {} MiB, so furrow does not look in it for a backend, modules or paths; split it",
@@ -59,9 +58,9 @@ impl Configuration {
                 configuration.is_partial = true;
                 continue;
             }
-            let bytes = source.read(&found.path, file)?;
+            let bytes = source.read(&target, file)?;
             let file = declarations::File::read(&name, &bytes);
-            configuration.may_climb |= source.has_surroundings() && reads::may_climb(&bytes, &file.mentions);
+            configuration.may_climb |= source.has_surroundings() && may_climb(&bytes, &file.mentions);
             configuration.is_partial |= !file.is_whole;
             // A source that is packed whole needs only its calls, and an upload should not cost more memory than that.
             configuration.mentions.extend(file.mentions.into_iter().filter_map(|mention| match mention {
@@ -129,13 +128,22 @@ fn state_in_use(source: &Source, folder: &str, name: &str) -> Result<Option<Decl
         resources: BTreeMap<String, IgnoredAny>,
     }
 
-    let Some(found) = source.follow(folder, name)? else { return Ok(None) };
-    let Some(Node::File(file @ tree::File { size: 1.., .. })) = source.tree.node(&found.path)? else { return Ok(None) };
-    let state = serde_json::from_reader::<_, State>(BufReader::new(source.tree.open(&found.path, file)?));
+    let Some((path, file @ File { size: 1.., .. })) = source.follow_to_file(folder, name)? else { return Ok(None) };
+    let state = serde_json::from_reader::<_, State>(BufReader::new(source.tree.open(&path, file)?));
     let is_empty = state.is_ok_and(|state| {
         state.encrypted_data.is_none()
             && state.resources.is_empty()
             && state.modules.iter().all(|module| module.resources.is_empty())
     });
     Ok((!is_empty).then(|| DeclaredBackend { kind: "local".to_owned(), file: name.to_owned() }))
+}
+
+/// Whether a file has a text that leads upwards, besides the sources of the modules among its `mentions`.
+pub(crate) fn may_climb(bytes: &[u8], mentions: &[Mention]) -> bool {
+    let count = |text: &str| ["../", "..\"", "dirname("].iter().map(|sign| text.matches(sign).count()).sum::<usize>();
+    let in_sources = mentions.iter().map(|mention| match mention {
+        Mention::Call { source, .. } if let [Piece::Text(text)] = &source[..] => count(&format!("{text}\"")),
+        _ => 0,
+    });
+    count(&String::from_utf8_lossy(bytes)) > in_sources.sum()
 }

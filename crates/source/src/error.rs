@@ -1,12 +1,12 @@
 //! Why a render failed.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 /// Its display names the step, the cause and what to do, and never holds a variable's value.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {step}: {}", fault.message.replace(char::is_control, "?"))]
 pub struct RenderError {
-    step: Step,
+    step: &'static str,
     fault: Fault,
 }
 
@@ -22,35 +22,21 @@ impl RenderError {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Step {
-    Start,
-    Source,
-    Overlay,
-    Parameters,
-    Variables,
-    Seal,
-    Zip,
-}
+/// What a render is doing, in words that follow "cannot".
+pub(crate) struct Step(&'static str);
 
 impl Step {
-    pub(crate) fn run<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T, RenderError> {
-        tracing::debug!(step = %self, "rendering");
-        work().map_err(|fault| RenderError { step: self, fault })
-    }
-}
+    pub(crate) const START: Self = Self("start the render");
+    pub(crate) const SOURCE: Self = Self("read the source");
+    pub(crate) const OVERLAY: Self = Self("add the overlay");
+    pub(crate) const PARAMETERS: Self = Self("read the parameters");
+    pub(crate) const VARIABLES: Self = Self("write the variables file");
+    pub(crate) const SEAL: Self = Self("set the sealed part aside");
+    pub(crate) const ZIP: Self = Self("pack the release");
 
-impl Display for Step {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Start => "start the render",
-            Self::Source => "read the source",
-            Self::Overlay => "add the overlay",
-            Self::Parameters => "read the parameters",
-            Self::Variables => "write the variables file",
-            Self::Seal => "set the sealed part aside",
-            Self::Zip => "pack the release",
-        })
+    pub(crate) fn run<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T, RenderError> {
+        tracing::debug!(step = %self.0, "rendering");
+        work().map_err(|fault| RenderError { step: self.0, fault })
     }
 }
 

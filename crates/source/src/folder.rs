@@ -21,7 +21,7 @@ pub(crate) fn of_source(source: &Source, top: &str, directory: &str) -> Option<S
 /// The last names of a path, as many as [`Rendered::folder`](crate::Rendered::folder) may hold.
 pub fn folder_of(path: &str) -> Option<String> {
     let mut bytes = 0;
-    let names = path.rsplit('/').filter(|name| !matches!(*name, "" | "." | "..")).take(MOST_NAMES);
+    let names = paths::names(path).rev().filter(|name| *name != "..").take(MOST_NAMES);
     let mut names = Vec::from_iter(names.take_while(|name| {
         bytes += name.len() + 1;
         bytes <= MOST_BYTES + 1

@@ -1,6 +1,7 @@
 //! Finds the files that their owner keeps out of git, and so out of other people's sight.
 
 use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
 
 use furrow_shared::limits::{DOCUMENT_BYTES, MIB};
 use furrow_shared::text;
@@ -8,15 +9,21 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::Result;
 use crate::exclusions::MOST_PATTERNS;
+use crate::paths;
 use crate::source::Source;
 use crate::tree::Node;
-use crate::{paths, tracked};
 
 pub(crate) const GITIGNORE: &str = ".gitignore";
 /// Bounds the time that compiling the patterns of a whole source takes.
 const ALL_PATTERN_BYTES: usize = MIB as usize;
 /// Stands for a file that is past a limit, since sealing too much does no harm.
 const EVERYTHING: &[u8] = b"*";
+/// A git hook that runs furrow has these set, perhaps for another repository.
+const LOCATIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+/// The files that git tracks, those of submodules included.
+const TRACKED: &[&str] = &["--cached", "--recurse-submodules"];
+/// The untracked files and whole folders that git ignores, by its user's own patterns too.
+const IGNORED: &[&str] = &["--others", "--ignored", "--exclude-standard", "--directory"];
 
 /// Those of `files` that a `.gitignore` matches and git does not track. `top` is the release's.
 pub(crate) fn private<'a>(source: &Source, top: &str, mut files: BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
@@ -26,13 +33,13 @@ pub(crate) fn private<'a>(source: &Source, top: &str, mut files: BTreeSet<&'a st
     let mut walk = Walk { source, base, levels: Vec::new(), pattern_bytes: 0 };
     let mut matched = BTreeSet::new();
     let is_users = source.is_in_checkout && !source.is_checkout;
-    let ignored = BTreeSet::from_iter(if is_users { tracked::ignored(top) } else { Vec::new() });
+    let ignored = BTreeSet::from_iter(if is_users { ask_git(top, IGNORED) } else { Vec::new() });
     for path in files {
         let is_ignored = paths::ancestors(path).any(|above| ignored.contains(above));
         matched.extend((walk.matches(path)? || is_ignored).then_some(path));
     }
     if source.is_in_checkout && !matched.iter().all(|path| is_overlaid(path)) {
-        for path in tracked::files(&source.boundary).iter().filter(|path| !is_overlaid(path)) {
+        for path in ask_git(&source.boundary, TRACKED).iter().filter(|path| !is_overlaid(path)) {
             matched.remove(path.as_str());
         }
     }
@@ -114,4 +121,23 @@ impl<'a> Walk<'a> {
 /// The library reads `{a,b}` as a choice, and git as a name.
 fn with_plain_braces(pattern: &str) -> String {
     pattern.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}")
+}
+
+/// What `git ls-files` names in a folder, by paths in the tree. Nothing at all if git is absent or refuses.
+fn ask_git(folder: &str, options: &[&str]) -> Vec<String> {
+    let mut git = Command::new("git");
+    // The repository's own settings could name a program as its monitor.
+    git.args(["-c", "core.fsmonitor=", "ls-files", "-z"]).args(options);
+    for name in LOCATIONS {
+        git.env_remove(name);
+    }
+    let listing = match git.current_dir(format!("/{folder}")).stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => output.stdout,
+        _ => {
+            tracing::debug!("git cannot list the tracked files, so all that .gitignore matches is sealed");
+            Vec::new()
+        }
+    };
+    let names = listing.split(|byte| *byte == 0).filter_map(|name| str::from_utf8(name).ok());
+    names.map(|name| paths::join(folder, name.trim_end_matches('/'))).collect()
 }

@@ -24,7 +24,7 @@ pub(crate) struct Hidden<'a> {
     /// Those that an override file hides, whose default may be in another file.
     overridden: BTreeSet<String>,
     /// Otherwise any variable may be hidden.
-    is_known: bool,
+    pub is_known: bool,
     configurations: Vec<Named<'a>>,
 }
 
@@ -43,10 +43,6 @@ impl<'a> Hidden<'a> {
             }
         }
         Ok(hidden)
-    }
-
-    pub(crate) fn is_known(&self) -> bool {
-        self.is_known
     }
 
     pub(crate) fn contains(&self, name: &str) -> bool {
@@ -126,7 +122,7 @@ pub(crate) fn files_with_values(
     Ok(found)
 }
 
-fn text_of(bytes: &[u8]) -> String {
+pub(crate) fn text_of(bytes: &[u8]) -> String {
     text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
 }
 

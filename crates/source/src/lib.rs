@@ -5,7 +5,6 @@ mod archive;
 mod budget;
 mod configuration;
 mod disk;
-mod environment;
 mod error;
 mod exclusions;
 mod folder;
@@ -14,7 +13,6 @@ mod gitignore;
 mod given;
 mod hidden;
 mod hooks;
-mod listing;
 mod modules;
 mod output;
 mod overlay;
@@ -29,7 +27,6 @@ mod spelling;
 mod states;
 #[cfg(test)]
 mod tests;
-mod tracked;
 mod tree;
 mod variables;
 mod versions;
@@ -49,7 +46,7 @@ use crate::modules::Modules;
 pub use crate::output::Sealed;
 pub use crate::overlay::Overlay;
 use crate::sealing::Division;
-use crate::selection::{Needs, Selection};
+use crate::selection::Selection;
 use crate::source::Source;
 use crate::variables::Layers;
 use crate::warnings::Warnings;
@@ -99,24 +96,24 @@ pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Render
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         let work = || span.in_scope(|| run_steps(source, overrides, zip));
-        let thread = Step::Start.run(|| thread.spawn_scoped(scope, work).map_err(Fault::local))?;
+        let thread = Step::START.run(|| thread.spawn_scoped(scope, work).map_err(Fault::local))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
 fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
-    Step::Start.run(|| output::require_apart(source, zip))?;
+    Step::START.run(|| output::require_apart(source, zip))?;
     let requested = &overrides.parameters;
     let typed = overrides.directory.as_deref().or(requested.directory.as_deref());
-    let mut source = Step::Source.run(|| Source::open(source, typed, overrides.is_checkout))?;
-    let directory = Step::Parameters.run(|| parameters::directory(&source, typed))?;
+    let mut source = Step::SOURCE.run(|| Source::open(source, typed, overrides.is_checkout))?;
+    let directory = Step::PARAMETERS.run(|| parameters::directory(&source, typed))?;
     for overlay in &overrides.overlays {
-        source = Step::Overlay.run(|| overlay::lay(source, &directory, overlay))?;
+        source = Step::OVERLAY.run(|| overlay::lay(source, &directory, overlay))?;
     }
     let source = &source;
-    let parameters = Step::Parameters.run(|| parameters::read(source, &directory))?;
+    let parameters = Step::PARAMETERS.run(|| parameters::read(source, &directory))?;
     let mut warnings = Warnings::default();
-    let (configuration, mut selection, has_computed_test) = Step::Source.run(|| {
+    let (configuration, mut selection, has_computed_test) = Step::SOURCE.run(|| {
         let mut modules = Modules::read(source, &directory, &mut warnings)?;
         let (selection, has_computed_test) = select(source, &directory, &modules, zip, &mut warnings)?;
         let may_climb = modules.configurations.values().any(|configuration| configuration.may_climb);
@@ -127,9 +124,9 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         }
         Ok((Configuration { may_climb, ..configuration }, selection, has_computed_test))
     })?;
-    let mut generated = Step::Source.run(|| hooks::prepare(source, &mut selection, &directory))?;
-    generated.extend(Step::Source.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
-    let layers = Step::Variables.run(|| {
+    let mut generated = Step::SOURCE.run(|| hooks::prepare(source, &mut selection, &directory))?;
+    generated.extend(Step::SOURCE.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
+    let layers = Step::VARIABLES.run(|| {
         let layers = Layers::read(source, &directory, &parameters, overrides)?;
         let files = layers.files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
         generated.extend(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
@@ -143,13 +140,13 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     let is_known = !configuration.is_partial && !selection.nodes.contains_key(&paths::join(&directory, PRERUN));
     let undeclared = given::undeclared(&configuration, overrides).filter(|_| is_known);
     let entries = pack::entries(&selection, &generated);
-    let division = Step::Seal.run(|| {
-        environment::require_free_name(source, &entries)?;
+    let division = Step::SEAL.run(|| {
+        sealing::require_free_name(source, &entries)?;
         let (types, environment) = (&configuration.variables, &overrides.environment);
         let variables = sealing::Variables { directory: &directory, layers: &layers, types, is_known, environment };
         Division::decide(source, &selection, &generated, &variables)
     })?;
-    let (sha256, sealed) = Step::Zip.run(|| output::write(source, &division.split(entries), zip))?;
+    let (sha256, sealed) = Step::ZIP.run(|| output::write(source, &division.split(entries), zip))?;
     let contents = Contents {
         sha256,
         directory: paths::relative(&selection.top, &directory),
@@ -175,13 +172,10 @@ fn select(
 ) -> Result<(Selection, bool), Fault> {
     // An archive is packed whole, and has nothing above it.
     if !source.is_directory {
-        return Ok((selection::select(source, &Needs::default(), &[])?, false));
+        return Ok((selection::select(source, &[], &[], &[])?, false));
     }
-    let mut needs = Needs { modules: modules.local().collect(), reads: Vec::new() };
-    let mut has_computed_test = false;
-    if source.has_surroundings() {
-        let boundary = paths::common(modules.top(source), &source.boundary);
-        (needs.reads, has_computed_test) = reads::find(source, directory, boundary, modules, warnings);
-    }
-    Ok((selection::select(source, &needs, &output::paths(zip))?, has_computed_test))
+    let (reads, has_computed_test) =
+        if source.has_surroundings() { reads::find(source, directory, modules, warnings) } else { (Vec::new(), false) };
+    let local = Vec::from_iter(modules.local());
+    Ok((selection::select(source, &local, &reads, &output::paths(zip))?, has_computed_test))
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use furrow_shared::specs::declarations::paths::{Mention, Spelling};
+use furrow_shared::specs::declarations::paths::Mention;
 
 use crate::configuration::{Configuration, has_configuration};
 use crate::error::{Fault, Result};
 use crate::paths;
 use crate::source::Source;
-use crate::spelling::Speller;
+use crate::spelling::{Call, Speller};
 use crate::tree::Resolved;
 use crate::warnings::Warnings;
 
@@ -16,13 +16,6 @@ pub(crate) struct Modules {
     /// By folder, the root module's included.
     pub configurations: BTreeMap<String, Configuration>,
     pub calls: Vec<Call>,
-}
-
-pub(crate) struct Call {
-    pub caller: String,
-    /// Absent unless the module is local.
-    pub callee: Option<Resolved>,
-    pub arguments: Vec<(String, Spelling)>,
 }
 
 impl Modules {

@@ -54,10 +54,8 @@ pub(crate) fn entries<'a>(selection: &'a Selection, generated: &'a BTreeMap<Stri
         let executable = matches!(selection.nodes.get(path), Some(Node::File(File { executable: true, .. })));
         (path.as_str(), Content::Generated { bytes, executable })
     }));
-    for path in selection.nodes.keys().chain(generated.keys()) {
-        for folder in paths::ancestors(path).skip(1) {
-            contents.remove(folder);
-        }
+    for folder in selection.nodes.keys().chain(generated.keys()).flat_map(|path| paths::ancestors(path).skip(1)) {
+        contents.remove(folder);
     }
     let entry = |(path, content)| Some(Entry { path, name: paths::below(&selection.top, path)?, content });
     contents.into_iter().filter_map(entry).collect()

@@ -1,5 +1,6 @@
 //! Finds the configuration directory and the `furrow.yaml` that governs it.
 
+use furrow_shared::limits::DOCUMENT_BYTES;
 use furrow_shared::specs::parameters::Parameters;
 
 use crate::error::{Fault, Result};
@@ -50,7 +51,7 @@ pub(crate) fn trail(source: &Source, directory: &str) -> Result<Vec<String>> {
 fn files_in(source: &Source, folder: &str) -> Result<Vec<(String, Parameters)>> {
     let mut files = Vec::new();
     for name in NAMES {
-        let Some(bytes) = source.document(folder, name)? else { continue };
+        let Some(bytes) = source.document(folder, name, DOCUMENT_BYTES)? else { continue };
         let shown = source.show(&paths::join(folder, name));
         match Parameters::parse(&bytes) {
             Ok(parameters) => files.push((shown, parameters)),

@@ -33,10 +33,15 @@ pub(crate) fn relative(folder: &str, path: &str) -> String {
     if names.is_empty() { ".".to_owned() } else { names.join("/") }
 }
 
+/// The names in a typed path that lead somewhere.
+pub(crate) fn names(typed: &str) -> impl DoubleEndedIterator<Item = &str> {
+    typed.split('/').filter(|name| !matches!(*name, "" | "."))
+}
+
 /// A typed path with no `.`, and `..` only at its start. The engine's functions, too, do this by the text alone.
 pub(crate) fn clean(typed: &str) -> String {
     let mut names = Vec::new();
-    for name in typed.split('/').filter(|name| !matches!(*name, "" | ".")) {
+    for name in self::names(typed) {
         if name != ".." || names.pop_if(|last| *last != "..").is_none() {
             names.push(name);
         }

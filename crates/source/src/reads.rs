@@ -3,23 +3,24 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use furrow_shared::specs::declarations::paths::{Mention, Piece, Reader, reader_of};
+use furrow_shared::limits::{ARCHIVE_ENTRIES, NESTING_LEVELS};
+use furrow_shared::specs::declarations::paths::{Mention, Reader, reader_of};
+use globset::GlobBuilder;
 
+use crate::exclusions::is_never_packed;
 use crate::modules::Modules;
+use crate::paths;
 use crate::source::Source;
 use crate::spelling::{Spelled, Speller};
 use crate::tree::{self, Node, Resolution, Resolved};
 use crate::warnings::Warnings;
-use crate::{listing, paths};
 
 const INTERPRETERS: [&str; 7] = ["sh", "bash", "python", "python3", "node", "ruby", "pwsh"];
 
-/// `boundary` is the highest folder that anything may be packed from.
 /// Also tells whether a file that may be absent is looked for by a computed path, which no warning has named.
 pub(crate) fn find(
     source: &Source,
     directory: &str,
-    boundary: &str,
     modules: &Modules,
     warnings: &mut Warnings,
 ) -> (Vec<Resolved>, bool) {
@@ -46,6 +47,7 @@ pub(crate) fn find(
             wanted.extend(speller.spell(&call.caller, path).iter().flat_map(|path| wants(path, &reader, &[])));
         }
     }
+    let boundary = paths::common(modules.top(source), &source.boundary);
     let mut finder = Finder { source, directory, boundary, written, warnings, found: Vec::new() };
     let is_packed = |path: &str| {
         let path = paths::clean(&format!("{directory}/{path}"));
@@ -56,16 +58,6 @@ pub(crate) fn find(
         finder.take(path, want);
     }
     (finder.found, inside > 0)
-}
-
-/// Whether a file has a text that leads upwards, besides the sources of the modules among its `mentions`.
-pub(crate) fn may_climb(bytes: &[u8], mentions: &[Mention]) -> bool {
-    let count = |text: &str| ["../", "..\"", "dirname("].iter().map(|sign| text.matches(sign).count()).sum::<usize>();
-    let in_sources = mentions.iter().map(|mention| match mention {
-        Mention::Call { source, .. } if let [Piece::Text(text)] = &source[..] => count(&format!("{text}\"")),
-        _ => 0,
-    });
-    count(&String::from_utf8_lossy(bytes)) > in_sources.sum()
 }
 
 pub(crate) fn warn_of_unknown(place: &str, warnings: &mut Warnings) {
@@ -95,7 +87,7 @@ fn wants(path: &Spelled, reader: &Reader, patterns: &[Spelled]) -> Vec<(String, 
         (&Reader::Argument { takes_folder }, true) => one(&path.text, Want::Argument { takes_folder }),
         (Reader::Listing(_), true) => Vec::from_iter(patterns.iter().map(|pattern| {
             let known = if pattern.is_whole { pattern.text.clone() } else { paths::join(folder_of(pattern), "**") };
-            let (folder, pattern) = listing::split(&path.text, &known);
+            let (folder, pattern) = split_pattern(&path.text, &known);
             (folder, Want::Matches(pattern))
         })),
         (Reader::Test | Reader::Listing(_), false) => one(folder_of(path), Want::Computed),
@@ -118,6 +110,7 @@ fn folder_of(path: &Spelled) -> &str {
 struct Finder<'a> {
     source: &'a Source,
     directory: &'a str,
+    /// The highest folder that anything may be packed from.
     boundary: &'a str,
     written: BTreeSet<String>,
     warnings: &'a mut Warnings,
@@ -147,7 +140,7 @@ impl Finder<'_> {
             )),
             (Ok(Some(Node::File(_))), Want::File | Want::Argument { .. })
             | (Ok(Some(Node::Folder)), Want::Argument { takes_folder: true }) => self.found.push(found),
-            (Ok(Some(Node::Folder)), Want::Matches(pattern)) => match listing::matches(source, &found.path, pattern) {
+            (Ok(Some(Node::Folder)), Want::Matches(pattern)) => match list_files(source, &found.path, pattern) {
                 Some(files) => files.iter().for_each(|file| self.take(&format!("{path}/{file}"), &Want::File)),
                 None => warn_of_unknown(&format!("in `{path}`"), self.warnings),
             },
@@ -176,4 +169,37 @@ impl Finder<'_> {
              checkout; {advice}"
         ));
     }
+}
+
+/// Moves a pattern's leading plain names, which may be `..`, to its folder.
+fn split_pattern(folder: &str, pattern: &str) -> (String, String) {
+    let wildcard = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
+    let (plain, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+    (paths::clean(&paths::join(folder, plain)), rest.to_owned())
+}
+
+/// What the engine's `fileset` would list, from `folder`.
+/// `None` if the pattern is not understood, or there is too much to search.
+fn list_files(source: &Source, folder: &str, pattern: &str) -> Option<Vec<String>> {
+    let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build().ok()?;
+    let glob = globset::GlobSet::new([glob]).ok()?;
+    let levels = if pattern.contains("**") { NESTING_LEVELS } else { pattern.split('/').count() };
+    let (mut files, mut entries) = (Vec::new(), 0..ARCHIVE_ENTRIES);
+    let mut pending = vec![(folder.to_owned(), String::new(), 1)];
+    while let Some((folder, shown, level)) = pending.pop() {
+        for name in source.tree.names(&folder).unwrap_or_default().iter().filter(|name| !is_never_packed(name)) {
+            entries.next()?;
+            let Ok(Some(found)) = source.follow(&folder, name) else { continue };
+            let shown = paths::join(&shown, name);
+            match source.tree.node(&found.path) {
+                Ok(Some(Node::File(_))) if glob.is_match(&shown) => files.push(shown),
+                // A link to a folder above itself would be searched for ever.
+                Ok(Some(Node::Folder)) if level < levels && paths::below(&found.path, &folder).is_none() => {
+                    pending.push((found.path, shown, level + 1));
+                }
+                _ => {}
+            }
+        }
+    }
+    Some(files)
 }

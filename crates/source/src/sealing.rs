@@ -1,11 +1,12 @@
 //! Divides a release's entries between the open zip, which deployers read, and the sealed one.
+//! The caller's `TF_VAR_*` travel in the sealed one too.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_shared::model::{ENVIRONMENT_FILE, VARIABLES_FILE};
 use furrow_shared::specs::variables::Types;
 
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::hidden::{self, Hidden};
 use crate::pack::{Content, Entry};
 use crate::selection::Selection;
@@ -63,9 +64,9 @@ impl Division {
         let path = paths::join(directory, VARIABLES_FILE);
         let open = layers.open_text(types, |name| hidden.contains(name), &private).into_bytes();
         if generated.get(&path) != Some(&open) {
-            sealed.insert(path, hidden.is_known().then_some(open));
+            sealed.insert(path, hidden.is_known.then_some(open));
         }
-        Ok(Self { sealed, environment: crate::environment::document(environment, is_known.then_some(types)) })
+        Ok(Self { sealed, environment: environment_document(environment, is_known.then_some(types)) })
     }
 
     pub(crate) fn split<'a>(&'a self, entries: Vec<Entry<'a>>) -> Parts<'a> {
@@ -85,5 +86,27 @@ impl Division {
             parts.sealed.sort_by_key(|entry| entry.name);
         }
         parts
+    }
+}
+
+/// The content of [`ENVIRONMENT_FILE`], unless it would be empty. `declared` is absent if it cannot be known.
+fn environment_document(environment: &[(String, String)], declared: Option<&Types>) -> Option<Vec<u8>> {
+    let is_wanted = |name: &str| declared.is_none_or(|declared| declared.contains_key(name));
+    let wanted = environment.iter().filter(|(name, _)| name.strip_prefix("TF_VAR_").is_some_and(is_wanted));
+    // Sorted, because the order of an environment means nothing.
+    let sorted = BTreeMap::from_iter(wanted.cloned());
+    (!sorted.is_empty()).then(|| serde_json::Value::from_iter(sorted).to_string().into_bytes())
+}
+
+/// The worker would set its environment from a source's own file of that name.
+pub(crate) fn require_free_name(source: &Source, entries: &[Entry]) -> Result<()> {
+    let is_taken = |name: &str| name.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(ENVIRONMENT_FILE));
+    match entries.iter().find(|entry| is_taken(entry.name)) {
+        Some(entry) => Err(Fault::input(format!(
+            "`{}` is in the source, but furrow keeps `TF_VAR_*` in `{ENVIRONMENT_FILE}`; rename it or list it in \
+             .terraformignore",
+            source.show(entry.path)
+        ))),
+        None => Ok(()),
     }
 }

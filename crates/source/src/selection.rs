@@ -19,17 +19,15 @@ pub(crate) struct Selection {
     pub nodes: BTreeMap<String, Node>,
 }
 
-/// What a directory's configuration needs, wherever it lies.
-#[derive(Default)]
-pub(crate) struct Needs<'a> {
-    pub modules: Vec<&'a Resolved>,
-    /// Files, and folders that are read whole.
-    pub reads: Vec<Resolved>,
-}
-
+/// `modules` and `reads` are what a directory's configuration needs, wherever it lies. `reads` takes folders whole.
 /// `outputs` are paths that the render itself makes, and that a second render must not take for source.
-pub(crate) fn select(source: &Source, needs: &Needs, outputs: &[String]) -> Result<Selection> {
-    let needed = || needs.modules.iter().copied().chain(&needs.reads);
+pub(crate) fn select(
+    source: &Source,
+    modules: &[&Resolved],
+    reads: &[Resolved],
+    outputs: &[String],
+) -> Result<Selection> {
+    let needed = || modules.iter().copied().chain(reads);
     let top = needed().fold(source.root.as_str(), |top, found| paths::common(top, &found.top));
     let mut walk = Walk {
         source,
@@ -41,7 +39,7 @@ pub(crate) fn select(source: &Source, needs: &Needs, outputs: &[String]) -> Resu
         budget: Budget::default(),
     };
     walk.enter(&source.root, false)?;
-    for folder in needs.reads.iter().filter(|found| paths::below(&found.path, &source.root).is_some()) {
+    for folder in reads.iter().filter(|found| paths::below(&found.path, &source.root).is_some()) {
         walk.enter(&folder.path, false)?;
     }
     while let Some(path) = walk.pending.pop() {

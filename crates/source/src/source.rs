@@ -57,7 +57,7 @@ impl Source {
             boundary,
             rules: IgnoreRules::parse(b"")?,
         };
-        if let Some(bytes) = source.document(&source.root, IGNORE_FILE)? {
+        if let Some(bytes) = source.document(&source.root, IGNORE_FILE, DOCUMENT_BYTES)? {
             source.rules = IgnoreRules::parse(&bytes)?;
         }
         Ok(source)
@@ -74,7 +74,7 @@ impl Source {
     }
 
     pub(crate) fn judge(&self, path: &str, is_folder: bool) -> Verdict {
-        if exclusions::is_never_packed(paths::split(path).1) || self.belongs_to_home(path) {
+        if self.is_never_packed(path) {
             return Verdict::Dropped;
         }
         let judged = paths::below(&self.root, path).filter(|_| !self.overlaid.contains(path));
@@ -87,16 +87,16 @@ impl Source {
     /// Whether `path` is, or lies in, something that is never packed.
     pub(crate) fn withholds(&self, path: &str) -> bool {
         let mut own = paths::ancestors(path).take_while(|above| paths::below(above, &self.root).is_none());
-        own.any(|above| exclusions::is_never_packed(paths::split(above).1) || self.belongs_to_home(above))
+        own.any(|above| self.is_never_packed(above))
     }
 
     pub(crate) fn is_home(&self, folder: &str) -> bool {
         matches!(self.tree.node(&paths::join(folder, HOME_DATABASE)), Ok(Some(_)))
     }
 
-    fn belongs_to_home(&self, path: &str) -> bool {
+    fn is_never_packed(&self, path: &str) -> bool {
         let (folder, name) = paths::split(path);
-        HOME_ENTRIES.contains(&name) && self.is_home(folder)
+        exclusions::is_never_packed(name) || (HOME_ENTRIES.contains(&name) && self.is_home(folder))
     }
 
     fn holds_overlay(&self, folder: &str) -> bool {
@@ -119,6 +119,11 @@ impl Source {
             return Ok(Some((path.to_owned(), *file)));
         }
         let (folder, name) = paths::split(path);
+        self.follow_to_file(folder, name)
+    }
+
+    /// The file that `name` leads to, with its path.
+    pub(crate) fn follow_to_file(&self, folder: &str, name: &str) -> Result<Option<(String, File)>> {
         let Some(found) = self.follow(folder, name)? else { return Ok(None) };
         Ok(if let Some(Node::File(file)) = self.tree.node(&found.path)? { Some((found.path, file)) } else { None })
     }
@@ -134,12 +139,8 @@ impl Source {
     pub(crate) fn locate(&self, folder: &str, typed: &str) -> Result<(String, Option<Node>)> {
         let target = typed.replace('\\', "/");
         let mut depth = paths::below(&self.root, folder).map_or(0, |path| paths::ancestors(path).count());
-        let rises_out = target.split('/').any(|name| {
-            let next = match name {
-                "" | "." => Some(depth),
-                ".." => depth.checked_sub(1),
-                _ => Some(depth + 1),
-            };
+        let rises_out = paths::names(&target).any(|name| {
+            let next = if name == ".." { depth.checked_sub(1) } else { Some(depth + 1) };
             next.map(|next| depth = next).is_none()
         });
         match tree::resolve(&*self.tree, &self.boundary, folder, &target)? {
@@ -152,11 +153,7 @@ impl Source {
     }
 
     /// A small file that furrow reads itself, whether or not it is packed.
-    pub(crate) fn document(&self, folder: &str, typed: &str) -> Result<Option<Vec<u8>>> {
-        self.document_within(folder, typed, DOCUMENT_BYTES)
-    }
-
-    pub(crate) fn document_within(&self, folder: &str, typed: &str, limit: u64) -> Result<Option<Vec<u8>>> {
+    pub(crate) fn document(&self, folder: &str, typed: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         match self.locate(folder, typed)? {
             (_, Some(Node::File(file))) if file.size > limit => {
                 Err(Fault::in_file(typed, format!("the file is larger than the limit of {} MiB", limit / MIB)))

@@ -6,8 +6,8 @@ use furrow_shared::specs::declarations::paths::{Mention, Piece, Spelling};
 
 use crate::budget::PATH_BYTES;
 use crate::configuration::Configuration;
-use crate::modules::Call;
 use crate::paths;
+use crate::tree::Resolved;
 
 /// How many locals and variables a path may pass through. It also ends a cycle, which the engine will report.
 const MOST_HOPS: usize = 16;
@@ -99,4 +99,11 @@ impl<'a> Speller<'a> {
         self.steps = self.steps.saturating_sub(definitions.len() - 1).max(1);
         definitions.into_iter().flat_map(|(folder, value)| self.append(text.clone(), folder, value, hops - 1)).collect()
     }
+}
+
+pub(crate) struct Call {
+    pub caller: String,
+    /// Absent unless the module is local.
+    pub callee: Option<Resolved>,
+    pub arguments: Vec<(String, Spelling)>,
 }

@@ -1,7 +1,5 @@
 //! Recognises states and saved plans under any name. They hold every secret in clear.
 
-use std::io::Read;
-
 use furrow_shared::model::SEALED_FILE;
 
 use crate::error::Result;
@@ -21,7 +19,7 @@ pub(crate) fn find(source: &Source, selection: &Selection) -> Result<Vec<String>
         if has_telling_name(paths::split(path).1) {
             found.extend(source.file_behind(path, node)?.map(|(path, _)| path));
         } else if let Node::File(file @ File { size: 1.., .. }) = node {
-            let head = head(source, path, *file)?;
+            let head = source.read(path, File { size: file.size.min(HEAD_BYTES), ..*file })?;
             found.extend((is_state(&head) || is_plan(&head)).then(|| path.clone()));
         }
     }
@@ -31,13 +29,6 @@ pub(crate) fn find(source: &Source, selection: &Selection) -> Result<Vec<String>
 /// An earlier render may have left its sealed part in the source.
 fn has_telling_name(name: &str) -> bool {
     name.ends_with(".tfstate") || name.contains(".tfstate.") || name == SEALED_FILE
-}
-
-fn head(source: &Source, path: &str, file: File) -> Result<Vec<u8>> {
-    let length = file.size.min(HEAD_BYTES);
-    let mut head = Vec::with_capacity(length as usize);
-    let read = source.tree.open(path, file)?.take(length).read_to_end(&mut head);
-    read.map(|_| head).map_err(|error| source.tree.unreadable(path, error))
 }
 
 /// Also true of an encrypted plan, and of what `show -json` prints.

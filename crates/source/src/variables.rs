@@ -15,7 +15,7 @@ use crate::selection::Selection;
 use crate::source::Source;
 use crate::tree::Node;
 use crate::warnings::Warnings;
-use crate::{Overrides, disk, paths, reads};
+use crate::{Overrides, configuration, disk, paths};
 
 /// From the lowest to the highest.
 #[derive(Default)]
@@ -82,7 +82,7 @@ impl Layers {
             if !listed.insert(source.locate(directory, typed)?.0) {
                 return Err(Fault::input(format!("`var_files` lists `{typed}` twice; remove one")));
             }
-            let bytes = source.document_within(directory, typed, LARGEST_FILE)?.ok_or_else(|| {
+            let bytes = source.document(directory, typed, LARGEST_FILE)?.ok_or_else(|| {
                 Fault::input(format!(
                     "`{typed}` in `var_files` is not a file; give it from the configuration directory"
                 ))
@@ -144,9 +144,9 @@ impl Layers {
 pub(crate) fn may_climb(source: &Source, directory: &str, generated: &BTreeMap<String, Vec<u8>>) -> bool {
     let names = source.tree.names(directory).unwrap_or_default();
     let automatic = names.iter().filter(|name| variables::is_automatic_file(name));
-    let mut automatic = automatic.filter_map(|name| source.document_within(directory, name, LARGEST_FILE).ok()?);
-    generated.get(&paths::join(directory, VARIABLES_FILE)).is_some_and(|bytes| reads::may_climb(bytes, &[]))
-        || automatic.any(|bytes| reads::may_climb(&bytes, &[]))
+    let mut automatic = automatic.filter_map(|name| source.document(directory, name, LARGEST_FILE).ok()?);
+    generated.get(&paths::join(directory, VARIABLES_FILE)).is_some_and(|bytes| configuration::may_climb(bytes, &[]))
+        || automatic.any(|bytes| configuration::may_climb(&bytes, &[]))
 }
 
 /// `taken` holds the names that a higher layer sets.
@@ -174,7 +174,7 @@ fn users_file(source: &Source, directory: &str, path: &Path) -> Result<(Variable
     let found = match read(path)? {
         None if path.is_absolute() => None,
         None if source.has_surroundings() && !is_overlaid => read(&Path::new("/").join(directory).join(path))?,
-        None => source.document_within(directory, &typed, LARGEST_FILE)?.zip(Some(source.trail(directory, &typed)?)),
+        None => source.document(directory, &typed, LARGEST_FILE)?.zip(Some(source.trail(directory, &typed)?)),
         found => found,
     };
     let (bytes, trail) = found.ok_or_else(|| {
@@ -207,7 +207,7 @@ fn clean_automatic_files(
             cleaned.extend(clean.map(|text| (path, text)));
         } else if !is_litter(name) && source.judge(&path, false) != Verdict::Kept {
             // It changes nothing if higher layers set all that it does, as when `var_files` lists it.
-            let bytes = source.document_within(directory, name, LARGEST_FILE).ok().flatten();
+            let bytes = source.document(directory, name, LARGEST_FILE).ok().flatten();
             let file = bytes.and_then(|bytes| VariableFile::parse(name, &bytes).ok());
             if file.is_none_or(|file| file.names().any(|name| !taken.contains(name))) {
                 warnings.add_ignored(source, &path);

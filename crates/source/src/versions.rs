@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use furrow_shared::limits::DOCUMENT_BYTES;
-use furrow_shared::text;
 
 use crate::error::Result;
+use crate::hidden::text_of;
 use crate::paths;
 use crate::selection::Selection;
 use crate::source::Source;
@@ -72,7 +72,7 @@ fn read(
 }
 
 fn names_engine(name: &str, bytes: &[u8]) -> bool {
-    let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    let text = text_of(bytes);
     let mut words = text.lines().filter_map(|line| line.split('#').next()?.split_whitespace().next());
     words.any(|word| name != TOOL_VERSIONS || matches!(word, "terraform" | "opentofu"))
 }

@@ -3,22 +3,14 @@
 pub mod aws;
 pub mod embedded;
 mod error;
-mod events;
-mod objects;
-mod queues;
-mod records;
-mod secrets;
+mod ports;
 
 use std::sync::Arc;
 
 use furrow_shared::Timestamp;
 
 pub use crate::error::{Result, StoreError};
-pub use crate::events::Events;
-pub use crate::objects::{Bucket, Download, Objects, Transfer};
-pub use crate::queues::{Queue, Queues, Received};
-pub use crate::records::{Expect, Key, Range, Record, Records, Write, check_limits};
-pub use crate::secrets::Secrets;
+pub use crate::ports::*;
 
 /// One home's ports.
 #[derive(Clone)]

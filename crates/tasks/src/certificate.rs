@@ -7,7 +7,10 @@ use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, IsCa, Issuer
 use rsa::pkcs8::{EncodePrivateKey, LineEnding};
 use time::OffsetDateTime;
 
-use crate::{AUTHORITY, profile};
+use crate::profile;
+
+/// The task that the workspace's certificate authority is stored under.
+pub(crate) const AUTHORITY: &str = "authority";
 
 pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
 

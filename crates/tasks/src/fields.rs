@@ -36,7 +36,6 @@ pub(crate) fn id(entry: &Entry) -> Result<Option<String>> {
 /// Every task of the directory, for references to be resolved in.
 pub(crate) struct Entries<'a>(pub &'a [Entry]);
 
-#[derive(Clone)]
 pub(crate) struct Reference {
     pub key: String,
     local: String,
@@ -68,7 +67,6 @@ impl<'a> Entries<'a> {
 }
 
 /// Plain text, or `{hcl: EXPRESSION}`.
-#[derive(Clone)]
 pub(crate) enum Given {
     Text(String),
     Hcl(String),

@@ -24,7 +24,6 @@ use crate::fields::Entries;
 use crate::kinds::{Cloud, KINDS, TaskKind};
 pub use crate::lookup::Lookup;
 pub use crate::lower::{Lowered, forgetting};
-use crate::need::AUTHORITY;
 pub use crate::need::{Need, material_files};
 pub use crate::recorded::Recorded;
 pub use crate::task::Ground;
@@ -83,13 +82,8 @@ impl Tasks {
             for entry in entries.iter().filter(|entry| entry.origin.kind == kind.name) {
                 entry.allow(kind.fields)?;
                 let (origin, shared) = (entry.origin.clone(), fields::is_shared(entry)?);
-                let task = Declared {
-                    label: fields::label(&origin.name),
-                    task: (kind.read)(entry, &all)?,
-                    origin,
-                    kind,
-                    shared,
-                };
+                let label = fields::label(&origin.name);
+                let task = Declared { origin, kind, label, shared, task: (kind.read)(entry, &all)? };
                 // Its file is named alike, and some file systems ignore case.
                 let local = fields::local(kind.name, &entry.origin.name).to_lowercase();
                 if let Some(other) = locals.insert(local, &entry.origin.name) {

@@ -48,49 +48,35 @@ impl Tasks {
             Lowered { notes: notes.into_inner().unwrap_or_else(PoisonError::into_inner), ..Lowered::default() };
         for (task, block) in self.0.iter().filter_map(|task| Some((task, blocks.remove(&task.key())?))) {
             let file = task.to_file(block, found.get(&task.key()), ground, &mut lowered);
-            lowered.files.push((task.file(), format!("{:#}\n", Value::from(file))));
+            lowered.files.push((task.file(), format!("{file:#}\n")));
         }
         // Shared tasks alone need no provider, so `init` has installed none.
-        let aws = ground
-            .aws
-            .iter()
-            .filter(|_| self.0.iter().any(|task| task.kind.cloud == Cloud::Aws && task.address().is_some()));
-        lowered.files.extend(aws.map(|aws| ("task.account.tf.json".into(), same_account(&aws.account))));
+        let needs_provider = self.0.iter().any(|task| task.kind.cloud == Cloud::Aws && task.address().is_some());
+        if needs_provider && let Some(aws) = &ground.aws {
+            lowered.files.push(("task.account.tf.json".into(), same_account(&aws.account)));
+        }
         lowered
     }
 }
 
 impl Declared {
-    fn to_file(
-        &self,
-        mut block: Block,
-        found: Option<&Found>,
-        ground: &Ground<'_>,
-        lowered: &mut Lowered,
-    ) -> Map<String, Value> {
+    fn to_file(&self, mut block: Block, found: Option<&Found>, ground: &Ground<'_>, lowered: &mut Lowered) -> Value {
         let locals = |value: &dyn Fn(&str, &str) -> Value| {
             let attributes = self.kind.attributes.iter().map(|&(name, source)| (name.to_owned(), value(name, source)));
             json!({ fields::local(self.kind.name, &self.origin.name): Map::from_iter(attributes) })
         };
         let Some(address) = self.address() else {
-            return Map::from_iter([(
-                "locals".into(),
-                locals(&|name, _| text(found.map_or("", |found| found.text(name)))),
-            )]);
+            let locals = locals(&|name, _| text(found.map_or("", |found| found.text(name))));
+            return json!({ "locals": locals });
         };
-        let mut file = std::mem::take(&mut block.beside);
-        file.insert(
-            "locals".into(),
-            locals(&|_, source| expression(source.replace('@', &address).replace('%', &need::folder(&self.key())))),
-        );
+        let (mut file, folder) = (std::mem::take(&mut block.beside), need::folder(&self.key()));
+        let locals = locals(&|_, source| expression(source.replace('@', &address).replace('%', &folder)));
+        file.insert("locals".into(), locals);
         lowered.needs.extend(block.need.take());
         if let Some(found) = found.filter(|_| !ground.is_destroying && ground.state.object(&address).is_none()) {
             file.insert("import".into(), json!([{"to": address, "id": text(&found.id)}]));
-            lowered.adopted.push((
-                self.origin.clone(),
-                self.kind.resource.unwrap_or_default(),
-                found.arn.clone().unwrap_or_else(|| found.id.clone()),
-            ));
+            let id = found.arn.as_ref().unwrap_or(&found.id).clone();
+            lowered.adopted.push((self.origin.clone(), self.kind.resource.unwrap_or_default(), id));
         }
         if self.kind.is_tagged {
             let ours = json!({"Name": text(&self.origin.name), WORKSPACE_TAG: ground.workspace});
@@ -107,7 +93,7 @@ impl Declared {
         }
         let (resource, label) = address.split_once('.').unwrap_or_default();
         file.insert("resource".into(), json!({ resource: { label: block.into_body() } }));
-        file
+        file.into()
     }
 }
 

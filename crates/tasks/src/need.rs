@@ -8,12 +8,10 @@ use furrow_shared::model::{Hidden, Made, Material, Profile, Vault};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::Error;
 use crate::block::{Block, text};
+use crate::certificate::{self, AUTHORITY};
 use crate::task::Scene;
-use crate::{Error, certificate};
-
-/// The task that the workspace's certificate authority is stored under.
-pub(crate) const AUTHORITY: &str = "authority";
 const SECRET_LENGTH: usize = 32;
 
 /// It is kept in a plan's snapshot, so a change of its fields needs defaults.
@@ -35,7 +33,9 @@ impl Need {
         let (ground, task) = (scene.ground, scene.task.key());
         let seen = ground.vault.current(&task).map(|(serial, _)| serial);
         let reason = reason.filter(|_| !ground.is_destroying);
-        reason.iter().for_each(|reason| scene.note(format!("the apply will make it, because {reason}")));
+        if let Some(reason) = reason {
+            scene.note(format!("the apply will make it, because {reason}"));
+        }
         let due = reason.map(|_| serial_after(seen, ground.now));
         let mut input = json!({"folder": folder(&task), "serial": due.or(seen).unwrap_or(0).to_string()});
         if let Some(Profile { subject, usages, alternate_names }) = &profile {

@@ -34,14 +34,12 @@ pub(crate) fn attribute(key: &str, value: &str) -> Result<(DnType, DnValue)> {
     let oid =
         oid.ok_or_else(|| format!("has the unknown key `{key}`; use cn, c, st, l, o, ou, serial or a dotted OID"))?;
     let printable = || value.try_into().map_err(|_| format!("takes only plain letters and digits in `{key}`"));
-    Ok((
-        DnType::from_oid(&oid),
-        match key {
-            _ if value.is_empty() => return Err(format!("has no value for `{key}`")),
-            "c" | "serial" => DnValue::PrintableString(printable()?),
-            _ => DnValue::Utf8String(value.to_owned()),
-        },
-    ))
+    let value = match key {
+        _ if value.is_empty() => return Err(format!("has no value for `{key}`")),
+        "c" | "serial" => DnValue::PrintableString(printable()?),
+        _ => DnValue::Utf8String(value.to_owned()),
+    };
+    Ok((DnType::from_oid(&oid), value))
 }
 
 /// Sorted, with the defaults filled in.

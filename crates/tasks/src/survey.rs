@@ -15,11 +15,7 @@ impl Tasks {
     }
 
     /// `forgotten` are the addresses that this plan takes out of the state, whose objects are free to be adopted.
-    pub async fn survey(
-        &self,
-        ground: &Ground<'_>,
-        forgotten: &BTreeSet<String>,
-    ) -> std::result::Result<Lowered, Error> {
+    pub async fn survey(&self, ground: &Ground<'_>, forgotten: &BTreeSet<String>) -> Result<Lowered, Error> {
         let (mut others, notes) = (BTreeMap::new(), Mutex::default());
         for task in &self.0 {
             let scene = Scene { ground, task, others: &others, notes: &notes };

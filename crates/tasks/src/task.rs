@@ -11,8 +11,7 @@ use furrow_store::StoreError;
 use serde_json::Value;
 
 use crate::block::Block;
-use crate::lookup::Lookup;
-use crate::{Declared, Recorded};
+use crate::{Declared, Lookup, Recorded};
 
 pub(crate) const WORKSPACE_TAG: &str = "furrow:workspace";
 
@@ -54,7 +53,7 @@ pub(crate) struct Scene<'a> {
     pub notes: &'a Mutex<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Found {
     /// What the provider imports it by, and keeps as its id.
     pub id: String,
@@ -70,7 +69,7 @@ pub(crate) enum Fault {
     Lookup(StoreError),
 }
 
-pub(crate) type Result<T> = std::result::Result<T, Fault>;
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 
 impl From<StoreError> for Fault {
     fn from(error: StoreError) -> Self {

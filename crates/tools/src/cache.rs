@@ -1,16 +1,28 @@
-//! Moves packages between the bucket and the worker's disk.
+//! Moves packages and providers' schemas between the bucket and the worker's disk.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use furrow_shared::Timestamp;
+use furrow_shared::digest::sha256;
 use furrow_store::{Bucket, Download, Objects};
 use tokio::task::block_in_place;
 
-use crate::catalog::archive_key;
+use crate::catalog::{archive_key, schemas_prefix};
 use crate::disk::Disk;
-use crate::{CachedTool, Catalog, Origin, Package, Result, Tool, archive};
+use crate::{CachedTool, Catalog, Origin, Package, Provider, Result, Tool, archive};
+
+const SCHEMA_FILE: &str = "schema";
+
+/// A provider's whole schema, which takes seconds to ask for. It stays on disk for as long as this lives.
+pub struct SchemaFile(Package);
+
+impl SchemaFile {
+    pub fn path(&self) -> PathBuf {
+        self.0.folder.join(SCHEMA_FILE)
+    }
+}
 
 /// In bytes. What a run is using is never evicted, so either can be passed for a while.
 #[derive(Clone, Copy, Debug)]
@@ -61,8 +73,7 @@ impl<'a> Cache<'a> {
             return Ok(Some(package));
         }
         let (packed, files) = (workshop.path("archive"), workshop.path("files"));
-        let download = Download { bucket: Bucket::State, key: &key, version: None, at_most: u64::MAX };
-        if !self.catalog.0.download(download, &packed).await? {
+        if !self.download(&key, &packed).await? {
             return Ok(None);
         }
         match block_in_place(|| archive::unpack(&packed, &files)) {
@@ -105,5 +116,42 @@ impl<'a> Cache<'a> {
             tracing::warn!(%error, "old tools could not be removed from the bucket");
         }
         Ok(())
+    }
+
+    /// `conditions` stands for all else that the schema may depend on. If no worker has it yet, `capture` must write it
+    /// to the path that it is given, or return false.
+    pub async fn schema(
+        &self,
+        provider: &Provider,
+        conditions: &str,
+        capture: impl AsyncFnOnce(&Path) -> bool,
+    ) -> Result<Option<SchemaFile>> {
+        let key = format!("{}{}.tar.lz4", schemas_prefix(&provider.package.digest), sha256(conditions.as_bytes()));
+        let note = sha256(key.as_bytes());
+        let workshop = self.disk.workshop(&note).await?;
+        if let Some(package) = self.made_from(&note).await? {
+            return Ok(Some(SchemaFile(package)));
+        }
+        let (packed, files) = (workshop.path("archive"), workshop.path("files"));
+        let is_stored = self.download(&key, &packed).await?
+            && block_in_place(|| archive::unpack(&packed, &files)).is_ok()
+            && files.join(SCHEMA_FILE).is_file();
+        if !is_stored {
+            fs_err::create_dir_all(&files)?;
+            if !capture(&files.join(SCHEMA_FILE)).await {
+                return Ok(None);
+            }
+            block_in_place(|| archive::pack(&files, &packed))?;
+            self.catalog.0.upload(Bucket::State, &key, &packed).await?;
+        }
+        let package = self.take(&files).await?;
+        self.disk.write_note(&note, &package.digest)?;
+        Ok(Some(SchemaFile(package)))
+    }
+
+    /// False when the bucket has no such archive.
+    async fn download(&self, key: &str, to: &Path) -> Result<bool> {
+        let download = Download { bucket: Bucket::State, key, version: None, at_most: u64::MAX };
+        Ok(self.catalog.0.download(download, to).await?)
     }
 }

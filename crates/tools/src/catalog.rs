@@ -4,12 +4,12 @@
 
 use std::collections::BTreeSet;
 
+use furrow_shared::digest::is_sha256;
 use furrow_store::{Bucket, Objects, Transfer};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::{CachedTool, Origin, Result, Tool, ToolError};
-use furrow_shared::digest::is_sha256;
 
 const FORMAT: u64 = 1;
 const INDEX: &str = "tools/index/";

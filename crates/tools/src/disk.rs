@@ -9,10 +9,10 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use furrow_shared::digest::is_sha256;
 use tokio::task::block_in_place;
 
 use crate::hash;
-use furrow_shared::digest::is_sha256;
 
 /// Another format gets another folder, so that two versions of furrow can share a disk.
 const FORMAT: &str = "v1";

@@ -13,7 +13,6 @@ mod lock_file;
 mod mirror;
 mod providers;
 mod push;
-mod schemas;
 #[cfg(test)]
 mod tests;
 
@@ -21,14 +20,13 @@ use furrow_shared::model::{CachedTool, Origin, Tool, host_platform};
 use furrow_shared::refusal::Refusal;
 use furrow_store::StoreError;
 
-pub use crate::cache::{Cache, Limits};
+pub use crate::cache::{Cache, Limits, SchemaFile};
 pub use crate::catalog::Catalog;
 pub use crate::disk::Package;
 pub use crate::engines::{EngineProgram, Releases};
 pub use crate::installation::{Installation, Supply};
 pub use crate::providers::Provider;
 pub use crate::push::{PackedTool, Pushable};
-pub use crate::schemas::SchemaFile;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ToolError {

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::Tool;
 
-#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Mirrored {
     /// `HOST/NAMESPACE/TYPE/VERSION/PLATFORM/`
     Unpacked(PathBuf),

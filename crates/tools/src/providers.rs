@@ -48,14 +48,13 @@ impl Provider {
 impl Cache<'_> {
     /// The very files that a plan was made with, if they can still be had.
     pub async fn pinned(&self, tool: &Tool, digest: &str, mirror: Option<&Path>) -> Result<Option<Provider>> {
-        let mut package = match mirror.and_then(|mirror| mirror::search(mirror).remove(tool)) {
-            Some(copy) => Some(self.mirrored(&copy).await?.0).filter(|package| package.digest == digest),
-            None => None,
-        };
-        if package.is_none() {
-            package = self.package(digest).await?;
+        if let Some(copy) = mirror.and_then(|mirror| mirror::search(mirror).remove(tool)) {
+            let (package, _) = self.mirrored(&copy).await?;
+            if package.digest == digest {
+                return Ok(Some(Provider { tool: tool.clone(), package }));
+            }
         }
-        Ok(package.map(|package| Provider { tool: tool.clone(), package }))
+        Ok(self.package(digest).await?.map(|package| Provider { tool: tool.clone(), package }))
     }
 
     /// With the hash of its zip, if it has one. Every worker has the mirror, so the bucket needs no copy.

@@ -16,11 +16,9 @@ impl Worker {
         let (host, environment, here) = (&self.host, &environment::inherited(), &*self.host.work_root);
         let surroundings = Surroundings { directory: here, environment, memory: here };
         let engine = host.engine(&host.cache(self.ledger.objects()), workspace, &[], &surroundings).await;
+        let engine = engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display()));
         let mut findings = vec![
-            Finding::of(
-                "engine",
-                engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display())),
-            ),
+            Finding::of("engine", engine),
             match which::which("git") {
                 Ok(path) => Finding::new("git", Health::Ok, path.display()),
                 Err(_) => Finding::new("git", Health::Warning, "not on PATH, so git sources and modules will fail"),

@@ -79,7 +79,7 @@ impl Session<'_> {
 }
 
 impl Role {
-    pub(crate) async fn keys(&self) -> std::result::Result<Credentials, StoreError> {
+    pub(crate) async fn keys(&self) -> Result<Credentials, StoreError> {
         let keys = self.aws.assume_role(&self.arn, self.lease.run.id.as_str()).await?;
         self.lease.conceal([keys.secret_access_key()].into_iter().chain(keys.session_token()).map(str::to_owned));
         Ok(keys)
@@ -97,7 +97,7 @@ impl Role {
     }
 }
 
-fn write(keys: &Credentials, file: &Path) -> std::result::Result<(), StoreError> {
+fn write(keys: &Credentials, file: &Path) -> Result<(), StoreError> {
     let answer = serde_json::json!({
         "Version": 1,
         "AccessKeyId": keys.access_key_id(),

@@ -70,7 +70,7 @@ impl Initialised<'_> {
     /// Any other state is concealed when it is read or saved.
     pub async fn conceal_encrypted_state(&self) -> Result<()> {
         let lease = &self.session.lease;
-        if lease.state_version().await?.is_some_and(|state| state.is_encrypted())
+        if lease.has_encrypted_state().await?
             && let Some((_, bytes)) = self.pull_state().await?
         {
             lease.conceal_state(&bytes).await?;
@@ -81,7 +81,7 @@ impl Initialised<'_> {
     /// Only the engine can read a state that is encrypted, or that is in the source's own backend.
     pub async fn readable_state(&self) -> Result<Option<Vec<u8>>> {
         let lease = &self.session.lease;
-        let is_encrypted = lease.state_version().await?.is_some_and(|state| state.is_encrypted());
+        let is_encrypted = lease.has_encrypted_state().await?;
         Ok(match self.home == StateHome::Own || is_encrypted {
             true => self.pull_state().await?.map(|(_, bytes)| bytes),
             false => lease.state().await?,
@@ -102,7 +102,7 @@ impl Session<'_> {
 
     async fn publish_to(&self, bucket: &str, key: &str) -> Result<()> {
         let (lease, name) = (&self.lease, &self.lease.workspace.name);
-        let Some(current) = self.lease.state_version().await? else { return Ok(()) };
+        let Some(current) = lease.state_version().await? else { return Ok(()) };
         if current.is_stand_in() {
             return Err(JobError::failed(
                 "it is encrypted in your backend, and furrow keeps no copy; read it from there",
@@ -126,13 +126,10 @@ impl Session<'_> {
                 )));
             }
         }
-        let copy = ForeignObject {
-            body: lease.views().state_bytes(name, &current).await?,
-            etag,
-            owner: Some(name.to_string()),
-        };
+        let body = lease.views().state_bytes(name, &current).await?;
+        let copy = ForeignObject { body, etag, owner: Some(name.to_string()) };
         // No fence reaches another bucket, so make sure of the lease at the last moment.
-        self.lease.renew().await?;
+        lease.renew().await?;
         Ok(aws.replace_object(bucket, key, copy).await?)
     }
 }

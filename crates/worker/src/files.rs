@@ -56,10 +56,8 @@ impl Initialised<'_> {
         }
         // What the apply wrote is kept even if the state cannot be read.
         let state = self.readable_state().await.ok().flatten().unwrap_or_default();
-        let paths = |texts: Vec<String>| {
-            HashSet::<_>::from_iter(
-                texts.iter().filter(|text| text.len() <= PATH_BYTES).filter_map(|text| directory.resolve(text)),
-            )
+        let paths = |texts: Vec<String>| -> HashSet<PathBuf> {
+            texts.iter().filter(|text| text.len() <= PATH_BYTES).filter_map(|text| directory.resolve(text)).collect()
         };
         let is_among =
             |paths: &HashSet<PathBuf>, path: &str| directory.resolve(path).is_some_and(|path| paths.contains(&path));

@@ -37,13 +37,13 @@ impl Workbench<'_> {
             self.write_report(error, changes).await?;
             self.run_hook(POSTRUN).await
         };
-        let Err(error) = result.await else { return outcome };
-        let error = format!("the engine succeeded, but {error}");
+        let Err(cause) = result.await else { return outcome };
+        let error = format!("the engine succeeded, but {cause}");
         match outcome {
             Outcome::Applied => Outcome::HookFailed { error, unchanged: None },
             Outcome::Planned { plan, .. } => Outcome::HookFailed { error, unchanged: Some(plan) },
             failed => {
-                self.session.warn(error.to_string());
+                self.session.warn(cause.to_string());
                 failed
             }
         }
@@ -52,7 +52,7 @@ impl Workbench<'_> {
     async fn write_report(&self, error: &str, changes: Option<Changes>) -> Result<()> {
         let lease = &self.session.lease;
         let error = lease.masker().mask(error);
-        let plan = match self.session.lease.views().plan_text(&lease.run).await? {
+        let plan = match lease.views().plan_text(&lease.run).await? {
             Some(text) => text,
             None if error.is_empty() => "No changes.\n".to_owned(),
             None => error.clone(),

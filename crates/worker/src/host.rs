@@ -73,10 +73,8 @@ impl Launch {
     /// The run that this build was started for, and its terms.
     pub fn of_build() -> furrow_ledger::Result<(RunId, Self)> {
         let (Some(run), token @ Some(_)) = (variable("FURROW_RUN"), variable("FURROW_TOKEN")) else {
-            return Err(StoreError::Misconfigured(
-                "a build needs FURROW_RUN and FURROW_TOKEN; a worker starts it".into(),
-            )
-            .into());
+            let message = "a build needs FURROW_RUN and FURROW_TOKEN; a worker starts it";
+            return Err(StoreError::Misconfigured(message.into()).into());
         };
         // The build's clock started before its image was pulled.
         let started = variable("CODEBUILD_START_TIME").and_then(|text| text.parse().ok());

@@ -58,12 +58,11 @@ impl Instances<'_> {
         let going = self.base.iter().filter(|(id, _)| !self.set.contains_key(id));
         let going = going.filter_map(|(id, made)| Some((id, made.emptied()?)));
         for (id, file) in staying.chain(going).filter(|(id, _)| !self.left_out.contains(id)) {
-            let path = folder.join(id.file_name());
+            let name = id.file_name();
+            let path = folder.join(&name);
             if path.symlink_metadata().is_ok() {
-                return Err(JobError::failed(format!(
-                    "the source has a file `{}`, which is an instance's; rename it",
-                    id.file_name()
-                )));
+                let message = format!("the source has a file `{name}`, which is an instance's; rename it");
+                return Err(JobError::failed(message));
             }
             fs_err::write(path, file)?;
         }
@@ -71,10 +70,8 @@ impl Instances<'_> {
         let sources = PROVIDER_SOURCES.into_iter().filter(|(name, _)| !bench.has_release && is_used(name));
         let required = BTreeMap::from_iter(sources.map(|(name, source)| (name, json!({ "source": source }))));
         if !required.is_empty() {
-            fs_err::write(
-                folder.join("furrow_providers.tf.json"),
-                json!({"terraform": {"required_providers": required}}).to_string(),
-            )?;
+            let text = json!({"terraform": {"required_providers": required}}).to_string();
+            fs_err::write(folder.join("furrow_providers.tf.json"), text)?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ pub struct Log {
 }
 
 pub struct Writer {
-    log: Log,
+    pub log: Log,
     task: JoinHandle<BTreeMap<String, u64>>,
 }
 
@@ -70,19 +70,9 @@ impl Writer {
         let (entries, inbox) = mpsc::unbounded_channel();
         let log =
             Log { phase, lease: lease.clone().into(), entries, closing: Default::default(), held: Default::default() };
-        Self {
-            task: tokio::spawn(store(
-                lease,
-                inbox,
-                log.closing.clone(),
-                (phase == Phase::Apply).then_some(interrupter),
-            )),
-            log,
-        }
-    }
-
-    pub fn log(&self) -> &Log {
-        &self.log
+        let interrupter = (phase == Phase::Apply).then_some(interrupter);
+        let task = tokio::spawn(store(lease, inbox, log.closing.clone(), interrupter));
+        Self { log, task }
     }
 
     /// Returns the longest that each type of resource took, or nothing if part of the log could not be stored.
@@ -128,7 +118,7 @@ async fn store(
     seconds_by_type
 }
 
-/// An apply has a `interrupter`: it must not go on making objects that no journal would name.
+/// An apply has an `interrupter`: it must not go on making objects that no journal would name.
 async fn store_chunk(lease: &HeldLease, number: u64, chunk: &[Entry], interrupter: Option<&Interrupter>) {
     let stored = until_stored("the log", || lease.store_log_chunk(number, chunk));
     let mut is_behind = false;

@@ -86,7 +86,7 @@ impl Initialised<'_> {
 
     async fn store_schemas(&self) -> Result<()> {
         let (lease, directory) = (&self.session.lease, &self.engine.directory);
-        if lease.state_version().await?.is_some_and(|state| state.is_encrypted()) {
+        if lease.has_encrypted_state().await? {
             return Err(JobError::failed("the state is encrypted or past a limit, which hides the types in it"));
         }
         let mut texts = block_in_place(|| directory.configuration_texts())?;

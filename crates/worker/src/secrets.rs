@@ -113,10 +113,8 @@ impl Variables<'_> {
         let inherited = environment
             .iter()
             .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
-        files.push((
-            "environment.auto.tfvars.json".to_owned(),
-            serde_json::Value::from_iter(inherited).to_string().into_bytes(),
-        ));
+        let inherited = serde_json::Value::from_iter(inherited).to_string().into_bytes();
+        files.push(("environment.auto.tfvars.json".to_owned(), inherited));
         self.session.lease.conceal(secret.texts.into_iter().chain(sensitive_texts(&files)));
         self.session.lease.disclose(plain.into_iter().chain(open_texts(&files)));
         // For the commands that take no file, in which OpenTofu still reads some variables.

@@ -53,7 +53,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn log(&self) -> &Log {
-        self.writer.log()
+        &self.writer.log
     }
 
     /// The tool cache, through this run's port.
@@ -131,10 +131,8 @@ impl<'a> Session<'a> {
                 self.say(ABOUT_PATHS_ABOVE);
                 texts.push(ABOUT_PATHS_ABOVE);
             }
-            let unlock = format!(
-                "If that run is dead, free its lock with `furrow state unlock ID -w {}`",
-                self.lease.workspace.name
-            );
+            let name = &self.lease.workspace.name;
+            let unlock = format!("If that run is dead, free its lock with `furrow state unlock ID -w {name}`");
             if report.errors.iter().any(Problem::is_locked_state) {
                 self.say(&unlock);
                 texts.push(&unlock);
@@ -154,7 +152,9 @@ impl<'a> Session<'a> {
     /// Stores the rest of the log before the outcome, so that whoever sees the run stop has all of it.
     pub(crate) async fn finish(self, mut outcome: Outcome) -> furrow_ledger::Result<()> {
         let mut warning = self.warning.into_inner().unwrap_or_else(PoisonError::into_inner);
-        outcome.text().into_iter().chain(&mut warning).for_each(|text| *text = self.lease.masker().mask(text));
+        for text in outcome.text().into_iter().chain(&mut warning) {
+            *text = self.lease.masker().mask(text);
+        }
         let seconds_by_type = self.writer.close().await.unwrap_or_else(|| {
             warning.get_or_insert("the end of the log could not be stored".into());
             Default::default()

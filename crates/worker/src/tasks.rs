@@ -16,7 +16,6 @@ use tokio::task::block_in_place;
 
 use crate::{Initialised, JobError, Result, Workbench};
 
-#[derive(Default)]
 pub(crate) struct Source {
     tasks: Tasks,
     /// What the HCL of the root module says.

@@ -61,10 +61,8 @@ impl Session<'_> {
         let key = layout::artifact(workspace, name, ARCHIVE_FILE);
         self.fetch(Bucket::Artifacts, &key, &zip, |found| found == contents.sha256).await?;
         let Some(expected) = &contents.sealed else { return Ok(vec![zip]) };
-        self.fetch(Bucket::State, &layout::sealed_part(release), &sealed, |found| {
-            seal(&self.lease.digest_key, workspace, found) == *expected
-        })
-        .await?;
+        let is_its_digest = |found: &str| seal(&self.lease.digest_key, workspace, found) == *expected;
+        self.fetch(Bucket::State, &layout::sealed_part(release), &sealed, is_its_digest).await?;
         Ok(vec![zip, sealed])
     }
 

@@ -1,6 +1,7 @@
 //! A worker, and the frame around each job that it takes.
 
 use std::path::Path;
+use std::process::ExitCode;
 
 use furrow_engine::Scratch;
 use furrow_ledger::{Claim, Error, Ledger};
@@ -25,7 +26,7 @@ impl Worker {
         Ok(Self { ledger, host: Host::new(&home.join("work"), None)?, build_project: None })
     }
 
-    pub async fn on_stack() -> Result<Self, StoreError> {
+    async fn on_stack() -> Result<Self, StoreError> {
         let aws = Aws::from_environment().await?;
         let ledger = Ledger::new(aws.store(&Resources::from_environment()?));
         let host = Host::new(variable("FURROW_WORK_DIR").as_deref().unwrap_or("/tmp/furrow").as_ref(), Some(aws))?;
@@ -93,6 +94,30 @@ impl Worker {
 }
 
 /// What a worker does once it has the lease.
-pub trait Job: AsyncFnOnce(&Session) -> crate::Result<Outcome> {}
+pub trait Job: AsyncFnOnce(&Session) -> Result<Outcome> {}
 
-impl<F: AsyncFnOnce(&Session) -> crate::Result<Outcome>> Job for F {}
+impl<F: AsyncFnOnce(&Session) -> Result<Outcome>> Job for F {}
+
+/// The `main` of a worker binary, which is a Lambda function, a CodeBuild command, a guardian or a provider proxy.
+pub fn main(phase: Phase, job: impl Job + Copy) -> ExitCode {
+    furrow_engine::serve_if_asked();
+    furrow_lambda::main(async {
+        let worker = Worker::on_stack().await?;
+        if std::env::args().nth(1).as_deref() == Some("build") {
+            let (run, launch) = Launch::of_build()?;
+            return Ok(worker.work(phase, &run, &launch, job).await?);
+        }
+        furrow_lambda::serve(async |invocation| {
+            if let Some(asked) = invocation.event.get("check_up") {
+                let workspace = serde_json::from_value::<Option<_>>(asked["workspace"].clone())?;
+                return Ok(serde_json::json!(worker.check_up(phase, workspace.as_ref()).await));
+            }
+            let launch = Launch { deadline: Some(invocation.deadline), token: None };
+            for delivery in furrow_lambda::sqs::deliveries(&invocation.event)? {
+                worker.handle(phase, &delivery, &launch, job).await?;
+            }
+            Ok(serde_json::json!({}))
+        })
+        .await
+    })
+}

@@ -54,10 +54,8 @@ async fn push(session: &Session<'_>, digest: &str, force: bool) -> Result<()> {
     if let Some(current) = session.lease.workspace.state.as_ref().filter(|current| !force && current.sha256 != digest) {
         require_same_lineage(current, &new.lineage)?;
         if new.serial <= current.serial {
-            return Err(unless_forced(format!(
-                "its serial {} is not above the current {}",
-                new.serial, current.serial
-            )));
+            let why = format!("its serial {} is not above the current {}", new.serial, current.serial);
+            return Err(unless_forced(why));
         }
         if let (Some(0), Some(count @ 1..)) = (new.resource_count(), current.resources) {
             return Err(unless_forced(format!("it has no resources, and the current state has {count}")));
@@ -148,10 +146,8 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
         return Err(JobError::failed("the workspace keeps its state there already"));
     }
     if workspace.hold.is_some() {
-        return Err(JobError::failed(format!(
-            "the state may be incomplete; run `furrow recover -w {}` first",
-            workspace.name
-        )));
+        let why = format!("the state may be incomplete; run `furrow recover -w {}` first", workspace.name);
+        return Err(JobError::failed(why));
     }
     let mut bench = open(session, StateHome::Own).await?;
     let bench = bench.init_as_deployed().await?;

@@ -83,10 +83,8 @@ impl Importer<'_> {
         let state = furrow_journal::after_planning(&engine.directory.planned_state()?, stored.as_deref());
         let state = state.map_err(|_| JobError::failed("the plan's state cannot be read"))?;
         let found = tfstate::State::parse(&state)?.contents.unwrap_or_default().resources;
-        if let Some((change, _)) = wanted
-            .iter()
-            .find(|(change, _)| !found.iter().any(|new| new.address == change.address && new.deposed.is_none()))
-        {
+        let has = |address: &str| found.iter().any(|new| new.address == address && new.deposed.is_none());
+        if let Some((change, _)) = wanted.iter().find(|(change, _)| !has(&change.address)) {
             return Err(JobError::failed(format!("the plan did not import {}", change.address)));
         }
         self.bench.push_state(&state, false).await?;

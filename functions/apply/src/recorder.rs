@@ -198,10 +198,8 @@ impl Shared {
         let is_stopping = self.permit.clone().wait_for(|permit| permit.stop.is_some()).await.is_ok();
         let running = Vec::from_iter(self.matcher.borrow().running().take(MOST_NAMED).map(str::to_owned));
         if is_stopping && !running.is_empty() {
-            log.say(
-                LineKind::Info,
-                format!("Nothing new starts. Waiting for {}. A second cancel cuts them off", running.join(", ")),
-            );
+            let text = format!("Nothing new starts. Waiting for {}. A second cancel cuts them off", running.join(", "));
+            log.say(LineKind::Info, text);
         }
     }
 }

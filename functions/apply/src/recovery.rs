@@ -17,11 +17,9 @@ const JOURNAL: &str = "(journal)";
 
 pub async fn recover(session: &Session<'_>, recovery: &Recovery) -> Result<Outcome> {
     let (lease, views) = (&session.lease, session.lease.views());
-    let hold = lease
-        .workspace
-        .hold
-        .as_ref()
-        .ok_or_else(|| JobError::failed("the workspace is not held; there is nothing to recover"))?;
+    let Some(hold) = &lease.workspace.hold else {
+        return Err(JobError::failed("the workspace is not held; there is nothing to recover"));
+    };
     let lost = lease.port.run(&hold.run).await?;
     let planned = views.planned_changes(&lost).await?;
     let creations = Vec::from_iter(planned.iter().filter(|change| change.does("create")).cloned());

@@ -109,10 +109,8 @@ fn require_same_ground(session: &Session<'_>, plan: &SavedPlan) -> Result<()> {
         return Err(JobError::stale("the workspace's `env` settings changed while this plan was made"));
     }
     if session.directory_path().display().to_string() != plan.directory {
-        return Err(JobError::stale(&format!(
-            "the plan was made in {}, and this worker works elsewhere",
-            plan.directory
-        )));
+        let why = format!("the plan was made in {}, and this worker works elsewhere", plan.directory);
+        return Err(JobError::stale(&why));
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Carries out actions: every write that does not come through a queue, and every read of something sensitive.
 
-mod links;
 mod releases;
 
 use furrow_api::{
@@ -8,6 +7,7 @@ use furrow_api::{
     PublishedRelease, RunView, Service, StagedRelease, Submission, WorkspaceView, op,
 };
 use furrow_ledger::{Error, Ledger, Result, direct_caller, layout};
+use furrow_shared::digest::is_sha256;
 use furrow_shared::model::{
     CachedTool, Edit, InstanceRequest, JobId, Material, Mode, Origin, Principal, Pruned, RunId, Secret, SecretKind,
     Site, WorkspaceName,
@@ -18,8 +18,6 @@ use furrow_source::git::Credential;
 use furrow_store::{Bucket, Transfer};
 use furrow_tools::{Catalog, ToolError};
 use serde_json::Value;
-
-use crate::links::{link, require_digest};
 
 pub struct Controller {
     pub ledger: Ledger,
@@ -154,10 +152,8 @@ impl Commands for Handlers<'_> {
         self.ledger.secrets().set(workspace.as_ref(), kind, &name, &value.0, &self.who.actor().to_string()).await
     }
 
-    async fn delete_secret(
-        &self,
-        op::DeleteSecret { workspace, kind, name }: op::DeleteSecret,
-    ) -> Result<DeletedSecret> {
+    async fn delete_secret(&self, request: op::DeleteSecret) -> Result<DeletedSecret> {
+        let op::DeleteSecret { workspace, kind, name } = request;
         Ok(DeletedSecret { deleted: self.ledger.secrets().delete(workspace.as_ref(), kind, &name).await? })
     }
 
@@ -222,4 +218,14 @@ impl Commands for Handlers<'_> {
         let entry = CachedTool { origin: Origin::Pushed, ..request.entry };
         Catalog(self.ledger.objects()).publish(&entry).await.map(|()| entry).map_err(ToolError::into_either)
     }
+}
+
+/// Callers send and fetch by a link what is too large for the API.
+async fn link(ledger: &Ledger, key: &str, transfer: Transfer) -> Result<Link> {
+    Ok(Link { url: ledger.objects().link(Bucket::State, key, transfer).await? })
+}
+
+/// It becomes part of a key.
+fn require_digest(text: &str) -> std::result::Result<(), Refusal> {
+    if is_sha256(text) { Ok(()) } else { Err(Refusal::invalid("`sha256` takes 64 lower-case hexadecimal digits")) }
 }

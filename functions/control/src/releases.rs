@@ -11,7 +11,7 @@ use furrow_shared::model::{ARCHIVE_FILE, Contents, Release, ReleaseName, SEALED_
 use furrow_shared::refusal::Refusal;
 use furrow_store::{Bucket, Download, StoreError, Transfer};
 
-use crate::links::{link, require_digest};
+use crate::{link, require_digest};
 
 pub async fn stage(
     ledger: &Ledger,
@@ -57,9 +57,8 @@ async fn take_staged(ledger: &Ledger, site: &Site, release: &Release) -> Result<
     let (zip, sealed) = (scratch.path().join(ARCHIVE_FILE), scratch.path().join(SEALED_FILE));
     let mut is_whole = fetch(ledger, release, ARCHIVE_FILE, &zip).await? == release.contents.sha256;
     if let Some(expected) = &release.contents.sealed {
-        is_whole &=
-            ledger.releases().seal(&release.workspace, &fetch(ledger, release, SEALED_FILE, &sealed).await?).await?
-                == *expected;
+        let sha256 = fetch(ledger, release, SEALED_FILE, &sealed).await?;
+        is_whole &= ledger.releases().seal(&release.workspace, &sha256).await? == *expected;
     }
     if !is_whole {
         let why = format!("what was uploaded is not release `{}`; stage it and upload it again", release.name);

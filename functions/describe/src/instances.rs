@@ -25,12 +25,8 @@ pub async fn list(ledger: &Ledger, request: op::Instances) -> Result<InstancesAn
             && after.as_deref().is_none_or(|after| found.instance.id.as_str() > after)
             && tag.as_ref().is_none_or(|tag| has_tag(&found.instance.tags, tag))
     });
-    let resources = ledger
-        .views()
-        .resources(name, workspace.state.as_ref())
-        .await?
-        .into_iter()
-        .filter(|resource| resource.deposed.is_none());
+    let resources = ledger.views().resources(name, workspace.state.as_ref()).await?;
+    let resources = resources.into_iter().filter(|resource| resource.deposed.is_none());
     let mut made: HashMap<_, _> =
         resources.filter_map(|resource| Some((InstanceId::in_address(&resource.address)?, resource))).collect();
     let is_applying =

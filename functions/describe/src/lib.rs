@@ -2,7 +2,8 @@
 
 mod instances;
 mod inventory;
-mod runs;
+
+use std::cmp::Reverse;
 
 use furrow_api::{
     Call, ChangesAnswer, HoldAnswer, InstancesAnswer, JobView, LogsAnswer, OutputsAnswer, PlanAnswer, Queries,
@@ -10,13 +11,16 @@ use furrow_api::{
     WorkspaceView, WorkspacesAnswer, op,
 };
 use furrow_ledger::{Error, Ledger, Result};
-use furrow_shared::model::Principal;
+use furrow_shared::engine::plan::PlannedChange;
+use furrow_shared::model::{Principal, Run, RunId, Workspace, WorkspaceName};
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_tools::{Catalog, ToolError};
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 const PAGE: usize = 100;
+const CHANGES_PER_PAGE: usize = 2000;
 /// Well under Lambda's 6 MB, because an API answer is JSON inside JSON.
 const ANSWER_BYTES: usize = 768 << 10;
 
@@ -43,30 +47,48 @@ impl Queries for Describer {
     }
 
     async fn runs(&self, request: op::Runs) -> Result<RunsAnswer> {
-        runs::list(&self.0, request).await
+        let ledger = &self.0;
+        let (mut runs, workspaces, next) = ledger.runs().page(request.workspace.as_ref(), request.after, PAGE).await?;
+        // Within one millisecond a serial is only a hash, and the order of deploys goes by key.
+        runs.sort_by_cached_key(|run| Reverse((run.id.time().to_owned(), run.order.clone())));
+        let views = stream::iter(runs).then(|run| view(ledger, &workspaces[&run.workspace], run));
+        Ok(RunsAnswer { runs: views.try_collect().await?, next })
     }
 
     async fn run(&self, request: op::Run) -> Result<RunView> {
-        let run = runs::find(&self.0, &request.run, request.workspace).await?;
-        runs::view(&self.0, &self.0.workspaces().any(&run.workspace).await?, run).await
+        let run = find_run(&self.0, &request.run, request.workspace).await?;
+        view(&self.0, &self.0.workspaces().any(&run.workspace).await?, run).await
     }
 
     async fn plan(&self, op::Plan(page): op::Plan) -> Result<PlanAnswer> {
-        let run = runs::find(&self.0, &page.run, page.workspace).await?;
+        let run = find_run(&self.0, &page.run, page.workspace).await?;
         self.0.views().plan_page(&run, offset(page.after)?, ANSWER_BYTES).await.map(text_page)
     }
 
     async fn changes(&self, op::Changes(page): op::Changes) -> Result<ChangesAnswer> {
-        runs::changes(&self.0, &runs::find(&self.0, &page.run, page.workspace).await?, offset(page.after)?).await
+        let run = find_run(&self.0, &page.run, page.workspace).await?;
+        let start = offset(page.after)?;
+        let Some(mut scan) = self.0.views().scan_plan(&run, start) else { return Ok(ChangesAnswer::default()) };
+        let (mut page, mut next) = (Vec::new(), None);
+        while let Some((offset, change)) = scan.next().await? {
+            if page.len() == CHANGES_PER_PAGE || offset - start >= ANSWER_BYTES {
+                next = Some(offset.to_string());
+                break;
+            }
+            page.push(change);
+        }
+        let (changes, others) = page.into_iter().partition(PlannedChange::changes_an_object);
+        let warnings = if start == 0 { self.0.views().plan_warnings(&run).await? } else { Vec::new() };
+        Ok(ChangesAnswer { changes, others, warnings, next })
     }
 
     async fn engine_output(&self, op::EngineOutput(page): op::EngineOutput) -> Result<PlanAnswer> {
-        let run = runs::find(&self.0, &page.run, page.workspace).await?;
+        let run = find_run(&self.0, &page.run, page.workspace).await?;
         self.0.views().engine_output(&run.id, offset(page.after)?, ANSWER_BYTES).await.map(text_page)
     }
 
     async fn logs(&self, op::Logs(page): op::Logs) -> Result<LogsAnswer> {
-        let run = runs::find(&self.0, &page.run, page.workspace).await?;
+        let run = find_run(&self.0, &page.run, page.workspace).await?;
         let (logs, next, more) = self.0.views().log_page(&run.id, page.after.as_deref()).await?;
         Ok(LogsAnswer { logs, next, more })
     }
@@ -118,6 +140,18 @@ impl Queries for Describer {
     async fn tools(&self, _: op::Tools) -> Result<ToolsAnswer> {
         Catalog(self.0.objects()).list().await.map(|tools| ToolsAnswer { tools }).map_err(ToolError::into_either)
     }
+}
+
+async fn find_run(ledger: &Ledger, id: &RunId, workspace: Option<WorkspaceName>) -> Result<Run> {
+    match workspace.filter(|name| *name != id.workspace()) {
+        Some(other) => Err(Refusal::not_found(format!("run {id} is not in the workspace `{other}`")).into()),
+        None => ledger.runs().get(id).await,
+    }
+}
+
+async fn view(ledger: &Ledger, workspace: &Workspace, run: Run) -> Result<RunView> {
+    let unrecorded = ledger.runs().unrecorded(&run).await?;
+    Ok(RunView::new(run, workspace, ledger.now(), unrecorded))
 }
 
 fn page<T>(keyed: Vec<(String, impl Into<T>)>) -> (Vec<T>, Option<String>) {

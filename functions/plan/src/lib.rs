@@ -14,7 +14,9 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
     let (workspace, run) = (&session.lease.workspace, &session.lease.run);
     let home = workspace.settings.state_home();
     let release = session.release(run.release.as_ref(), home).await?;
-    release.iter().try_for_each(|release| backend::require_chosen_state(workspace, release))?;
+    if let Some(release) = &release {
+        backend::require_chosen_state(workspace, release)?;
+    }
     let subject = release.as_ref().map_or("the instances".to_owned(), |release| format!("release {}", release.name));
     let mut instances = session.instances().await?;
     // Each further round has at least one instance fewer.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use furrow_ledger::{Error, Ledger, Result};
+use furrow_ledger::{Error, Ledger};
 use furrow_shared::limits::{ARCHIVE_BYTES, DOCUMENT_BYTES};
 use furrow_shared::model::{ARCHIVE_FILE, Notice, Release, RenderResult, Site, Upload};
 use furrow_shared::rules::Intent;
@@ -12,6 +12,8 @@ use tokio::task::block_in_place;
 use tracing::Instrument;
 
 use crate::{Overlay, Overrides, RenderError, Rendered, Repository, RepositoryError};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub struct Renderer<'a> {
     pub ledger: &'a Ledger,
@@ -75,7 +77,7 @@ impl Renderer<'_> {
             return self.ledger.inbox().reject_upload(notice, &why).await;
         }
         let span = tracing::info_span!("upload", workspace = %name, release = %upload.release);
-        let (message, is_unsupported) = match self.release(notice, &upload).instrument(span).await {
+        let (message, is_unsupported) = match self.release(notice, &upload).instrument(span.clone()).await {
             Ok(()) => return Ok(()),
             Err(Stop::Input { message, is_unsupported }) => (message, is_unsupported),
             Err(Stop::Passing(error)) => {
@@ -86,7 +88,6 @@ impl Renderer<'_> {
                 return Err(error);
             }
         };
-        let span = tracing::info_span!("upload", workspace = %name, release = %upload.release);
         span.in_scope(|| tracing::warn!("{message}"));
         let result = if is_unsupported {
             RenderResult::NotSupported { message: &message }
@@ -102,7 +103,7 @@ impl Renderer<'_> {
     }
 
     /// The stages of a render. Each takes what the one before it has made.
-    async fn release(&self, notice: &Notice, upload: &Upload) -> std::result::Result<(), Stop> {
+    async fn release(&self, notice: &Notice, upload: &Upload) -> Result<(), Stop> {
         let scratch = tempfile::tempdir().map_err(|error| StoreError::unavailable("make a scratch folder", error))?;
         let zip = scratch.path().join(ARCHIVE_FILE);
         let (rendered, intent) = self.render(notice, upload, scratch.path(), &zip).await?;
@@ -110,8 +111,10 @@ impl Renderer<'_> {
         Ok(self.submit(notice, &release, rendered, intent).await?)
     }
 
-    async fn store(&self, upload: &Upload, rendered: &Rendered, zip: &Path) -> std::result::Result<Release, Stop> {
-        rendered.undeclared.as_ref().map_or(Ok(()), |why| Err(Stop::input(why)))?;
+    async fn store(&self, upload: &Upload, rendered: &Rendered, zip: &Path) -> Result<Release, Stop> {
+        if let Some(why) = &rendered.undeclared {
+            return Err(Stop::input(why));
+        }
         let (releases, mut contents) = (self.ledger.releases(), rendered.contents.clone());
         if let Some(sealed) = &rendered.sealed {
             contents.sealed = Some(releases.seal(&upload.workspace, &sealed.sha256).await?);
@@ -137,7 +140,7 @@ impl Renderer<'_> {
         upload: &Upload,
         scratch: &Path,
         zip: &Path,
-    ) -> std::result::Result<(Rendered, Intent), Stop> {
+    ) -> Result<(Rendered, Intent), Stop> {
         let (file, limit) = (scratch.join("upload"), if upload.is_request { DOCUMENT_BYTES } else { ARCHIVE_BYTES });
         self.download(&notice.key, notice.version.as_deref(), limit, &file).await?;
         if !upload.is_request {
@@ -158,7 +161,7 @@ impl Renderer<'_> {
         upload: &Upload,
         scratch: &Path,
         zip: &Path,
-    ) -> std::result::Result<Rendered, Stop> {
+    ) -> Result<Rendered, Stop> {
         let mut overrides = Overrides { parameters: request.parameters, ..Overrides::default() };
         if let Some(key) = &request.overlay_archive {
             let file = scratch.join("overlay");
@@ -188,7 +191,7 @@ impl Renderer<'_> {
         }
     }
 
-    async fn download(&self, key: &str, version: Option<&str>, limit: u64, to: &Path) -> std::result::Result<(), Stop> {
+    async fn download(&self, key: &str, version: Option<&str>, limit: u64, to: &Path) -> Result<(), Stop> {
         // One byte over the limit is enough for its reader to refuse it.
         let what = Download { bucket: Bucket::Uploads, key, version, at_most: limit + 1 };
         match self.ledger.objects().download(what, to).await? {

@@ -142,10 +142,9 @@ impl Changes {
 
     /// Whether `planned` destroys or forgets all of so many objects, or takes down over half of ten or more.
     pub fn is_wipe(planned: &[PlannedChange], objects: u64) -> bool {
-        let deleted = || planned.iter().filter(|change| change.does("delete"));
         let for_good =
             planned.iter().filter(|change| matches!(change.effect(), Effect::Destroy | Effect::Forget)).count() as u64;
-        let current = deleted().filter(|change| change.deposed.is_none()).count() as u64;
+        let current = planned.iter().filter(|change| change.does("delete") && change.deposed.is_none()).count() as u64;
         (objects > 0 && for_good >= objects) || (objects >= 10 && 2 * current > objects)
     }
 

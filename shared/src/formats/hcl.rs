@@ -26,15 +26,23 @@ pub fn template(text: &str) -> String {
 
 /// A quoted string of the native syntax.
 pub fn string(text: &str) -> String {
+    string_escaping(text, is_invisible)
+}
+
+/// The same, with a character's number in its place wherever it `needs_number`.
+pub(crate) fn string_escaping(text: &str, needs_number: impl Fn(char) -> bool) -> String {
     let mut quoted = String::from('"');
-    for character in template(text).chars() {
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
         match character {
             '"' | '\\' => quoted.extend(['\\', character]),
             '\n' => quoted.push_str("\\n"),
             '\r' => quoted.push_str("\\r"),
             '\t' => quoted.push_str("\\t"),
-            _ if is_invisible(character) => quoted.push_str(&format!("\\u{:04x}", u32::from(character))),
-            _ => quoted.push(character),
+            '$' | '%' if characters.peek() == Some(&'{') => quoted.extend([character, character]),
+            _ if !needs_number(character) => quoted.push(character),
+            '\0'..='\u{ffff}' => quoted.push_str(&format!("\\u{:04x}", u32::from(character))),
+            _ => quoted.push_str(&format!("\\U{:08x}", u32::from(character))),
         }
     }
     quoted + "\""

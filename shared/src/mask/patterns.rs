@@ -42,12 +42,11 @@ impl Patterns {
 
     fn add_whole(&mut self, secret: &str, shortest_line: usize) {
         self.add_spellings(secret);
-        match secret.contains('\n') {
-            true => {
-                let lines = secret.lines().map(str::trim_ascii).filter(|line| line.len() >= shortest_line);
-                lines.for_each(|line| self.add_spellings(line));
-            }
-            false => self.wrapped.add(secret),
+        if secret.contains('\n') {
+            let lines = secret.lines().map(str::trim_ascii).filter(|line| line.len() >= shortest_line);
+            lines.for_each(|line| self.add_spellings(line));
+        } else {
+            self.wrapped.add(secret);
         }
         (0..3).for_each(|offset| self.add_base64(secret, offset));
     }

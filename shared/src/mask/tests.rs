@@ -1,8 +1,19 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
+
+const PIECES: &[&str] =
+    &["\\", "\\n", "\n", "\"", "%", "%41", "$", "${", "%{", "+", " ", "é", "😀", "<", "u0041", "x", "Zq7"];
+
+fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
 
 fn masker(secrets: &[&str]) -> Masker {
     Masker::new(secrets.iter().map(|secret| secret.to_string()))
@@ -76,13 +87,12 @@ fn json_keeps_its_shape() {
     assert_eq!(value, json!({"(sensitive)": ["is (sensitive)", 1], "(sensitive) 2": null}));
 }
 
-#[test]
-fn any_secret_is_masked_whole_in_any_spelling_and_any_surroundings() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let pieces = ["\\", "\\n", "\n", "\"", "%", "%41", "$", "${", "%{", "+", " ", "é", "😀", "<", "u0041", "x", "Zq7"];
-    for _ in 0..2000 {
-        let middle = String::from_iter((0..random.usize(..90)).map(|_| pieces[random.usize(..pieces.len())]));
-        let secret = format!("nKEY{middle}END");
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn any_secret_is_masked_whole_in_any_spelling_and_any_surroundings(middle in vec(select(PIECES), 0..90)) {
+        let secret = format!("nKEY{}END", middle.concat());
         let quote = |text: &str| json!(text).to_string();
         let url = String::from_iter(secret.bytes().map(|byte| format!("%{byte:02X}")));
         let masker = masker(&[&secret]);
@@ -123,14 +133,19 @@ fn a_secret_that_is_gone_is_found_again_by_traces_that_do_not_hold_it() {
     assert_eq!(Masker::keyed(DigestKey("other".into())).retrace(&traces, &state("app")).len(), 0);
 }
 
-#[test]
-fn folded_base64_is_masked_line_by_line_wherever_the_secret_lies() {
-    let mut random = fastrand::Rng::with_seed(2);
-    for _ in 0..500 {
-        let secret = String::from_iter((0..random.usize(12..200)).map(|_| random.alphabetic()));
-        let file = format!("{}{secret}{}", "-".repeat(random.usize(..120)), "-".repeat(random.usize(..60)));
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn folded_base64_is_masked_line_by_line_wherever_the_secret_lies(
+        secret in "[a-zA-Z]{12,199}",
+        before in 0..120_usize,
+        after in 0..60_usize,
+        width in select(vec![64_usize, 76]),
+    ) {
+        let file = format!("{}{secret}{}", "-".repeat(before), "-".repeat(after));
         let (masker, encoded) = (masker(&[&secret]), STANDARD.encode(file));
-        for line in encoded.as_bytes().chunks([64, 76][random.usize(..2)]) {
+        for line in encoded.as_bytes().chunks(width) {
             let letters = STANDARD.decode(line).unwrap().into_iter().filter(u8::is_ascii_alphabetic).count();
             let masked = masker.mask(&format!("(local-exec): {}", str::from_utf8(line).unwrap()));
             assert!(letters <= 5 || masked == "(local-exec): (sensitive)" || letters == secret.len(), "{masked}");

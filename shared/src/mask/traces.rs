@@ -46,9 +46,8 @@ impl Masker {
             while start < secret.len() {
                 let end = secret.floor_char_boundary(start + LONGEST);
                 // The last part overlaps the one before, or it might be too short to be masked.
-                traces.insert(
-                    self.trace(&secret[secret.ceil_char_boundary(end.saturating_sub(LONGEST)).min(start)..end]),
-                );
+                let from = secret.ceil_char_boundary(end.saturating_sub(LONGEST)).min(start);
+                traces.insert(self.trace(&secret[from..end]));
                 start = end;
             }
         }

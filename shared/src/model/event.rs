@@ -23,12 +23,6 @@ pub enum EventType {
     Drift,
 }
 
-impl std::fmt::Display for EventType {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Detail {
     /// The same each time that this event is delivered.

@@ -155,14 +155,12 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
         return Err(format!("job version {version} is not known; this furrow reads version 1"));
     }
     let name: String = required(fields, "action")?;
-    let known: &[&str] = match (name.as_str(), phase) {
-        ("plan", Phase::Plan) => {
-            &[&["id", "version", "action", "workspace", "release", "mode"][..], &Options::KEYS].concat()
-        }
-        ("provision", Phase::Plan) => &["id", "version", "action", "workspace", "spec"],
-        ("label", Phase::Plan) => &["id", "version", "action", "workspace", "instance", "labels"],
-        ("destroy_instance", Phase::Plan) => &["id", "version", "action", "workspace", "instance"],
-        ("apply" | "abort", Phase::Apply) => &["id", "version", "action", "workspace", "run"],
+    let own: &[&str] = match (name.as_str(), phase) {
+        ("plan", Phase::Plan) => &[&["release", "mode"][..], &Options::KEYS].concat(),
+        ("provision", Phase::Plan) => &["spec"],
+        ("label", Phase::Plan) => &["instance", "labels"],
+        ("destroy_instance", Phase::Plan) => &["instance"],
+        ("apply" | "abort", Phase::Apply) => &["run"],
         (_, Phase::Plan) => {
             return Err(format!(
                 "the plan queue takes `plan`, `provision`, `label` and `destroy_instance`, not {name:?}"
@@ -170,8 +168,9 @@ fn read_job(fields: &Fields, phase: Phase) -> Result<Job, String> {
         }
         (_, Phase::Apply) => return Err(format!("the apply queue takes `apply` and `abort`, not {name:?}")),
     };
+    let known = [&["id", "version", "action", "workspace"][..], own].concat();
     if let Some(unknown) = fields.keys().find(|key| !known.contains(&key.as_str())) {
-        return Err(format!("unknown field `{unknown}`; {}", advice(unknown, known, "fields")));
+        return Err(format!("unknown field `{unknown}`; {}", advice(unknown, &known, "fields")));
     }
     let id: JobId = required(fields, "id")?;
     id.refuse_reserved().map_err(|refusal| refusal.message)?;

@@ -1,6 +1,5 @@
 //! The engine's own options for one run.
 
-use std::fmt;
 use std::ops::Not;
 use std::str::FromStr;
 
@@ -83,12 +82,6 @@ impl TryFrom<String> for LogLevel {
 
     fn try_from(text: String) -> Result<Self, &'static str> {
         text.parse()
-    }
-}
-
-impl fmt::Display for LogLevel {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
     }
 }
 
@@ -182,10 +175,8 @@ impl Options {
         let text = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let shown = |key| {
             let value = all.get(key)?;
-            Some((
-                key,
-                value.as_array().map_or_else(|| text(value), |list| Vec::from_iter(list.iter().map(text)).join(", ")),
-            ))
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            Some((key, Vec::from_iter(items.iter().map(text)).join(", ")))
         };
         Self::KEYS.into_iter().filter_map(shown).collect()
     }

@@ -54,17 +54,16 @@ impl Masker {
     }
 
     pub fn redact_change(&self, mut change: PlannedChange) -> PlannedChange {
-        change.previous_address.iter_mut().chain([&mut change.address]).for_each(|address| self.mask_address(address));
         // An action's reason names the resource that triggers it.
-        change.reason.iter_mut().for_each(|reason| self.mask_address(reason));
+        for address in change.previous_address.iter_mut().chain([&mut change.address]).chain(&mut change.reason) {
+            self.mask_address(address);
+        }
         let left_out = change.attributes.drain(MOST_ATTRIBUTES.min(change.attributes.len())..).count();
         for Attribute { path, before, after, .. } in &mut change.attributes {
             // Cut only once it is masked, because half a secret would not be recognised.
-            before
-                .iter_mut()
-                .chain(after)
-                .chain([path])
-                .for_each(|text| *text = shorten(&self.mask(text), VALUE_BYTES));
+            for text in before.iter_mut().chain(after).chain([path]) {
+                *text = shorten(&self.mask(text), VALUE_BYTES);
+            }
         }
         let rest = || Attribute { path: format!("({left_out} more, in the plan's text)"), ..Attribute::default() };
         change.attributes.extend((left_out > 0).then(rest));

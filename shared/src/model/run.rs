@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::engine::EngineIdentity;
 use crate::engine::plan::Changes;
 use crate::model::{
-    Actor, Folder, JobId, Mode, Options, Phase, PlannedFleet, ReleaseName, RunId, Runner, Settings, StateHome, Status,
-    Tool, WorkspaceName,
+    Actor, Folder, JobId, Options, PlannedFleet, ReleaseName, RunId, Runner, Settings, StateHome, Status, Tool,
+    WorkspaceName,
 };
 use crate::{Timestamp, Unknown};
 
@@ -86,6 +86,42 @@ pub struct Run {
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Deploy,
+    Destroy,
+    /// A plan that can never be applied.
+    Preview,
+    /// A plan of the base release, which shows what has changed from outside. It is never applied.
+    Drift,
+    /// Applies the requests for instances that have come since the last such run.
+    Instances,
+    /// An administrator's edit of the state. It has no plan, and is born approved.
+    State,
+}
+
+impl Mode {
+    /// Whether runs of this mode supersede each other.
+    pub fn is_ordered(self) -> bool {
+        matches!(self, Self::Deploy | Self::Destroy)
+    }
+
+    /// Whether a run of this mode must leave everything as it is.
+    pub fn only_looks(self) -> bool {
+        matches!(self, Self::Preview | Self::Drift)
+    }
+}
+
+/// The two halves of a run, each with a queue and a worker of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Plan,
+    Apply,
 }
 
 /// A deploy's place in line: when it was uploaded or submitted, never when its event arrived.

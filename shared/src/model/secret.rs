@@ -37,12 +37,6 @@ pub enum SecretKind {
     Task,
 }
 
-impl fmt::Display for SecretKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
 /// Everything about a secret but its value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Secret {

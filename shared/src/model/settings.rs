@@ -262,12 +262,11 @@ pub fn parse_age(text: &str) -> Result<u64, String> {
 
 fn seconds(text: &str, least: u64, most: u64) -> Result<u64, String> {
     let duration = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    (duration.ok().map(|duration| duration.as_secs())).filter(|seconds| (least..=most).contains(seconds)).ok_or_else(
-        || {
-            let least = if least == DAY { "1d".to_owned() } else { format!("{least}s") };
-            format!("expected a time from {least} to {}d, such as 36h or 7d, not {text:?}", most / DAY)
-        },
-    )
+    let seconds = duration.ok().map(|duration| duration.as_secs());
+    seconds.filter(|seconds| (least..=most).contains(seconds)).ok_or_else(|| {
+        let least = if least == DAY { "1d".to_owned() } else { format!("{least}s") };
+        format!("expected a time from {least} to {}d, such as 36h or 7d, not {text:?}", most / DAY)
+    })
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! The run state machine.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -58,12 +56,6 @@ impl Status {
 
     pub fn is_success(self) -> bool {
         matches!(self, Self::Planned | Self::Applied | Self::NoChanges | Self::Previewed)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
     }
 }
 

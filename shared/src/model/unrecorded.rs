@@ -26,10 +26,8 @@ pub enum Progress {
 }
 
 /// The engine makes these itself, so no proxy sees them.
-const BUILT_IN_TYPE: &str = "terraform_data";
-
 pub fn is_built_in(r#type: &str) -> bool {
-    r#type == BUILT_IN_TYPE
+    r#type == "terraform_data"
 }
 
 /// Whether an id tells one object from another. Some providers give the same word to all that have none.

@@ -32,10 +32,8 @@ pub struct Workspace {
     /// The release that the resources came from.
     pub base_release: Option<ReleaseName>,
     /// Where its first source lay. Names may have been made from that, so it is fixed while there is a base release.
-    #[serde(default)]
     pub folder: Option<Folder>,
     /// The digest of the files that applies wrote, which each run finds in its directory.
-    #[serde(default)]
     pub files: Option<String>,
     /// The state version that the latest destroy of everything left. An encrypted state cannot show that it is empty.
     pub destroyed_version: Option<u64>,
@@ -46,12 +44,9 @@ pub struct Workspace {
     #[serde(default)]
     pub instance_requesters: BTreeSet<String>,
     /// What the latest drift run found, unless a whole deploy or destroy has come since.
-    #[serde(default)]
     pub drift: Option<Drift>,
-    #[serde(default)]
     pub drift_queued_at: Option<Timestamp>,
     /// The digest of the list of addresses that are tasks', and so are forgotten rather than destroyed.
-    #[serde(default)]
     pub tasks: Option<String>,
     /// The digests of the states whose terms may be in the index. It is whole when that is just the current one.
     pub indexed_states: Vec<Option<String>>,
@@ -73,7 +68,6 @@ pub struct Workspace {
     #[serde(default)]
     pub purging: bool,
     /// When `retention` was last carried out to its end.
-    #[serde(default)]
     pub pruned_at: Option<Timestamp>,
     /// How many of the index's changes for the current state are written.
     #[serde(default)]

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
 use crate::model::{Actor, Approval, Mode, Principal, Run, RunId, SavedPlan, Status, Workspace};
 use crate::refusal::Refusal;
 
-use super::Change;
+use super::{Change, Intent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -79,9 +83,7 @@ impl Change {
             }
             // Only the worker knows when the engine has stopped and saved its state.
             (Verdict::Cancel, Status::Applying) => {
-                if let Some(run) = self.run(id) {
-                    run.stops_at_once = run.cancelled_by.replace(by.clone()).is_some();
-                }
+                self.edit_run(id, |run| run.stops_at_once = run.cancelled_by.replace(by.clone()).is_some());
                 Ok(())
             }
             (Verdict::Cancel, _) => {
@@ -105,6 +107,33 @@ impl Change {
         self.require_no_hold()?;
         self.advance(id, Status::Approved, Some(by)).map(drop)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunAction {
+    Approve,
+    Abort,
+    Cancel,
+    Retry,
+}
+
+/// What can be done about a run now, by a caller who has every right and may approve. The rules themselves are tried,
+/// so that no second copy of them can drift.
+pub fn allowed_actions(run: &Run, workspace: &Workspace, now: Timestamp) -> Vec<RunAction> {
+    let allows = |verdict| {
+        let mut trial = Change::new(workspace.clone(), now);
+        (trial.workspace.settings.approvers, trial.workspace.settings.allow_self_approval) = (Vec::new(), true);
+        trial.expire();
+        trial.decide(run, verdict, &Principal::Local(String::new())).is_ok()
+    };
+    let tried = [
+        (RunAction::Approve, allows(Verdict::Approve)),
+        (RunAction::Abort, allows(Verdict::Abort)),
+        (RunAction::Cancel, allows(Verdict::Cancel)),
+        (RunAction::Retry, Intent::retry(run.clone(), workspace).is_ok()),
+    ];
+    tried.into_iter().filter_map(|(action, is_allowed)| is_allowed.then_some(action)).collect()
 }
 
 /// Who has approved a new plan already: whoever approved the same changes, or the workspace's rule for its mode.
@@ -136,12 +165,10 @@ pub fn standing_approval(workspace: &Workspace, run: &Run, plan: &SavedPlan) -> 
 }
 
 pub(super) fn require_same_life(run: &Run, workspace: &Workspace) -> Result<(), Refusal> {
-    match run.life == workspace.life {
-        true => Ok(()),
-        false => {
-            Err(Refusal::conflict(format!("run {} is of a workspace that was deleted; deploy its source anew", run.id)))
-        }
+    if run.life == workspace.life {
+        return Ok(());
     }
+    Err(Refusal::conflict(format!("run {} is of a workspace that was deleted; deploy its source anew", run.id)))
 }
 
 /// A run that an earlier release stored has only its submitter's name.

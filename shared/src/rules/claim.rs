@@ -60,9 +60,7 @@ impl Change {
         // Only now is it known which release is the base.
         if let (Mode::Instances | Mode::Drift, Phase::Plan) = (run.mode, claimant.phase) {
             let base = (self.workspace.base_release.clone(), self.workspace.folder.clone());
-            if let Some(run) = self.run(id) {
-                (run.release, run.folder) = base;
-            }
+            self.edit_run(id, |run| (run.release, run.folder) = base);
         }
         let run = match claimant.phase {
             Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),

@@ -1,6 +1,6 @@
 //! What the passing of time does. It comes before every other change, so no decision ever sees an expired lease.
 
-use crate::model::{Lease, Phase, RunId, Status};
+use crate::model::{Lease, Phase, Run, RunId, Status};
 
 use super::Change;
 use super::change::is_waiting_plan;
@@ -25,14 +25,11 @@ impl Change {
             self.end_all(|run| run.id == handover.run, Status::Failed, why);
         }
         let lifetime = i64::try_from(self.workspace.settings.plan_expiry).unwrap_or(i64::MAX);
-        self.end_all(
-            |run| {
-                let planned = run.step(Status::Planned).filter(|_| is_waiting_plan(run));
-                planned.is_some_and(|step| now.duration_since(step.at).as_secs() >= lifetime)
-            },
-            Status::Expired,
-            "the plan waited longer than `plan_expiry`; plan again",
-        );
+        let is_too_old = |run: &Run| {
+            let planned = run.step(Status::Planned).filter(|_| is_waiting_plan(run));
+            planned.is_some_and(|step| now.duration_since(step.at).as_secs() >= lifetime)
+        };
+        self.end_all(is_too_old, Status::Expired, "the plan waited longer than `plan_expiry`; plan again");
         for run in &mut self.workspace.open_runs {
             run.not_before.take_if(|due| *due <= now);
         }
@@ -64,10 +61,7 @@ impl Change {
             return drop(self.lose(&dead, Status::Lost, WORKER_DIED));
         }
         let why = format!("the {phase} function kept failing before it could start this run; see its logs, then retry");
-        self.end_all(
-            |run| run.id == *id && run.awaited_phase() == Some(phase) && !is_being_worked,
-            Status::Failed,
-            &why,
-        );
+        let is_waiting = |run: &Run| run.id == *id && run.awaited_phase() == Some(phase) && !is_being_worked;
+        self.end_all(is_waiting, Status::Failed, &why);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::engine::plan::Changes;
-use crate::model::{Approval, Hold, Mode, Run, RunId, Runner, SavedPlan, StateHome, Status};
+use crate::model::{Approval, Drift, Hold, Mode, Run, RunId, Runner, SavedPlan, StateHome, Status};
 use crate::refusal::Refusal;
 use crate::text::shorten;
 
@@ -116,11 +116,10 @@ impl Change {
             Outcome::Stopped => drop(self.advance(id, Status::Cancelled, run.cancelled_by.as_ref())?),
             Outcome::OutOfTime { in_codebuild } => self.out_of_time(run, *in_codebuild)?,
             Outcome::Lost(why) => self.lose(run, Status::Lost, why)?,
-            Outcome::Repaired(why) => self.end(
-                id,
-                Status::Lost,
-                &format!("{why}. The state has all that the run did; plan again for the rest"),
-            )?,
+            Outcome::Repaired(why) => {
+                let why = format!("{why}. The state has all that the run did; plan again for the rest");
+                self.end(id, Status::Lost, &why)?;
+            }
             Outcome::StateRefused(why) => self.lose(run, Status::Failed, why)?,
         }
         Ok(())
@@ -147,7 +146,8 @@ impl Change {
             self.edit_run(&run.id, |run| run.warning = Some(why.to_owned()));
         }
         if run.mode == Mode::Drift {
-            self.note_drift(&run.id, plan.has_changes, changes);
+            let drift = Drift { run: run.id.clone(), checked_at: self.now, drifted: plan.has_changes, changes };
+            self.workspace.drift = Some(drift);
         }
         if status == Status::NoChanges {
             self.found_unchanged(run, plan);
@@ -157,7 +157,7 @@ impl Change {
             // The approval came after the worker had looked for one, so it kept no plan.
             Some(by) => {
                 let next = self.plan_again_to_save(run, Approval { by, changes_sha256: String::new() }).ok();
-                self.edit_run(&run.id, |run| run.follow_up = next.clone());
+                self.edit_run(&run.id, |run| run.follow_up = next);
                 Ok(())
             }
             None => Ok(()),

@@ -57,9 +57,8 @@ impl Change {
         let id = RunId::new(&workspace.name, self.now, job.as_str());
         let order = Order { at: self.now, key: job.to_string() };
         let first = Step { status: Status::Queued, at: self.now, by: Some(by) };
-        workspace
-            .open_runs
-            .push(Run { life: workspace.life, ..Run::new(id.clone(), job, Mode::Instances, order, first) });
+        let run = Run { life: workspace.life, ..Run::new(id.clone(), job, Mode::Instances, order, first) };
+        workspace.open_runs.push(run);
         workspace.instances.last_run_at = Some(self.now);
         id
     }
@@ -71,7 +70,7 @@ impl Change {
             self.end_all(|run| (run.mode, run.status) == (Mode::Instances, Status::Planned), Status::Superseded, &why);
         superseded.iter_mut().for_each(|run| run.follow_up = Some(id.clone()));
         let requesters = self.workspace.instance_requesters.clone();
-        self.edit_run(id, |run| run.submitters = requesters.clone());
+        self.edit_run(id, |run| run.submitters = requesters);
     }
 
     /// Makes a run's release or instances the base, when it begins to apply or finds nothing to do.
@@ -137,7 +136,7 @@ impl Change {
     /// The requests of a stale instance run are still wanted.
     pub(super) fn follow_with_instance_run(&mut self, id: &RunId) {
         let next = self.queue_instance_run(Actor::Furrow);
-        self.edit_run(id, |run| run.follow_up = Some(next.clone()));
+        self.edit_run(id, |run| run.follow_up = Some(next));
     }
 
     /// For a deploy that an instance run has made stale, which its author should not have to submit again.

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::approve::require_same_life;
 use crate::engine::plan::Changes;
 use crate::model::{
     Contents, Folder, JobId, Mode, Options, Order, Principal, ReleaseName, Run, RunId, Runner, Status, Step, Workspace,
@@ -12,6 +11,7 @@ use crate::refusal::{Code, Refusal};
 use crate::text::shorten;
 
 use super::Change;
+use super::approve::require_same_life;
 use super::change::{ERROR_BYTES, WARNING_BYTES};
 
 /// Keeps every change within one transaction's 100 items.
@@ -78,7 +78,9 @@ impl Change {
         if intent.mode == Mode::Instances {
             return self.request_instance_run(&caller.who);
         }
-        self.workspace.settings.engine.iter().try_for_each(|engine| intent.options.check_for(engine))?;
+        if let Some(engine) = &self.workspace.settings.engine {
+            intent.options.check_for(engine)?;
+        }
         let first = if intent.mode == Mode::State { Status::Approved } else { Status::Queued };
         let mut run = self.new_run(intent, caller, first);
         if run.folder.is_some() || run.edit.is_some() || run.options.is_of_format_2() || contents.sealed.is_some() {
@@ -97,11 +99,12 @@ impl Change {
             run.release = self.workspace.base_release.clone();
         }
         let is_empty = self.workspace.state.as_ref().is_none_or(|state| state.resources == Some(0));
+        let has_base = self.workspace.base_release.is_some() || self.workspace.instances.base.is_some();
         match (&run.release, intent.mode) {
             (Some(_), Mode::Drift) => {
                 return Err(Refusal::invalid("a drift run plans the base release; remove `release`"));
             }
-            (None, Mode::Drift) if !self.has_base() => {
+            (None, Mode::Drift) if !has_base => {
                 return Err(Refusal::conflict(
                     "nothing is deployed to this workspace, so nothing can have drifted; deploy a source first",
                 ));
@@ -170,17 +173,12 @@ impl Change {
     }
 
     fn refuse_to_supersede(&self, caller: &Caller) -> Result<(), Refusal> {
-        let others = self.workspace.open_runs.iter().filter(|run| !run.submitters.contains(caller.who.id()));
-        let Some(run) =
-            others.into_iter().find(|run| run.mode.is_ordered() && run.status.may_become(Status::Superseded))
-        else {
-            return Ok(());
-        };
+        let mut others = self.workspace.open_runs.iter().filter(|run| !run.submitters.contains(caller.who.id()));
+        let superseded = others.find(|run| run.mode.is_ordered() && run.status.may_become(Status::Superseded));
+        let Some(run) = superseded else { return Ok(()) };
         let by = run.trail.first().and_then(|step| step.by.clone()).map_or("someone else".into(), String::from);
-        Err(Refusal {
-            code: Code::Taken,
-            message: format!("This supersedes run {} of {by}, which is {}", run.id, run.status),
-        })
+        let message = format!("This supersedes run {} of {by}, which is {}", run.id, run.status);
+        Err(Refusal { code: Code::Taken, message })
     }
 
     fn take_place(&mut self, run: &mut Run) {

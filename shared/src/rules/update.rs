@@ -86,16 +86,9 @@ impl Change {
             Update::BeginApply { writes_ahead } => return Ok(self.begin_apply(id, writes_ahead)),
             Update::State { sha256, serial, lineage, engine_version, resources } => {
                 let (version, run, created_at) = (self.workspace.last_state_version + 1, id.clone(), self.now);
-                self.commit(StateVersion {
-                    version,
-                    sha256,
-                    serial,
-                    lineage,
-                    engine_version,
-                    resources,
-                    run,
-                    created_at,
-                });
+                let state =
+                    StateVersion { version, sha256, serial, lineage, engine_version, resources, run, created_at };
+                self.commit(state);
             }
             Update::Files { written, carried } => {
                 self.workspace.files = carried;

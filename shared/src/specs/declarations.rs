@@ -71,7 +71,7 @@ pub fn is_override(name: &str) -> bool {
 }
 
 /// What some files of one folder declare, those of override files last.
-pub fn read_all(files: &[(String, Vec<u8>)]) -> Vec<Declaration> {
+pub fn read_all<'a>(files: impl IntoIterator<Item = &'a (String, Vec<u8>)>) -> Vec<Declaration> {
     let mut files = Vec::from_iter(files);
     files.sort_by_key(|(name, _)| is_override(name));
     files.iter().flat_map(|(name, bytes)| read(name, bytes)).collect()

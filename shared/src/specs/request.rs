@@ -17,7 +17,7 @@ use crate::specs::parameters::{self, Parameters, ParametersError, optional_switc
 
 /// A request also takes the engine's options, and the keys of `furrow.yaml`.
 pub(crate) const KEYS: [&str; 6] = ["$schema", "version", "source", "mode", "overlay", "overlay_archive"];
-pub(crate) const SOURCE_KEYS: [&str; 4] = ["archive", "git", "ref", "directory"];
+const SOURCE_KEYS: [&str; 4] = ["archive", "git", "ref", "directory"];
 const UPLOAD_PATTERN: &str = r"^_sources(/(?!\.\.?(/|$))[^/\\]+)+$";
 
 /// `WORKSPACE/RELEASE.request.json` in the uploads bucket. It also takes the keys of `furrow.yaml`, and beats that file.
@@ -67,11 +67,8 @@ impl Request {
             if KEYS.iter().chain(&Options::KEYS).any(|known| known == key) {
                 own.insert(key.as_str(), node);
             } else if !parameters.set(key, node)? {
-                return Err(ParametersError::unknown_key(
-                    key,
-                    node,
-                    &[&KEYS[1..], &Options::KEYS, &parameters::KEYS].concat(),
-                ));
+                let known = [&KEYS[1..], &Options::KEYS, &parameters::KEYS].concat();
+                return Err(ParametersError::unknown_key(key, node, &known));
             }
         }
         let absent = Node { line: root.line, value: Value::Null };

@@ -84,9 +84,9 @@ pub fn read(file: &str, bytes: &[u8], kinds: &[&str]) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-pub fn require_unique<'a>(origins: impl Iterator<Item = &'a Origin>) -> Result<()> {
+pub fn require_unique<'a>(mut origins: impl Iterator<Item = &'a Origin>) -> Result<()> {
     let mut seen = BTreeSet::new();
-    let twin = origins.into_iter().find(|origin| !seen.insert((&origin.kind, &origin.name)));
+    let twin = origins.find(|origin| !seen.insert((&origin.kind, &origin.name)));
     twin.map_or(Ok(()), |origin| Err(origin.error("another task has this kind and name; remove or rename one")))
 }
 
@@ -121,9 +121,8 @@ fn unknown(what: &str, given: &str, known: &[&str]) -> String {
 impl Entry {
     /// Refuses any field but `kind`, `name` and these.
     pub fn allow(&self, known: &[&str]) -> Result<()> {
-        let is_known = |key: &str| ["kind", "name"].contains(&key) || known.contains(&key);
         let all = [known, &["kind", "name"]].concat();
-        let stranger = self.fields.iter().find(|(key, _)| !is_known(key));
+        let stranger = self.fields.iter().find(|(key, _)| !all.contains(&key.as_str()));
         stranger.map_or(Ok(()), |(key, node)| Err(self.origin.error_at(node.line, unknown("field", key, &all))))
     }
 

@@ -7,11 +7,11 @@ use furrow_kubernetes::{Imported, Listing, Summary, Update};
 use furrow_shared::text::plural;
 use serde_json::json;
 
-use crate::args::Global;
-use crate::terminal::{note, print, print_json, print_table};
+use crate::global::Global;
+use crate::terminal::{print, print_json, print_table, warn};
 
 pub fn listing(global: &Global, Listing { kinds, warnings }: &Listing) -> Result<()> {
-    warn(warnings);
+    warnings.iter().for_each(warn);
     if global.json {
         return print_json(&json!({"resources": kinds, "warnings": warnings}));
     }
@@ -24,7 +24,7 @@ pub fn listing(global: &Global, Listing { kinds, warnings }: &Listing) -> Result
 }
 
 pub fn summary(global: &Global, summary: &Summary) -> Result<()> {
-    warn(&summary.warnings);
+    summary.warnings.iter().for_each(warn);
     if global.json { print_json(summary) } else { print(text(summary)) }?;
     if summary.failed.is_empty() {
         return Ok(());
@@ -35,10 +35,6 @@ pub fn summary(global: &Global, summary: &Summary) -> Result<()> {
         plural(summary.failed.len(), "object"),
         String::from_iter(lines)
     )))
-}
-
-fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
 }
 
 fn text(summary: &Summary) -> String {

@@ -16,8 +16,8 @@ use furrow_shared::model::{Health, Phase, WorkspaceName};
 use tokio::net::UnixListener;
 
 use super::plugin;
-use crate::args::Global;
 use crate::commands::work;
+use crate::global::Global;
 use crate::home::Home;
 use crate::interrupts;
 use crate::terminal::note;

@@ -7,12 +7,11 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use furrow_api::op;
 use furrow_shared::model::{KeptFile, RunId};
-use furrow_shared::refusal::{Code, Refusal};
 use serde_json::json;
 
-use crate::args::Global;
-use crate::home::Home;
-use crate::terminal::{note, print_bytes, print_json, print_table};
+use crate::global::Global;
+use crate::home::{Home, is_not_found};
+use crate::terminal::{note, print_bytes, print_json};
 
 /// Stands for `..`, so that nothing is written outside the folder that was named.
 const PARENT: &str = "_parent";
@@ -29,11 +28,7 @@ pub async fn run(global: &Global, home: &Home, id: RunId, out: Option<PathBuf>) 
             files.iter().map(save).collect::<Result<_>>()?
         }
     };
-    if global.json {
-        print_json(&json!({ "files": names }))
-    } else {
-        print_table([""], names.into_iter().map(|name| [name]))
-    }
+    global.print_list("files", names, [""], |name| [name])
 }
 
 pub async fn save_generated(home: &Home, id: &RunId, file: &Path) -> Result<()> {
@@ -44,9 +39,7 @@ pub async fn save_generated(home: &Home, id: &RunId, file: &Path) -> Result<()> 
                 saved.with_context(|| format!("`furrow run files {id} --out DIR` still has the configuration"))?;
             note(format!("Wrote {saved}. Review it, add it to the source, and plan again"));
         }
-        Err(error) if error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.code == Code::NotFound) => {
-            note("The engine generated no configuration");
-        }
+        Err(error) if is_not_found(&error) => note("The engine generated no configuration"),
         Err(error) => return Err(error),
     }
     Ok(())

@@ -6,8 +6,8 @@ use furrow_api::op::{self, RunPage};
 use furrow_api::{ChangesAnswer, RunView};
 use furrow_shared::model::{Mode, RunId};
 
-use crate::args::Global;
 use crate::commands::recover;
+use crate::global::Global;
 use crate::home::Home;
 use crate::terminal::{print, print_json, print_table, time};
 

@@ -7,10 +7,10 @@ use anyhow::Result;
 use furrow_shared::model::{StateVersion, WorkspaceName};
 use serde_json::value::RawValue;
 
-use crate::args::Global;
 use crate::commands::workspace;
+use crate::global::Global;
 use crate::home::Home;
-use crate::terminal::{print_bytes, print_json, print_table};
+use crate::terminal::{print_bytes, print_json};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -47,10 +47,9 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
             None => drop(states.insert(name, serde_json::from_slice::<Box<RawValue>>(&bytes)?)),
         }
     }
-    match (options.out, global.json) {
-        (None, _) => print_json(&states),
-        (Some(_), true) => print_json(&serde_json::json!({ "files": files })),
-        (Some(_), false) => print_table([""], files.into_iter().map(|file| [file])),
+    match options.out {
+        None => print_json(&states),
+        Some(_) => global.print_list("files", files, [""], |file| [file]),
     }
 }
 

@@ -117,9 +117,7 @@ fn service(sheet: &mut Sheet, object: &Object) {
 }
 
 fn persistent_volume(sheet: &mut Sheet) {
-    for field in ["apiVersion", "kind", "resourceVersion", "uid"] {
-        sheet.remove(&format!("/spec/claimRef/{field}"));
-    }
+    sheet.remove_fields("/spec/claimRef", &["apiVersion", "kind", "resourceVersion", "uid"]);
     if let Some(Value::Object(spec)) = sheet.remove("/spec") {
         let (mut settings, source): (Map<_, _>, Map<_, _>) =
             spec.into_iter().partition(|(key, _)| VOLUME_SETTINGS.contains(&key.as_str()));

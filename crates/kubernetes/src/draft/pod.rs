@@ -5,21 +5,12 @@ use serde_json::Value;
 use super::Misfit;
 use super::sheet::{Mark, Sheet};
 use crate::neighbours::Neighbours;
-use crate::object::{Object, entries, text};
+use crate::object::{Object, entries, pod_spec_pointer, text};
 
 const FIXED: &str = "Unset in the cluster, where this is the default. The pod's spec cannot be changed in place.";
 const INJECTED_VOLUME: &str = "kube-api-access";
 /// The provider hides a bare pod's tolerations for these taints, most of which the cluster adds by itself.
 const NODE_TAINTS: &str = "node.kubernetes.io/";
-
-pub(crate) fn pod_spec_pointer(kind: &str) -> Option<&'static str> {
-    match kind {
-        "Pod" => Some("/spec"),
-        "DaemonSet" | "Deployment" | "Job" | "ReplicationController" | "StatefulSet" => Some("/spec/template/spec"),
-        "CronJob" => Some("/spec/jobTemplate/spec/template/spec"),
-        _ => None,
-    }
-}
 
 pub(super) fn prepare(sheet: &mut Sheet, object: &Object, neighbours: &Neighbours) -> Result<(), Misfit> {
     let kind = object.built_in_kind();

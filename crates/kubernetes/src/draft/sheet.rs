@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::metadata;
 use crate::neighbours::Neighbours;
-use crate::object::{Object, items, remove};
+use crate::object::{Object, items};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) enum Mark {
     /// Unset in the cluster, and written with the value that applies.
     Default,
@@ -30,9 +30,7 @@ impl Sheet {
     pub fn new(object: &Object, neighbours: &Neighbours) -> Self {
         let mut sheet = Self { json: object.json.clone(), marks: BTreeMap::new(), comments: Vec::new() };
         metadata::drop_bookkeeping(&mut sheet.json["metadata"]);
-        for pointer in ["/apiVersion", "/kind", "/status"] {
-            sheet.remove(pointer);
-        }
+        sheet.remove_fields("", &["apiVersion", "kind", "status"]);
         if neighbours.is_autoscaled(object) && sheet.remove("/spec/replicas").is_some() {
             sheet.comments.push("`replicas` is left to the HorizontalPodAutoscaler.".into());
         }
@@ -41,9 +39,7 @@ impl Sheet {
             "Namespace" => drop(sheet.remove("/spec")),
             "StatefulSet" => {
                 for claim in sheet.elements("/spec/volumeClaimTemplates") {
-                    ["apiVersion", "kind", "status"]
-                        .iter()
-                        .for_each(|key| drop(sheet.remove(&format!("{claim}/{key}"))));
+                    sheet.remove_fields(&claim, &["apiVersion", "kind", "status"]);
                 }
             }
             _ => {}
@@ -65,7 +61,14 @@ impl Sheet {
     }
 
     pub fn remove(&mut self, pointer: &str) -> Option<Value> {
-        remove(&mut self.json, pointer)
+        let (parent, key) = pointer.rsplit_once('/')?;
+        self.json.pointer_mut(parent)?.as_object_mut()?.remove(key)
+    }
+
+    pub fn remove_fields(&mut self, parent: &str, keys: &[&str]) {
+        for key in keys {
+            self.remove(&format!("{parent}/{key}"));
+        }
     }
 
     /// Gives an unset field a value, if its parent is there. True if it did.

@@ -1,5 +1,7 @@
 //! Walks an object beside the provider's schema, and puts each field in its place.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
@@ -36,31 +38,24 @@ pub(super) fn translate(sheet: &Sheet, schema: &Block, object: &Object) -> Resul
     let waits = schema.attributes.keys().filter(|name| name.starts_with("wait_for_"));
     body.extend(waits.map(|name| Item::literal(name, false)));
 
-    let paths = |wanted: &dyn Fn(Mark) -> bool| {
-        Vec::from_iter(translation.marked.iter().filter(|(_, mark)| wanted(*mark)).map(|(path, _)| path.clone()))
-    };
-    let mut reasons = Vec::from_iter(translation.marked.iter().filter_map(|(_, mark)| match mark {
-        Mark::Ignored(reason) => Some(*reason),
-        _ => None,
-    }));
-    reasons.sort_unstable();
-    reasons.dedup();
-    if !reasons.is_empty() {
-        let ignored = Term::References(paths(&|mark| matches!(mark, Mark::Ignored(_))));
-        let comments = reasons.into_iter().map(|reason| Item::Comment(reason.into()));
-        body.push(Item::Block(
-            "lifecycle".into(),
-            comments.chain([Item::Attribute("ignore_changes".into(), ignored)]).collect(),
-        ));
+    let (mut defaults, mut unread, mut ignored, mut reasons) = (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
+    for (path, mark) in translation.marked {
+        match mark {
+            Mark::Default => defaults.push(path),
+            Mark::Unread => unread.push(path),
+            Mark::Ignored(reason) => {
+                ignored.push(path);
+                reasons.insert(reason.to_owned());
+            }
+        }
     }
-    Ok(Draft {
-        r#type: object.kind.r#type.clone(),
-        import_id: object.id(),
-        body,
-        defaults: paths(&|mark| mark == Mark::Default),
-        unread: paths(&|mark| mark == Mark::Unread),
-        manifest_because: None,
-    })
+    if !ignored.is_empty() {
+        let mut lifecycle = Body::from_iter(reasons.into_iter().map(Item::Comment));
+        lifecycle.push(Item::Attribute("ignore_changes".into(), Term::References(ignored)));
+        body.push(Item::Block("lifecycle".into(), lifecycle));
+    }
+    let (r#type, import_id) = (object.kind.r#type.clone(), object.id());
+    Ok(Draft { r#type, import_id, body, defaults, unread, manifest_because: None })
 }
 
 impl Translation<'_> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::syntax::{Declaration, Item};
+use super::{Declaration, Item};
 use crate::connection::Connection;
 use crate::{Overrides, Result};
 
@@ -19,23 +19,16 @@ pub(crate) fn provider_blocks(
     connection: &Connection,
     overrides: &Overrides,
 ) -> Result<Vec<Declaration>> {
-    let declare = |keyword, label: Option<&str>, body| Declaration {
-        keyword,
-        labels: Vec::from_iter(label.map(str::to_owned)),
-        body,
-    };
     let requirement =
         Item::literal("kubernetes", json!({"source": "hashicorp/kubernetes", "version": format!("~> {version}")}));
-    let mut blocks =
-        vec![declare("terraform", None, vec![Item::Block("required_providers".into(), vec![requirement])])];
+    let providers = Item::Block("required_providers".into(), vec![requirement]);
+    let mut blocks = vec![Declaration::new("terraform", &[], vec![providers])];
     let mut provider = Vec::from(ADVICE.map(|line| Item::Comment(line.into())));
     provider.extend(overrides.server_url()?.map(|server| Item::literal("host", server)));
 
     let files = Vec::from_iter(connection.files.iter().filter(|file| file.is_file()).map(|file| portable(file)));
     if !files.is_empty() {
-        let found =
-            Item::expression("kubeconfigs", "[for file in var.kubeconfigs : file if fileexists(pathexpand(file))]");
-        blocks.push(declare("variable", Some("kubeconfigs"), vec![Item::literal("default", files)]));
+        blocks.push(Declaration::new("variable", &["kubeconfigs"], vec![Item::literal("default", files)]));
         provider.push(Item::expression("config_path", "length(local.kubeconfigs) == 1 ? local.kubeconfigs[0] : null"));
         provider.push(Item::expression("config_paths", "length(local.kubeconfigs) > 1 ? local.kubeconfigs : null"));
         let choices = [
@@ -44,15 +37,14 @@ pub(crate) fn provider_blocks(
             ("user", "config_context_auth_info", &overrides.user),
         ];
         for (variable, argument, choice) in choices {
-            if let Some(choice) = choice {
-                blocks.push(declare("variable", Some(variable), vec![Item::literal("default", choice.as_str())]));
-                provider
-                    .push(Item::expression(argument, format!("length(local.kubeconfigs) > 0 ? var.{variable} : null")));
-            }
+            let Some(choice) = choice else { continue };
+            blocks.push(Declaration::new("variable", &[variable], vec![Item::literal("default", choice.as_str())]));
+            provider.push(Item::expression(argument, format!("length(local.kubeconfigs) > 0 ? var.{variable} : null")));
         }
-        blocks.push(declare("locals", None, vec![found]));
+        let found = "[for file in var.kubeconfigs : file if fileexists(pathexpand(file))]";
+        blocks.push(Declaration::new("locals", &[], vec![Item::expression("kubeconfigs", found)]));
     }
-    blocks.push(declare("provider", Some("kubernetes"), provider));
+    blocks.push(Declaration::new("provider", &["kubernetes"], provider));
     Ok(blocks)
 }
 

@@ -4,7 +4,7 @@ use furrow_shared::formats::hcl::{string as quoted, template};
 use furrow_shared::text::is_invisible;
 use serde_json::Value;
 
-use super::syntax::{Declaration, Item, Term};
+use super::{Declaration, Item, Term};
 
 const INDENT: &str = "  ";
 const LONGEST_INLINE_LIST: usize = 80;

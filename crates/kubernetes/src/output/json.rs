@@ -1,9 +1,9 @@
 //! The JSON syntax, in which every string and every key of a map is a template.
 
 use furrow_shared::formats::hcl::template;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::syntax::{Declaration, Item, Term};
+use super::{Declaration, Item, Term};
 
 pub(super) fn file(declarations: &[Declaration]) -> String {
     let mut root = json!({});
@@ -45,9 +45,7 @@ fn literal(value: &Value) -> Value {
     match value {
         Value::String(text) => template(text).into(),
         Value::Array(items) => items.iter().map(literal).collect(),
-        Value::Object(fields) => {
-            Map::from_iter(fields.iter().map(|(key, field)| (template(key), literal(field)))).into()
-        }
+        Value::Object(fields) => fields.iter().map(|(key, field)| (template(key), literal(field))).collect(),
         other => other.clone(),
     }
 }

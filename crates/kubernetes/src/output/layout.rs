@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use furrow_shared::specs::declarations::is_configuration_file;
 
-use super::Resource;
-use super::syntax::{Declaration, File, Format};
+use super::{Declaration, File, Format, Resource};
+use crate::error::invalid;
 use crate::{ImportError, Result};
 
 pub struct Layout {
@@ -25,20 +25,14 @@ impl Layout {
     pub(crate) fn check(&self) -> Result<()> {
         let rest = self.path_pattern.strip_prefix("{output}").filter(|rest| rest.is_empty() || rest.starts_with('/'));
         if rest.is_none_or(|rest| rest.replace("{provider}", "").replace("{service}", "").contains(['{', '}'])) {
-            let cause = "begin with {output}, and use no other placeholders than {provider} and {service}".into();
-            return Err(ImportError::Override { flag: "path-pattern", cause });
+            let cause = "begin with {output}, and use no other placeholders than {provider} and {service}";
+            return Err(invalid("path-pattern", cause));
         }
         if self.path_pattern.split('/').any(|part| part == "..") {
-            return Err(ImportError::Override {
-                flag: "path-pattern",
-                cause: "stay within --out, with no `..`".into(),
-            });
+            return Err(invalid("path-pattern", "stay within --out, with no `..`"));
         }
         if self.out.exists() && !self.out.is_dir() {
-            return Err(ImportError::Override {
-                flag: "out",
-                cause: format!("{} is not a directory", self.out.display()),
-            });
+            return Err(invalid("out", format!("{} is not a directory", self.out.display())));
         }
         Ok(())
     }
@@ -83,11 +77,8 @@ impl Layout {
             });
             written.map_err(|error| std::io::Error::other(format!("cannot write {}: {error}", path.display())))?;
             let beside = fs_err::read_dir(folder)?.flatten();
-            others.extend(
-                beside
-                    .filter(|entry| is_configuration_file(&entry.file_name().to_string_lossy()))
-                    .map(|entry| entry.path()),
-            );
+            let configuration = beside.filter(|entry| is_configuration_file(&entry.file_name().to_string_lossy()));
+            others.extend(configuration.map(|entry| entry.path()));
         }
         Ok(others.into_iter().filter(|other| files.iter().all(|file| file.path != *other)).collect())
     }

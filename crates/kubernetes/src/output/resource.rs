@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::syntax::{Declaration, Item, Term};
+use super::{Declaration, Item, Term};
 use crate::draft::Draft;
 use crate::object::Object;
 use crate::schema::MANIFEST;
@@ -34,14 +34,10 @@ impl Resource {
     }
 
     pub fn blocks(&self) -> [Declaration; 2] {
-        let import = vec![
-            Item::Attribute("to".into(), Term::Reference(self.address())),
-            Item::literal("id", self.draft.import_id.as_str()),
-        ];
-        let labels = vec![self.draft.r#type.clone(), self.name.clone()];
+        let to = Item::Attribute("to".into(), Term::Reference(self.address()));
         [
-            Declaration { keyword: "import", labels: Vec::new(), body: import },
-            Declaration { keyword: "resource", labels, body: self.draft.body.clone() },
+            Declaration::new("import", &[], vec![to, Item::literal("id", self.draft.import_id.as_str())]),
+            Declaration::new("resource", &[&self.draft.r#type, &self.name], self.draft.body.clone()),
         ]
     }
 
@@ -51,11 +47,7 @@ impl Resource {
             MANIFEST => Item::literal("value", self.draft.import_id.as_str()),
             _ => Item::expression("value", format!("{}.id", self.address())),
         };
-        Declaration {
-            keyword: "output",
-            labels: vec![format!("{}_{}_id", self.draft.r#type, self.name)],
-            body: vec![value],
-        }
+        Declaration::new("output", &[&format!("{}_{}_id", self.draft.r#type, self.name)], vec![value])
     }
 }
 

@@ -112,9 +112,9 @@ impl HeldLease {
 
     pub(crate) fn redact_change(&self, real: &PlannedChange) -> PlannedChange {
         let masked = self.masker().redact_change(real.clone());
-        self.concealed()
-            .unsaved
-            .extend((masked.address != real.address).then(|| (masked.address.clone(), real.address.clone())));
+        if masked.address != real.address {
+            self.concealed().unsaved.push((masked.address.clone(), real.address.clone()));
+        }
         masked
     }
 

@@ -53,7 +53,7 @@ impl HeldLease {
                 }
                 _ if !found.is_listed(&self.workspace) => {}
                 Some(old) if error.is_some() || old.revision == instance.revision => {
-                    drop(set.insert(instance.id.clone(), old.clone()))
+                    set.insert(instance.id.clone(), old.clone());
                 }
                 _ if error.is_some() => {}
                 _ => changed.push(instance),
@@ -66,10 +66,8 @@ impl HeldLease {
         let digests: BTreeSet<_> = changed.iter().map(|instance| &instance.spec_sha256).collect();
         let specs: BTreeMap<_, _> = stream::iter(digests).map(read).buffer_unordered(32).try_collect().await?;
         for instance in changed {
-            set.insert(
-                instance.id.clone(),
-                specs[&instance.spec_sha256].generate(&instance.id, &instance.labels, instance.revision)?,
-            );
+            let made = specs[&instance.spec_sha256].generate(&instance.id, &instance.labels, instance.revision)?;
+            set.insert(instance.id.clone(), made);
         }
         Ok(set)
     }

@@ -22,7 +22,9 @@ impl HeldLease {
     }
 
     pub async fn store_plan(&self, text: String, changes: &[PlannedChange], warnings: &[String]) -> Result<()> {
-        changes.iter().for_each(|change| self.spare(&change.address));
+        for change in changes {
+            self.spare(&change.address);
+        }
         if !warnings.is_empty() {
             let warnings =
                 Vec::from_iter(warnings.iter().map(|text| shorten(&self.masker().mask(text), WARNING_BYTES)));

@@ -53,6 +53,10 @@ impl HeldLease {
         Ok(self.port.workspace().await?.state)
     }
 
+    pub async fn has_encrypted_state(&self) -> Result<bool> {
+        Ok(self.state_version().await?.is_some_and(|state| state.is_encrypted()))
+    }
+
     /// Absent only when the workspace certainly has no state.
     pub async fn state(&self) -> Result<Option<Vec<u8>>> {
         match self.state_version().await? {

@@ -1,10 +1,8 @@
 //! A `file` task in a cloud-init document.
 
 use super::{File, Shape, text_of};
-use crate::Materials;
-use crate::cloud_config::{CloudConfig, argv};
-use crate::failure::Result;
-use crate::script::Script;
+use crate::cloud_config::{CloudConfig, Script};
+use crate::{Materials, Result};
 
 const SET_ID_BITS: u32 = 0o6000;
 
@@ -35,11 +33,11 @@ pub fn add(file: &File, document: &mut CloudConfig, materials: &Materials) -> Re
     create(file, &mut script);
     let commands = finishing_commands(file, text.is_some());
     if script.is_empty() {
-        commands.into_iter().for_each(|command| document.run(command));
+        commands.iter().for_each(|command| document.run(command));
     } else {
         // In the script, they are skipped when it stops early.
         commands.iter().for_each(|command| script.command(command));
-        document.run(script.into_argv());
+        document.run(&script.into_argv());
     }
     Ok(())
 }
@@ -82,4 +80,8 @@ fn finishing_commands(file: &File, is_written: bool) -> Vec<Vec<String>> {
     }
     commands.extend(Some(file.on_change_execute.clone()).filter(|command| !command.is_empty()));
     commands
+}
+
+fn argv<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(str::to_owned).into()
 }

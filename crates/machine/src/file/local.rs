@@ -7,11 +7,10 @@ use std::process::Command;
 
 use super::{File, Shape, text_of};
 use crate::accounts::Account;
-use crate::failure::{Failure, Result};
-use crate::machine::Machine;
 use crate::replace::{Access, diff, holds, replace};
 use crate::root::{inspect, make_directories};
 use crate::task::Task;
+use crate::{Failure, Machine, Result};
 
 const READABLE_BY_ALL: u32 = 0o004;
 

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use crate::failure::Result;
+use crate::Result;
 use crate::program::{self, system_tool};
 use crate::root::{Root, make_directories};
 
@@ -67,9 +67,7 @@ fn require_no_way_out(root: &Root, archive: &Path) -> Result<()> {
         root.require_no_way_out(&Path::new(DATABASE).join(part), "dpkg")?;
     }
     let unpacked = tempfile::tempfile_in(archive.parent().unwrap_or(root.directory()))?;
-    program::run(
-        system_tool("dpkg-deb").arg("--fsys-tarfile").arg(archive).stdout(Stdio::from(unpacked.try_clone()?)),
-    )?;
+    program::run(system_tool("dpkg-deb").arg("--fsys-tarfile").arg(archive).stdout(unpacked.try_clone()?))?;
     std::io::Seek::rewind(&mut &unpacked)?;
     for entry in tar::Archive::new(unpacked).entries_with_seek()? {
         if let Some(parent) = entry?.path()?.parent() {

@@ -5,9 +5,8 @@ use std::process::Command;
 
 use jiff::Timestamp;
 
-use crate::failure::{Failure, Result};
 use crate::program::{self, system_tool};
-use crate::root::Root;
+use crate::{Failure, Result, Root};
 
 /// It exists where systemd is running.
 const RUNTIME_DIRECTORY: &str = "/run/systemd/system";
@@ -60,12 +59,6 @@ impl Systemd<'_> {
     pub fn order(&self, verb: &str) -> Command {
         let mut command = system_tool("systemctl");
         command.args([verb, self.unit]);
-        command
-    }
-
-    pub fn reload(&self) -> Command {
-        let mut command = system_tool("systemctl");
-        command.arg("daemon-reload");
         command
     }
 }

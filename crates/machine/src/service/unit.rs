@@ -2,19 +2,13 @@
 
 use std::path::Path;
 
-use crate::failure::Result;
-use crate::root::Root;
+use crate::{Result, Root};
 
 const ADMINISTRATORS: &str = "/etc/systemd/system";
 const WRITTEN_IN: &str = "/lib/systemd/system";
 /// In systemd's order of precedence.
 const FOUND_IN: [&str; 3] = [ADMINISTRATORS, WRITTEN_IN, "/usr/lib/systemd/system"];
 const TYPES: [&str; 9] = ["service", "socket", "timer", "path", "mount", "automount", "swap", "target", "slice"];
-
-pub fn is_name(name: &str) -> bool {
-    name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || ":-_.\\@".contains(c))
-}
 
 /// Like systemctl, this takes a name with no type for a service.
 fn file_name(name: &str) -> String {

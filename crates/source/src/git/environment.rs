@@ -22,17 +22,16 @@ const SEEN_FILE: &str = "seen";
 const PASSWORD_HELPER: &str = r#"!sh "$FURROW_GIT_FOLDER/_password.sh""#;
 const SSH_COMMAND: &str = r#"sh "$FURROW_GIT_FOLDER/_ssh.sh""#;
 
-/// `base`, which is all that the child would get otherwise, with what makes its git use `credentials`.
+/// Adds what makes git use `credentials` to `environment`, which is all that the child would get otherwise.
 ///
 /// Of two credentials of one kind for one host, the later wins. `scratch` must outlive the child, and be removed then.
-pub fn environment(credentials: &[Credential], scratch: &Path, base: Environment) -> Result<Environment> {
+pub fn environment(credentials: &[Credential], scratch: &Path, mut environment: Environment) -> Result<Environment> {
     fs_err::create_dir_all(scratch)?;
     let folder = tempfile::Builder::new().prefix("git-").tempdir_in(std::path::absolute(scratch)?)?.keep();
     write(&folder.join("_password.sh"), include_str!("password.sh"))?;
     write(&folder.join("_ssh.sh"), include_str!("ssh.sh"))?;
     write(&folder.join(SECRETS_FILE), &Vec::from_iter(credentials.iter().flat_map(Credential::secrets)).join("\n"))?;
 
-    let mut environment = base;
     let mut has_passwords = false;
     for credential in credentials {
         let (host, proof) = credential.read()?;
@@ -71,13 +70,8 @@ fn token_user(host: &str) -> &'static str {
 }
 
 fn write(path: &Path, text: &str) -> std::io::Result<()> {
-    fs_err::OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(path)?
-        .write_all(text.as_bytes())
+    let mut file = fs_err::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+    file.write_all(text.as_bytes())
 }
 
 pub(crate) fn forbid_prompts(environment: &mut Environment) {

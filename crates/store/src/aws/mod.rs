@@ -34,7 +34,7 @@ use crate::{Result, Store, StoreError};
 pub struct Aws {
     pub config: SdkConfig,
     http: reqwest::Client,
-    credentials: Arc<tokio::sync::Mutex<Option<aws_credential_types::Credentials>>>,
+    credentials: Arc<tokio::sync::Mutex<Option<Credentials>>>,
 }
 
 /// Whose credentials to use.

@@ -128,12 +128,8 @@ impl Objects for Buckets {
         while keys.len() < limit
             && let Some(page) = pages.try_next().await.map_err(failed(self.action("list", bucket, prefix)))?
         {
-            keys.extend(
-                page.contents
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|object| Some((object.key?, object.size?.unsigned_abs()))),
-            );
+            let objects = page.contents.into_iter().flatten();
+            keys.extend(objects.filter_map(|object| Some((object.key?, object.size?.unsigned_abs()))));
         }
         keys.truncate(limit);
         Ok(keys)
@@ -148,14 +144,11 @@ impl Objects for Buckets {
         let (name, action) = (self.name(bucket), self.action("sign", bucket, key));
         let time =
             PresigningConfig::expires_in(LINK_LIFETIME).map_err(|error| StoreError::unavailable(&action, error))?;
+        let client = &self.client;
         let request = match transfer {
-            Transfer::Get => {
-                self.client.get_object().bucket(name).key(key).presigned(time).await.map_err(failed(action))
-            }
-            Transfer::Put => {
-                self.client.put_object().bucket(name).key(key).presigned(time).await.map_err(failed(action))
-            }
-        }?;
+            Transfer::Get => client.get_object().bucket(name).key(key).presigned(time).await.map_err(failed(action))?,
+            Transfer::Put => client.put_object().bucket(name).key(key).presigned(time).await.map_err(failed(action))?,
+        };
         Ok(request.uri().to_owned())
     }
 

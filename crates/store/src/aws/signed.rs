@@ -11,7 +11,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::CONTENT_LENGTH;
 use reqwest::{Client, RequestBuilder};
 
-use super::Aws;
+use super::{Aws, Credentials};
 use crate::{Result, StoreError};
 
 pub struct Response {
@@ -117,7 +117,7 @@ impl Aws {
     }
 
     /// Kept until they are about to expire, because finding them may run a program or call STS.
-    pub(super) async fn credentials(&self) -> Result<aws_credential_types::Credentials> {
+    pub(super) async fn credentials(&self) -> Result<Credentials> {
         let mut cached = self.credentials.lock().await;
         let soon = SystemTime::now() + Duration::from_secs(120);
         if let Some(credentials) = cached.as_ref().filter(|known| known.expiry().is_none_or(|expiry| expiry > soon)) {

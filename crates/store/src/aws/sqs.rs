@@ -7,7 +7,7 @@ use aws_sdk_sqs::types::MessageSystemAttributeName::{SenderId, SentTimestamp};
 use furrow_shared::model::{Delivery, Phase};
 
 use super::{Resources, failed};
-use crate::queues::HIDDEN_SECONDS;
+use crate::ports::HIDDEN_SECONDS;
 use crate::{Queue, Queues, Received, Result, StoreError};
 
 pub struct SqsQueues {

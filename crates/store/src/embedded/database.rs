@@ -10,7 +10,7 @@ use furrow_shared::model::{Delivery, Phase};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params};
 
 use super::blocking;
-use crate::queues::HIDDEN_SECONDS;
+use crate::ports::HIDDEN_SECONDS;
 use crate::{Expect, Key, Queue, Queues, Range, Received, Record, Records, Result, StoreError, Write};
 
 const SCHEMA: &str = "
@@ -22,9 +22,7 @@ const SCHEMA: &str = "
         id INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT NOT NULL, body TEXT NOT NULL,
         sent_at INTEGER NOT NULL, hidden_until INTEGER NOT NULL DEFAULT 0);";
 
-pub struct Database {
-    connection: Arc<Mutex<Connection>>,
-}
+pub struct Database(Arc<Mutex<Connection>>);
 
 impl Database {
     pub fn open(folder: &Path) -> Result<Self> {
@@ -45,11 +43,11 @@ impl Database {
             _ => Err(error),
         });
         let connection = connection.map_err(|error| StoreError::unavailable(action(), error))?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        Ok(Self(Arc::new(Mutex::new(connection))))
     }
 
     pub fn has_records(&self) -> Result<bool> {
-        let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let connection = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let found = connection.query_row("SELECT EXISTS (SELECT 1 FROM records)", [], |row| row.get(0));
         found.map_err(|error| StoreError::unavailable("read the home's database", error))
     }
@@ -59,7 +57,7 @@ impl Database {
         action: &str,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let connection = self.connection.clone();
+        let connection = self.0.clone();
         blocking(action.to_owned(), move || work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
 }
@@ -149,7 +147,7 @@ impl Queues for Database {
     }
 
     async fn receive(&self, queue: Queue) -> Result<Vec<Received>> {
-        // Only furrow's own rings travel here, and the sweep replaces one that is lost, so none is ever set aside.
+        // Only furrow's own wake-ups travel here, and the sweep replaces one that is lost, so none is ever set aside.
         let Queue::Work(phase) = queue else { return Ok(Vec::new()) };
         let now = Timestamp::now().as_millisecond();
         let arguments = (now + i64::from(HIDDEN_SECONDS) * 1000, phase.to_string(), now);

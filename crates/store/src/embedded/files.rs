@@ -1,32 +1,30 @@
-//! Objects as files, one folder for each bucket.
+//! Objects, secrets and events as files.
 
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use furrow_shared::digest::sha256;
+use furrow_shared::model::{EVENT_SOURCE, Event};
+use serde_json::json;
 
 use super::blocking;
-use crate::{Bucket, Download, Objects, Result, Transfer};
+use crate::{Bucket, Download, Events, Objects, Result, Secrets, Transfer};
 
 /// Marks files that are still being written. No key starts a name with it.
 const PARTIAL: &str = ".partial-";
 
-pub struct Files {
-    root: PathBuf,
-}
+/// One folder for each bucket.
+pub struct Files(pub PathBuf);
 
 impl Files {
-    pub fn new(root: PathBuf) -> Self {
-        Self { root }
-    }
-
     fn path(&self, bucket: Bucket, key: &str) -> PathBuf {
         let folder = match bucket {
             Bucket::Uploads => "uploads",
             Bucket::Artifacts => "artifacts",
             Bucket::State => "state",
         };
-        self.root.join(folder).join(key)
+        self.0.join(folder).join(key)
     }
 }
 
@@ -48,7 +46,7 @@ pub fn copy_atomically(mut from: impl Read, to: &Path) -> io::Result<()> {
     changed_folders.into_iter().try_for_each(|folder| fs_err::File::open(folder)?.sync_all())
 }
 
-pub(super) fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
@@ -132,5 +130,52 @@ impl Objects for Files {
 
     fn address(&self, bucket: Bucket, key: &str) -> String {
         format!("file://{}", self.path(bucket, key).display())
+    }
+}
+
+/// Only their owner can read them.
+pub struct SecretFiles(pub PathBuf);
+
+impl SecretFiles {
+    /// By digest, because some file systems would take `token` and `TOKEN` for one name.
+    fn file(&self, path: &str) -> PathBuf {
+        self.0.join(sha256(path.as_bytes()))
+    }
+}
+
+#[async_trait]
+impl Secrets for SecretFiles {
+    async fn get(&self, path: &str) -> Result<Option<String>> {
+        let file = self.file(path);
+        blocking(format!("read the secret {path}"), move || unless_absent(fs_err::read_to_string(file))).await
+    }
+
+    async fn put(&self, path: &str, value: &str) -> Result<()> {
+        let (file, value) = (self.file(path), value.to_owned());
+        blocking(format!("write the secret {path}"), move || copy_atomically(value.as_bytes(), &file)).await
+    }
+
+    async fn delete(&self, path: &str) -> Result<()> {
+        let file = self.file(path);
+        blocking(format!("delete the secret {path}"), move || unless_absent(fs_err::remove_file(file)).map(drop)).await
+    }
+}
+
+/// One line for each event, in the envelope that EventBridge would give it.
+pub struct EventFile(pub PathBuf);
+
+#[async_trait]
+impl Events for EventFile {
+    async fn publish(&self, events: &[Event]) -> Result<()> {
+        let line = |event: &Event| {
+            format!("{}\n", json!({"source": EVENT_SOURCE, "detail-type": event.kind, "detail": event.detail}))
+        };
+        let (path, lines) = (self.0.clone(), String::from_iter(events.iter().map(line)));
+        blocking("write events".to_owned(), move || {
+            // One appending write, so that the lines of two processes never mix.
+            let mut file = fs_err::OpenOptions::new().create(true).append(true).open(path)?;
+            file.write_all(lines.as_bytes()).and_then(|()| file.sync_data())
+        })
+        .await
     }
 }

@@ -1,9 +1,7 @@
 //! The embedded home: SQLite and files in one folder, durable and safe across processes.
 
 mod database;
-mod events;
 mod files;
-mod secrets;
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -15,8 +13,7 @@ pub use self::files::{copy_atomically, path_of_link};
 use crate::{Result, Store, StoreError};
 
 pub fn open(home: &Path) -> Result<Store> {
-    let action = || format!("open the embedded home {}", home.display());
-    let failed = |error| StoreError::unavailable(action(), error);
+    let failed = |error| StoreError::unavailable(format!("open the embedded home {}", home.display()), error);
     // States and plans hold secrets in clear. The inner folder is private even when the home was there before.
     let folder = home.join("store");
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(failed)?;
@@ -26,9 +23,9 @@ pub fn open(home: &Path) -> Result<Store> {
     Ok(Store {
         records: database.clone(),
         queues: database,
-        secrets: Arc::new(secrets::SecretFiles(folder.join("secrets"))),
-        events: Arc::new(events::EventFile(home.join("events.jsonl"))),
-        objects: Arc::new(files::Files::new(folder)),
+        secrets: Arc::new(files::SecretFiles(folder.join("secrets"))),
+        events: Arc::new(files::EventFile(home.join("events.jsonl"))),
+        objects: Arc::new(files::Files(folder)),
         clock: Arc::new(Timestamp::now),
         boot: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned()),
     })

@@ -122,7 +122,7 @@ pub async fn listings_are_sorted_and_go_on_after_a_key(Store { objects, .. }: St
 pub async fn a_message_sent_twice_arrives_twice(Store { queues, clock, .. }: Store) {
     let queue = Queue::Work(Phase::Apply);
     for _ in 0..2 {
-        queues.send(Phase::Apply, "group", "ring").await.unwrap();
+        queues.send(Phase::Apply, "group", "wake").await.unwrap();
     }
     assert!(queues.receive(Queue::Work(Phase::Plan)).await.unwrap().is_empty());
     let mut bodies = Vec::new();
@@ -133,7 +133,7 @@ pub async fn a_message_sent_twice_arrives_twice(Store { queues, clock, .. }: Sto
             bodies.push(delivery.body);
         }
     }
-    assert_eq!(bodies, ["ring", "ring"]);
+    assert_eq!(bodies, ["wake", "wake"]);
 }
 
 pub async fn a_secret_is_replaced_and_deleted_by_its_exact_path(store: Store) {

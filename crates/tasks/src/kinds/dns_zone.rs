@@ -32,7 +32,7 @@ fn read(entry: &Entry, _: &Entries<'_>) -> Read {
 }
 
 /// The `domain` of a zone or a name, which is the task's own name unless it is given.
-pub(super) fn domain(entry: &Entry) -> std::result::Result<String, TaskError> {
+pub(super) fn domain(entry: &Entry) -> Result<String, TaskError> {
     let domain = normal(&entry.text("domain")?.unwrap_or_else(|| entry.origin.name.clone()));
     let is_label =
         |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_*/".contains(c));

@@ -51,9 +51,8 @@ impl Listing {
         let mut named = self.matching(scene, "tag:Name", scene.name()).await?;
         named.retain(|found| found.tags.get("Name").is_some_and(|name| name == scene.name()));
         let owned_by = |owner: Option<&str>| {
-            Vec::from_iter(
-                named.iter().filter(|found| found.tags.get(WORKSPACE_TAG).map(String::as_str) == owner).cloned(),
-            )
+            let owned = named.iter().filter(|found| found.tags.get(WORKSPACE_TAG).map(String::as_str) == owner);
+            Vec::from_iter(owned.cloned())
         };
         let (ours, nobodys) = (owned_by(Some(scene.ground.workspace)), owned_by(None));
         let matches = match nobodys.first() {

@@ -36,7 +36,10 @@ impl Task for InstanceProfile {
 
     fn check(&self, found: Option<&Found>, _: &Scene<'_>) -> Result<()> {
         let actual = found.map_or("none, since it was not found", |found| found.text("id"));
-        self.id.iter().filter(|id| *id != actual).try_for_each(|id| cannot_change("id", id, actual))
+        match &self.id {
+            Some(id) if id != actual => cannot_change("id", id, actual),
+            _ => Ok(()),
+        }
     }
 
     fn lower(&self, found: Option<&Found>, scene: &Scene<'_>) -> Block {

@@ -52,9 +52,8 @@ fn read(entry: &Entry, all: &Entries<'_>) -> Read {
     let addresses_of: Vec<_> =
         entry.texts("addresses_of")?.iter().flatten().map(address_of).collect::<Result<_, _>>()?;
     if serde_json::json!(profile).to_string().len() + 100 * addresses_of.len() > PROFILE_BYTES {
-        return Err(entry
-            .origin
-            .error(format!("its subject and names pass the limit of {PROFILE_BYTES} bytes; split it in two")));
+        let cause = format!("its subject and names pass the limit of {PROFILE_BYTES} bytes; split it in two");
+        return Err(entry.origin.error(cause));
     }
     Ok(Box::new(Keypair { profile, addresses_of }))
 }
@@ -100,7 +99,7 @@ mod tests {
         let profile = Profile { subject: profile::subject("cn=a").unwrap(), ..Profile::default() };
         let authority = certificate::new_authority(1, start).unwrap();
         vault.insert("keypair.a", 2, Made::Keypair(certificate::issue(&profile, 2, &authority, start).unwrap()));
-        vault.insert(crate::AUTHORITY, 1, Made::Keypair(authority));
+        vault.insert(crate::certificate::AUTHORITY, 1, Made::Keypair(authority));
         let on_day =
             |day: i64| reason_to_issue("keypair.a", &profile, &vault, start + SignedDuration::from_hours(24 * day));
         assert_eq!((on_day(3617), on_day(3619)), (None, Some("it is about to expire")));

@@ -50,7 +50,7 @@ fn read(entry: &Entry, _: &Entries<'_>) -> Read {
     }))
 }
 
-fn read_listeners(entry: &Entry, node: &Node) -> std::result::Result<Listeners, TaskError> {
+fn read_listeners(entry: &Entry, node: &Node) -> Result<Listeners, TaskError> {
     let port = |text: &str| text.trim().parse::<NonZeroU16>().ok().map(u16::from);
     let listener = |(outer, inner): &(String, Node)| {
         let inner = match &inner.value {

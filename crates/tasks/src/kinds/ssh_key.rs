@@ -37,7 +37,7 @@ fn read(entry: &Entry, _: &Entries<'_>) -> Read {
 }
 
 impl PublicKey {
-    fn parse(given: &str) -> std::result::Result<Self, &'static str> {
+    fn parse(given: &str) -> Result<Self, &'static str> {
         const UNREADABLE: &str = "must be the whole line of a .pub file, such as `ssh-ed25519 AAAA…`";
         let text = Vec::from_iter(given.split_whitespace().take(2)).join(" ");
         let key = ssh_key::PublicKey::from_openssh(&text).map_err(|_| UNREADABLE)?;

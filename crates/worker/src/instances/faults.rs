@@ -56,7 +56,7 @@ impl Instances<'_> {
         }
         let made: BTreeSet<_> =
             self.objects().await?.iter().filter_map(|object| InstanceId::in_address(&object.address)).collect();
-        let is_encrypted = self.session.lease.state_version().await?.is_some_and(|state| state.is_encrypted());
+        let is_encrypted = self.session.lease.has_encrypted_state().await?;
         let mut corrected = self.set.clone();
         corrected.retain(|id, _| {
             !faults.contains_key(id) && (is_encrypted || made.contains(id) || self.base.contains_key(id))
@@ -78,10 +78,9 @@ impl Instances<'_> {
         let records = || self.records.iter().map(|found| &found.instance).filter(|instance| is_suspect(&instance.id));
         let suspects = records().map(|instance| {
             let made = self.set.get(&instance.id).filter(|_| self.is_requested(&instance.id));
-            (
-                instance.id.clone(),
-                made.map(|made| made.provider.clone()).filter(|provider| !proven.contains(provider.as_str())),
-            )
+            let unproven =
+                made.map(|made| made.provider.clone()).filter(|provider| !proven.contains(provider.as_str()));
+            (instance.id.clone(), unproven)
         });
         let mut blamed = blame(error, &suspects.collect());
         let faults = records().filter_map(|instance| {
@@ -96,9 +95,9 @@ impl Instances<'_> {
     }
 
     async fn record(&self, faults: &Faults) -> Result<()> {
-        faults
-            .keys()
-            .for_each(|id| self.session.warn(format!("{id} was set aside; `furrow instance list` has its error")));
+        for id in faults.keys() {
+            self.session.warn(format!("{id} was set aside; `furrow instance list` has its error"));
+        }
         Ok(self.session.lease.set_aside(faults).await?)
     }
 }

@@ -109,14 +109,12 @@ impl Values {
             Value::String(text) if !spelled.iter().flatten().any(|other| other == text) => Some(text.clone()),
             other => Some(other.to_string()),
         };
+        let overlaps = |other: &Vec<Value>| path.starts_with(other) || other.starts_with(path);
         found.push(Attribute {
             path: spell(path),
             before: show(before),
             after: if has_unknown { Some(UNKNOWN.to_owned()) } else { show(after) },
-            forces_replacement: self
-                .replace_paths
-                .iter()
-                .any(|forcing| path.starts_with(forcing) || forcing.starts_with(path)),
+            forces_replacement: self.replace_paths.iter().any(overlaps),
         });
     }
 }

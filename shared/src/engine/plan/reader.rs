@@ -157,10 +157,8 @@ fn resource(entry: &str, plan: &mut Plan) -> serde_json::Result<Option<(String, 
     plan.copies.extend(values.copies());
     plan.makes_secrets |= values.makes_secret();
     let attributes = if actions == ["forget"] { Vec::new() } else { values.attributes() };
-    Ok(Some((
-        mode,
-        PlannedChange { address, previous_address, r#type, actions, importing, deposed, reason, attributes },
-    )))
+    let change = PlannedChange { address, previous_address, r#type, actions, importing, deposed, reason, attributes };
+    Ok(Some((mode, change)))
 }
 
 fn invocation(entry: &str) -> serde_json::Result<PlannedChange> {

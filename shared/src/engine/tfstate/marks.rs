@@ -104,7 +104,9 @@ pub fn private_texts(state: &[u8]) -> Vec<String> {
             break;
         }
         // The engine lets no sensitive value be a key.
-        object.index_key.iter().filter_map(Value::as_str).for_each(|key| drop(holders.remove(key)));
+        if let Some(Value::String(key)) = &object.index_key {
+            holders.remove(key);
+        }
         let is_related = |names: &HashSet<String>| {
             let mut dependencies = object.dependencies.iter().flatten();
             names.contains(&block.name()) || dependencies.any(|address| names.contains(type_and_name(address)))

@@ -62,13 +62,7 @@ fn edit(state: &[u8], change: impl FnOnce(&mut Vec<Value>) -> Option<()>) -> Res
 
 fn address_of(block: &Value, object: &Value) -> String {
     let field = |name: &str| block[name].as_str().unwrap_or_default();
-    address::instance(
-        Some(field("module")),
-        field("mode") == "data",
-        field("type"),
-        field("name"),
-        &object["index_key"],
-    )
+    address::instance(field("module"), field("mode") == "data", field("type"), field("name"), &object["index_key"])
 }
 
 /// Puts `objects` in the block that is like `model` but for its name.

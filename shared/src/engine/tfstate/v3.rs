@@ -47,7 +47,7 @@ pub fn read(bytes: &[u8]) -> Result<Contents, StateError> {
             if is_data {
                 continue;
             }
-            let address = address::instance(Some(&path), false, kind, name, &index);
+            let address = address::instance(&path, false, kind, name, &index);
             // The engine numbers deposed objects the same way when it upgrades the state.
             let deposed = block.deposed.into_iter().flatten().zip(1..).map(|(old, n)| (old, Some(format!("{n:08x}"))));
             for (object, deposed) in block.primary.map(|object| (object, None)).into_iter().chain(deposed) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Contents, Outputs, Resource, StateError, address, describe_flat, split_list_tag};
+use super::{Contents, Outputs, Resource, StateError, Tags, address, describe_flat, split_list_tag};
 
 #[derive(Deserialize)]
 struct File {
@@ -55,9 +55,9 @@ pub fn read(bytes: &[u8]) -> Result<Contents, StateError> {
     let file: File = serde_json::from_slice(bytes)?;
     let mut contents = Contents { outputs: file.outputs.unwrap_or_default(), ..Contents::default() };
     for block in file.resources.into_iter().flatten().filter(|block| block.mode == "managed") {
+        let module = block.module.unwrap_or_default();
         for instance in block.instances.iter().flatten() {
-            let address =
-                address::instance(block.module.as_deref(), false, &block.r#type, &block.name, &instance.index_key);
+            let address = address::instance(&module, false, &block.r#type, &block.name, &instance.index_key);
             contents.resources.push(instance.describe(address, &block.r#type));
         }
     }
@@ -84,7 +84,7 @@ impl Instance {
         resource
     }
 
-    fn tags(&self, attributes: &Attributes) -> BTreeMap<String, String> {
+    fn tags(&self, attributes: &Attributes) -> Tags {
         const SOURCES: [&str; 5] = ["effective_labels", "labels", "tags_all", "tag", "tags"];
         let Attributes { effective_labels, labels, tags_all, tag, tags: own, .. } = attributes;
         let mut tags = BTreeMap::new();
@@ -97,9 +97,8 @@ impl Instance {
                 })),
                 Value::Array(list) if !self.is_sensitive(name, None) => {
                     let pair = |item: &Value| Some((text(&item["key"])?, text(&item["value"]).unwrap_or_default()));
-                    tags.extend(
-                        list.iter().filter_map(|item| item.as_str().map(split_list_tag).or_else(|| pair(item))),
-                    );
+                    let read = |item: &Value| item.as_str().map(split_list_tag).or_else(|| pair(item));
+                    tags.extend(list.iter().filter_map(read));
                 }
                 _ => {}
             }

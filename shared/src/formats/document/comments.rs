@@ -1,5 +1,7 @@
 //! JSON as editors let people write it.
 
+use crate::formats::hcl::json::string_length;
+
 /// Blanks out comments (`//`, `/* */`, `#`) and trailing commas, and keeps the lines where they are.
 pub(super) fn strip(text: &str) -> String {
     let mut json = String::with_capacity(text.len());
@@ -14,8 +16,9 @@ pub(super) fn strip(text: &str) -> String {
             },
             _ => None,
         };
+        let length = if first == '"' { string_length(rest.as_bytes()) } else { first.len_utf8() };
         let token;
-        (token, rest) = rest.split_at(comment.unwrap_or(if first == '"' { quoted(rest) } else { first.len_utf8() }));
+        (token, rest) = rest.split_at(comment.unwrap_or(length));
         if comment.is_some() {
             json.push(' ');
             json.extend(token.matches('\n'));
@@ -30,15 +33,4 @@ pub(super) fn strip(text: &str) -> String {
         json.push_str(token);
     }
     json + rest
-}
-
-/// The length of the string that `text` starts with, quotes included.
-fn quoted(text: &str) -> usize {
-    let mut is_escaped = true;
-    let end = text.bytes().position(|byte| {
-        let is_end = byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        is_end
-    });
-    end.map_or(text.len(), |end| end + 1)
 }

@@ -47,8 +47,8 @@ pub(crate) enum Role {
 
 pub(crate) fn analyse(nodes: Nodes<'_>, role: Role) -> Analysis<'_> {
     let span = nodes.span();
-    let mut checker = Checker { found: Analysis::default(), pending: Vec::new(), scopes: Vec::new(), span };
-    checker.later(nodes, role, checker.span.clone());
+    let pending = vec![(nodes, role, span.clone())];
+    let mut checker = Checker { found: Analysis::default(), pending, scopes: Vec::new(), span };
     while let Some((mut nodes, role, span)) = checker.pending.pop() {
         checker.span = span;
         if let Err(error) = checker.check(&mut nodes, role) {
@@ -70,12 +70,8 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn later(&mut self, nodes: Nodes<'a>, role: Role, span: Range<usize>) {
-        self.pending.push((nodes, role, span));
-    }
-
     fn enter(&mut self, group: Node<'a>, role: Role) {
-        self.later(group.children(), role, group.span());
+        self.pending.push((group.children(), role, group.span()));
     }
 
     fn error(&self, nodes: &Nodes, cause: &'static str) -> SyntaxError {
@@ -111,9 +107,9 @@ impl<'a> Checker<'a> {
             match item {
                 Item::Attribute { name, value } => {
                     let span = name.span().start..value.span().end.max(name.span().end);
-                    self.later(value, Role::Expression, span);
+                    self.pending.push((value, Role::Expression, span));
                 }
-                Item::Block(block) => self.later(block.body, Role::Body, block.kind.span()),
+                Item::Block(block) => self.pending.push((block.body, Role::Body, block.kind.span())),
                 Item::Broken(first) => result = result.and(Err(self.error(&first.alone(), "expected `name = value`"))),
             }
         }
@@ -151,10 +147,8 @@ impl<'a> Checker<'a> {
             NodeKind::Brackets => self.enter(node, Role::Tuple),
             NodeKind::Braces => self.enter(node, Role::Object),
             _ if node.is("<") => {
-                return Err(SyntaxError {
-                    cause: "a heredoc starts with `<<NAME` and nothing after it, not even a space",
-                    ..missing
-                });
+                let cause = "a heredoc starts with `<<NAME` and nothing after it, not even a space";
+                return Err(SyntaxError { cause, ..missing });
             }
             _ => return Err(missing),
         }

@@ -31,12 +31,13 @@ pub(crate) fn parse(text: &str) -> Result<Tree<'_>, serde_json::Error> {
     Ok(tree)
 }
 
-fn string_length(bytes: &[u8]) -> usize {
+/// Of the string that `bytes` start with, quotes included. One that is never closed takes them all.
+pub(crate) fn string_length(bytes: &[u8]) -> usize {
     let mut length = 1;
     while let Some(byte) = bytes.get(length).filter(|byte| **byte != b'"') {
         length += 1 + usize::from(*byte == b'\\');
     }
-    length + 1
+    bytes.len().min(length + 1)
 }
 
 /// The keys and values of an object. Anything else has none.

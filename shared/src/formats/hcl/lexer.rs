@@ -153,13 +153,11 @@ impl<'a> Lexer<'a> {
                 [b'"' | b'\n' | b'\r', ..] if is_quoted => break,
                 [b'\n', ..] => return self.push(NodeKind::Text, length + 1),
                 [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => 3,
-                [b'\\', ..] if is_quoted => escape(&rest[length..]).map_or_else(
-                    || {
-                        self.tree.fail(self.at + length, "a backslash starts no known escape; for itself, write two");
-                        1
-                    },
-                    |(_, length)| length,
-                ),
+                [b'\\', ..] if is_quoted && let Some((_, spelled)) = escape(&rest[length..]) => spelled,
+                [b'\\', ..] if is_quoted => {
+                    self.tree.fail(self.at + length, "a backslash starts no known escape; for itself, write two");
+                    1
+                }
                 _ => 1,
             };
         }

@@ -26,12 +26,10 @@ pub fn symbols(file_name: &str, bytes: &[u8]) -> Vec<Symbol> {
         for (mode, prefix) in [("resource", ""), ("data", "data."), ("ephemeral", "ephemeral.")] {
             for ([kind, name], body) in file.blocks(mode) {
                 let says = |body: &Body, name, word| body.attribute(name).is_some_and(|value| value.code() == word);
+                let (provisioners, lifecycles) = (body.blocks::<1>("provisioner"), body.blocks::<0>("lifecycle"));
                 found.push(Symbol {
-                    is_provisioned: body
-                        .blocks::<1>("provisioner")
-                        .iter()
-                        .any(|(_, inner)| !says(inner, "when", "destroy")),
-                    creates_before_destroying: (body.blocks::<0>("lifecycle").iter())
+                    is_provisioned: provisioners.iter().any(|(_, inner)| !says(inner, "when", "destroy")),
+                    creates_before_destroying: (lifecycles.iter())
                         .any(|(_, inner)| says(inner, "create_before_destroy", "true")),
                     ..symbol(format!("{prefix}{kind}.{name}"), in_body(&body))
                 });

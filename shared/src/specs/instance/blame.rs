@@ -13,13 +13,8 @@ pub fn blame(errors: &str, suspects: &BTreeMap<InstanceId, Option<String>>) -> B
     let mut blamed = BTreeMap::new();
     for error in errors.replace("\n\nError: ", "\0Error: ").split('\0') {
         // Where an error lies counts before whom it mentions.
-        let mut ids = named_in(
-            &error
-                .lines()
-                .filter(|line| line.starts_with("  with ") || line.starts_with("  on "))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        let places = error.lines().filter(|line| line.starts_with("  with ") || line.starts_with("  on "));
+        let mut ids = Vec::from_iter(places.flat_map(named_in));
         if ids.is_empty() {
             ids = named_in(error);
         }
@@ -28,12 +23,8 @@ pub fn blame(errors: &str, suspects: &BTreeMap<InstanceId, Option<String>>) -> B
                 let is_name = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
                 error.split('/').skip(1).any(|rest| rest.split(|c| !is_name(c)).next() == Some(provider))
             };
-            ids.extend(
-                suspects
-                    .iter()
-                    .filter(|(_, provider)| provider.as_ref().is_some_and(is_named))
-                    .map(|(id, _)| id.clone()),
-            );
+            let by_provider = suspects.iter().filter(|(_, provider)| provider.as_ref().is_some_and(is_named));
+            ids.extend(by_provider.map(|(id, _)| id.clone()));
         }
         for id in ids {
             blamed.entry(id).or_insert_with(|| error.to_owned());

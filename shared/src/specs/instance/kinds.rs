@@ -61,11 +61,9 @@ impl TypeFacts {
                 own.extend(given.map(|(key, value)| (key, value.into())));
                 own.into()
             }
-            (TagForm::List | TagForm::DigitalOcean, own @ (Value::Null | Value::Array(_))) => {
-                tags::to_list(tags::read(&own).into_iter().chain(given).collect())
-            }
-            // The provider once took a map.
-            (TagForm::DigitalOcean, own @ Value::Object(_)) => {
+            // DigitalOcean's provider once took a map.
+            (TagForm::List | TagForm::DigitalOcean, own @ (Value::Null | Value::Array(_)))
+            | (TagForm::DigitalOcean, own @ Value::Object(_)) => {
                 tags::to_list(tags::read(&own).into_iter().chain(given).collect())
             }
             (TagForm::Map | TagForm::Google, _) => {
@@ -82,13 +80,10 @@ impl TypeFacts {
         if let Some(block) = block {
             let wrong = || format!("`{block}` in `value` must be one object, for Init to go in it");
             body = match body.entry(block).or_insert_with(|| Body::new().into()) {
-                Value::Array(blocks) => {
-                    if let [only] = &mut blocks[..] {
-                        only.as_object_mut()
-                    } else {
-                        None
-                    }
-                }
+                Value::Array(blocks) => match &mut blocks[..] {
+                    [only] => only.as_object_mut(),
+                    _ => None,
+                },
                 other => other.as_object_mut(),
             }
             .ok_or_else(wrong)?;

@@ -22,11 +22,10 @@ pub fn check_tags(tags: &Tags) -> Result<(), Refusal> {
 pub(super) fn read(value: &Value) -> Tags {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     match value {
-        Value::Object(entries) => entries
-            .iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key.clone(), text(value)))
-            .collect(),
+        Value::Object(entries) => {
+            let set = entries.iter().filter(|(_, value)| !value.is_null());
+            set.map(|(key, value)| (key.clone(), text(value))).collect()
+        }
         Value::Array(entries) => entries.iter().map(text).map(split_unless_computed).collect(),
         _ => Tags::new(),
     }

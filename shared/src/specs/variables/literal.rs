@@ -59,18 +59,16 @@ fn structure(value: &Value) -> String {
         Value::Null => "null".to_owned(),
         Value::Scalar { text, quoted: false } if is_keyword_or_number(text) => text.clone(),
         Value::Scalar { text, .. } => string(text),
-        Value::List(items) => list(items.iter().map(|item| structure(&item.value))),
-        Value::Map(entries) => object(entries.iter().map(|(key, item)| (string(key), structure(&item.value)))),
+        Value::List(items) => {
+            let items = Vec::from_iter(items.iter().map(|item| structure(&item.value)));
+            format!("[{}]", items.join(", "))
+        }
+        Value::Map(entries) if entries.is_empty() => "{}".to_owned(),
+        Value::Map(entries) => {
+            let entries = entries.iter().map(|(key, item)| format!("{} = {}", string(key), structure(&item.value)));
+            format!("{{ {} }}", Vec::from_iter(entries).join(", "))
+        }
     }
-}
-
-fn list(items: impl Iterator<Item = String>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(", "))
-}
-
-fn object(entries: impl Iterator<Item = (String, String)>) -> String {
-    let entries: Vec<_> = entries.map(|(key, value)| format!("{key} = {value}")).collect();
-    if entries.is_empty() { "{}".to_owned() } else { format!("{{ {} }}", entries.join(", ")) }
 }
 
 /// A number counts only if it prints back identically: `1.10` is a version and `007` an id.

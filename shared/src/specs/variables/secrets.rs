@@ -41,3 +41,16 @@ pub fn secret_values(files: &[(String, Vec<u8>)], stored: &[Pair], planned: Opti
         pairs,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_has_the_type_that_an_override_file_gives() {
+        let file = |name: &str, kind| (name.to_owned(), format!("variable \"a\" {{ type = {kind} }}").into_bytes());
+        let files = [file("override.tf", "list(string)"), file("variables.tf", "string")];
+        let found = secret_values(&files, &[("a".into(), r#"["one"]"#.into())], None);
+        assert!(found.file.contains(r#"a = ["one"]"#), "{}", found.file);
+    }
+}

@@ -45,17 +45,13 @@ fn texts(files: &[(String, Vec<u8>)], are_hidden: bool) -> Vec<String> {
     let defaults = variables.into_iter().map(|variable| (variable.name, variable.default_texts));
     let given = files.iter().filter(|(name, _)| !(are_hidden && hidden.is_empty()) && is_automatic_file(name));
     let values = defaults.chain(given.flat_map(|(name, bytes)| assigned(name, bytes)));
-    values
-        .filter(|(name, _)| hidden.contains(name) == are_hidden)
-        .flat_map(|(_, texts)| texts)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
+    let wanted = values.filter(|(name, _)| hidden.contains(name) == are_hidden);
+    BTreeSet::from_iter(wanted.flat_map(|(_, texts)| texts)).into_iter().collect()
 }
 
 pub(super) fn declared(files: &[(String, Vec<u8>)]) -> Vec<Variable> {
     let files = files.iter().filter(|(name, _)| is_configuration_file(name));
-    let variables = files.flat_map(|(name, bytes)| declarations::read(name, bytes)).filter_map(|found| match found {
+    let variables = declarations::read_all(files).into_iter().filter_map(|found| match found {
         Declaration::Variable(variable) => Some(variable),
         _ => None,
     });

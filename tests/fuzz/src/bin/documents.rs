@@ -3,9 +3,9 @@
 #![no_main]
 
 use furrow_shared::mask::Masker;
+use furrow_shared::model::Settings;
 use furrow_shared::specs::parameters::Parameters;
 use furrow_shared::specs::request::Request;
-use furrow_shared::model::Settings;
 use furrow_shared::specs::variables::{self, Layer, VariableFile};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

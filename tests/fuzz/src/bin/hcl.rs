@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use furrow_shared::specs::declarations::File;
 use furrow_shared::formats::hcl::{reads_workspace, with_workspace};
+use furrow_shared::specs::declarations::File;
 use furrow_shared::specs::variables::{Given, Layer, VariableFile, merge};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let message = Message::parse(&String::from_utf8_lossy(bytes), phase);
         match &message {
             Message::Job(job) => assert_eq!(Message::parse(&serde_json::json!(job).to_string(), phase), message),
-            Message::Ring(run) => drop(run.workspace()),
+            Message::WakeUp(run) => drop(run.workspace()),
             Message::Malformed(malformed) => assert!(!malformed.reason.is_empty()),
         }
     }

@@ -1,0 +1,40 @@
+//! Holds the template and the manual to the table of operations.
+
+use furrow_api::{Role, Route, routes};
+
+const TEMPLATE: &str = include_str!("../../../template.yaml");
+const MANUAL: &str = include_str!("../../../docs/api.md");
+
+fn is_open_to(route: &Route, role: Role) -> bool {
+    route.roles.iter().any(|least| match (role, least) {
+        (Role::Administrator, _) | (_, Role::Reader) | (Role::Deployer, Role::Previewer) => true,
+        _ => role == *least,
+    })
+}
+
+#[test]
+fn each_policy_grants_exactly_the_operations_of_its_role() {
+    for role in [Role::Reader, Role::Previewer, Role::Deployer, Role::Approver, Role::Administrator] {
+        let policy = TEMPLATE.split_once(&format!("\n  {role:?}Policy:\n")).unwrap().1;
+        let lines = policy.lines().take_while(|line| line.is_empty() || line.starts_with("   "));
+        let granted = Vec::from_iter(lines.filter_map(|line| Some(line.split_once("/$default/")?.1)));
+        let path = |method: &str, name: &str| format!("{method}/v1/{name}");
+        for route in routes() {
+            let is_granted =
+                [route.name, "*"].iter().any(|name| granted.contains(&&*path(route.method.as_str(), name)));
+            assert_eq!(is_granted, is_open_to(route, role), "`{}` in {role:?}Policy of template.yaml", route.name);
+        }
+        let is_known = |grant: &str| routes().any(|route| path(route.method.as_str(), route.name) == grant);
+        assert_eq!(granted.iter().find(|grant| !grant.ends_with('*') && !is_known(grant)), None);
+    }
+}
+
+#[test]
+fn the_manual_has_a_row_for_each_operation() {
+    for route in routes() {
+        let row = MANUAL.lines().find(|row| row.starts_with(&format!("| `{}` |", route.name)));
+        let row = row.unwrap_or_else(|| panic!("docs/api.md has no row for `{}`", route.name));
+        let names_roles = route.roles.iter().all(|role| row.contains(&format!("{role:?}")));
+        assert!(route.method == "GET" || names_roles, "the least policy of `{}` in docs/api.md", route.name);
+    }
+}
