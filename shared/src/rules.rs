@@ -4,7 +4,6 @@ mod administer;
 mod approve;
 mod change;
 mod claim;
-mod drift;
 mod engines;
 mod expire;
 mod finish;

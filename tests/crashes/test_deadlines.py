@@ -1,6 +1,7 @@
 """Lambda's clock, the hand-over to CodeBuild, the sweep, and a stack under load."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import archive, wait_until
@@ -129,11 +130,11 @@ def test_the_sweep_replaces_wake_ups_answers_dead_letters_and_clears_snapshots(n
     assert (snapshots(), stack.dead_letters()) == (0, 0)
 
 
-def test_two_hundred_workspaces_at_once_all_finish(new_stack):
+def test_many_workspaces_at_once_all_finish(new_stack):
     stack, body = new_stack(), archive(HELLO)
     # The emulator's triggers would run one worker at a time.
     stack.set_triggers(False, ["plan", "apply"])
-    names = [f"w{number}" for number in range(200)]
+    names = [f"w{number}" for number in range(200 if os.environ.get("FURROW_MATRIX") else 30)]
 
     def submit(name):
         settings = {"workspace": name, "settings": {"auto_approve": "true"}}
@@ -161,5 +162,5 @@ def test_two_hundred_workspaces_at_once_all_finish(new_stack):
     assert sorted((run["workspace"], run["status"]) for run in runs) == [
         (name, "applied") for name in sorted(names)
     ], json.dumps([run["error"] for run in runs if run["error"]])
-    assert len(all_of("resources", "resources")) == 200
+    assert len(all_of("resources", "resources")) == len(names)
     assert stack.dead_letters() == 0

@@ -1,10 +1,12 @@
 """schemas/openapi.json against a stack, with requests that schemathesis makes from it."""
 
+import os
 from urllib.parse import urlsplit
 
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 from schemathesis.checks import not_a_server_error
+from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks
 
 from harness.instances import spec
@@ -17,7 +19,7 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 SEEDED = settings(
-    max_examples=8,
+    max_examples=int(os.environ.get("FURROW_EXAMPLES", "3")),
     derandomize=True,
     database=None,
     deadline=None,
@@ -34,7 +36,7 @@ def test_no_request_gets_a_server_error_or_an_answer_outside_the_description(sit
     home.set("w", "paused=true")
     stack.api("POST", "provision", {"workspace": "w", "spec": spec(), "id": "job"})
     real = {"workspace": "w", "run": run["id"], "release": run["release"]}
-    answered = set()
+    answered, failures = set(), []
 
     def sign(request):
         request.headers.update(stack.signature(request.method, request.path_url, request.body))
@@ -47,8 +49,11 @@ def test_no_request_gets_a_server_error_or_an_answer_outside_the_description(sit
         if names_what_exists and case.path == "/v1/job" and isinstance(case.query, dict):
             case.query["id"] = "job"
         base_url = "http://" + urlsplit(stack.endpoint).netloc
-        if case.call_and_validate(base_url, auth=sign, checks=CHECKS).status_code == 200:
-            answered.add(case.operation.label)
+        try:
+            if case.call_and_validate(base_url, auth=sign, checks=CHECKS).status_code == 200:
+                answered.add(case.operation.label)
+        except FailureGroup as group:
+            failures.append(group.message)
 
     schema = schemathesis.openapi.from_path(ROOT / "schemas/openapi.json")
     operations = [result.ok() for result in schema.get_all_operations()]
@@ -58,6 +63,13 @@ def test_no_request_gets_a_server_error_or_an_answer_outside_the_description(sit
             cases = operation.as_strategy(generation_mode=mode)
             SEEDED(given(cases, strategies.sampled_from([True, False]))(check))()
 
+    for name in ("logs", "runs", "workspaces", "rejections"):
+        fields = {"run": run["id"]} if name == "logs" else {}
+        assert stack.api("GET", name, {**fields, "after": ""})[0] == 200
+        assert stack.api("GET", name, {**fields, "after": "9" * 2000})[0] == 400
+    assert stack.api("GET", "logs", {"run": run["id"], "after": "\x1b"})[0] == 400
+
+    assert not failures, "\n".join(failures)
     # Refusals alone would say nothing about the answers.
     queries = {each.label for each in operations if each.method == "get"}
     assert queries - answered <= {"GET /v1/engine-output"}

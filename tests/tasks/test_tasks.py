@@ -16,12 +16,11 @@ def name():
     return f"t{uuid.uuid4().hex[:8]}"
 
 
-@pytest.fixture(params=[("embedded", TOFU), ("stack", TERRAFORM)], ids=lambda pair: pair[0])
-def tasks(request, site, workspace, tmp_path):
+@pytest.fixture
+def tasks(request, home_kind, site, workspace, tmp_path):
     """Each home with another engine, which covers both of each in two runs."""
-    kind, engine = request.param
-    env = {"FURROW_ENGINE": str(engine)}
-    stack = kind == "stack" and site.stack(request.getfixturevalue("emulator"), env=env)
+    env = {"FURROW_ENGINE": str(TERRAFORM if home_kind == "stack" else TOFU)}
+    stack = home_kind == "stack" and site.stack(request.getfixturevalue("emulator"), env=env)
     (tmp_path / "source").mkdir()
     home = site.home(stack) if stack else site.home(env=env)
     return TaskSource(home, workspace, tmp_path / "source")

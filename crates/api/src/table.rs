@@ -58,6 +58,12 @@ impl Call {
             return Err(Refusal::invalid(format!("unknown operation `{}`; here are {names}", shorten(name, 100))));
         };
         fields.remove(if route.method == Method::GET { "query" } else { "action" });
+        // A cursor becomes a key, and DynamoDB fails on one that is empty or too long.
+        match fields.get("after").and_then(Value::as_str).map(str::len) {
+            Some(0) => drop(fields.remove("after")),
+            Some(1025..) => return Err(Refusal::bad_cursor()),
+            _ => {}
+        }
         Ok(Self { route, fields: fields.into() })
     }
 

@@ -1,8 +1,7 @@
 //! What each Lambda function's `main` needs: start-up, and its triggers as plain values.
 
+pub mod events;
 pub mod http;
-pub mod s3;
-pub mod sqs;
 
 use std::process::ExitCode;
 use std::time::SystemTime;

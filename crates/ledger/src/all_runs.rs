@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use crate::Result;
 use crate::layout::{self, put};
-use crate::subjects::Runs;
+use crate::ledger::Runs;
 use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
 
 impl Runs<'_> {

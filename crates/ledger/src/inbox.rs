@@ -10,7 +10,7 @@ use furrow_shared::rules::{Caller, Intent, Verdict};
 use furrow_store::Expect;
 
 use crate::layout::{self, put};
-use crate::subjects::Inbox;
+use crate::ledger::Inbox;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
 

@@ -11,7 +11,7 @@ use furrow_store::{Expect, Write};
 
 use crate::Result;
 use crate::layout::{self, NO_LIMIT, put};
-use crate::subjects::Index;
+use crate::ledger::Index;
 use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
 
 impl Index<'_> {

@@ -10,7 +10,7 @@ use furrow_shared::specs::instance::{Spec, check_tags};
 use furrow_store::Expect;
 
 use crate::layout::{self, NO_LIMIT, put};
-use crate::subjects::Instances;
+use crate::ledger::Instances;
 use crate::transaction::Transaction;
 use crate::{Error, Result};
 

@@ -20,7 +20,6 @@ mod secrets;
 #[cfg(test)]
 mod simulation;
 mod states;
-mod subjects;
 mod sweep;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use furrow_shared::rules::Change;
 use furrow_store::{Expect, Key, Write};
 
 use crate::layout::{self, put};
-use crate::subjects::Upkeep;
+use crate::ledger::Upkeep;
 use crate::{Ledger, Result};
 
 /// A bus that cannot be reached must not eat a worker's lease. The sweep has more patience.

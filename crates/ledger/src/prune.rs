@@ -10,7 +10,7 @@ use furrow_store::{Bucket, Expect, Range, Write};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::layout::{self, put};
-use crate::subjects::Upkeep;
+use crate::ledger::Upkeep;
 use crate::transaction::Transaction;
 use crate::{Ledger, Result};
 

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use furrow_shared::model::{Hold, InFlight, Progress, Run, RunId, StateVersion, Status, Unrecorded, find_unrecorded};
 
-use crate::subjects::Runs;
+use crate::ledger::Runs;
 use crate::{Result, Views, layout};
 
 /// Stands among the settled addresses for the state that the backend refused.

@@ -13,7 +13,7 @@ use furrow_store::{Bucket, Expect, StoreError};
 
 use crate::Result;
 use crate::layout::{self, put};
-use crate::subjects::Releases;
+use crate::ledger::Releases;
 
 /// A prune that has not finished with a release by then has died.
 const PRUNING_TIME: Duration = Duration::from_secs(15 * 60);

@@ -7,8 +7,8 @@ use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::{Caller, Claimant, Granted, Intent, Verdict};
 
 use crate::fenced::FencedPort;
+use crate::ledger::Runs;
 use crate::releases::usable;
-use crate::subjects::Runs;
 use crate::transaction::Transaction;
 use crate::{HeldLease, Result, layout};
 

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::layout::{self, NO_LIMIT, put};
-use crate::subjects::Secrets;
+use crate::ledger::Secrets;
 use crate::{Error, Result, RunSecrets};
 
 impl Secrets<'_> {

@@ -6,7 +6,7 @@ use furrow_shared::model::{StateVersion, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::no_workspace;
 
-use crate::subjects::States;
+use crate::ledger::States;
 use crate::{Result, layout};
 
 impl States<'_> {

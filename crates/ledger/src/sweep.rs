@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use furrow_shared::model::{RunId, WorkspaceName};
 use furrow_store::Bucket;
 
-use crate::subjects::Upkeep;
+use crate::ledger::Upkeep;
 use crate::transaction::Transaction;
 use crate::{Result, layout};
 

@@ -76,6 +76,9 @@ impl<'a> Views<'a> {
 
     /// The entries after a cursor, the cursor after them, and whether more may be stored already.
     pub async fn log_page(self, run: &RunId, after: Option<&str>) -> Result<(Vec<Entry>, Option<String>, bool)> {
+        if after.is_some_and(|cursor| cursor.len() > 32 || cursor.contains(|c| !matches!(c, '0'..='9' | '-'))) {
+            return Err(Refusal::bad_cursor().into());
+        }
         let prefix = layout::log(run);
         let after_key = after.map(|cursor| format!("{prefix}{cursor}"));
         let keys = self.objects.list(Bucket::State, &prefix, after_key.as_deref(), CHUNKS_PER_PAGE).await?;

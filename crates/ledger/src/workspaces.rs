@@ -7,7 +7,7 @@ use furrow_shared::model::{Run, Workspace, WorkspaceName};
 use furrow_shared::rules::no_workspace;
 use furrow_store::{Bucket, Write};
 
-use crate::subjects::Workspaces;
+use crate::ledger::Workspaces;
 use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
 use crate::{Result, layout};
 

@@ -3,7 +3,6 @@
 mod accounts;
 mod cloud_config;
 mod download;
-mod failure;
 mod file;
 mod machine;
 mod package;
@@ -20,7 +19,6 @@ use furrow_shared::model::Material;
 use furrow_shared::specs::task_file::{self, Entry, MACHINE_KINDS, TaskError};
 
 use crate::cloud_config::CloudConfig;
-use crate::failure::{Failure, Result};
 use crate::machine::Machine;
 pub use crate::machine::Outcome;
 pub use crate::root::Root;
@@ -86,4 +84,24 @@ impl Tasks {
         }
         Ok(document.to_string())
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}{hint}", hint = io_hint(.0))]
+    Io(#[from] std::io::Error),
+    #[error("cannot run `{program}`: {cause}; check that it is installed and on PATH")]
+    Spawn { program: String, cause: std::io::Error },
+    #[error("`{command}` failed ({status}){}{output}", if .output.is_empty() { "" } else { ":\n" })]
+    Command { command: String, status: std::process::ExitStatus, output: String },
+    #[error("cannot download {url}: {cause}")]
+    Download { url: String, cause: String },
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+fn io_hint(error: &std::io::Error) -> &'static str {
+    if error.kind() == std::io::ErrorKind::PermissionDenied { "; run furrow as root" } else { "" }
 }

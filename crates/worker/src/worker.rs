@@ -113,7 +113,7 @@ pub fn main(phase: Phase, job: impl Job + Copy) -> ExitCode {
                 return Ok(serde_json::json!(worker.check_up(phase, workspace.as_ref()).await));
             }
             let launch = Launch { deadline: Some(invocation.deadline), token: None };
-            for delivery in furrow_lambda::sqs::deliveries(&invocation.event)? {
+            for delivery in furrow_lambda::events::deliveries(&invocation.event)? {
                 worker.handle(phase, &delivery, &launch, job).await?;
             }
             Ok(serde_json::json!({}))

@@ -8,7 +8,7 @@ fn main() -> std::process::ExitCode {
         furrow_lambda::serve(async |invocation| {
             let site = Site { account: invocation.account, region: aws.region().to_owned() };
             let renderer = Renderer { ledger: &ledger, site, creates_workspaces };
-            for notice in furrow_lambda::s3::notices_of_any_trigger(&invocation.event)? {
+            for notice in furrow_lambda::events::notices_of_any_trigger(&invocation.event)? {
                 renderer.handle(&notice).await?;
             }
             Ok(serde_json::json!({}))

@@ -100,7 +100,7 @@ async fn drain(ledger: &Ledger, queue: Queue) -> Result<usize> {
 
 async fn give_up_on_uploads(ledger: &Ledger, delivery: &Delivery) -> Result<()> {
     const WHY: &str = "the render function kept failing on this upload; see its logs, then upload it again";
-    let Ok(notices) = furrow_lambda::s3::notices_in(delivery) else {
+    let Ok(notices) = furrow_lambda::events::notices_in(delivery) else {
         let rejected = Malformed { id: None, workspace: None, reason: "the uploads queue takes only S3 events".into() };
         return ledger.inbox().reject(delivery, rejected, sha256(delivery.body.as_bytes())).await;
     };

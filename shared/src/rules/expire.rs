@@ -1,6 +1,7 @@
 //! What the passing of time does. It comes before every other change, so no decision ever sees an expired lease.
 
-use crate::model::{Lease, Phase, Run, RunId, Status};
+use super::{Caller, Intent};
+use crate::model::{Contents, JobId, Lease, Mode, Phase, Principal, Run, RunId, Status};
 
 use super::Change;
 use super::change::is_waiting_plan;
@@ -63,5 +64,19 @@ impl Change {
         let why = format!("the {phase} function kept failing before it could start this run; see its logs, then retry");
         let is_waiting = |run: &Run| run.id == *id && run.awaited_phase() == Some(phase) && !is_being_worked;
         self.end_all(is_waiting, Status::Failed, &why);
+    }
+
+    /// Queues a drift run when `drift_every` says so. Under a hold the state is not fit to be compared.
+    pub fn look_for_drift(&mut self) {
+        let workspace = &self.workspace;
+        let is_due =
+            workspace.settings.drift_every.is_some_and(|period| self.is_due(workspace.drift_queued_at, period));
+        let is_looking = workspace.open_runs.iter().any(|run| run.mode == Mode::Drift);
+        if is_due && !is_looking && !workspace.settings.paused && workspace.hold.is_none() {
+            let job = JobId::internal("drift", &self.now.to_string());
+            let caller = Caller { who: Principal::Setting("drift_every"), job, digest: String::new(), order: None };
+            // It is refused while nothing is deployed, or the line is full. A later sweep asks again.
+            let _ = self.submit(&Intent { mode: Mode::Drift, ..Intent::default() }, &caller, &Contents::default());
+        }
     }
 }

@@ -1,6 +1,7 @@
-//! S3 event notifications, sent directly or through a queue.
+//! Batches from SQS, and S3's notifications, which come directly or through a queue.
 
 use aws_lambda_events::s3::{S3Event, S3EventRecord};
+use aws_lambda_events::sqs::SqsEvent;
 use furrow_shared::Timestamp;
 use furrow_shared::model::{Delivery, Notice};
 use serde::Deserialize;
@@ -12,7 +13,7 @@ pub fn notices_of_any_trigger(event: &Value) -> Result<Vec<Notice>, InvocationEr
     if event["Records"][0]["eventSource"] != "aws:sqs" {
         return notices(event);
     }
-    Ok(crate::sqs::deliveries(event)?.iter().map(notices_in).collect::<Result<Vec<_>, _>>()?.concat())
+    Ok(deliveries(event)?.iter().map(notices_in).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 fn notices(event: &Value) -> Result<Vec<Notice>, InvocationError> {
@@ -39,4 +40,19 @@ fn notice(record: S3EventRecord) -> Option<Notice> {
         at: Timestamp::from_millisecond(record.event_time.timestamp_millis()).ok()?,
         uploader: record.principal_id.principal_id.unwrap_or_else(|| "unknown".into()),
     })
+}
+
+pub fn deliveries(event: &Value) -> Result<Vec<Delivery>, InvocationError> {
+    let batch = SqsEvent::deserialize(event)
+        .map_err(|error| InvocationError::bad_event(format!("not an SQS event: {error}")))?;
+    let delivery = |message: &aws_lambda_events::sqs::SqsMessage| {
+        let attribute = |name| message.attributes.get(name).map(String::as_str);
+        Delivery::from_sqs(
+            message.message_id.as_deref(),
+            message.body.as_deref(),
+            attribute("SenderId"),
+            attribute("SentTimestamp"),
+        )
+    };
+    Ok(batch.records.iter().map(delivery).collect())
 }
