@@ -30,9 +30,10 @@ function working(run, button) {
       el("p", "Cancelled by ", actor(run.cancelled_by), ". The engine is saving its state."),
     );
   }
-  const words = run.waiting_for === "pause"
-    ? ["The workspace is paused until ", el("code", `furrow workspace set -w ${run.workspace} paused=false`), "."]
-    : run.changes && `This plan has ${changeSentence(run.changes)}.`;
+  const words =
+    run.waiting_for === "pause"
+      ? ["The workspace is paused until ", el("code", `furrow workspace set -w ${run.workspace} paused=false`), "."]
+      : run.changes && `This plan has ${changeSentence(run.changes)}.`;
   return notice("busy", WORK[run.status], words && el("p", words), button("cancel"));
 }
 
@@ -44,9 +45,7 @@ function ended(run, button) {
     return notice(isDrift ? "alert" : "quiet", title, el("p", `The plan has ${changeSentence(run.changes)}.`));
   }
   if (tone === "good") return null;
-  const next = run.follow_up
-    ? el("a.button", { href: runLink(run.follow_up) }, "Go to the next run")
-    : button("retry");
+  const next = run.follow_up ? el("a.button", { href: runLink(run.follow_up) }, "Go to the next run") : button("retry");
   return notice(tone, statusName(run.status), run.error && el(run.error.includes("\n") ? "pre" : "p", run.error), next);
 }
 
