@@ -16,7 +16,7 @@ mod tests;
 mod update;
 
 pub use self::administer::{no_workspace, refuse_while_purging};
-pub use self::approve::{RunAction, Verdict, allowed_actions, standing_approval};
+pub use self::approve::{RunAction, Verdict, allowed_actions, as_of, standing_approval};
 pub use self::change::{Change, WakeUp};
 pub use self::claim::{Claimant, Granted};
 pub use self::engines::{refuse_implicit_change, refuse_other_engines_state};

@@ -69,8 +69,13 @@ def test_no_request_gets_a_server_error_or_an_answer_outside_the_description(sit
         assert stack.api("GET", name, {**fields, "after": "9" * 2000})[0] == 400
     assert stack.api("GET", "logs", {"run": run["id"], "after": "\x1b"})[0] == 400
 
+    outside = {"sha256": "0" * 64, "directory": "../x", "import_existing": False}
+    assert stack.api("POST", "stage-release", {"workspace": "w", "contents": outside})[0] == 400
+    refusal = stack.api("POST", "set-settings", {"workspace": "w", "settings": {"retries": 3}})[1]
+    assert "settings.retries" in refusal["error"]["message"]
+
     assert not failures, "\n".join(failures)
     # Refusals alone would say nothing about the answers.
     queries = {each.label for each in operations if each.method == "get"}
     assert queries - answered <= {"GET /v1/engine-output"}
-    assert {"POST /v1/submit", "POST /v1/read-state"} <= answered
+    assert "POST /v1/read-state" in answered

@@ -157,10 +157,11 @@ operations! {
 }
 
 /// A switch in a query, all of whose fields are text.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Flag {
     True,
+    False,
 }
 
 /// One page of something of a run's.

@@ -72,7 +72,7 @@ impl Call {
     }
 
     pub fn parse<O: Operation>(&self) -> Result<O, Refusal> {
-        O::deserialize(&self.fields).map_err(|error| Refusal::invalid(error.to_string()))
+        serde_path_to_error::deserialize(&self.fields).map_err(|error| Refusal::invalid(error.to_string()))
     }
 
     /// The one that it concerns: that of its `run`, or else its `workspace`. With neither it concerns them all.

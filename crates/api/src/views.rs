@@ -12,7 +12,7 @@ use furrow_shared::model::{
     Mode, Options, Order, ReleaseName, Run, RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, Unrecorded,
     Wait, Workspace, WorkspaceName,
 };
-use furrow_shared::rules::{RunAction, allowed_actions};
+use furrow_shared::rules::{RunAction, allowed_actions, as_of};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +86,7 @@ view! {
 
 impl RunView {
     pub fn new(run: Run, workspace: &Workspace, now: Timestamp, unrecorded: Vec<Unrecorded>) -> Self {
+        let run = if run.status.has_ended() { run } else { as_of(run, workspace, now) };
         let (actions, wait, is_unsaved) =
             (allowed_actions(&run, workspace, now), workspace.wait(&run), run.is_unsaved());
         Self::copy(run, actions, wait, is_unsaved, unrecorded)

@@ -102,6 +102,14 @@ fn settings() {
     for (key, pattern) in [("env", "^[A-Za-z_][A-Za-z0-9_]*$"), ("var", "^[A-Za-z_][A-Za-z0-9_-]*$")] {
         schema["properties"][key]["propertyNames"] = json!({ "pattern": pattern });
     }
+    schema["properties"]["backend_config"]["anyOf"][0]["additionalProperties"] = true.into();
+    for setting in schema["properties"].as_object_mut().unwrap().values_mut() {
+        let description = setting.as_object_mut().unwrap().remove("description");
+        *setting = json!({"description": description, "anyOf": [setting, {"const": ""}]});
+    }
+    schema["properties"]["$schema"] = json!({"type": "string"});
+    schema["patternProperties"] = json!({"^(env|var|backend_config)\\..": true});
+    schema["type"] = json!(["object", "null"]);
     assert_stored("settings.schema.json", &schema);
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use furrow_shared::model::{Contents, Edit, Folder, Mode, ReleaseName, Run, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::rules::{Caller, Claimant, Granted, Intent, Verdict};
+use furrow_shared::rules::{Caller, Claimant, Granted, Intent, Verdict, as_of};
 
 use crate::fenced::FencedPort;
 use crate::ledger::Runs;
@@ -91,7 +91,8 @@ impl Runs<'_> {
     /// Plans an ended run's release again, as a new run that needs its own approval.
     pub async fn retry(self, id: &RunId, caller: &Caller) -> Result<RunId> {
         let workspace = self.ledger.workspaces().any(&id.workspace()).await?;
-        self.submit(&workspace.name, &Intent::retry(self.get(id).await?, &workspace)?, caller).await
+        let run = as_of(self.get(id).await?, &workspace, self.ledger.now());
+        self.submit(&workspace.name, &Intent::retry(run, &workspace)?, caller).await
     }
 
     /// `release` stands in for the base release where the edit needs a configuration.

@@ -102,7 +102,7 @@ impl Workbench<'_> {
         let names = self.engine.directory.file_names(|name| is_configuration_file(name) || is_task_file(name))?;
         let is_for_opentofu = |name: &String| name.trim_end_matches(".json").ends_with(".tofu");
         if names.is_empty() {
-            return Err(JobError::failed("prerun.sh has left no configuration in the directory; correct it"));
+            return Err(JobError::failed("the directory has no configuration; correct the release, or its prerun.sh"));
         }
         if names.iter().all(is_for_opentofu) {
             self.engine.binary.identity.release().require(Capability::TofuFiles, "a source of only .tofu files")?;

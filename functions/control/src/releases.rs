@@ -20,6 +20,9 @@ pub async fn stage(
     sealed: Option<&str>,
 ) -> Result<StagedRelease> {
     sealed.into_iter().chain([contents.sha256.as_str()]).try_for_each(require_digest)?;
+    if contents.directory.split('/').any(|name| matches!(name, "" | "..")) {
+        return Err(Refusal::invalid("`directory` is `.` or a path inside the zip, such as envs/prod").into());
+    }
     let sealed = match sealed {
         Some(sha256) => Some(ledger.releases().seal(workspace, sha256).await?),
         None => None,

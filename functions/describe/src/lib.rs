@@ -116,7 +116,7 @@ impl Queries for Describer {
 
     async fn state_versions(&self, request: op::StateVersions) -> Result<StateVersionsAnswer> {
         let (states, name) = (self.0.states(), &request.workspace);
-        let history = states.history(name, request.deleted.is_some()).await?;
+        let history = states.history(name, request.deleted == Some(op::Flag::True)).await?;
         let (versions, next) = page(states.page_of_history(name, &history, request.after, PAGE).await?);
         Ok(StateVersionsAnswer { versions, next })
     }

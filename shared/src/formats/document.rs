@@ -9,6 +9,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+use crate::formats::hcl::string;
 use crate::limits::{DOCUMENT_BYTES, MIB};
 use crate::text;
 
@@ -112,15 +113,37 @@ pub fn flat_pairs(bytes: &[u8]) -> Result<Vec<(String, String)>, DocumentError> 
     Ok(pairs)
 }
 
-/// As a variable of a collection's type takes it. The engine converts each text to the type inside.
-fn expression(node: &Node) -> String {
-    let entry = |(key, item): &(String, Node)| format!("{} = {}", crate::formats::hcl::string(key), expression(item));
-    match &node.value {
+/// The value as HCL. Only a bare keyword or number is anything but text.
+pub(crate) fn structure(value: &Value) -> String {
+    match value {
         Value::Null => "null".to_owned(),
-        Value::Scalar { text, .. } => crate::formats::hcl::string(text),
-        Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(expression)).join(", ")),
-        Value::Map(entries) => format!("{{{}}}", Vec::from_iter(entries.iter().map(entry)).join(", ")),
+        Value::Scalar { text, quoted: false } if is_keyword_or_number(text) => text.clone(),
+        Value::Scalar { text, .. } => string(text),
+        Value::List(items) => {
+            let items = Vec::from_iter(items.iter().map(|item| structure(&item.value)));
+            format!("[{}]", items.join(", "))
+        }
+        Value::Map(entries) if entries.is_empty() => "{}".to_owned(),
+        Value::Map(entries) => {
+            let entries = entries.iter().map(|(key, item)| format!("{} = {}", string(key), structure(&item.value)));
+            format!("{{ {} }}", Vec::from_iter(entries).join(", "))
+        }
     }
+}
+
+/// A number counts only if it prints back identically: `1.10` is a version and `007` an id.
+pub(crate) fn is_keyword_or_number(text: &str) -> bool {
+    // The engine keeps about 150 significant digits, so a longer number would not print back.
+    const LONGEST_NUMBER: usize = 150;
+    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once('.').map_or((unsigned, None), |(whole, rest)| (whole, Some(rest)));
+    let is_number = digits(whole)
+        && (whole == "0" || !whole.starts_with('0'))
+        && fraction.is_none_or(|fraction| digits(fraction) && !fraction.ends_with('0'))
+        && text != "-0"
+        && text.len() <= LONGEST_NUMBER;
+    is_number || matches!(text, "true" | "false" | "null")
 }
 
 fn flatten(
@@ -138,7 +161,7 @@ fn flatten(
         }
         let text = match &node.value {
             Value::Null => String::new(),
-            Value::List(_) | Value::Map(_) if prefix == "var." => expression(node),
+            Value::List(_) | Value::Map(_) if prefix == "var." => structure(&node.value),
             Value::Scalar { text, .. } => text.clone(),
             Value::List(items) => {
                 let texts: Option<Vec<_>> = items.iter().map(Node::text).collect();

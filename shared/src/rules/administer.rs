@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::{Fleet, Settings, StateHome, Status, Workspace, WorkspaceName};
 use crate::refusal::Refusal;
+use crate::text::plural;
 use serde_json::json;
 
 use super::Change;
@@ -71,9 +72,8 @@ impl Change {
             // furrow has only a copy. The state stays in its backend, and so do the resources.
             _ if self.workspace.settings.state_home() == StateHome::Own => {}
             Some(Some(count @ 1..)) => {
-                return refuse(format!(
-                    "it has {count} resources; destroy them, or forget them with `furrow state rm`"
-                ));
+                let resources = plural(count as usize, "resource");
+                return refuse(format!("it has {resources}; destroy them, or forget them with `furrow state rm`"));
             }
             Some(None) if !is_destroyed => return refuse("its encrypted state may have resources; destroy it".into()),
             _ => {}

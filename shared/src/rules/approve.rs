@@ -66,6 +66,7 @@ impl Change {
                     refuse("a drift run is never applied; deploy the source to undo the drift")
                 }
                 (_, Status::Previewed) => refuse("a preview can never be applied; plan again without --preview"),
+                _ if Intent::retry(run.clone(), &self.workspace).is_err() => refuse("it has ended"),
                 _ => refuse(&format!("it has ended, and `furrow run retry {id}` plans its release again")),
             },
             (Verdict::Approve, Status::Planned) => {
@@ -176,4 +177,11 @@ fn submitters(run: &Run, who: &Principal) -> BTreeSet<String> {
     let first = run.trail.first().and_then(|step| step.by.as_ref()).filter(|_| run.submitters.is_empty());
     let named = first.map(|by| if *by == who.actor() { who.clone() } else { Principal::named(&by.to_string()) });
     run.submitters.iter().cloned().chain(named.map(|first| first.id().to_owned())).collect()
+}
+
+/// A plan has expired when its time is up, though that is stored only with the workspace's next change.
+pub fn as_of(run: Run, workspace: &Workspace, now: Timestamp) -> Run {
+    let mut trial = Change::new(workspace.clone(), now);
+    trial.expire();
+    trial.ended.into_iter().find(|ended| ended.id == run.id && ended.status == Status::Expired).unwrap_or(run)
 }

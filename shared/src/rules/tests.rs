@@ -220,6 +220,8 @@ fn a_plan_expires() {
     let id = bench.planned(Mode::Deploy);
     bench.wait(3599);
     assert_eq!(bench.status(&id), Status::Planned);
+    let later = bench.change.now + Duration::from_secs(1);
+    assert_eq!(as_of(bench.run(&id), &bench.change.workspace, later).status, Status::Expired);
     bench.wait(1);
     assert_eq!(bench.status(&id), Status::Expired);
     assert!(bench.refusal(&id).contains("plan_expiry"));

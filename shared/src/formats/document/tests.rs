@@ -66,7 +66,10 @@ fn only_a_close_name_is_suggested() {
 
 #[test]
 fn a_variable_that_is_a_collection_stays_one() {
-    let read = flat_pairs(b"var: {zones: [a, b], tags: {team: '${x}'}}").unwrap();
+    let read = flat_pairs(b"var: {zones: [a, b], tags: {team: '${x}', on: false, n: 1, m: '1'}}").unwrap();
     let values = Vec::from_iter(read.iter().map(|(key, value)| format!("{key}={value}")));
-    assert_eq!(values, [r#"var.zones=["a", "b"]"#, r#"var.tags={"team" = "$${x}"}"#]);
+    assert_eq!(
+        values,
+        [r#"var.zones=["a", "b"]"#, r#"var.tags={ "team" = "$${x}", "on" = false, "n" = 1, "m" = "1" }"#]
+    );
 }

@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::layout;
-use crate::formats::document::Value;
+use crate::formats::document::{Value, is_keyword_or_number, structure};
 use crate::formats::hcl::grammar::{self, Role};
 use crate::formats::hcl::tree::Tree;
 use crate::formats::hcl::{lexer, string};
 use crate::specs::declarations::Type;
-
-/// The engine keeps about 150 significant digits, so a longer number would not print back.
-const LONGEST_NUMBER: usize = 150;
 
 pub(super) fn of_given(value: &Value, declared: Option<Type>) -> String {
     match value {
@@ -52,36 +49,6 @@ pub(super) fn aligned(attributes: &BTreeMap<&str, String>) -> String {
     let widths = attributes.keys().map(|name| name.chars().count()).filter(|width| *width <= 128);
     let width = widths.max().unwrap_or(0);
     attributes.iter().map(|(name, value)| format!("{name:width$} = {value}\n")).collect()
-}
-
-fn structure(value: &Value) -> String {
-    match value {
-        Value::Null => "null".to_owned(),
-        Value::Scalar { text, quoted: false } if is_keyword_or_number(text) => text.clone(),
-        Value::Scalar { text, .. } => string(text),
-        Value::List(items) => {
-            let items = Vec::from_iter(items.iter().map(|item| structure(&item.value)));
-            format!("[{}]", items.join(", "))
-        }
-        Value::Map(entries) if entries.is_empty() => "{}".to_owned(),
-        Value::Map(entries) => {
-            let entries = entries.iter().map(|(key, item)| format!("{} = {}", string(key), structure(&item.value)));
-            format!("{{ {} }}", Vec::from_iter(entries).join(", "))
-        }
-    }
-}
-
-/// A number counts only if it prints back identically: `1.10` is a version and `007` an id.
-fn is_keyword_or_number(text: &str) -> bool {
-    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    let unsigned = text.strip_prefix('-').unwrap_or(text);
-    let (whole, fraction) = unsigned.split_once('.').map_or((unsigned, None), |(whole, rest)| (whole, Some(rest)));
-    let is_number = digits(whole)
-        && (whole == "0" || !whole.starts_with('0'))
-        && fraction.is_none_or(|fraction| digits(fraction) && !fraction.ends_with('0'))
-        && text != "-0"
-        && text.len() <= LONGEST_NUMBER;
-    is_number || matches!(text, "true" | "false" | "null")
 }
 
 fn constant_expression(text: &str) -> Option<String> {
