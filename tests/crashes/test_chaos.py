@@ -70,6 +70,8 @@ class Life:
                 assert said["id"] in (None, current[said["address"]]["attributes"]["id"])
         for address, each in current.items():
             assert each["provider"].endswith(".west") == bool(re.search("secret|overlapp", address))
+            if each["type"] == "aws_ssm_parameter" and "[" in address:
+                assert address.endswith(f"[{each['name'].split('/')[-1]}]"), (address, each["name"])
             if name := MARKED.get(each["type"]):
                 assert [{"type": "get_attr", "value": name}] in each["sensitive_attributes"]
             if each["type"] in ("random_password", "aws_iam_access_key"):
@@ -100,6 +102,9 @@ class Life:
             flags[address] = f"--import={address}={name}"
         if flags:
             self.home.run("recover", "-w", "w", *flags.values())
+        print(run["status"], run["unrecorded"], *flags.values())
+        known = {each["name"] for each in self.objects()} | {f"/{self.estate.name}/found/0"}
+        assert self.estate.objects().keys() <= known
 
     def stage(self, *arguments):
         for left in range(KILLS_PER_STAGE, -1, -1):
