@@ -73,7 +73,9 @@ impl Change {
             _ if self.workspace.settings.state_home() == StateHome::Own => {}
             Some(Some(count @ 1..)) => {
                 let resources = plural(count as usize, "resource");
-                return refuse(format!("it has {resources}; destroy them, or forget them with `furrow state rm`"));
+                return refuse(format!(
+                    "it has {resources}; destroy its resources, or forget them with `furrow state rm`"
+                ));
             }
             Some(None) if !is_destroyed => return refuse("its encrypted state may have resources; destroy it".into()),
             _ => {}
