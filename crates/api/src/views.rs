@@ -86,7 +86,7 @@ view! {
 
 impl RunView {
     pub fn new(run: Run, workspace: &Workspace, now: Timestamp, unrecorded: Vec<Unrecorded>) -> Self {
-        let run = if run.status.has_ended() { run } else { as_of(run, workspace, now) };
+        let run = as_of(run, workspace, now);
         let (actions, wait, is_unsaved) =
             (allowed_actions(&run, workspace, now), workspace.wait(&run), run.is_unsaved());
         Self::copy(run, actions, wait, is_unsaved, unrecorded)

@@ -122,12 +122,9 @@ pub enum RunAction {
 /// What can be done about a run now, by a caller who has every right and may approve. The rules themselves are tried,
 /// so that no second copy of them can drift.
 pub fn allowed_actions(run: &Run, workspace: &Workspace, now: Timestamp) -> Vec<RunAction> {
-    let allows = |verdict| {
-        let mut trial = Change::new(workspace.clone(), now);
-        (trial.workspace.settings.approvers, trial.workspace.settings.allow_self_approval) = (Vec::new(), true);
-        trial.expire();
-        trial.decide(run, verdict, &Principal::Local(String::new())).is_ok()
-    };
+    let mut trial = trial(workspace, now);
+    (trial.workspace.settings.approvers, trial.workspace.settings.allow_self_approval) = (Vec::new(), true);
+    let allows = |verdict| trial.clone().decide(run, verdict, &Principal::Local(String::new())).is_ok();
     let tried = [
         (RunAction::Approve, allows(Verdict::Approve)),
         (RunAction::Abort, allows(Verdict::Abort)),
@@ -181,7 +178,16 @@ fn submitters(run: &Run, who: &Principal) -> BTreeSet<String> {
 
 /// A plan has expired when its time is up, though that is stored only with the workspace's next change.
 pub fn as_of(run: Run, workspace: &Workspace, now: Timestamp) -> Run {
+    if run.status.has_ended() {
+        return run;
+    }
+    let mut ended = trial(workspace, now).ended.into_iter();
+    ended.find(|ended| ended.id == run.id && ended.status == Status::Expired).unwrap_or(run)
+}
+
+/// A copy of the workspace as its next change will find it.
+fn trial(workspace: &Workspace, now: Timestamp) -> Change {
     let mut trial = Change::new(workspace.clone(), now);
     trial.expire();
-    trial.ended.into_iter().find(|ended| ended.id == run.id && ended.status == Status::Expired).unwrap_or(run)
+    trial
 }
