@@ -6,9 +6,9 @@ pub mod plan;
 pub mod tfstate;
 mod version_file;
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,8 @@ pub use self::capabilities::{Capability, ENGINES};
 pub use self::version_file::Pin;
 
 /// One exact release, such as `opentofu@1.11.5` or `terraform@1.9.8`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{name}@{version}")]
 #[serde(try_from = "String", into = "String")]
 #[schemars(extend("pattern" = r"^(opentofu|tofu|terraform)@v?[0-9]{1,5}\.[0-9]{1,5}\.[0-9]{1,5}(-[A-Za-z0-9]{1,31})?$"))]
 pub struct EngineChoice {
@@ -64,19 +65,14 @@ impl From<EngineChoice> for String {
     }
 }
 
-impl fmt::Display for EngineChoice {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}@{}", self.name, self.version)
-    }
-}
-
 /// Major, minor and patch.
 pub(crate) fn numbers(version: &str) -> [u64; 3] {
     let mut parts = version.split(['.', '-', '+']).map(|part| part.parse().unwrap_or_default());
     [(); 3].map(|()| parts.next().unwrap_or_default())
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{name}@{version}")]
 pub struct EngineIdentity {
     /// `opentofu` or `terraform`.
     pub name: String,
@@ -87,12 +83,6 @@ pub struct EngineIdentity {
 impl EngineIdentity {
     pub fn release(&self) -> EngineChoice {
         EngineChoice { name: self.name.clone(), version: self.version.clone() }
-    }
-}
-
-impl fmt::Display for EngineIdentity {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}@{}", self.name, self.version)
     }
 }
 

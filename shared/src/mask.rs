@@ -15,7 +15,6 @@ mod tests;
 pub mod traces;
 mod wrapped;
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -32,7 +31,8 @@ const SHORTEST: usize = 4;
 const SHORTEST_MARKED_LINE: usize = 32;
 
 /// Cheap to clone. Any run of white space in a secret matches any other.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("Masker")]
 pub struct Masker {
     secrets: Arc<Patterns>,
     /// What the engine marks as sensitive. Unlike a secret, it may be unmarked again.
@@ -129,12 +129,6 @@ impl Masker {
             }
         }
         spans
-    }
-}
-
-impl fmt::Debug for Masker {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Masker").finish_non_exhaustive()
     }
 }
 

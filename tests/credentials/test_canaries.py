@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+import io
 import json
 import re
+import tarfile
 
 import pytest
 
@@ -144,6 +146,14 @@ def test_an_encrypted_state(reader, source, backend, state):
     assert "encrypted" in pulled.stdout + pulled.stderr
     reader.sees_none_of("encrypted-canary", "old-canary-4471", "new-canary-9902")
     assert b"canary" not in b"".join(private_bodies(home, f"states/{workspace}/"))
+
+    waiting = home.plan(directory, workspace, "--replace", "terraform_data.a")
+    (snapshot,) = private_bodies(home, f"plans/{workspace}/{waiting['id']}/")
+    with tarfile.open(fileobj=io.BytesIO(snapshot)) as saved:
+        bodies = [unzipped(saved.extractfile(each).read()) for each in saved if each.isfile()]
+    assert len(bodies) > 3 and b"canary" not in b"".join(bodies)
+    reader.run("secret", "set", "token", "--var", input="last-canary-3317")
+    assert "a secret changed" in home.run("run", "approve", waiting["id"], ok=False).stderr
 
 
 def test_an_upload_seals_what_git_ignores_and_deploys_it(site, stack, workspace, source):

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from pathlib import Path
 
 from infra import isolation, local_stack, server
 
@@ -17,7 +18,14 @@ class Moto:
 @contextlib.contextmanager
 def running(directory):
     host, port = server.LOOPBACK, server.free_port()
-    command = [sys.executable, "-m", "moto.server", "--host", host, "--port", str(port)]
+    command = [
+        sys.executable,
+        "-P",
+        str(Path(__file__).with_name("moto_process.py")),
+        host,
+        str(port),
+    ]
     environment = {**isolation.environment(), "DOCKER_HOST": f"unix://{directory}/no-docker.sock"}
+    environment["MOTO_PORT"] = str(port)
     with server.serving(command, environment, (host, port), directory / "moto.log"):
         yield Moto(f"http://{host}:{port}")

@@ -10,7 +10,6 @@ use furrow_proxy::change::JOURNAL_VARIABLE;
 use furrow_shared::engine::Capability;
 use furrow_shared::engine::phrases::ABOUT_THE_RUNS_LOCK_FILE;
 use furrow_shared::model::{Line, LineKind, Options};
-use furrow_shared::specs::declarations::{is_configuration_file, state};
 use tokio::sync::watch;
 
 use crate::environment::Environment;
@@ -161,22 +160,6 @@ impl Engine {
     pub async fn edit_state(&self, command: &[&str], operands: &[&str]) -> Result<Report> {
         let all = command.iter().chain(&["-no-color", "--"]).chain(operands);
         self.run_with_variables(all.map(OsString::from).collect(), Output::Text).await
-    }
-
-    /// Whether OpenTofu encrypts this source's state, which its `state pull` then decrypts. Call it after `init`.
-    pub fn encrypts_state(&self) -> Result<bool> {
-        self.encrypts(&["state"])
-    }
-
-    /// Of the state, or of the plan that holds a copy of it.
-    pub fn uses_encryption(&self) -> Result<bool> {
-        self.encrypts(&["state", "plan"])
-    }
-
-    fn encrypts(&self, any_of: &[&str]) -> Result<bool> {
-        let files = self.directory.files(is_configuration_file)?;
-        Ok(self.environment.get(OsStr::new("TF_ENCRYPTION")).is_some_and(|text| !text.is_empty())
-            || any_of.iter().any(|what| state::encrypts(&files, what)))
     }
 
     /// Prints the value of a template of the root module, quoted, on the last line. Null is empty text.

@@ -3,6 +3,7 @@
 mod backend;
 mod commands;
 mod directory;
+mod encryption;
 pub mod environment;
 mod events;
 mod guardian;

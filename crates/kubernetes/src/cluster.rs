@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use furrow_shared::text::root_cause;
 use kube::client::AuthError;
 use serde_json::Value;
 
 use crate::connection::Connection;
-use crate::error::root_cause;
 use crate::{ImportError, Kind, Result};
 
 const PAGE_SIZE: &str = "500";

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use furrow_shared::text::root_cause;
 use kube::config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError};
 use serde_json::{Value, json};
 
-use crate::error::root_cause;
 use crate::{ImportError, Overrides, Result};
 
 pub(crate) struct Connection {

@@ -49,8 +49,3 @@ pub type Result<T, E = ImportError> = std::result::Result<T, E>;
 pub(crate) fn invalid(flag: &'static str, cause: impl Into<String>) -> ImportError {
     ImportError::Override { flag, cause: cause.into() }
 }
-
-/// The innermost cause, which is the one that means something to a person.
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}

@@ -3,10 +3,10 @@
 //! A change is conditional on the revision of the workspace item that it was decided on. The item holds the fence,
 //! so a worker's write that checked the fence cannot land once another worker has taken the lease.
 
-use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use derive_more::{Deref, DerefMut};
 use furrow_shared::model::{InstanceId, JobId, JobRecord, WORKSPACE_FORMAT, Workspace, WorkspaceName, wake_up_message};
 use furrow_shared::rules::{Change, WakeUp};
 use furrow_store::{Expect, Key, Record, StoreError, Write};
@@ -44,8 +44,10 @@ impl Item {
 }
 
 /// A change of one workspace, and the other records that stand or fall with it.
-#[derive(Clone)]
+#[derive(Clone, Deref, DerefMut)]
 pub(crate) struct Transaction {
+    #[deref]
+    #[deref_mut]
     change: Change,
     pub writes: Vec<Write>,
     /// They must not land after another change, even if the workspace itself stays as it is.
@@ -67,20 +69,6 @@ impl Transaction {
     /// The related record, if it exists.
     pub fn related<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         self.related.as_ref().map(|body| layout::decode("a record", body.as_bytes())).transpose()
-    }
-}
-
-impl Deref for Transaction {
-    type Target = Change;
-
-    fn deref(&self) -> &Change {
-        &self.change
-    }
-}
-
-impl DerefMut for Transaction {
-    fn deref_mut(&mut self) -> &mut Change {
-        &mut self.change
     }
 }
 

@@ -132,11 +132,6 @@ impl Download {
 
 impl From<reqwest::Error> for Setback {
     fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let mut cause: &dyn std::error::Error = &error;
-        while let Some(deeper) = cause.source() {
-            cause = deeper;
-        }
-        Self::MayPass(cause.to_string())
+        Self::MayPass(furrow_shared::text::root_cause(&error.without_url()))
     }
 }

@@ -64,18 +64,14 @@ pub(crate) struct Found {
     pub values: Value,
 }
 
+#[derive(derive_more::From)]
 pub(crate) enum Fault {
     Refused(String),
+    #[from]
     Lookup(StoreError),
 }
 
 pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
-
-impl From<StoreError> for Fault {
-    fn from(error: StoreError) -> Self {
-        Self::Lookup(error)
-    }
-}
 
 impl Found {
     pub fn text(&self, name: &str) -> &str {

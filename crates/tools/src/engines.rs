@@ -108,11 +108,7 @@ fn without_password(url: &str) -> String {
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is what furrow's other clients use too")]
 async fn get(url: &str, to: &Path) -> Result<()> {
     let failed = |cause: String| ToolError::Download { url: without_password(url), cause };
-    let broken = |error: reqwest::Error| {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        failed(causes.last().map(ToString::to_string).unwrap_or_default())
-    };
+    let broken = |error: reqwest::Error| failed(furrow_shared::text::root_cause(&error.without_url()));
     // Fails only when a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = reqwest::Client::builder().connect_timeout(Duration::from_secs(10));

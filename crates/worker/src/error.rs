@@ -6,7 +6,9 @@ use furrow_shared::rules::Outcome;
 use furrow_store::StoreError;
 use furrow_tools::ToolError;
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display, derive_more::From)]
+#[display("{}", _0.clone().text().map_or("it was stopped", |text| text))]
+#[from(Outcome)]
 pub struct JobError(Box<Outcome>);
 
 pub type Result<T, E = JobError> = std::result::Result<T, E>;
@@ -18,18 +20,6 @@ impl JobError {
 
     pub fn stale(cause: &str) -> Self {
         Outcome::Stale(format!("{cause}; plan again")).into()
-    }
-}
-
-impl std::fmt::Display for JobError {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(self.0.clone().text().map_or("it was stopped", |text| text))
-    }
-}
-
-impl From<Outcome> for JobError {
-    fn from(outcome: Outcome) -> Self {
-        Self(Box::new(outcome))
     }
 }
 

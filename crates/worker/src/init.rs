@@ -1,7 +1,5 @@
 //! From unpacked files to a directory that the engine can work in: by `init`, or from a saved plan.
 
-use std::ops::Deref;
-
 use furrow_ledger::Amendment;
 use furrow_shared::model::{SavedPlan, StateHome};
 use furrow_source::git::seen_host_keys;
@@ -12,18 +10,12 @@ use crate::tasks::Source;
 use crate::{JobError, Result, Workbench};
 
 /// A workbench whose backend, modules and providers are in place.
+#[derive(derive_more::Deref)]
 pub struct Initialised<'a> {
+    #[deref(forward)]
     bench: &'a Workbench<'a>,
     pub(crate) providers: Vec<Provider>,
     pub(crate) tasks: Option<Source>,
-}
-
-impl<'a> Deref for Initialised<'a> {
-    type Target = Workbench<'a>;
-
-    fn deref(&self) -> &Workbench<'a> {
-        self.bench
-    }
 }
 
 impl Workbench<'_> {

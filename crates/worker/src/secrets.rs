@@ -95,13 +95,22 @@ impl Variables<'_> {
         let mut files = self.directory.files(bears_on_variables)?;
         // Beside the saved plan, which holds the same values, so it comes back with the snapshot.
         let record = self.directory.path().join("planned-secrets.json");
-        let planned: Option<Vec<_>> = std::fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let recorded = std::fs::read_to_string(&record).ok();
+        let planned: Option<Vec<_>> = recorded.as_ref().and_then(|text| serde_json::from_str(text).ok());
         let plain = Vec::from_iter(self.session.lease.workspace.settings.var.clone());
         let stored = BTreeMap::from_iter(plain.iter().cloned().chain(of(secrets, SecretKind::Var)));
         let mut secret = secret_values(&files, &Vec::from_iter(stored), planned.as_deref());
         let plain = secret_values(&files, &plain, None).texts;
         secret.texts.retain(|text| !plain.contains(text));
-        fs_err::write(record, serde_json::json!(secret.lasting).to_string())?;
+        let mut lasting = serde_json::json!(secret.lasting).to_string();
+        // One of them may be the key to an encrypted plan, so only their digest may lie beside that.
+        if planned.is_none() && self.directory.encryption(environment)?.iter().any(Option::is_some) {
+            lasting = self.session.lease.digest_key.digest("planned secrets", &lasting);
+            if recorded.is_some_and(|earlier| earlier != lasting) {
+                return Err(JobError::stale("a secret changed after this encrypted plan was made"));
+            }
+        }
+        fs_err::write(record, lasting)?;
 
         let mut named = Vec::new();
         if !secret.pairs.is_empty() {

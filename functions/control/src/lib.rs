@@ -203,8 +203,11 @@ impl Commands for Handlers<'_> {
     async fn edit_state(&self, request: op::EditState) -> Result<RunView> {
         let caller = self.caller(&request.id, &request)?;
         let op::EditState { workspace, edit, release, folder, .. } = request;
-        if let Edit::Push { sha256, .. } = &edit {
-            require_digest(sha256)?;
+        match &edit {
+            Edit::Push { sha256, .. } => require_digest(sha256)?,
+            Edit::Remove { addresses } if addresses.is_empty() => Err(Refusal::invalid("name an address to remove"))?,
+            Edit::Prune { versions } if versions.is_empty() => Err(Refusal::invalid("name a version to prune"))?,
+            _ => {}
         }
         self.view(self.ledger.runs().submit_edit(&workspace, &edit, release, folder, &caller).await?).await
     }

@@ -61,6 +61,7 @@ impl<'a> Prepared<'a> {
                 "the source has a file `{name}` already; generate another, or remove it"
             )));
         }
+        bench.engine.encrypt_plan_like_state()?;
         let report = proxied::plan(bench, &self.tasks.widen(options, lease.run.mode)).await?;
         // The engine generates configuration even when its plan then fails, as it often does.
         if let Some((file, _)) = generated.filter(|(file, _)| file.exists()) {

@@ -3,15 +3,15 @@
 mod attributes;
 mod reader;
 
-use std::fmt;
-
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::attributes::{Attribute, UNKNOWN};
 pub use self::reader::Plan;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{add} to add, {change} to change, {destroy} to destroy{}", self.rest())]
 pub struct Changes {
     pub add: u64,
     pub change: u64,
@@ -153,12 +153,6 @@ impl Changes {
         let Self { import, r#move, forget, invoke, refresh, .. } = *self;
         let all = [(import, "import"), (r#move, "move"), (forget, "forget"), (invoke, "invoke"), (refresh, "refresh")];
         all.into_iter().filter(|(count, _)| *count > 0).map(|(count, verb)| format!(", {count} to {verb}")).collect()
-    }
-}
-
-impl fmt::Display for Changes {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} to add, {} to change, {} to destroy{}", self.add, self.change, self.destroy, self.rest())
     }
 }
 

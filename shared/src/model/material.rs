@@ -1,9 +1,9 @@
 //! What `secret` and `keypair` tasks make, and how other tasks and people name its parts.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,14 +11,18 @@ use crate::Timestamp;
 use crate::model::Hidden;
 
 /// `secret.NAME`, or `keypair.NAME.` and then `certificate`, `private_key` or `authority`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(try_from = "String", into = "String")]
 #[schemars(extend("pattern" = r"^(secret\.[\w-]+|keypair\.[\w-]+\.(certificate|private_key|authority))$"))]
 pub enum Material {
+    #[display("secret.{_0}")]
     Secret(String),
+    #[display("keypair.{_0}.certificate")]
     Certificate(String),
+    #[display("keypair.{_0}.private_key")]
     PrivateKey(String),
     /// The certificate of the authority that signed this keypair.
+    #[display("keypair.{_0}.authority")]
     Authority(String),
 }
 
@@ -54,17 +58,6 @@ impl FromStr for Material {
             ["keypair", name, "authority"] if is_name(name) => Self::Authority(name.into()),
             _ => return Err("write `secret.NAME`, or `keypair.NAME.` and certificate, private_key or authority".into()),
         })
-    }
-}
-
-impl fmt::Display for Material {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Secret(name) => write!(formatter, "secret.{name}"),
-            Self::Certificate(name) => write!(formatter, "keypair.{name}.certificate"),
-            Self::PrivateKey(name) => write!(formatter, "keypair.{name}.private_key"),
-            Self::Authority(name) => write!(formatter, "keypair.{name}.authority"),
-        }
     }
 }
 

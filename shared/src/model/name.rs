@@ -1,8 +1,8 @@
 //! Names that are checked once, so that they are safe in keys, paths and messages ever after.
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use crate::refusal::Refusal;
 
 macro_rules! checked_name {
     ($name:ident, $pattern:literal, $is_valid:expr, $what:literal, $rule:literal) => {
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize, JsonSchema)]
         #[serde(try_from = "String")]
         #[schemars(extend("pattern" = $pattern))]
         pub struct $name(String);
@@ -40,12 +40,6 @@ macro_rules! checked_name {
 
             fn from_str(text: &str) -> Result<Self, Refusal> {
                 text.to_owned().try_into()
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str(&self.0)
             }
         }
     };

@@ -1,8 +1,8 @@
 //! Who asks for something, and whether a workspace lets them approve.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,11 +22,13 @@ pub enum Principal {
 }
 
 /// Who caused a step of a run: a person's name, `setting:` and a setting's, or `furrow`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(from = "String", into = "String")]
 pub enum Actor {
     Person(String),
+    #[display("setting:{_0}")]
     Setting(String),
+    #[display("furrow")]
     Furrow,
 }
 
@@ -43,16 +45,6 @@ impl From<String> for Actor {
 impl From<Actor> for String {
     fn from(actor: Actor) -> Self {
         actor.to_string()
-    }
-}
-
-impl fmt::Display for Actor {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Person(name) => formatter.write_str(name),
-            Self::Setting(key) => write!(formatter, "setting:{key}"),
-            Self::Furrow => formatter.write_str("furrow"),
-        }
     }
 }
 

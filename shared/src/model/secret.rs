@@ -1,7 +1,5 @@
 //! Secrets that administrators store for a workspace, or for all of them.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,15 +48,10 @@ pub struct Secret {
 }
 
 /// Text that no log or panic can show by accident.
-#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Debug)]
+#[debug("{}", crate::mask::MASK)]
 #[serde(transparent)]
 pub struct Hidden(pub String);
-
-impl fmt::Debug for Hidden {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(crate::mask::MASK)
-    }
-}
 
 impl SecretKind {
     /// The name as it is stored. It is not quoted in a refusal, because `NAME=VALUE` is an easy slip.

@@ -1,8 +1,8 @@
 //! The names of engines and providers, and what the tool cache knows of each.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,8 @@ use crate::Timestamp;
 use crate::refusal::Refusal;
 
 /// One build of an engine or a provider.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{name} {version} for {platform}")]
 pub struct Tool {
     /// `opentofu`, `terraform`, or a provider's `host/namespace/type`.
     pub name: String,
@@ -73,11 +74,5 @@ impl Tool {
         Err(Refusal::invalid(format!(
             "`{self}` names no tool; the form is `opentofu`, `terraform` or HOST/NAMESPACE/TYPE, a version such as 1.9.8, and a platform such as linux_arm64"
         )))
-    }
-}
-
-impl fmt::Display for Tool {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {} for {}", self.name, self.version, self.platform)
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Git<'a> {
         let fixed = [("GIT_ALLOW_PROTOCOL", "https:http:ssh"), ("LC_ALL", "C")];
         environment.extend(fixed.map(|(name, value)| (name.into(), value.into())));
         forbid_prompts(&mut environment);
-        SETTINGS.iter().for_each(|(key, value)| configure(&mut environment, key, value));
+        SETTINGS.iter().for_each(|(key, value)| _ = configure(&mut environment, key, value));
         if let Some(login) = remote.login {
             offer(&mut environment, login);
         }

@@ -1,7 +1,5 @@
 //! What a user stored for a git host, and how its text is read.
 
-use std::fmt;
-
 use furrow_shared::model::SecretKind;
 
 use crate::git::{GitError, Result};
@@ -11,23 +9,18 @@ const OPENSSH_WITHOUT_PASSPHRASE: &str = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU";
 /// A user name this long is taken for a token, as in `TOKEN:x-oauth-basic`.
 const TOKEN_LENGTH: usize = 20;
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Credential {
     /// `HOST` for each of its ports, or `HOST:PORT`, which wins on that port.
     pub host: String,
     /// A token, `user:password`, or an SSH private key with any known_hosts lines after it.
+    #[debug(skip)]
     pub value: String,
 }
 
 pub(crate) enum Proof {
     Password { user: Option<String>, password: String },
     Key { key: String, known_hosts: String },
-}
-
-impl fmt::Debug for Credential {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Credential").field("host", &self.host).finish_non_exhaustive()
-    }
 }
 
 impl Credential {

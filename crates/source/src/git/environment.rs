@@ -42,10 +42,6 @@ pub fn environment(credentials: &[Credential], scratch: &Path, mut environment: 
                 let user = user.map(|user| format!("username={user}\n")).unwrap_or_default();
                 write(&own.join("password"), &format!("{user}password={password}\n"))?;
                 write(&own.join("default_user"), &format!("username={}\n", token_user(&host)))?;
-                // An empty helper drops the user's own, which would answer first and then save this password.
-                for scheme in ["https", "http"] {
-                    configure(&mut environment, &format!("credential.{scheme}://{host}.helper"), "");
-                }
                 has_passwords = true;
             }
             Proof::Key { key, known_hosts } => {
@@ -55,7 +51,9 @@ pub fn environment(credentials: &[Credential], scratch: &Path, mut environment: 
         }
     }
     if has_passwords {
-        configure(&mut environment, "credential.helper", PASSWORD_HELPER);
+        // An empty helper drops the user's own, which would save these passwords. The script asks them for other hosts.
+        let own_settings = configure(&mut environment, "credential.helper", "");
+        configure(&mut environment, "credential.helper", &format!("{PASSWORD_HELPER} {own_settings}"));
     }
     let own_ssh = environment.insert("GIT_SSH_COMMAND".into(), SSH_COMMAND.into());
     environment.extend(own_ssh.filter(|own| own != SSH_COMMAND).map(|own| ("FURROW_GIT_OWN_SSH".into(), own)));
@@ -79,13 +77,14 @@ pub(crate) fn forbid_prompts(environment: &mut Environment) {
     environment.extend(fixed.map(|(name, value)| (name.into(), value.into())));
 }
 
-/// Adds one entry of git's configuration after those that the environment has.
-pub(crate) fn configure(environment: &mut Environment, key: &str, value: &str) {
+/// Adds one entry of git's configuration after those that the environment has, and returns how many those are.
+pub(crate) fn configure(environment: &mut Environment, key: &str, value: &str) -> u64 {
     let count = environment.get(OsStr::new("GIT_CONFIG_COUNT")).and_then(|count| count.to_str()?.trim().parse().ok());
     let index = u64::from(count.unwrap_or(0_u32));
     environment.insert(format!("GIT_CONFIG_KEY_{index}").into(), key.into());
     environment.insert(format!("GIT_CONFIG_VALUE_{index}").into(), value.into());
     environment.insert("GIT_CONFIG_COUNT".into(), (index + 1).to_string().into());
+    index
 }
 
 /// The secrets of the credentials that [`environment`] put behind these variables.

@@ -1,27 +1,23 @@
 #!/bin/sh
-# A git credential helper. It answers only for a host that has a folder beside this script.
-[ "$1" = get ] || exit 0
+# A git credential helper, for the hosts that have a folder beside this script. $1 counts the user's own settings.
+[ "$2" = get ] || exit 0
 
-protocol='' host='' user=''
-while IFS= read -r line; do
-  case $line in
-    protocol=*) protocol=${line#*=} ;;
-    host=*) host=$(printf %s "${line#*=}" | tr '[:upper:]' '[:lower:]') ;;
-    username=*) user=${line#*=} ;;
-  esac
-done
-case $protocol in
+request=$(cat)
+field() { printf '%s\n' "$request" | sed -n "s/^$1=//p"; }
+host=$(field host | tr '[:upper:]' '[:lower:]')
+case $(field protocol) in
   https) port=443 ;;
   http) port=80 ;;
-  *) exit 0 ;;
+  *) host='' ;;
 esac
 case $host in
-  '' | .* | *[!a-z0-9.:-]*) exit 0 ;;
+  '' | .* | *[!a-z0-9.:-]*) host=_none ;;
   *:*) port=${host##*:} host=${host%:*} ;;
 esac
 
-folder=${0%/*}/$host:$port
-[ -f "$folder/password" ] || folder=${0%/*}/$host
-[ -f "$folder/password" ] || exit 0
-[ -n "$user" ] || cat "$folder/default_user"
-cat "$folder/password"
+for folder in "${0%/*}/$host:$port" "${0%/*}/$host"; do
+  [ -f "$folder/password" ] || continue
+  [ -n "$(field username)" ] || cat "$folder/default_user"
+  exec cat "$folder/password"
+done
+printf '%s\n' "$request" | GIT_CONFIG_COUNT=$1 git credential fill 2>/dev/null

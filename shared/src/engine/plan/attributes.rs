@@ -1,6 +1,5 @@
 //! The attributes that one change of a resource touches, as a reader may see them.
 
-use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
@@ -8,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::{hcl, leaves};
-use crate::mask::{MASK, Masker, marks};
+use crate::mask::{MASK, marks};
 
 pub const UNKNOWN: &str = "(known after apply)";
 
@@ -44,9 +43,12 @@ impl Values {
         let mut found = Vec::new();
         let sides = [&self.before, &self.after, &self.after_unknown, &self.before_sensitive, &self.after_sensitive];
         self.compare(sides, &marked, &mut Vec::new(), &mut found);
-        let masker = LazyCell::new(|| Masker::new(marked.into_iter().flat_map(leaves::of_json)));
         let values = found.iter_mut().flat_map(|each| each.before.iter_mut().chain(&mut each.after));
-        values.filter(|text| ![MASK, UNKNOWN].contains(&text.as_str())).for_each(|text| *text = masker.mask(text));
+        let shown = Vec::from_iter(values.filter(|text| ![MASK, UNKNOWN].contains(&text.as_str())));
+        if let Some(longest) = shown.iter().map(|text| text.len()).max() {
+            let masker = marks::masker_for(longest, marked.into_iter().flat_map(leaves::of_json));
+            shown.into_iter().for_each(|text| *text = masker.mask(text));
+        }
         found
     }
 
@@ -226,6 +228,15 @@ mod tests {
                 format!("d: {hidden}")
             ]
         );
+    }
+
+    #[test]
+    fn a_line_of_a_long_marked_value_and_a_copy_of_a_short_one_are_hidden() {
+        let long = format!("{}\nsecond-line\n", "x".repeat(500));
+        let after = json!({"key": long, "note": "a second-line b", "pin": "k9z", "copy": "k9z"});
+        let change = json!({"after": after, "after_sensitive": {"key": true, "pin": true}});
+        assert_eq!(serde_json::from_str::<Values>(&change.to_string()).unwrap().copies(), [r#""k9z""#]);
+        assert_eq!(rows(change)[..3], ["copy:  > (sensitive)", "key:  > (sensitive)", "note:  > a (sensitive) b"]);
     }
 
     #[test]

@@ -17,12 +17,13 @@ fn read<T>(files: &[(String, Vec<u8>)], read: impl Fn(&Body) -> Vec<T>) -> Vec<T
     files.iter().flat_map(|(name, bytes)| with_body(name, bytes, of_file)).collect()
 }
 
-/// `what` is `state` or `plan`.
-pub fn encrypts(files: &[(String, Vec<u8>)], what: &str) -> bool {
-    let encryptions = |settings: &Body| {
-        Vec::from_iter(settings.blocks("encryption").iter().map(|([], body)| !body.blocks::<0>(what).is_empty()))
+/// The method that encrypts `what`, which is `state` or `plan`. It is empty if the block names none.
+pub fn encryption(files: &[(String, Vec<u8>)], what: &str) -> Option<String> {
+    let methods = |settings: &Body| {
+        let blocks = settings.blocks::<0>("encryption").into_iter().flat_map(|(_, body)| body.blocks::<0>(what));
+        Vec::from_iter(blocks.map(|(_, body)| body.attribute("method").map(|it| it.code()).unwrap_or_default()))
     };
-    read(files, encryptions).contains(&true)
+    read(files, methods).into_iter().reduce(|earlier, later| if later.is_empty() { earlier } else { later })
 }
 
 /// Such as `s3:bucket=states,key=prod`. What says only how to get there, as a region or a role does, is left out.
@@ -85,7 +86,7 @@ mod tests {
             ("a.tf.json", r#"{"terraform":[{"encryption":{"state":{"method":"m"}}}]}"#, true),
             ("a.tf", "terraform {\n encryption {\n plan { method = m }\n }\n}\n# state {}", false),
         ] {
-            assert_eq!(encrypts(&[file(name, text)], "state"), expected, "{text}");
+            assert_eq!(encryption(&[file(name, text)], "state").as_deref(), expected.then_some("m"), "{text}");
         }
     }
 }

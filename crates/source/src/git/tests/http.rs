@@ -108,6 +108,8 @@ fn the_users_own_settings_stay_and_their_helper_never_saves_a_stored_password() 
     bench.base.extend(own.map(|(name, value)| (name.into(), value.into())));
     let environment = bench.environment(&[(&ours.host, "stored")]);
     assert!(bench.clones(&theirs.url, &environment) && bench.clones(&ours.url, &environment));
+    let for_every_port = bench.environment(&[("127.0.0.1", "stored")]);
+    assert!(bench.clones(&ours.url, &for_every_port));
     assert!(!bench.read(".git-credentials").contains("stored"));
 }
 
