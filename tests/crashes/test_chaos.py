@@ -142,7 +142,7 @@ def test_no_kill_loses_an_object(request, site, moto, tmp_path, seed, record_pro
         home = site.home(env=env)
     estate = Estate(moto, tmp_path)
     life = Life(home, estate, seed)
-    home.set("w", "retries=0")
+    home.set("w", "retries=0", f"env.AWS_ENDPOINT_URL={moto.endpoint}")
 
     life.stage(estate.source(1))
     gateways = life.assert_one_of_each(42)

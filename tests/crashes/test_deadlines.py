@@ -16,7 +16,6 @@ provider "aws" {
   secret_key                  = "test"
   skip_credentials_validation = true
   skip_requesting_account_id  = true
-  endpoints { rds = "%s" }
 }
 
 resource "aws_db_instance" "main" {
@@ -65,11 +64,13 @@ def test_a_database_goes_to_codebuild_before_it_starts(site, new_stack, source, 
     stack, rds = new_stack(), moto.client("rds")
     home = site.home(stack)
 
+    home.set("w", f"env.AWS_ENDPOINT_URL={moto.endpoint}")
+
     def databases():
         found = rds.describe_db_instances()["DBInstances"]
         return [each for each in found if each["DBInstanceIdentifier"] == workspace]
 
-    run = home.plan(source({"main.tf": DATABASE % (moto.endpoint, workspace)}), "w")
+    run = home.plan(source({"main.tf": DATABASE % workspace}), "w")
     approver = home.spawn("run", "approve", run["id"])
     (build,) = wait_until(stack.builds)
     assert (home.show(run)["status"], databases()) == ("approved", [])

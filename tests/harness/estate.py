@@ -8,6 +8,7 @@ from harness import sources
 
 REGIONS = {"aws": "us-east-1", "aws.west": "us-west-2"}
 
+# An `endpoints` block would cost the provider seconds at each start, so the environment names moto.
 PROVIDER = """
 provider "aws" {{
   {alias}
@@ -16,12 +17,6 @@ provider "aws" {{
   secret_key                  = "test"
   skip_credentials_validation = true
   skip_requesting_account_id  = true
-  endpoints {{
-    ec2 = "{endpoint}"
-    iam = "{endpoint}"
-    ssm = "{endpoint}"
-    sts = "{endpoint}"
-  }}
 }}
 """
 
@@ -101,7 +96,7 @@ resource "aws_ssm_parameter" "found" {
 
 class Estate:
     def __init__(self, moto, directory):
-        self.name, self.directory, self.endpoint = uuid.uuid4().hex[:12], directory, moto.endpoint
+        self.name, self.directory = uuid.uuid4().hex[:12], directory
         self.files, self.marks = directory / "files", directory / "marks"
         self.files.mkdir()
         self.marks.mkdir()
@@ -120,9 +115,7 @@ class Estate:
 
     def source(self, generation):
         text = "".join(
-            PROVIDER.format(
-                alias='alias = "west"' * ("." in name), region=region, endpoint=self.endpoint
-            )
+            PROVIDER.format(alias='alias = "west"' * ("." in name), region=region)
             for name, region in REGIONS.items()
         )
         values = {"estate": self.name, "generation": generation}
