@@ -18,6 +18,7 @@ esac
 for folder in "${0%/*}/$host:$port" "${0%/*}/$host"; do
   [ -f "$folder/password" ] || continue
   [ -n "$(field username)" ] || cat "$folder/default_user"
-  exec cat "$folder/password"
+  cat "$folder/password"
+  exit
 done
 printf '%s\n' "$request" | GIT_CONFIG_COUNT=$1 git credential fill 2>/dev/null
