@@ -86,7 +86,7 @@ stack-down: python ## Stop that emulator, and forget all that it held
 package: lambda ## Put release builds of the functions, the command and the crates in dist/
 	$(PYTHON) -m infra.package command crates
 
-deploy: python lambda ## Deploy to the current AWS account; see docs/deploying.md
+deploy: python lambda build ## Deploy to the current AWS account; see docs/deploying.md
 	$(VENV)/python -m infra.deploy --stack $(STACK) $(ARGS)
 
 build:

@@ -32,7 +32,14 @@ Parameters:
     Default: 20
     MinValue: 2
     MaxValue: 1000
-    Description: How many renders, how many plans and how many applies may run at once.
+    Description: How many renders, how many plans and how many applies may run at once on Lambda.
+  TenantIsolation:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      Whether Lambda keeps runs of different workspaces and kinds on different machines. Turn it
+      off only where Lambda lacks it, because a process that one run leaves can then meet any other.
   UploadsCreateWorkspaces:
     Type: String
     Default: "true"
@@ -92,6 +99,7 @@ Rules:
 
 Conditions:
   InVpc: !Not [!Equals [!Ref VpcId, ""]]
+  HasTenants: !Equals [!Ref TenantIsolation, "true"]
   Notifies: !Equals [!Ref Notifications, "true"]
   PublishesElsewhere: !Not [!Equals [!Join ["", !Ref PublishStateTargets], ""]]
 
@@ -161,6 +169,11 @@ Resources:
           - Id: unfinished-uploads
             Status: Enabled
             AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+          # An upload holds in clear what its release seals, and is not read again once it is rendered.
+          - Id: rendered-uploads
+            Status: Enabled
+            ExpirationInDays: 90
+            NoncurrentVersionExpiration: {NoncurrentDays: 30}
 
   UploadsBucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -260,6 +273,11 @@ Resources:
             Prefix: tools/
             NoncurrentVersionExpiration: {NoncurrentDays: 1}
             ExpiredObjectDeleteMarker: true
+          - Id: tools-of-previews
+            Status: Enabled
+            Prefix: preview-tools/
+            ExpirationInDays: 14
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
           - Id: old-schemas
             Status: Enabled
             Prefix: tools/schemas/
@@ -282,6 +300,12 @@ Resources:
             Condition: {Bool: {aws:SecureTransport: "false"}}
 
   Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # Apart, so that what a run prints cannot reach the alarms.
+  RunnerLogs:
     Type: AWS::Logs::LogGroup
     Properties:
       RetentionInDays: !Ref LogRetentionDays
@@ -328,7 +352,7 @@ Resources:
       FifoQueue: true
       ContentBasedDeduplication: true
       SqsManagedSseEnabled: true
-      VisibilityTimeout: !Ref Timeout
+      VisibilityTimeout: 120
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt PlanDeadLetters.Arn
         maxReceiveCount: 5
@@ -346,7 +370,7 @@ Resources:
       FifoQueue: true
       ContentBasedDeduplication: true
       SqsManagedSseEnabled: true
-      VisibilityTimeout: !Ref Timeout
+      VisibilityTimeout: 120
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt ApplyDeadLetters.Arn
         maxReceiveCount: 5
@@ -358,7 +382,8 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
-  # Functions, and the build that takes over work too slow for them.
+  # Functions, and the build that takes over work too slow for them. Lambda turns away the first call
+  # of an image function that has been idle for weeks, so those with a queue get an empty one daily.
 
   RenderFunction:
     Type: AWS::Serverless::Function
@@ -386,18 +411,23 @@ Resources:
             Queue: !GetAtt UploadsQueue.Arn
             BatchSize: 1
             ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+        KeepActive:
+          Type: Schedule
+          Properties: {Schedule: rate(1 day), Input: '{"Records": []}'}
 
   PlanFunction:
     Type: AWS::Serverless::Function
+    DependsOn: StartRunnersPolicy
     Properties:
       PackageType: Image
       ImageUri: !Ref RunnerImage
       ImageConfig:
         EntryPoint: [/usr/local/bin/furrow-plan]
       Role: !GetAtt PlanRole.Arn
-      Timeout: !Ref Timeout
-      MemorySize: !Ref Memory
-      EphemeralStorage: {Size: 10240}
+      Timeout: 120
+      MemorySize: 1024
+      # For the engine that `furrow doctor` has it fetch.
+      EphemeralStorage: {Size: 2048}
       VpcConfig: !If
         - InVpc
         - SubnetIds: !Split [",", !Ref SubnetIds]
@@ -405,7 +435,10 @@ Resources:
         - !Ref AWS::NoValue
       Environment:
         Variables:
+          FURROW_RUNNER: !Ref RunnerFunction
           FURROW_BUILD_PROJECT: !Ref BuildProject
+          FURROW_CONCURRENCY: !Ref Concurrency
+          FURROW_TENANT_ISOLATION: !Ref TenantIsolation
       Events:
         Queue:
           Type: SQS
@@ -413,18 +446,23 @@ Resources:
             Queue: !GetAtt PlanQueue.Arn
             BatchSize: 1
             ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+        KeepActive:
+          Type: Schedule
+          Properties: {Schedule: rate(1 day), Input: '{"Records": []}'}
 
   ApplyFunction:
     Type: AWS::Serverless::Function
+    DependsOn: StartRunnersPolicy
     Properties:
       PackageType: Image
       ImageUri: !Ref RunnerImage
       ImageConfig:
         EntryPoint: [/usr/local/bin/furrow-apply]
       Role: !GetAtt ApplyRole.Arn
-      Timeout: !Ref Timeout
-      MemorySize: !Ref Memory
-      EphemeralStorage: {Size: 10240}
+      Timeout: 120
+      MemorySize: 1024
+      # For the engine that `furrow doctor` has it fetch.
+      EphemeralStorage: {Size: 2048}
       VpcConfig: !If
         - InVpc
         - SubnetIds: !Split [",", !Ref SubnetIds]
@@ -432,7 +470,10 @@ Resources:
         - !Ref AWS::NoValue
       Environment:
         Variables:
+          FURROW_RUNNER: !Ref RunnerFunction
           FURROW_BUILD_PROJECT: !Ref BuildProject
+          FURROW_CONCURRENCY: !Ref Concurrency
+          FURROW_TENANT_ISOLATION: !Ref TenantIsolation
       Events:
         Queue:
           Type: SQS
@@ -440,6 +481,69 @@ Resources:
             Queue: !GetAtt ApplyQueue.Arn
             BatchSize: 1
             ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+        KeepActive:
+          Type: Schedule
+          Properties: {Schedule: rate(1 day), Input: '{"Records": []}'}
+
+  # The only function that runs users' code.
+  RunnerFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      PackageType: Image
+      ImageUri: !Ref RunnerImage
+      ImageConfig:
+        EntryPoint: [/usr/local/bin/furrow-runner]
+      Role: !GetAtt RunnerRole.Arn
+      Timeout: !Ref Timeout
+      MemorySize: !Ref Memory
+      EphemeralStorage: {Size: 10240}
+      TenancyConfig: !If [HasTenants, {TenantIsolationMode: PER_TENANT}, !Ref AWS::NoValue]
+      # A ticket is spent by its first use, and furrow itself replaces a runner that does not start.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 300}
+      LoggingConfig:
+        LogGroup: !Ref RunnerLogs
+      VpcConfig: !If
+        - InVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          FURROW_BROKER: !Ref BrokerFunction
+
+  BrokerFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Runtime: provided.al2023
+      Handler: bootstrap
+      CodeUri: dist/functions/broker
+      Role: !GetAtt BuildRole.Arn
+      Timeout: 35
+      MemorySize: 2048
+      Environment:
+        Variables:
+          FURROW_PLAN_ROLE: !GetAtt PlanRole.Arn
+          FURROW_APPLY_ROLE: !GetAtt ApplyRole.Arn
+
+  FailedBuildsRule:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [aws.codebuild]
+        detail-type: [CodeBuild Build State Change]
+        detail:
+          project-name: [!Ref BuildProject]
+          build-status: [FAILED, FAULT, STOPPED, TIMED_OUT]
+      Targets:
+        - {Id: broker, Arn: !GetAtt BrokerFunction.Arn}
+
+  FailedBuildsPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref BrokerFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt FailedBuildsRule.Arn
 
   DescribeFunction:
     Type: AWS::Serverless::Function
@@ -487,7 +591,7 @@ Resources:
     Type: AWS::CodeBuild::Project
     Properties:
       Description: Plans and applies that are too slow for Lambda
-      ServiceRole: !GetAtt BuildRole.Arn
+      ServiceRole: !GetAtt RunnerRole.Arn
       # A second try at a killed apply could create everything twice.
       AutoRetryLimit: 0
       QueuedTimeoutInMinutes: 30
@@ -500,21 +604,14 @@ Resources:
           phases:
             build:
               commands:
-                - furrow-$FURROW_PHASE build
+                - furrow-runner build
       Environment:
         Type: LINUX_CONTAINER
         ComputeType: BUILD_GENERAL1_SMALL
         Image: !Ref RunnerImage
         ImagePullCredentialsType: SERVICE_ROLE
         EnvironmentVariables:
-          - {Name: FURROW_STACK_NAME, Value: !Ref AWS::StackName}
-          - {Name: FURROW_EVENT_BUS, Value: !Ref EventBus}
-          - {Name: FURROW_TABLE, Value: !Ref Table}
-          - {Name: FURROW_UPLOADS_BUCKET, Value: !Ref UploadsBucket}
-          - {Name: FURROW_ARTIFACTS_BUCKET, Value: !Ref ArtifactsBucket}
-          - {Name: FURROW_STATE_BUCKET, Value: !Ref StateBucket}
-          - {Name: FURROW_PLAN_QUEUE_URL, Value: !Ref PlanQueue}
-          - {Name: FURROW_APPLY_QUEUE_URL, Value: !Ref ApplyQueue}
+          - {Name: FURROW_BROKER, Value: !Ref BrokerFunction}
           - {Name: FURROW_BUILD_MINUTES, Value: "480"}
       VpcConfig: !If
         - InVpc
@@ -523,7 +620,7 @@ Resources:
           SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
         - !Ref AWS::NoValue
       LogsConfig:
-        CloudWatchLogs: {Status: ENABLED, GroupName: !Ref Logs, StreamName: build}
+        CloudWatchLogs: {Status: ENABLED, GroupName: !Ref RunnerLogs, StreamName: build}
 
   # The API. Each action has a path of its own, so IAM can grant them one by one.
 
@@ -556,6 +653,14 @@ Resources:
       AuthorizationType: AWS_IAM
       Target: !Sub integrations/${DescribeIntegration}
 
+  MemberDescribeRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: GET /member/v1/{query}
+      AuthorizationType: AWS_IAM
+      Target: !Sub integrations/${DescribeIntegration}
+
   DescribePermission:
     Type: AWS::Lambda::Permission
     Properties:
@@ -577,6 +682,14 @@ Resources:
     Properties:
       ApiId: !Ref Api
       RouteKey: POST /v1/{action}
+      AuthorizationType: AWS_IAM
+      Target: !Sub integrations/${ControlIntegration}
+
+  MemberControlRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /member/v1/{action}
       AuthorizationType: AWS_IAM
       Target: !Sub integrations/${ControlIntegration}
 
@@ -687,6 +800,20 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
 
+  SilentSweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep has not run for 15 minutes. Check its schedule, and whether Lambda throttles it.
+      Namespace: !Sub furrow/${AWS::StackName}
+      MetricName: Holds
+      Statistic: SampleCount
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
+
   # What furrow itself may do. Whoever reads a bucket may list it too: without that, S3 answers
   # 403 for a missing key, which cannot be told from a real refusal.
 
@@ -741,9 +868,11 @@ Resources:
               - !Sub ${StateBucket.Arn}/plans/*
               - !Sub ${StateBucket.Arn}/staged/*
               - !Sub ${StateBucket.Arn}/tools/*
+              - !Sub ${StateBucket.Arn}/run-tools/*
+              - !Sub ${StateBucket.Arn}/preview-tools/*
               - !Sub ${StateBucket.Arn}/views/*/log-is-current
           - Effect: Allow
-            Action: ssm:GetParameter
+            Action: [ssm:GetParameter, ssm:GetParameters]
             Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
           - Effect: Allow
             Action: sqs:SendMessage
@@ -755,6 +884,38 @@ Resources:
             - PublishesElsewhere
             - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Ref PublishStateTargets}
             - !Ref AWS::NoValue
+          # For a bucket there that has a key of its own.
+          - !If
+            - PublishesElsewhere
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: "*"
+              Condition: {StringLike: {kms:ViaService: !Sub "s3.*.${AWS::URLSuffix}"}}
+            - !Ref AWS::NoValue
+
+  # These two stand apart from their roles, which would otherwise depend on each other in a circle.
+  StartRunnersPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: start-runners
+      Roles: [!Ref PlanRole, !Ref ApplyRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt RunnerFunction.Arn}
+          - {Effect: Allow, Action: codebuild:StartBuild, Resource: !GetAtt BuildProject.Arn}
+          - {Effect: Allow, Action: lambda:GetAccountSettings, Resource: "*"}
+
+  ServeRunnersPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: serve-runners
+      Roles: [!Ref BuildRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Resource: [!GetAtt PlanRole.Arn, !GetAtt ApplyRole.Arn]}
+          - {Effect: Allow, Action: codebuild:BatchGetBuilds, Resource: !GetAtt BuildProject.Arn}
 
   NetworkPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -777,6 +938,11 @@ Resources:
               - ec2:DescribeVpcs
               - ec2:UnassignPrivateIpAddresses
             Resource: "*"
+          # Only a function's own code calls with this key, and Lambda itself does not.
+          - Effect: Deny
+            Action: ec2:*
+            Resource: "*"
+            Condition: {"Null": {lambda:SourceFunctionArn: "false"}}
 
   RenderRole:
     Type: AWS::IAM::Role
@@ -813,7 +979,7 @@ Resources:
                 Action: s3:PutObject
                 Resource: !Sub "${StateBucket.Arn}/sealed/*"
               - Effect: Allow
-                Action: ssm:GetParameter
+                Action: ssm:GetParameters
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/git_host/*
               - Effect: Allow
                 Action: sqs:SendMessage
@@ -826,6 +992,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {AWS: !GetAtt BuildRole.Arn}}
       ManagedPolicyArns:
         - !Ref TableReaderPolicy
         - !Ref TableWriterPolicy
@@ -839,9 +1006,6 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt PlanQueue.Arn
-              - Effect: Allow
-                Action: codebuild:StartBuild
-                Resource: !GetAtt BuildProject.Arn
 
   ApplyRole:
     Type: AWS::IAM::Role
@@ -850,6 +1014,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {AWS: !GetAtt BuildRole.Arn}}
       ManagedPolicyArns:
         - !Ref TableReaderPolicy
         - !Ref TableWriterPolicy
@@ -863,6 +1028,27 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt ApplyQueue.Arn
+              - Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
+
+  # The broker's. Workspaces' roles trust it by this name, for the keys that a build gets.
+  BuildRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+        - !Ref WorkerPolicy
+      Policies:
+        - PolicyName: build
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
               # For the versions of a state that an administrator prunes by name.
               - Effect: Allow
                 Action: s3:DeleteObject
@@ -871,45 +1057,45 @@ Resources:
                   - !Sub "${StateBucket.Arn}/states/*/traces/*"
                   - !Sub "${StateBucket.Arn}/views/*/states/*"
               - Effect: Allow
-                Action: codebuild:StartBuild
-                Resource: !GetAtt BuildProject.Arn
-              - Effect: Allow
                 Action: [ssm:PutParameter, ssm:DeleteParameter]
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
 
-  BuildRole:
+  # Any run's code can take these rights, on Lambda and in a build.
+  RunnerRole:
     Type: AWS::IAM::Role
     Properties:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
           - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: codebuild.amazonaws.com}}
-      ManagedPolicyArns:
-        - !Ref TableReaderPolicy
-        - !Ref TableWriterPolicy
-        - !Ref WorkerPolicy
-        - !If [InVpc, !Ref NetworkPolicy, !Ref AWS::NoValue]
+      ManagedPolicyArns: !If [InVpc, [!Ref NetworkPolicy], !Ref AWS::NoValue]
       Policies:
-        - PolicyName: build
+        - PolicyName: runner
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt BrokerFunction.Arn}
               - Effect: Allow
-                Action: ecr:GetAuthorizationToken
-                Resource: "*"
-              # A custom image may live in any repository that admits this account.
+                Action: [logs:CreateLogGroup, logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt RunnerLogs.Arn
+              - {Effect: Allow, Action: ecr:GetAuthorizationToken, Resource: "*"}
+              # A build pulls its image with this role, from that repository and no other.
               - Effect: Allow
-                Action:
-                  - ecr:BatchCheckLayerAvailability
-                  - ecr:BatchGetImage
-                  - ecr:GetDownloadUrlForLayer
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:*:repository/*
-              - Effect: Allow
-                Action: [ssm:PutParameter, ssm:DeleteParameter]
-                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
-              - Effect: Allow
-                Action: logs:CreateLogGroup
-                Resource: !GetAtt Logs.Arn
+                Action: [ecr:BatchCheckLayerAvailability, ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+                Resource: !Sub
+                  - arn:${AWS::Partition}:ecr:${AWS::Region}:*:repository/${Name}
+                  - Name: !Select
+                      - 0
+                      - !Split
+                        - ":"
+                        - !Select
+                          - 0
+                          - !Split
+                            - "@"
+                            - !Select
+                              - 1
+                              - !Split [.com/, !Join [.com/, !Split [.com.cn/, !Ref RunnerImage]]]
               - !If
                 - InVpc
                 - Effect: Allow
@@ -983,7 +1169,7 @@ Resources:
                 Resource: [!Sub "${StateBucket.Arn}/tools/packages/*", !Sub "${StateBucket.Arn}/tools/index/pushed/*"]
               # It can read back only what tasks have made, which machines need.
               - Effect: Allow
-                Action: ssm:GetParameter
+                Action: ssm:GetParameters
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
               - Effect: Allow
                 Action: [ssm:PutParameter, ssm:DeleteParameter]
@@ -1177,6 +1363,22 @@ Resources:
             Action: sqs:SendMessage
             Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
 
+  MemberPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Call furrow, whose grants decide the rest
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/member/v1/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/member/v1/*
+
 Outputs:
   UploadsBucket:
     Description: Upload <workspace>/<release>.tar.gz here to have it planned
@@ -1197,10 +1399,10 @@ Outputs:
     Description: Answers queries when invoked directly
     Value: !Ref DescribeFunction
   PlanFunction:
-    Description: The worker that plans
+    Description: Takes plan jobs, and starts their runners
     Value: !Ref PlanFunction
   ApplyFunction:
-    Description: The worker that applies
+    Description: Takes approvals, and starts their runners
     Value: !Ref ApplyFunction
   PlanRoleArn:
     Description: A workspace's role must trust this role to be used in plans
@@ -1211,6 +1413,9 @@ Outputs:
   BuildRoleArn:
     Description: A workspace's role must trust this role to be used on CodeBuild
     Value: !GetAtt BuildRole.Arn
+  RunnerRoleArn:
+    Description: The role that runs users' code. No other role may trust it
+    Value: !GetAtt RunnerRole.Arn
   NotificationsTopicArn:
     Condition: Notifies
     Description: Subscribe to this for whatever needs a person
@@ -1230,3 +1435,6 @@ Outputs:
   AdministratorPolicyArn:
     Description: Managed policy for an administrator
     Value: !Ref AdministratorPolicy
+  MemberPolicyArn:
+    Description: Managed policy for someone whose rights come from grants
+    Value: !Ref MemberPolicy

@@ -1,4 +1,4 @@
-# The runner: render, plan and apply on Lambda, and the same plan and apply on CodeBuild.
+# The runner image: the runner on Lambda and on CodeBuild, and the functions that need git or an engine.
 # infra/image.py assembles the build context.
 
 # Any Debian or Ubuntu with glibc 2.34 or later.
@@ -17,7 +17,9 @@ RUN getent passwd 993 || useradd --system --uid 993 --home-dir /tmp furrow
 
 ARG OPENTOFU_VERSION
 COPY --chown=0:0 tofu-${OPENTOFU_VERSION} /usr/local/bin/tofu
-COPY --chown=0:0 furrow-render furrow-plan furrow-apply /usr/local/bin/
+COPY --chown=0:0 furrow-render furrow-plan furrow-apply furrow-runner /usr/local/bin/
+COPY --chown=0:0 providers /opt/furrow/providers
+ENV FURROW_IMAGE_PROVIDERS=/opt/furrow/providers
 
 # The only place that Lambda lets a function write.
 ENV HOME=/tmp

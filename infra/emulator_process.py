@@ -1,9 +1,13 @@
 """ministack, mended where it would otherwise need a different template from the one AWS gets."""
 
+import json
+import socketserver
 from typing import Any
 
 from ministack import app
-from ministack.services import codebuild, lambda_svc
+from ministack.core import iam_actions, lambda_runtime
+from ministack.services import codebuild, iam, lambda_svc
+from ministack.services.cloudformation import provisioners
 
 
 def count_requests_as_tls() -> None:
@@ -42,8 +46,56 @@ def remember_build_overrides() -> None:
     codebuild._start_build = start_build
 
 
+def invoke_without_pauses() -> None:
+    """Each invocation would wait for a delayed ACK, and for output that goes to a file anyway."""
+    socketserver.StreamRequestHandler.disable_nagle_algorithm = True
+    lambda_runtime.ProvidedWorker._drain_stderr_bounded = lambda_runtime.Worker._drain_stderr
+
+
+def show_tenants() -> None:
+    """It isolates no tenants, so a test needs to see which one an invocation asked for."""
+    original = lambda_svc._invoke
+
+    def invoke(name: str, event: Any, headers: dict[str, str], *rest: Any, **more: Any) -> Any:
+        if tenant := headers.get("x-amz-tenant-id"):
+            event = {**event, "tenant": tenant}
+        return original(name, event, headers, *rest, **more)
+
+    lambda_svc._invoke = invoke
+
+
+def check_a_batch_of_parameters_by_its_first() -> None:
+    """It checks GetParameters against `*`, which no policy of the template's allows."""
+    original = iam_actions.extract_resource_arn
+
+    def resource(service: str, method: str, path: str, headers: Any, body: Any, *rest: Any) -> Any:
+        if headers.get("x-amz-target") == "AmazonSSM.GetParameters":
+            body = json.dumps({"Name": json.loads(body)["Names"][0]}).encode()
+        return original(service, method, path, headers, body, *rest)
+
+    iam_actions.extract_resource_arn = resource
+
+
+def give_roles_their_boundaries() -> None:
+    """It enforces a permissions boundary, but its CloudFormation leaves a role's out."""
+    handlers = provisioners._RESOURCE_HANDLERS["AWS::IAM::Role"]
+    original = handlers["create"]
+
+    def create(logical_id: str, properties: dict[str, Any], stack: str) -> Any:
+        name, attributes = original(logical_id, properties, stack)
+        if boundary := properties.get("PermissionsBoundary"):
+            iam._roles[name]["PermissionsBoundary"] = boundary
+        return name, attributes
+
+    handlers["create"] = create
+
+
 if __name__ == "__main__":
     count_requests_as_tls()
     read_concurrency_as_a_number()
     remember_build_overrides()
+    invoke_without_pauses()
+    show_tenants()
+    check_a_batch_of_parameters_by_its_first()
+    give_roles_their_boundaries()
     app.main()

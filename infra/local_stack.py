@@ -13,12 +13,17 @@ from botocore.config import Config
 from botocore.exceptions import WaiterError
 
 from infra import isolation, local_template
-from infra.paths import MIRROR, TOFU
+from infra.paths import MIRROR, TEMPLATE, TOFU
+
+UNUSED_IMAGE = "registry.example.com/team/runner:unused"
 
 
 def client(service: str, endpoint: str, keys: dict[str, str] = isolation.KEYS) -> Any:
     session: Any = boto3.session.Session(
-        keys["AWS_ACCESS_KEY_ID"], keys["AWS_SECRET_ACCESS_KEY"], region_name=isolation.REGION
+        keys["AWS_ACCESS_KEY_ID"],
+        keys["AWS_SECRET_ACCESS_KEY"],
+        keys.get("AWS_SESSION_TOKEN"),
+        region_name=isolation.REGION,
     )
     # A retry would invoke a slow function twice.
     config = Config(read_timeout=900, retries={"total_max_attempts": 1}, proxies={})
@@ -41,29 +46,33 @@ def deploy(
     binaries: Path,
     parameters: dict[str, str],
     variables: dict[str, str],
+    source: Path = TEMPLATE,
+    verb: str = "create",
 ) -> None:
-    """Creates the stack. Each function gets `variables` and logs to `<directory>/<name>.log`."""
+    """Creates or updates the stack. Each function gets `variables`, and a log in `directory`."""
     s3, bucket = client("s3", endpoint), f"{name}-code"
     s3.create_bucket(Bucket=bucket)
-    template = local_template.with_zips(f"s3://{bucket}")
+    template = local_template.with_zips(f"s3://{bucket}", source)
     for function in local_template.functions(template):
         # A copy, because workers re-execute their binary and a rebuild would take it away.
-        binary = shutil.copy(binaries / f"furrow-{function}", directory)
+        binary = directory / f"furrow-{function}"
+        if not binary.exists():
+            shutil.copy(binaries / binary.name, binary)
         package = _package(str(binary), variables, directory / f"{function}.log")
         s3.put_object(Bucket=bucket, Key=f"{function}.zip", Body=package)
 
     cloudformation = client("cloudformation", endpoint)
-    cloudformation.create_stack(
+    getattr(cloudformation, f"{verb}_stack")(
         StackName=name,
         TemplateBody=json.dumps(template),
         Parameters=[
             {"ParameterKey": key, "ParameterValue": value}
-            for key, value in {"RunnerImage": "unused", **parameters}.items()
+            for key, value in {"RunnerImage": UNUSED_IMAGE, **parameters}.items()
         ],
         Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
     )
     try:
-        waiter = cloudformation.get_waiter("stack_create_complete")
+        waiter = cloudformation.get_waiter(f"stack_{verb}_complete")
         waiter.wait(StackName=name, WaiterConfig={"Delay": 0.2, "MaxAttempts": 600})
     except WaiterError as error:
         events = cloudformation.describe_stack_events(StackName=name)["StackEvents"]

@@ -1,5 +1,6 @@
 """Derives templates for local use from template.yaml, so that there is no second one to drift."""
 
+from pathlib import Path
 from typing import Any
 
 from samtranslator.yaml_helper import yaml_parse
@@ -9,8 +10,8 @@ from infra.paths import TEMPLATE
 Template = dict[str, Any]
 
 
-def load() -> Template:
-    return dict(yaml_parse(TEMPLATE.read_text()))
+def load(source: Path = TEMPLATE) -> Template:
+    return dict(yaml_parse(source.read_text()))
 
 
 def functions(template: Template) -> dict[str, dict[str, Any]]:
@@ -22,9 +23,9 @@ def functions(template: Template) -> dict[str, dict[str, Any]]:
     }
 
 
-def with_zips(location: str) -> Template:
+def with_zips(location: str, source: Path) -> Template:
     """The template with every function as `<location>/<name>.zip`, since images need Docker."""
-    template = load()
+    template = load(source)
     for name, properties in functions(template).items():
         for packaging in ("PackageType", "ImageUri", "ImageConfig"):
             properties.pop(packaging, None)

@@ -15,7 +15,17 @@ from harness import moto
 from harness.site import Site
 from infra.paths import BIN, EXAMPLES, TARGET
 
-COMPARISONS = ["warm", "cold", "scale", "render", "inventory", "kubernetes", "journal", "growth"]
+COMPARISONS = [
+    "warm",
+    "cold",
+    "broker",
+    "scale",
+    "render",
+    "inventory",
+    "kubernetes",
+    "journal",
+    "growth",
+]
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 
 

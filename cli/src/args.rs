@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    cache, deploy, describe, doctor, drift, import, instance, machine, output, prune, recover, render, run, secret,
-    state, ui, work, workspace,
+    access, audit, cache, deploy, describe, doctor, drift, import, instance, machine, output, prune, recover, render,
+    run, secret, state, ui, work, workspace,
 };
 use crate::global::Global;
 
@@ -60,6 +60,13 @@ pub enum Command {
     /// Store secrets for runs to use
     #[command(subcommand)]
     Secret(secret::Command),
+    /// Give people roles on some workspaces
+    #[command(subcommand)]
+    Access(access::Command),
+    /// Show who you are, and what you may do
+    Whoami,
+    /// List who changed settings, secrets and grants, read states and decided on runs
+    Audit(audit::Options),
     /// Fill or list the cache of providers and engines
     #[command(subcommand)]
     Cache(cache::Command),
@@ -95,6 +102,9 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Workspace(command) => workspace::run(&global, command).await,
         Command::Prune(options) => prune::run(&global, options).await,
         Command::Secret(command) => secret::run(&global, command).await,
+        Command::Access(command) => access::run(&global, command).await,
+        Command::Whoami => access::whoami(&global).await,
+        Command::Audit(options) => audit::run(&global, options).await,
         Command::Cache(command) => cache::run(&global, command).await,
         Command::Work { watch } => work::run(&global, watch).await,
         Command::Ui(options) => ui::run(&global, options).await,

@@ -1,7 +1,7 @@
 //! Stays with a run until it ends or waits for approval: shows its log and its plan, and in the embedded home does its work.
 
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use furrow_api::op::{self, RunPage};
@@ -9,11 +9,13 @@ use furrow_api::{LogsAnswer, RunView};
 use furrow_shared::model::{Entry, Phase, RunId, Status, Wait};
 use tokio::sync::Notify;
 
-use crate::home::{Home, new_job_id};
+use crate::home::{Home, may_pass, new_job_id};
 use crate::interrupts;
 use crate::progress::Progress;
 use crate::terminal::{note, print};
 
+/// How long a stack may be throttled or out of reach.
+const PATIENCE: Duration = Duration::from_secs(5 * 60);
 const FIRST_CANCEL: &str =
     "Cancelling. Running calls finish, and the state is saved. A second interrupt cuts them off.";
 const SECOND_CANCEL: &str = "Cutting the running calls off. A third interrupt ends this command at once.";
@@ -30,13 +32,14 @@ impl LogReader {
     }
 
     pub async fn read(&mut self, home: &Home) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+        let (mut entries, mut cursor) = (Vec::new(), self.cursor.clone());
         loop {
-            let query = op::Logs(RunPage { after: self.cursor.clone(), ..RunPage::first(&self.run) });
+            let query = op::Logs(RunPage { after: cursor, ..RunPage::first(&self.run) });
             let LogsAnswer { logs, next, more } = home.call(query).await?;
             entries.extend(logs);
-            self.cursor = next;
+            cursor = next;
             if !more {
+                self.cursor = cursor;
                 return Ok(entries);
             }
         }
@@ -141,21 +144,36 @@ impl<'a> Follower<'a> {
     }
 
     async fn watch(&mut self, id: &RunId, work_ended: &Notify) -> Result<RunView> {
-        let mut was_waiting = false;
+        let (mut was_waiting, mut answered_at) = (false, Instant::now());
         loop {
-            // The run before its log: a worker stores the whole log before the outcome.
-            let view = self.home.run(id).await?;
-            self.show_news(&view).await?;
+            let view = match self.look(id).await {
+                // The run goes on whether or not the API answers.
+                Err(error) if may_pass(&error) && answered_at.elapsed() < PATIENCE => {
+                    tokio::time::sleep(pause(self.home)).await;
+                    continue;
+                }
+                Err(error) if may_pass(&error) => {
+                    return Err(error.context(format!("the run goes on, and `furrow run wait {id}` follows it again")));
+                }
+                view => view?,
+            };
+            answered_at = Instant::now();
             if view.status.is_at_rest() {
                 return Ok(view);
             }
             let is_waiting = view.waiting_for.is_some();
             if is_waiting && was_waiting {
-                self.explain_wait(&view).await?;
+                self.explain_wait(&view).await.or_else(|error| if may_pass(&error) { Ok(()) } else { Err(error) })?;
             }
             was_waiting = is_waiting;
             let _ = tokio::time::timeout(pause(self.home), work_ended.notified()).await;
         }
+    }
+
+    async fn look(&mut self, id: &RunId) -> Result<RunView> {
+        // The run before its log: a worker stores the whole log before the outcome.
+        let view = self.home.run(id).await?;
+        self.show_news(&view).await.map(|()| view)
     }
 
     async fn show_news(&mut self, run: &RunView) -> Result<()> {
@@ -164,11 +182,13 @@ impl<'a> Follower<'a> {
         let of = |phase| entries.iter().filter(move |entry| entry.phase == phase).map(|entry| &entry.line);
         self.progress.show(of(Phase::Plan).filter(|_| !self.skips_planning));
         let is_planned = run.plan.is_some() || of(Phase::Apply).next().is_some();
-        if self.prints_plans && is_planned && !std::mem::replace(&mut self.has_printed_plan, true) {
-            print(self.home.plan_text(&run.id).await?)?;
+        let mut printed = Ok(());
+        if self.prints_plans && is_planned && !self.has_printed_plan {
+            printed = self.home.plan_text(&run.id).await.and_then(print);
+            self.has_printed_plan = printed.is_ok();
         }
         self.progress.show(of(Phase::Apply));
-        Ok(())
+        printed
     }
 
     async fn explain_wait(&mut self, run: &RunView) -> Result<()> {

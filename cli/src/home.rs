@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::embedded::{Embedded, STACK_BYTES};
-pub use self::stack::Stack;
+pub use self::stack::{Stack, may_pass};
 use crate::global::Global;
 use crate::terminal::note;
 
@@ -121,14 +121,17 @@ impl Home {
     pub async fn upload(&self, link: &Link, from: &Path) -> Result<()> {
         match self {
             Self::Embedded(_) => Ok(furrow_store::embedded::copy_atomically(fs_err::File::open(from)?, file(link)?)?),
-            Self::Stack(stack) => Ok(stack.aws.put_link(&link.url, from).await.map_err(plain)?),
+            Self::Stack(stack) => Ok(stack.aws.upload_link(&link.url, from).await.map_err(plain)?),
         }
     }
 
     pub async fn download(&self, link: &Link) -> Result<Vec<u8>> {
         match self {
             Self::Embedded(_) => Ok(fs_err::read(file(link)?)?),
-            Self::Stack(stack) => stack.aws.get_link(&link.url).await.map_err(plain),
+            Self::Stack(stack) => {
+                let gone = "the stored object is missing; restore it from the bucket's versions";
+                stack.aws.get_link(&link.url).await.map_err(plain)?.context(gone)
+            }
         }
     }
 

@@ -6,12 +6,17 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// One home's key for digests that readers see. A plain digest would confirm a guess at what it is of.
+/// A key for digests that readers see. A plain digest would confirm a guess at what it is of.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct DigestKey(pub String);
 
 impl DigestKey {
+    /// A runner gets only its workspace's, which tells nothing of the home's or of another's.
+    pub fn of_workspace(&self, name: &str) -> Self {
+        Self(self.digest("workspace", name))
+    }
+
     /// `purpose` keeps the digests of one kind from telling anything about those of another.
     pub fn digest(&self, purpose: &str, text: &str) -> String {
         // HMAC takes a key of any length.

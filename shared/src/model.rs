@@ -1,5 +1,7 @@
 //! furrow's names, stored records and messages.
 
+mod access;
+mod audit;
 mod edit;
 mod event;
 mod finding;
@@ -18,15 +20,16 @@ mod run;
 mod secret;
 mod settings;
 mod status;
+mod ticket;
 mod tool;
 mod unrecorded;
 mod upload;
 mod workspace;
 
 pub use self::{
-    edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*, material::*, name::*, options::*,
-    principal::*, redact::*, release::*, run::*, secret::*, settings::*, status::*, tool::*, unrecorded::*, upload::*,
-    workspace::*,
+    access::*, audit::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*, material::*,
+    name::*, options::*, principal::*, redact::*, release::*, run::*, secret::*, settings::*, status::*, ticket::*,
+    tool::*, unrecorded::*, upload::*, workspace::*,
 };
 
 /// A person reads each of these as the word that JSON has for it.
@@ -40,4 +43,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(EventType, LogLevel, Mode, Phase, SecretKind, Status);
+display_as_serialized!(EventType, LogLevel, Mode, Phase, Role, SecretKind, Status);

@@ -6,6 +6,7 @@ A round gives {row: (the baseline's cost, furrow's)}, and the two sides take tur
 import itertools
 import re
 import shutil
+from datetime import datetime
 
 from benchmark import inputs
 from benchmark.bare import Bare
@@ -84,25 +85,49 @@ def cold(bench, source):
     for name in ["AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]:
         home.run("secret", "set", name, "--shared", "--env", input=bench.home.env[name])
 
+    next_ticket = bench.site.enter_context(stack.holding_tickets())
+
     def work(phase, workspace, *arguments):
         command = home.spawn(*arguments, "-w", workspace)
-        [event] = wait_until(lambda: stack.take(phase))
+        stack.invoke(phase, *wait_until(lambda: stack.take(phase)))
         shutil.rmtree(disk, ignore_errors=True)
-        cost = invoke(stack.binary(phase), stack.function_env(phase), event)
+        cost = invoke(stack.binary("runner"), stack.function_env("runner"), next_ticket())
         command.communicate()
         return cost
 
     def deploy():
         workspace = next(bench.workspaces)
+        # A workspace's first plan with a provider stores its schema.
+        work("plan", workspace, "plan", source)
         cost = work("plan", workspace, "plan", source)
         cost += work("apply", workspace, "run", "approve", expect(home, workspace, "planned")["id"])
         expect(home, workspace, "applied")
         return cost
 
-    # The first plan with a provider stores its schema.
-    work("plan", next(bench.workspaces), "plan", source)
     row = "Cold workers, providers in S3"
     return lambda: {row: (bench.bare(source, zips).usual_recipe(), deploy())}
+
+
+def broker(bench, source):
+    """A warm run on the emulated stack. The baseline has the broker in its own process."""
+    stack = bench.site.stack(bench.site.emulator(), env={"FURROW_ENGINE": str(bench.engine)})
+    homes = bench.home, bench.site.home(stack)
+    for name in ["AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]:
+        homes[1].run("secret", "set", name, "--shared", "--env", input=bench.home.env[name])
+
+    def deploy(home):
+        """By the run's own trail, which leaves out how often the command and the emulator poll."""
+        workspace = next(bench.workspaces)
+        home.set(workspace, "auto_approve=true")
+        home.apply(source, workspace)
+        trail = expect(home, workspace, "applied")["trail"]
+        at = {step["status"]: datetime.fromisoformat(step["at"]).timestamp() for step in trail}
+        seconds = at["applied"] - at["planning"]
+        return Cost(seconds, seconds, seconds, 0)
+
+    for home in homes:
+        deploy(home)
+    return lambda: {"Plan and apply through the broker function": tuple(map(deploy, homes))}
 
 
 def scale(bench, _):

@@ -213,15 +213,10 @@ def test_an_apply_does_not_outrun_its_journal(site, probe, is_killed):
 @pytest.mark.both_homes
 def test_a_frozen_worker_changes_nothing_when_it_wakes(new_home, probe):
     home = new_home(SHORT_LEASE)
-    if home.stack:
-        # The emulator would hold every later message back behind the frozen invocation.
-        home.stack.set_triggers(False, ["apply"])
     probe.close_gate()
     run = home.plan(probe.source, "w")
     approver = home.spawn("run", "approve", run["id"])
-    finished = home.stack.deliver_in_background("apply") if home.stack else None
     wait_until(probe.applied)
-    # A worker that wakes still stores the lines that it had heard, which refine the lost run.
     wait_until(lambda: "probe: Creating" in home.run("run", "logs", run["id"]).stdout)
     pid = home.worker_pid("w")
     os.kill(pid, signal.SIGSTOP)
@@ -229,8 +224,6 @@ def test_a_frozen_worker_changes_nothing_when_it_wakes(new_home, probe):
         assert engine_processes(home)
         wait_until(lambda: not engine_processes(home), 20)
         wait_until(lambda: home.sweep() and home.show(run)["status"] == "lost")
-        if home.stack:
-            home.stack.set_triggers(True, ["apply"])
         home.run("recover", "-w", "w", "--ignore", "terraform_data.probe")
         probe.open_gate()
         home.apply(probe.source, "w", "--var", "value=2")
@@ -242,8 +235,8 @@ def test_a_frozen_worker_changes_nothing_when_it_wakes(new_home, probe):
     finally:
         os.kill(pid, signal.SIGCONT)
     assert approver.wait(60) == 1
-    if finished:
-        finished.result(60)
+    if home.stack:
+        wait_until(lambda: "the lease has ended" in home.stack.log("runner"))
     assert records() == before
     assert probe.events() == ["start 1", "start 2", "end 2"]
 

@@ -4,7 +4,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import archive, wait_until
+from harness import archive, events, wait_until
 from infra.paths import EXAMPLES
 
 HELLO = EXAMPLES / "hello"
@@ -94,6 +94,47 @@ def test_a_refused_build_fails_the_run_with_no_hold(site, stack, workspace, prob
     assert probe.applied() == ["1"]
 
 
+def test_a_build_that_fails_before_it_starts_ends_its_run_at_once(site, new_stack):
+    stack = new_stack()
+    home = site.home(stack)
+    home.set("w", "runner=codebuild")
+    approver = home.spawn("run", "approve", home.plan(HELLO, "w")["id"])
+    (build,) = wait_until(stack.builds)
+    event = events.sample("broker-build-failed")
+    for variable in event["detail"]["additional-information"]["environment"][
+        "environment-variables"
+    ]:
+        variable["value"] = build[variable["name"]]
+    stack.invoke("broker", event)
+    assert "FAULT before it took the run" in approver.communicate(timeout=60)[1]
+    assert home.workspace("w")["hold"] is None
+
+
+def test_a_runner_that_never_starts_is_replaced(site, new_stack):
+    stack = new_stack(env={"FURROW_LEASE_SECONDS": "2"})
+    home = site.home(stack)
+    with stack.holding_tickets() as next_ticket:
+        home.spawn("plan", HELLO, "-w", "w")
+        lost = next_ticket()
+    wait_until(lambda: home.sweep() and home.runs("w")[0]["status"] == "planned", 120, 1)
+    assert home.runs("w")[0]["workers_lost"] >= 1
+    before = home.workspace("w")
+    stack.invoke("runner", lost)
+    assert home.workspace("w") == before
+
+
+def test_the_command_rides_out_an_api_that_fails_for_a_while(site, new_stack, probe):
+    stack = new_stack()
+    home = site.home(stack)
+    probe.close_gate()
+    applying = home.spawn("apply", probe.source, "-w", "w", "--auto-approve")
+    wait_until(probe.applied)
+    with stack.denying("describe", "dynamodb:*", "*"):
+        wait_until(lambda: stack.log("describe").count("request failed") > 5)
+    probe.open_gate()
+    assert applying.wait(60) == 0
+
+
 def test_the_sweep_replaces_wake_ups_answers_dead_letters_and_clears_snapshots(new_stack):
     stack = new_stack(triggers=False)
 
@@ -132,9 +173,9 @@ def test_the_sweep_replaces_wake_ups_answers_dead_letters_and_clears_snapshots(n
 
 
 def test_many_workspaces_at_once_all_finish(new_stack):
-    stack, body = new_stack(), archive(HELLO)
-    # The emulator's triggers would run one worker at a time.
-    stack.set_triggers(False, ["plan", "apply"])
+    stack, body, most = new_stack({"Concurrency": "3"}), archive(HELLO), []
+    # Without the sweep, each run that waits must be woken by one that ends.
+    stack.set_triggers(False, ["sweep"])
     names = [f"w{number}" for number in range(200 if os.environ.get("FURROW_MATRIX") else 30)]
 
     def submit(name):
@@ -150,8 +191,7 @@ def test_many_workspaces_at_once_all_finish(new_stack):
                 return found
 
     def finished():
-        for queue in ("plan", "apply"):
-            list(pool.map(lambda event, queue=queue: stack.invoke(queue, event), stack.take(queue)))
+        most.append(len(stack.runners("plan")))
         return all(
             each["state"] and not each["open_runs"] for each in all_of("workspaces", "workspaces")
         )
@@ -164,4 +204,4 @@ def test_many_workspaces_at_once_all_finish(new_stack):
         (name, "applied") for name in sorted(names)
     ], json.dumps([run["error"] for run in runs if run["error"]])
     assert len(all_of("resources", "resources")) == len(names)
-    assert stack.dead_letters() == 0
+    assert (stack.dead_letters(), max(most)) == (0, 3)

@@ -2,12 +2,10 @@
 
 import json
 import sys
-import uuid
 
 import pytest
 
 from infra import local_stack
-from infra.paths import ROOT
 
 WHO = """
 import boto3, json, os, sys, time
@@ -46,23 +44,8 @@ def witness(source, tmp_path):
 
 
 def new_role(stack, trusted=None):
-    """Made from the template that users are given."""
-    name = f"role-{uuid.uuid4().hex[:8]}"
-    workers = [stack.outputs[f"{each}RoleArn"] for each in ("Plan", "Apply", "Build")]
-    parameters = {"RoleName": name, "TrustedRoleArns": ",".join(trusted or workers)}
-    cloudformation = stack.client("cloudformation")
-    cloudformation.create_stack(
-        StackName=name,
-        TemplateBody=(ROOT / "infra/workspace-role.yaml").read_text(),
-        Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
-        Capabilities=["CAPABILITY_NAMED_IAM"],
-    )
-    cloudformation.get_waiter("stack_create_complete").wait(
-        StackName=name, WaiterConfig={"Delay": 0.2}
-    )
-    return name, cloudformation.describe_stacks(StackName=name)["Stacks"][0]["Outputs"][0][
-        "OutputValue"
-    ]
+    arn, _ = stack.workspace_roles(trusted=trusted)
+    return arn.split("/")[1], arn
 
 
 def test_the_engine_holds_the_roles_keys_and_never_the_workers(site, stack, workspace, witness):
@@ -85,6 +68,43 @@ def test_the_engine_holds_the_roles_keys_and_never_the_workers(site, stack, work
     home.set(workspace, f"allowed_roles={other_arn}")
     home.apply(asking, workspace)
     assert (witness.role_at("plan"), witness.role_at("apply")) == (weak, other)
+
+
+def test_a_plan_only_reads_unless_it_has_a_role_of_its_own(site, stack, workspace, source):
+    home, (role, for_plans) = site.home(stack), stack.workspace_roles("AdministratorAccess")
+    stack.client("s3").create_bucket(Bucket=workspace)
+    client = f'{sys.executable} -c \'import boto3; boto3.client("s3").%s(Bucket="{workspace}"%s)\''
+    reads, writes = client % ("list_objects_v2", ""), client % ("put_object", ', Key="a"')
+    main = {"main.tf": 'resource "terraform_data" "a" {}'}
+
+    home.set(workspace, f"role={role}")
+    home.plan(source({**main, "prerun.sh": reads}), workspace)
+    writing = source({**main, "prerun.sh": writes})
+    assert "plan_role=ARN" in home.run("plan", writing, "-w", workspace, ok=False).stderr
+    home.set(workspace, f"plan_role={for_plans}")
+    home.plan(source({**main, "prerun.sh": reads}), workspace)
+    assert "AccessDenied" in home.run("plan", writing, "-w", workspace, ok=False).stderr
+    home.set(workspace, f"plan_role={role}")
+    home.plan(writing, workspace)
+
+
+def test_a_plan_that_only_reads_takes_no_lock_in_the_users_backend(site, stack, workspace, source):
+    home, (role, _) = site.home(stack), stack.workspace_roles("AdministratorAccess")
+    stack.client("s3").create_bucket(Bucket=workspace)
+    backend = f"""terraform {{
+      backend "s3" {{
+        bucket         = "{workspace}"
+        key            = "prod.tfstate"
+        region         = "us-east-1"
+        use_lockfile   = true
+        use_path_style = true
+      }}
+    }}"""
+    home.set(workspace, f"role={role}", "state=own")
+    for name in ("a", "b"):
+        files = {"main.tf": f'resource "terraform_data" "{name}" {{}}', "backend.tf": backend}
+        assert home.apply(source(files), workspace)["status"] == "applied"
+    assert list(home.resources(workspace)) == ["terraform_data.b"]
 
 
 def test_keys_are_renewed_during_a_run_with_no_deadline(site, stack, witness):

@@ -231,6 +231,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(page, embedded):
     assert is_dark()
     press(page, "Switch between light and dark")
     page.reload()
+    expect(page.locator("main")).to_contain_text("No workspaces yet")
     assert not is_dark()
 
 

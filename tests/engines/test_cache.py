@@ -182,6 +182,33 @@ def test_a_provider_that_a_source_brings_is_kept_from_other_sources(site, regist
     assert own["digest"] != public["digest"]
 
 
+def test_providers_in_the_image_need_no_registry_and_leave_it_for_others(
+    site, registry, source, tmp_path
+):
+    image = tmp_path / "image"
+    image.mkdir()
+    home = site.home(env={**registry.env, "FURROW_IMAGE_PROVIDERS": str(image)})
+    apply(home, source(CONFIGURATION), "lacking")
+    assert registry.zips_sent() == 1
+    write_mirror(image, "unpacked")
+    registry.asked.clear()
+    apply(home, source(CONFIGURATION), "having")
+    assert registry.asked == []
+
+
+def test_on_a_stack_a_fetched_provider_serves_its_apply_and_no_other_workspace(
+    site, new_stack, registry, source
+):
+    stack = new_stack(env=NO_MIRROR)
+    home, directory = site.home(stack), source(locked([zip_hash()]))
+    for number, name in enumerate(("first", "second"), 1):
+        home.set(name, *(f"env.{key}={value}" for key, value in registry.env.items() if value))
+        run = home.plan(directory, name)
+        shutil.rmtree(stack.directory / "w.tools")
+        assert home.json("run", "approve", run["id"])["status"] == "applied"
+        assert (registry.zips_sent(), cached(home)) == (number, [])
+
+
 def test_a_snapshot_holds_no_provider(embedded, source):
     embedded.run("plan", source(CONFIGURATION), "-w", "w")
     [snapshot] = Path(embedded.env["FURROW_HOME"]).glob("store/state/plans/**/*.tar.gz")

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
@@ -57,7 +58,8 @@ def page(browser, **options):
 
     def hear(message):
         # The page itself reports a refusal by the API, and a server that has stopped.
-        is_reported = "/api/" in message.location["url"] or "CONNECTION_REFUSED" in message.text
+        has_stopped = re.search("ERR_(CONNECTION|EMPTY_RESPONSE|SOCKET)", message.text)
+        is_reported = "/api/" in message.location["url"] or has_stopped
         if message.type == "error" and not is_reported:
             problems.append(message.text)
 
@@ -67,4 +69,4 @@ def page(browser, **options):
         opened.on("pageerror", lambda error: problems.append(error))
         opened.on("console", hear)
         yield opened
-    assert problems == []
+    assert not problems, problems

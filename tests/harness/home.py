@@ -96,9 +96,7 @@ class Home:
         prefix = f"states/{workspace}/versions"
         if self.stack:
             objects = f"arn:aws:s3:::{self.stack.resources['StateBucket']}/{prefix}/*"
-            with contextlib.ExitStack() as faults:
-                for function in ("plan", "apply"):
-                    faults.enter_context(self.stack.denying(function, "s3:*", objects))
+            with self.stack.denying("broker", "s3:*", objects):
                 yield
             return
         folder = self.directory / "h/store/state" / prefix

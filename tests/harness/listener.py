@@ -44,5 +44,6 @@ class Listener:
         details = (
             each["detail"] for each in map(json.loads, self._heard) if each["detail-type"] == kind
         )
-        ours = {each["id"]: each for each in details if each["workspace"] == self.workspace}
-        return sorted(ours.values(), key=lambda each: (each["run"], each["step"]))
+        ours = [each for each in details if each.get("workspace", each.get("on")) == self.workspace]
+        once = {each["id"]: each for each in ours}.values()
+        return sorted(once, key=lambda each: (each.get("run", each["id"]), each.get("step")))

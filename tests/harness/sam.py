@@ -23,15 +23,17 @@ class SamLocal:
         variables["AWS_EC2_METADATA_DISABLED"] = "true"
         variables["CHECKPOINT_DISABLE"] = "1"
         variables["HTTPS_PROXY"] = stack.endpoint
-        (directory / "template.json").write_text(json.dumps(template))
 
         self.zipped = set()
         for name, properties in local_template.functions(template).items():
+            # Each invocation here has a container of its own.
+            properties.pop("TenancyConfig", None)
             if "CodeUri" in properties:
                 code = directory / properties["CodeUri"]
                 code.mkdir(parents=True)
                 shutil.copy(stack.binary(name), code / "bootstrap")
                 self.zipped.add(name)
+        (directory / "template.json").write_text(json.dumps(template))
 
     def invoke(self, function, event):
         """The function's answer. It runs with the rights of its own role."""

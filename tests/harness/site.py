@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.home import Home
 from harness.stack import Stack
 from infra import emulator, isolation, server
-from infra.paths import BIN, DEBUG, MIRROR, TOFU
+from infra.paths import BIN, DEBUG, MIRROR, TEMPLATE, TOFU
 
 
 class Site(contextlib.ExitStack):
@@ -29,9 +29,11 @@ class Site(contextlib.ExitStack):
     def emulator(self, host=server.LOOPBACK):
         return self.enter_context(emulator.running(self.directory(), host))
 
-    def stack(self, endpoint, parameters=None, env=None, triggers=True):
+    def stack(self, endpoint, parameters=None, env=None, triggers=True, template=TEMPLATE):
         """`parameters` are the template's, and `env` goes to every function."""
-        stack = Stack(endpoint, self.directory(), self.binaries, parameters or {}, env or {})
+        stack = Stack(
+            endpoint, self.directory(), self.binaries, parameters or {}, env or {}, template
+        )
         self.stacks.append(stack)
         self.callback(stack.set_triggers, False)
         if not triggers:

@@ -10,7 +10,6 @@ import json
 import subprocess
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode, urlsplit
 
 from botocore.auth import SigV4Auth
@@ -20,6 +19,7 @@ from botocore.credentials import Credentials
 from harness import events, identities
 from harness.waiting import wait_until
 from infra import isolation, local_stack
+from infra.paths import ROOT, TEMPLATE
 
 CONSUMERS = {"uploads": "render", "plan": "plan", "apply": "apply"}
 WORKING = {"queued", "planning", "approved", "applying"}
@@ -30,15 +30,18 @@ class InvocationError(Exception):
 
 
 class Stack:
-    def __init__(self, endpoint, directory, binaries, parameters, variables):
+    def __init__(self, endpoint, directory, binaries, parameters, variables, template=TEMPLATE):
         self.name = f"furrow-{uuid.uuid4().hex[:8]}"
         self.endpoint = endpoint
         self.directory = directory
         self.variables = {**local_stack.local_variables(directory), **variables}
         self.env = {**isolation.environment(endpoint), "FURROW_STACK": self.name}
         self.client = functools.cache(lambda service: local_stack.client(service, endpoint))
-        local_stack.deploy(endpoint, self.name, directory, binaries, parameters, self.variables)
+        self._given = (endpoint, self.name, directory, binaries, parameters, self.variables)
+        self.deploy(template, "create")
 
+    def deploy(self, template, verb):
+        local_stack.deploy(*self._given, template, verb)
         cloudformation = self.client("cloudformation")
         outputs = cloudformation.describe_stacks(StackName=self.name)["Stacks"][0]["Outputs"]
         self.outputs = {output["OutputKey"]: output["OutputValue"] for output in outputs}
@@ -78,11 +81,11 @@ class Stack:
         SigV4Auth(credentials, "execute-api", isolation.REGION).add_auth(request)
         return dict(request.headers)
 
-    def api(self, method, name, arguments=None, keys=isolation.KEYS):
+    def api(self, method, name, arguments=None, keys=isolation.KEYS, prefix="/v1"):
         """A signed call of /v1/`name`, as (status, parsed body)."""
         query = f"?{urlencode(arguments)}" if method == "GET" and arguments else ""
         body = json.dumps(arguments or {}) if method == "POST" else None
-        path = f"/v1/{name}{query}"
+        path = f"{prefix}/{name}{query}"
         # Not every resolver knows that *.localhost is this machine.
         connection = http.client.HTTPConnection(urlsplit(self.endpoint).netloc, timeout=60)
         try:
@@ -94,7 +97,7 @@ class Stack:
 
     def start_build(self, variables):
         """What a build's buildspec runs."""
-        return subprocess.Popen([self.binary(variables["FURROW_PHASE"]), "build"], env=variables)
+        return subprocess.Popen([self.binary("runner"), "build"], env=variables)
 
     def upload(self, key, body):
         return self.client("s3").put_object(
@@ -124,19 +127,56 @@ class Stack:
         return taken
 
     def deliver(self, queue):
-        """Plays the trigger's part: hands each waiting message to the queue's function."""
-        return [self.invoke(CONSUMERS[queue], event) for event in self.take(queue)]
+        """Plays the trigger's part for each waiting message, and waits for its runner."""
+        for event in self.take(queue):
+            self.invoke(CONSUMERS[queue], event)
+            self.settle()
 
-    def deliver_in_background(self, queue):
-        """Waits for a message, and returns the future of its invocation."""
-        (event,) = wait_until(lambda: self.take(queue))
-        return ThreadPoolExecutor(1).submit(self.invoke, CONSUMERS[queue], event)
+    def runners(self, phase):
+        """The runs that have a slot."""
+        found = self.client("dynamodb").query(
+            TableName=self.resources["Table"],
+            KeyConditionExpression="pk = :pk",
+            ExpressionAttributeValues={":pk": {"S": f"slots#{phase}"}},
+        )
+        return [json.loads(item["body"]["S"])["value"] for item in found["Items"]]
+
+    def settle(self):
+        wait_until(lambda: not self.runners("plan") + self.runners("apply"), 120, 0.1)
+
+    @contextlib.contextmanager
+    def holding_tickets(self):
+        """Lets no runner start. It gives a function that waits for the next one's ticket."""
+        sqs, lambdas = self.client("sqs"), self.client("lambda")
+        runner, variables = self.function("runner"), self.declared_variables("runner")
+        url = sqs.create_queue(QueueName=f"tickets-{uuid.uuid4().hex[:8]}")["QueueUrl"]
+        arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]
+        lambdas.put_function_event_invoke_config(
+            FunctionName=runner,
+            MaximumRetryAttempts=0,
+            DestinationConfig={"OnFailure": {"Destination": arn["QueueArn"]}},
+        )
+
+        def configure(**changes):
+            environment = {"Variables": {**variables, **changes}}
+            lambdas.update_function_configuration(FunctionName=runner, Environment=environment)
+
+        def ticket():
+            (message,) = wait_until(lambda: sqs.receive_message(QueueUrl=url).get("Messages"))
+            sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
+            return json.loads(message["Body"])["requestPayload"]
+
+        configure(FURROW_CACHE_MB="none")
+        try:
+            yield ticket
+        finally:
+            configure()
 
     @contextlib.contextmanager
     def denying(self, function, action, resource):
         """Injects a fault: takes one right from a function's role."""
         iam = self.client("iam")
-        names = {"RoleName": self.resources[f"{function.title()}Role"], "PolicyName": "fault"}
+        names = {"RoleName": self.role(function), "PolicyName": "fault"}
         statement = {"Effect": "Deny", "Action": action, "Resource": resource}
         document = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
         iam.put_role_policy(**names, PolicyDocument=document)
@@ -171,8 +211,33 @@ class Stack:
         return identities.user(self.client("iam"), [self.outputs[f"{policy.title()}PolicyArn"]])
 
     def role_keys(self, name):
-        """Keys, as variables, that may do just what a function's role, or `build`'s, may."""
-        return identities.like_role(self.client("iam"), self.resources[f"{name.title()}Role"])
+        """Keys, as variables, that may do just what a function's role may."""
+        return identities.like_role(self.client("iam"), self.role(name))
+
+    def role(self, function):
+        return self.resources["BuildRole" if function == "broker" else f"{function.title()}Role"]
+
+    def workspace_roles(self, *policies, trusted=None):
+        """The ARNs of a `role` and a `plan_role`, from the template that users are given."""
+        name = f"role-{uuid.uuid4().hex[:8]}"
+        workers = [self.outputs[f"{each}RoleArn"] for each in ("Plan", "Apply", "Build")]
+        parameters = {
+            "RoleName": name,
+            "TrustedRoleArns": ",".join(trusted or workers),
+            "PolicyArns": ",".join(f"arn:aws:iam::aws:policy/{each}" for each in policies),
+        }
+        cloudformation = self.client("cloudformation")
+        cloudformation.create_stack(
+            StackName=name,
+            TemplateBody=(ROOT / "infra/workspace-role.yaml").read_text(),
+            Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
+            Capabilities=["CAPABILITY_NAMED_IAM"],
+        )
+        waiter = cloudformation.get_waiter("stack_create_complete")
+        waiter.wait(StackName=name, WaiterConfig={"Delay": 0.2})
+        outputs = cloudformation.describe_stacks(StackName=name)["Stacks"][0]["Outputs"]
+        arns = {each["OutputKey"]: each["OutputValue"] for each in outputs}
+        return arns["RoleArn"], arns["RoleForPlansArn"]
 
     def declared_variables(self, function):
         """The variables that the template gives a function."""
@@ -194,7 +259,7 @@ class Stack:
         builds = codebuild.batch_get_builds(ids=ids)["builds"] if ids else []
         return [
             self._worker_env(
-                "build", {v["name"]: v["value"] for v in b["environment"]["environmentVariables"]}
+                "runner", {v["name"]: v["value"] for v in b["environment"]["environmentVariables"]}
             )
             for b in sorted(builds, key=lambda build: build["buildNumber"])
         ]

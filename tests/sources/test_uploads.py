@@ -55,6 +55,7 @@ def test_duplicated_events_and_jobs_apply_once(new_stack, probe):
     def deliver_thrice_at_once(queue, function):
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(lambda event: stack.invoke(function, event), stack.take(queue) * 3))
+        stack.settle()
 
     for _ in range(2):
         stack.upload("w/v1.tar.gz", archive(probe.source))
@@ -66,6 +67,7 @@ def test_duplicated_events_and_jobs_apply_once(new_stack, probe):
     for _ in range(2):
         deliver_thrice_at_once("apply", "apply")
     stack.invoke("apply", events.sqs({"ring": run["id"]}))
+    stack.settle()
 
     assert probe.applied() == ["1"]
     verdicts = [stack.describe("job", workspace="w", id=id)["status"] for id in ("first", "second")]

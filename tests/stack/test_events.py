@@ -38,9 +38,9 @@ def test_an_event_outlives_an_outage_and_reaches_the_topic(site, new_stack, work
     home = site.home(stack)
     everything = Listener(home, workspace)
     topic = Listener(home, workspace, stack.outputs["NotificationsTopicArn"])
-    with stack.denying("plan", "events:PutEvents", "*"):
+    with stack.denying("broker", "events:PutEvents", "*"):
         run = home.plan(HELLO, workspace)
-        wait_until(lambda: stack.log("plan").count("could not send the event") == 2)
+        wait_until(lambda: stack.log("broker").count("could not send the event") == 2)
     assert [each["status"] for each in everything.events()] == ["queued"]
 
     home.sweep()
@@ -50,7 +50,9 @@ def test_an_event_outlives_an_outage_and_reaches_the_topic(site, new_stack, work
     ]
 
     lines = [
-        json.loads(line) for name in ("control", "plan") for line in stack.log(name).splitlines()
+        json.loads(line)
+        for name in ("control", "plan", "broker")
+        for line in stack.log(name).splitlines()
     ]
     assert {(line["span"]["workspace"], line["span"]["run"]) for line in lines} == {
         (workspace, run["id"])

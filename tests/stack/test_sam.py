@@ -36,6 +36,12 @@ def sam(images, site):
     return SamLocal(stack, site.directory(), network, *images)
 
 
+@pytest.fixture
+def next_ticket(sam):
+    with sam.stack.holding_tickets() as next_ticket:
+        yield next_ticket
+
+
 class Samples:
     """Invokes samples with their placeholders filled in, and remembers which it has."""
 
@@ -59,7 +65,7 @@ class Samples:
         return self.sam.invoke(name.split("-")[0], json.loads(text))
 
 
-def test_the_samples_take_uploads_to_outputs(sam, source):
+def test_the_samples_take_uploads_to_outputs(sam, source, next_ticket):
     stack, samples = sam.stack, Samples(sam)
 
     def upload(sample, release, directory):
@@ -73,9 +79,15 @@ def test_the_samples_take_uploads_to_outputs(sam, source):
     def status(run):
         return stack.describe("run", run=run)["status"]
 
+    def run_in_a_container():
+        ticket = next_ticket()
+        values = {SAMPLE_RUN: ticket["run"], "example-token": ticket["token"]}
+        samples.invoke("runner-ticket", {**values, '"plan"': f'"{ticket["phase"]}"'})
+
     # An upload is planned, a job plans it again, and another job approves that plan.
     uploaded = upload("render-queue", "v1", EXAMPLES / "hello")
     samples.invoke("plan-wake-up", {SAMPLE_RUN: uploaded})
+    run_in_a_container()
     assert status(uploaded) == "planned"
 
     stack.take("plan")
@@ -83,11 +95,13 @@ def test_the_samples_take_uploads_to_outputs(sam, source):
     submitted = stack.describe("job", workspace="prod", id="ci-41")["run"]
     for wake_up in stack.take("plan"):
         sam.invoke("plan", wake_up)
+    run_in_a_container()
     assert (status(uploaded), status(submitted)) == ("superseded", "planned")
 
     samples.invoke("apply-job", {SAMPLE_RUN: submitted})
     for wake_up in stack.take("apply"):
         sam.invoke("apply", wake_up)
+    run_in_a_container()
     listed = samples.invoke("describe-direct")["runs"]
     assert [run["status"] for run in listed] == ["applied", "superseded"]
 
@@ -96,10 +110,17 @@ def test_the_samples_take_uploads_to_outputs(sam, source):
     configuration = (EXAMPLES / "hello/main.tf").read_text().replace('"world"', '"container"')
     second = upload("render-s3", "v2", source({"main.tf": configuration}))
     samples.invoke("plan-wake-up", {SAMPLE_RUN: second})
+    run_in_a_container()
     assert status(second) == "approved"
     samples.invoke("apply-wake-up", {SAMPLE_RUN: second})
+    run_in_a_container()
     assert status(second) == "applied"
     assert "Hello, container!" in samples.invoke("describe-api")["body"]
+
+    # The ticket of a run that has ended does nothing.
+    assert samples.invoke("broker-call", {SAMPLE_RUN: second}) == {"Err": "LeaseLost"}
+    samples.invoke("broker-build-failed", {SAMPLE_RUN: second})
+    assert status(second) == "applied"
 
     # A job that never reached its function gets an answer from the sweeper.
     job = {"id": "ci-43", "action": "plan", "workspace": "prod", "release": "v2"}

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from botocore.exceptions import ClientError
 
-from infra import deploy, isolation, local_stack, local_template
+from infra import account, deploy, isolation, local_stack, local_template
 from infra.package import ZIPPED
 from infra.paths import TEMPLATE
 
@@ -15,12 +15,12 @@ DEPLOY = {"submit", "cancel", "retry", "provision", "label", "destroy-instance"}
 APPROVE = {"approve", "approve-if-empty", "abort", "cancel"}
 ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
-    *("read-files", "read-debug-log", "prune"),
+    *("grant", "revoke", "read-files", "read-debug-log", "prune"),
     *("read-state", "read-material", "stage-state", "edit-state", "stage-tool", "publish-tool"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
-WORKERS = {"plan", "apply", "build"}
-ROLES = WORKERS | {"render", "describe", "control", "sweep"}
+WORKERS = {"plan", "apply", "broker"}
+ROLES = WORKERS | {"render", "describe", "control", "sweep", "runner"}
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues,
         ("get_object", "ArtifactsBucket", "_published/a", WORKERS),
         ("get_object", "StateBucket", "states/a", WORKERS | {"control"}),
         ("put_object", "StateBucket", "states/a", WORKERS),
-        ("delete_object", "StateBucket", "states/a/versions/a", {"apply", "control"}),
+        ("delete_object", "StateBucket", "states/a/versions/a", {"broker", "control"}),
         ("get_object", "StateBucket", "sealed/a", WORKERS),
         ("put_object", "StateBucket", "sealed/a", WORKERS | {"render", "control"}),
         ("get_object", "StateBucket", "plans/a", WORKERS),
@@ -128,7 +128,7 @@ def test_only_those_that_use_a_secret_can_read_it(idle, roles, kind, readers):
     name = f"/furrow/{idle.resources['Table']}/{kind}/prod/a"
     idle.client("ssm").put_parameter(Name=name, Value="x", Type="SecureString")
     able = {
-        r for r, keys in roles.items() if allowed(idle, keys, "ssm", "get_parameter", Name=name)
+        r for r, keys in roles.items() if allowed(idle, keys, "ssm", "get_parameters", Names=[name])
     }
     assert able == readers
 
@@ -141,7 +141,7 @@ def test_describe_cannot_write_a_record(idle, roles):
         for role, keys in roles.items()
         if allowed(idle, keys, "dynamodb", "transact_write_items", **write)
     }
-    assert writers == ROLES - {"describe"}
+    assert writers == ROLES - {"describe", "runner"}
 
 
 def test_an_upload_cannot_become_an_approval(idle, roles):
@@ -161,21 +161,44 @@ def test_storage_is_kept_versioned_and_closed_to_plain_http():
     assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
 
 
-def test_the_build_knows_what_the_functions_know_and_its_own_timeout():
-    template = local_template.load()
-    project = template["Resources"]["BuildProject"]["Properties"]
+def test_the_build_knows_its_own_timeout_and_pulls_only_its_own_image(idle):
+    project = local_template.load()["Resources"]["BuildProject"]["Properties"]
     variables = {v["Name"]: v["Value"] for v in project["Environment"]["EnvironmentVariables"]}
-    assert variables == {
-        **template["Globals"]["Function"]["Environment"]["Variables"],
-        "FURROW_BUILD_MINUTES": str(project["TimeoutInMinutes"]),
-    }
+    assert variables["FURROW_BUILD_MINUTES"] == str(project["TimeoutInMinutes"])
+    policy = idle.client("iam").get_role_policy(RoleName=idle.role("runner"), PolicyName="runner")
+    assert policy["PolicyDocument"]["Statement"][3]["Resource"].endswith(":repository/team/runner")
+
+
+def test_concurrency_is_fitted_to_the_account():
+    larger = {"Parameters": [{"ParameterKey": "Concurrency", "ParameterValue": "300"}]}
+    assert account.fit_concurrency(1000, ["Timeout=60"], {}) == ["Timeout=60"]
+    assert account.fit_concurrency(10, [], {}) == ["Concurrency=2"]
+    assert account.fit_concurrency(1000, [], larger) == ["Concurrency=200"]
+    with pytest.raises(SystemExit, match="enough for Concurrency=2"):
+        account.fit_concurrency(10, ["Concurrency=3"], {})
+
+
+def test_the_smoke_run_leaves_no_workspace_and_fails_with_the_stack(site, new_stack):
+    stack = new_stack()
+    home = site.home(stack)
+    account.smoke_run(home.binary, stack.name, home.env)
+    assert home.json("workspace", "list")["workspaces"] == []
+    with (
+        stack.denying("plan", "lambda:InvokeFunction", "*"),
+        pytest.raises(SystemExit, match="doctor"),
+    ):
+        account.smoke_run(home.binary, stack.name, home.env)
 
 
 def test_sam_deploys_the_unchanged_template_into_a_vpc(site, source):
     endpoint = site.emulator()
     project = source({f"dist/functions/{name}/bootstrap": "" for name in ZIPPED})
     shutil.copy(TEMPLATE, project)
-    runner = f"{deploy.repository(local_stack.client('ecr', endpoint), 'furrow')}:1"
+    ecr = local_stack.client("ecr", endpoint)
+    (runner,) = {f"{deploy.repository(ecr, 'furrow')}:1" for _ in range(2)}
+    policy = ecr.get_repository_policy(repositoryName="furrow-runner")["policyText"]
+    assert policy.count("lambda.amazonaws.com") == 1
+    assert "expire" in str(ecr.get_lifecycle_policy(repositoryName="furrow-runner"))
     network = ["VpcId=vpc-1", "SubnetIds=subnet-1,subnet-2", "SecurityGroupIds=sg-1"]
 
     command = deploy.sam_deploy("furrow", isolation.REGION, runner, network, ask=False)

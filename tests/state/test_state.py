@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness import wait_until
+from harness.listener import Listener
 from infra.paths import EXAMPLES
 
 HELLO = EXAMPLES / "hello"
@@ -135,8 +137,17 @@ def test_a_copy_is_published_for_remote_state(home, workspace, stack):
     assert stack.artifact(key).decode() == pull(home, workspace)
 
     home.set(workspace, "publish_state=s3://no-such-bucket/key")
+    listener = Listener(home, workspace)
     run = home.apply(HELLO, workspace, "--var", "name=again")
     assert run["status"] == "applied" and "publish_state" in run["warning"]
+    (event,) = wait_until(
+        lambda: [
+            each
+            for each in listener.events()
+            if each["needs_person"] and each["status"] == "applied"
+        ]
+    )
+    assert event["run"] == run["id"]
 
 
 @pytest.mark.parametrize(

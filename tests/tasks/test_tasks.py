@@ -262,8 +262,8 @@ def test_workspaces_never_take_each_others_objects(home, moto, name, tmp_path):
     assert first.write([vpc, zone], main_tf=region).apply() == {"add": 2}
     theirs = first.ids()[f"aws_vpc.{name}"]
 
-    assert f"belongs to the workspace `{name}-1`" in second.write([{**vpc, "id": theirs}]).refusal()
-    assert f"belongs to the workspace `{name}-1`" in second.write([zone]).refusal()
+    assert "belongs to another workspace" in second.write([{**vpc, "id": theirs}]).refusal()
+    assert "belongs to another workspace" in second.write([zone]).refusal()
     twin = new_vpc(ec2, name)
     refusal = second.write([vpc], furrow_yaml="import_existing: true").refusal()
     assert (

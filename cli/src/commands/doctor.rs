@@ -3,6 +3,7 @@
 use anyhow::Result;
 use furrow_api::op;
 use furrow_shared::model::{Finding, Health, Phase, WorkspaceName};
+use furrow_store::StoreError;
 use serde_json::json;
 
 use crate::global::Global;
@@ -29,10 +30,15 @@ async fn examine(global: &Global) -> Result<Vec<Finding>> {
     for phase in [Phase::Plan, Phase::Apply] {
         let workspace = global.workspace.as_ref();
         let found = match &home {
-            Home::Embedded(embedded) => embedded.worker()?.check_up(phase, workspace).await,
+            Home::Embedded(embedded) => embedded.worker()?.check_up(&embedded.ledger, phase, workspace).await,
             Home::Stack(stack) => ask_worker(stack, phase, workspace).await.unwrap_or_else(|error| {
-                let why = format!("not checked; only an administrator may ({error:#})");
-                vec![Finding::new(format!("{phase} worker"), Health::Warning, why)]
+                let (status, why) = match error.downcast_ref() {
+                    Some(StoreError::Denied { .. }) => {
+                        (Health::Warning, format!("not checked; only an administrator of the stack may ({error:#})"))
+                    }
+                    _ => (Health::Problem, format!("it is throttled or failing: {error:#}")),
+                };
+                vec![Finding::new(format!("{phase} worker"), status, why)]
             }),
         };
         for finding in found {
@@ -47,7 +53,7 @@ async fn examine(global: &Global) -> Result<Vec<Finding>> {
 /// Only a worker knows what its image holds and which roles trust it.
 async fn ask_worker(stack: &Stack, phase: Phase, workspace: Option<&WorkspaceName>) -> Result<Vec<Finding>> {
     let function = stack.output(if phase == Phase::Plan { "PlanFunction" } else { "ApplyFunction" })?;
-    let answer = stack.aws.invoke(function, &json!({"check_up": {"workspace": workspace}})).await?;
+    let answer = stack.aws.function(function).invoke(&json!({"check_up": {"workspace": workspace}})).await?;
     let mut findings: Vec<Finding> = serde_json::from_slice(&answer).unwrap_or_else(|_| {
         vec![Finding::new(format!("{phase} worker"), Health::Problem, String::from_utf8_lossy(&answer))]
     });

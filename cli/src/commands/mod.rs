@@ -1,5 +1,7 @@
 //! One module for each command, or family of commands.
 
+pub mod access;
+pub mod audit;
 pub mod cache;
 pub mod deploy;
 pub mod describe;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 use furrow_api::{MaterialAnswer, op};
 use furrow_shared::limits::DOCUMENT_BYTES;
-use furrow_shared::model::{Hidden, Material, Secret, SecretKind, WorkspaceName};
+use furrow_shared::model::{Hidden, Material, Pattern, Secret, SecretKind, WorkspaceName};
 use serde_json::json;
 
 use super::workspace;
@@ -15,7 +15,13 @@ use crate::terminal::{can_ask, note, print, print_json, read_input, time};
 #[derive(Subcommand)]
 pub enum Command {
     /// Store a secret, whose value comes on stdin
-    Set(Named),
+    Set {
+        #[command(flatten)]
+        named: Named,
+        /// Keep this environment variable from plans and previews, until the secret is deleted
+        #[arg(long)]
+        apply_only: bool,
+    },
     /// List secrets without their values: all of them, or those that one workspace gets
     List {
         /// Only those of every workspace
@@ -35,6 +41,9 @@ pub struct Named {
     /// For every workspace, and not only that of -w
     #[arg(long)]
     shared: bool,
+    /// Share it only with the workspaces that match, such as 'team-a-*'
+    #[arg(long, value_name = "PATTERN", requires = "shared")]
+    on: Option<Pattern>,
     /// An environment variable of the engine and the hooks
     #[arg(long, group = "kind")]
     env: bool,
@@ -71,18 +80,21 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     let (answer, done) = match command {
         Command::List { shared } => return list(global, shared).await,
         Command::Show { material } => return show(global, material).await,
-        Command::Set(named) => {
+        Command::Set { named, apply_only } => {
             let workspace = named.scope(global)?;
             let kind = named.kind().context("say how it is used, with --env, --var or --git-host")?;
-            let request = op::SetSecret { workspace, kind, name: kind.check_name(&named.name)?, value: read_value()? };
+            let name = kind.check_name(&named.name)?;
+            let request = op::SetSecret { workspace, on: named.on, kind, name, value: read_value()?, apply_only };
             let home = Home::open_to_change(global).await?;
             if let Some(name) = &request.workspace {
                 workspace::confirm_if_new(&home, name).await?;
             }
-            (json!(home.call(request).await?), "Stored the secret")
+            let stored = home.call(request).await?;
+            (json!(stored), if stored.apply_only { "Stored the secret, for applies only" } else { "Stored the secret" })
         }
         Command::Delete(named) => {
-            let request = op::DeleteSecret { workspace: named.scope(global)?, kind: named.kind(), name: named.name };
+            let (workspace, kind) = (named.scope(global)?, named.kind());
+            let request = op::DeleteSecret { workspace, on: named.on, kind, name: named.name };
             (json!(Home::open_to_change(global).await?.call(request).await?), "Deleted the secret")
         }
     };
@@ -121,8 +133,15 @@ async fn list(global: &Global, only_shared: bool) -> Result<()> {
         }
     }
     let row = |secret: Secret| {
-        let scope = secret.workspace.map_or("(shared)".to_owned(), |name| name.to_string());
-        [scope, secret.kind.to_string(), secret.name, time(secret.set_at), secret.set_by]
+        let shared = secret.on.map_or("(shared)".to_owned(), |on| format!("(shared on {on})"));
+        let only = if secret.apply_only { ", apply only" } else { "" };
+        [
+            secret.workspace.map_or(shared, |name| name.to_string()),
+            format!("{}{only}", secret.kind),
+            secret.name,
+            time(secret.set_at),
+            secret.set_by,
+        ]
     };
     global.print_list("secrets", secrets, ["WORKSPACE", "KIND", "NAME", "SET", "BY"], row)
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use furrow_api::{Call, Queries, Service, op};
 use furrow_control::Controller;
-use furrow_describe::Describer;
-use furrow_ledger::Ledger;
-use furrow_shared::model::{Mode, Phase, Principal, RunId, Site};
+use furrow_describe::Answers;
+use furrow_ledger::{Broker, Ledger};
+use furrow_shared::model::{Mode, Phase, Principal, Rights, RunId, Site};
 use furrow_shared::refusal::Failure;
 use furrow_store::Queue;
-use furrow_worker::{Launch, Worker};
+use furrow_worker::{Host, Launch, holder, lease_time};
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -39,8 +39,8 @@ impl Embedded {
         Site { account: "local".into(), region: "local".into() }
     }
 
-    pub fn worker(&self) -> Result<Worker> {
-        Ok(Worker::embedded(self.ledger.clone(), &self.path)?)
+    pub fn worker(&self) -> Result<Host> {
+        Ok(Host::embedded(&self.path)?)
     }
 
     /// Whoever runs the command.
@@ -64,7 +64,7 @@ impl Embedded {
     /// No schedule sweeps this home, so whoever asks about a run first lets a dead worker's lease expire, and
     /// repairs the state after it.
     async fn query(&self, call: &Call) -> Result<Result<Value, Failure>> {
-        let describer = Describer(self.ledger.clone());
+        let describer = Answers(self.ledger.clone(), Rights::unlimited(Self::user()));
         let names = match call.workspace() {
             Some(name) if call.is::<op::Run>() || call.is::<op::Runs>() => vec![name],
             Some(name) if call.is::<op::Workspace>() || call.is::<op::Hold>() => vec![name],
@@ -91,12 +91,11 @@ impl Embedded {
         Ok(describer.dispatch(call).await)
     }
 
-    pub async fn work(&self, worker: &Worker, phase: Phase, run: &RunId) -> Result<()> {
-        let launch = Launch::default();
-        // Boxed, because a whole job inside a command's future nests deeper than the compiler allows.
-        match phase {
-            Phase::Plan => Box::pin(worker.work(phase, run, &launch, furrow_plan::plan)).await?,
-            Phase::Apply => Box::pin(worker.work(phase, run, &launch, furrow_apply::apply)).await?,
+    pub async fn work(&self, worker: &Host, phase: Phase, run: &RunId) -> Result<()> {
+        let (broker, asked_at) = (Broker::new(self.ledger.clone(), lease_time()?), self.ledger.clock().now());
+        if let Some(lease) = broker.claim(run, phase, holder(phase), None).await? {
+            furrow_runner::work(worker, lease, Launch { phase, deadline: None }, asked_at).await?;
+            self.ledger.index().update_or_warn(&run.workspace()).await;
         }
         Ok(())
     }
@@ -136,7 +135,7 @@ impl Embedded {
     }
 
     /// The command that planned a deploy may have ended long before this run made that plan stale.
-    async fn plan_what_went_stale(&self, worker: &Worker, id: &RunId) -> Result<()> {
+    async fn plan_what_went_stale(&self, worker: &Host, id: &RunId) -> Result<()> {
         if self.ledger.runs().get(id).await?.mode != Mode::Instances {
             return Ok(());
         }

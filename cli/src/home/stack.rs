@@ -1,11 +1,13 @@
 //! A client of a deployed stack's API.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
-use furrow_api::Call;
+use furrow_api::{Call, MEMBER_PREFIX, op};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::text::shorten;
+use furrow_store::StoreError;
 use furrow_store::aws::{Aws, Response};
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,6 +16,13 @@ pub struct Stack {
     pub name: String,
     pub aws: Aws,
     outputs: BTreeMap<String, String>,
+    /// The operations that IAM has refused under `/v1`, so that grants decide.
+    by_grants: Mutex<BTreeSet<&'static str>>,
+}
+
+/// Whether the same call may succeed later.
+pub fn may_pass(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(StoreError::may_pass)
 }
 
 impl Stack {
@@ -21,7 +30,7 @@ impl Stack {
         let aws = Aws::from_environment().await?;
         let outputs = aws.stack_outputs(name).await;
         let outputs = outputs.map_err(|error| anyhow::anyhow!("{error}; check --stack, AWS_REGION and AWS_PROFILE"))?;
-        Ok(Self { name: name.to_owned(), aws, outputs })
+        Ok(Self { name: name.to_owned(), aws, outputs, by_grants: Mutex::default() })
     }
 
     pub fn output(&self, key: &str) -> Result<&str> {
@@ -29,30 +38,54 @@ impl Stack {
         self.outputs.get(key).map(String::as_str).with_context(missing)
     }
 
-    pub async fn call(&self, Call { route, fields }: &Call) -> Result<Value> {
+    /// Nothing if IAM refuses the call.
+    pub async fn send(&self, prefix: &str, Call { route, fields, .. }: &Call) -> Result<Option<Value>> {
         let name = route.name;
-        let mut url = format!("{}/v1/{name}", self.output("ApiUrl")?.trim_end_matches('/'));
+        let mut url = format!("{}{prefix}/{name}", self.output("ApiUrl")?.trim_end_matches('/'));
         let body = (route.method == "POST").then(|| fields.to_string().into_bytes());
         let pairs = fields.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, value.as_str()?)));
         // A signature covers `%20`, and not every server reads `+` as that.
         let query =
             form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs.filter(|_| body.is_none())).finish();
         url.extend((!query.is_empty()).then(|| format!("?{}", query.replace('+', "%20"))));
-        let Response { status, body } =
+        let response =
             self.aws.call("execute-api", &url, &[("content-type", "application/json")], body.as_deref()).await?;
-        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let Response { status, body } = &response;
+        let answer: Value = serde_json::from_slice(body).unwrap_or_default();
         match (status, Refusal::deserialize(&answer["error"])) {
-            (200, _) => Ok(answer),
+            (200, _) => Ok(Some(answer)),
             (_, Ok(refusal)) => Err(refusal.into()),
-            (403, _) => bail!(
-                "your AWS credentials may not call `{name}` on the stack `{}`; ask for the policy of the stack that allows it",
-                self.name
-            ),
+            (403, _) => Ok(None),
             _ => {
                 let text =
-                    answer["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
-                bail!("the stack answered `{name}` with HTTP {status}: {}", shorten(&text, 1000))
+                    answer["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
+                let cause = format!("the stack answered with HTTP {status}: {}", shorten(&text, 1000));
+                match response.may_pass() {
+                    true => Err(StoreError::Unavailable { action: format!("call `{name}`"), cause }.into()),
+                    false => bail!("cannot call `{name}`: {cause}"),
+                }
             }
         }
+    }
+
+    /// Only IAM knows which policies a caller has, so the way for the whole stack is tried first.
+    pub async fn call(&self, call: &Call) -> Result<Value> {
+        let (name, by_grants) = (call.route.name, || self.by_grants.lock().unwrap_or_else(PoisonError::into_inner));
+        let is_refused = by_grants().contains(name);
+        if !is_refused && let Some(answer) = self.send("/v1", call).await? {
+            return Ok(answer);
+        }
+        if let Some(answer) = self.send(MEMBER_PREFIX, call).await? {
+            by_grants().insert(name);
+            return Ok(answer);
+        }
+        let who = self.send("/v1", &Call::of(&op::Whoami {})).await.ok().flatten();
+        let who = who.as_ref().and_then(|who| who["name"].as_str()).unwrap_or("your AWS credentials");
+        let role = call.route.roles.first().map_or("Administrator".to_owned(), |role| format!("{role:?}"));
+        bail!(
+            "{who} may not call `{name}` on the stack `{}`; whoever administers IAM can attach the policy that its output \
+             {role}PolicyArn names, or MemberPolicyArn for a grant on some workspaces",
+            self.name
+        )
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use furrow_shared::engine::plan::PlannedChange;
 use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{
-    CachedTool, Entry, Material, ReleaseName, RunId, Secret, StateVersion, Unrecorded, WorkspaceName,
+    Actor, AuditEntry, CachedTool, Entry, Grant, Material, ReleaseName, RunId, Secret, StateVersion, Unrecorded,
+    WorkspaceName,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,6 +60,16 @@ answers! {
     InstancesAnswer { instances: Vec<InstanceView>, next: Option<String> }
     SecretsAnswer { secrets: Vec<Secret>, next: Option<String> }
     ToolsAnswer { tools: Vec<CachedTool> }
+    WhoamiAnswer {
+        name: Actor,
+        /// The unique id of the user or role.
+        id: String,
+        /// What to name in a grant.
+        principal: String,
+        grants: Vec<Grant>,
+    }
+    GrantsAnswer { grants: Vec<Grant> }
+    AuditAnswer { entries: Vec<AuditEntry>, next: Option<String> }
     /// Where to send or fetch a body that is too large for the API.
     Link { url: String }
     LinksAnswer { links: Vec<Link> }

@@ -11,8 +11,8 @@ mod views;
 
 pub use crate::answers::*;
 pub use crate::op::{Commands, Flag, Queries, Submission};
-pub use crate::router::{Service, apart, json_response, outcome, router};
-pub use crate::table::{Call, Operation, Role, Route};
+pub use crate::router::{MEMBER_PREFIX, Service, apart, json_response, outcome, router};
+pub use crate::table::{Call, Operation, Route};
 pub use crate::views::*;
 
 pub fn routes() -> impl Iterator<Item = &'static Route> {

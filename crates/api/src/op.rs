@@ -1,14 +1,15 @@
 //! The table of operations.
 //!
 //! An entry has its route, the least roles that may call it, whether the dashboard may, its handler, its fields and its
-//! answer. Its field `run` or `workspace` names the workspace that it concerns.
+//! answer. Its field `run` or `workspace` names the workspace that it concerns, and `on` a pattern of them.
 
 use std::collections::BTreeMap;
 
+use furrow_shared::Timestamp;
 use furrow_shared::engine::tfstate::Tags;
 use furrow_shared::model::{
-    CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pruned, ReleaseName, RunId,
-    Secret, SecretKind, WorkspaceName,
+    self, CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern, Pruned,
+    ReleaseName, RunId, Secret, SecretKind, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use schemars::JsonSchema;
@@ -73,6 +74,19 @@ operations! {
     "secrets" for Reader: secrets(Secrets { workspace: Option<WorkspaceName> }) -> SecretsAnswer;
     /// Lists the cached engines and providers.
     "tools" for Reader: tools(Tools {}) -> ToolsAnswer;
+    /// Who the caller is, and their grants.
+    "whoami" for Reader: whoami(Whoami {}) -> WhoamiAnswer;
+    /// Lists the grants.
+    "grants" for Reader: grants(Grants {}) -> GrantsAnswer;
+    /// Lists who changed settings, secrets and grants, read states and decided on runs, newest first.
+    "audit" for Reader: audit(Audit {
+        workspace: Option<WorkspaceName>,
+        /// A name, a unique id or a role's ARN.
+        by: Option<String>,
+        #[schemars(with = "Option<String>")]
+        since: Option<Timestamp>,
+        after: After,
+    }) -> AuditAnswer;
 }
 
 operations! {
@@ -127,13 +141,27 @@ operations! {
         dry_run: bool,
         after: After,
     }) -> Pruned;
-    /// Stores a secret for one workspace or, with none, for all.
-    "set-secret" for Administrator:
-        set_secret(SetSecret { workspace: Option<WorkspaceName>, kind: SecretKind, name: String, value: Hidden }) -> Secret;
+    /// Stores a secret for one workspace, for those that match `on`, or with neither for all.
+    "set-secret" for Administrator: set_secret(SetSecret {
+        workspace: Option<WorkspaceName>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        on: Option<Pattern>,
+        kind: SecretKind, name: String, value: Hidden,
+        /// Keeps it from plans, until it is deleted.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        apply_only: bool,
+    }) -> Secret;
     /// Deletes a secret.
     "delete-secret" for Administrator: delete_secret(DeleteSecret {
-        workspace: Option<WorkspaceName>, kind: Option<SecretKind>, name: String
+        workspace: Option<WorkspaceName>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        on: Option<Pattern>,
+        kind: Option<SecretKind>, name: String,
     }) -> DeletedSecret;
+    /// Gives a role on some workspaces.
+    "grant" for Administrator: grant(Give(model::Grant)) -> model::Grant;
+    /// Takes a grant back.
+    "revoke" for Administrator: revoke(Revoke(model::Grant)) -> model::Grant;
     /// Gives a link to a state, secrets included. With `deleted`, from the deleted workspaces of this name.
     "read-state" for Administrator:
         read_state(ReadState { workspace: WorkspaceName, version: Option<u64>, #[serde(default)] deleted: bool }) -> Link;

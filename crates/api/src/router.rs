@@ -16,6 +16,9 @@ use tracing::Instrument;
 use crate::op::{COMMANDS, QUERIES};
 use crate::table::Call;
 
+/// The same operations as under `/v1`, for callers whose rights come from grants.
+pub const MEMBER_PREFIX: &str = "/member/v1";
+
 /// What stands behind a router.
 #[allow(async_fn_in_trait, reason = "each call has a thread, so its future need not be Send")]
 pub trait Service: Send + Sync + 'static {
@@ -36,8 +39,9 @@ pub fn router(prefix: &str, service: Arc<impl Service>) -> Router {
 }
 
 async fn answer<S: Service>(service: Arc<S>, who: Principal, request: Request) -> (StatusCode, Value) {
+    let by_grants = request.uri().path().starts_with(MEMBER_PREFIX);
     let call = match read(request, S::BODY_BYTES).await {
-        Ok(call) => call,
+        Ok(call) => Call { by_grants, ..call },
         Err(refusal) => return outcome(Err(refusal.into())),
     };
     let workspace = call.workspace().map(|name| name.to_string());

@@ -1,23 +1,13 @@
 //! What an entry of the table of operations is made of.
 
 use axum::http::Method;
-use furrow_shared::model::{RunId, WorkspaceName};
+use furrow_shared::model::{Pattern, Rights, Role, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::text::shorten;
 use schemars::{Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-
-/// A set of rights. On a stack each is one IAM policy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Reader,
-    Previewer,
-    Deployer,
-    Approver,
-    Administrator,
-}
 
 pub struct Route {
     /// The last part of the path.
@@ -44,11 +34,13 @@ pub trait Operation: Serialize + DeserializeOwned {
 pub struct Call {
     pub route: &'static Route,
     pub fields: Value,
+    /// IAM has only let the caller in, and grants decide the rest.
+    pub by_grants: bool,
 }
 
 impl Call {
     pub fn of<O: Operation>(request: &O) -> Self {
-        Self { route: O::ROUTE, fields: json!(request) }
+        Self { route: O::ROUTE, fields: json!(request), by_grants: false }
     }
 
     /// IAM has authorised only the name, so no field may choose what is done.
@@ -64,7 +56,7 @@ impl Call {
             Some(1025..) => return Err(Refusal::bad_cursor()),
             _ => {}
         }
-        Ok(Self { route, fields: fields.into() })
+        Ok(Self { route, fields: fields.into(), by_grants: false })
     }
 
     pub fn is<O: Operation>(&self) -> bool {
@@ -81,6 +73,20 @@ impl Call {
             Some(run) => run.parse().ok().as_ref().map(RunId::workspace),
             None => self.fields["workspace"].as_str()?.parse().ok(),
         }
+    }
+
+    /// Comes before anything is read, so a refusal tells nothing of what exists. A query that names no workspace is open
+    /// to all, and its handler lists only what the caller may read.
+    pub fn authorize(&self, rights: &Rights) -> Result<(), Refusal> {
+        let text = |field: &str| self.fields[field].as_str();
+        let of_run = text("run").map(str::parse::<RunId>).transpose()?.map(|run| run.workspace());
+        let named = [of_run, text("workspace").map(str::parse).transpose()?];
+        let mut concerned = Vec::from_iter(named.iter().flatten().map(Pattern::from));
+        concerned.extend(text("on").map(str::parse).transpose()?);
+        if concerned.is_empty() && self.route.method != Method::GET {
+            concerned.push(Pattern::default());
+        }
+        concerned.iter().try_for_each(|on| rights.require(self.route.roles, on))
     }
 }
 
@@ -101,7 +107,7 @@ macro_rules! operations {
                     name: $name,
                     method: axum::http::Method::$method,
                     description: concat!($($doc),+),
-                    roles: &[$(crate::table::Role::$role),+],
+                    roles: &[$(furrow_shared::model::Role::$role),+],
                     in_dashboard: !stringify!($($dashboard)?).is_empty(),
                     request: <$request as JsonSchema>::json_schema,
                     answer: schemars::SchemaGenerator::subschema_for::<$answer>,

@@ -127,7 +127,10 @@ view! {
 }
 
 impl WorkspaceView {
-    pub fn new(workspace: Workspace, now: Timestamp) -> Self {
+    /// A hand-over is shown only while a build is awaited. One to Lambda lasts a moment.
+    pub fn new(mut workspace: Workspace, now: Timestamp) -> Self {
+        workspace.handover.take_if(|handover| handover.slot.is_some());
+        workspace.lease.iter_mut().for_each(|lease| lease.terms = None);
         let runs =
             workspace.open_runs.iter().map(|run| RunView::new(run.clone(), &workspace, now, Vec::new())).collect();
         Self::copy(workspace, runs)

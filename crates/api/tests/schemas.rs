@@ -234,7 +234,7 @@ fn openapi() {
         json!({"type": "apiKey", "name": "Authorization", "in": "header", "x-amazon-apigateway-authtype": "awsSigv4"});
     let document = json!({
         "openapi": "3.1.0",
-        "info": {"title": "furrow", "version": "1", "description": "The API at a stack's `ApiUrl`. See docs/api.md."},
+        "info": {"title": "furrow", "version": "1", "description": "The API at a stack's `ApiUrl`. Each path is also served below `/member`, where grants decide. See docs/api.md."},
         "security": [{"sigv4": []}],
         "paths": paths,
         "components": {

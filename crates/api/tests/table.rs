@@ -1,6 +1,8 @@
-//! Holds the template and the manual to the table of operations.
+//! Holds the template, the grants and the manual to the table of operations.
 
-use furrow_api::{Role, Route, routes};
+use furrow_api::{Call, Route, routes};
+use furrow_shared::model::{Grant, Principal, Rights, Role};
+use serde_json::json;
 
 const TEMPLATE: &str = include_str!("../../../template.yaml");
 const MANUAL: &str = include_str!("../../../docs/api.md");
@@ -14,7 +16,7 @@ fn is_open_to(route: &Route, role: Role) -> bool {
 
 #[test]
 fn each_policy_grants_exactly_the_operations_of_its_role() {
-    for role in [Role::Reader, Role::Previewer, Role::Deployer, Role::Approver, Role::Administrator] {
+    for role in Role::ALL {
         let policy = TEMPLATE.split_once(&format!("\n  {role:?}Policy:\n")).unwrap().1;
         let lines = policy.lines().take_while(|line| line.is_empty() || line.starts_with("   "));
         let granted = Vec::from_iter(lines.filter_map(|line| Some(line.split_once("/$default/")?.1)));
@@ -26,6 +28,32 @@ fn each_policy_grants_exactly_the_operations_of_its_role() {
         }
         let is_known = |grant: &str| routes().any(|route| path(route.method.as_str(), route.name) == grant);
         assert_eq!(granted.iter().find(|grant| !grant.ends_with('*') && !is_known(grant)), None);
+    }
+}
+
+#[test]
+fn a_grant_opens_exactly_the_operations_of_its_role_and_only_inside_its_pattern() {
+    let (inside, outside) = ("a-prod-0123456789abcd", "b-prod-0123456789abcd");
+    let places = [
+        (json!({"workspace": "a-prod"}), true),
+        (json!({"run": inside}), true),
+        (json!({"on": "a-prod-*"}), true),
+        (json!({"workspace": "b-prod"}), false),
+        (json!({"run": outside}), false),
+        (json!({"on": "*-prod"}), false),
+        (json!({"workspace": "a-prod", "run": outside}), false),
+        (json!({"workspace": "b-prod", "run": inside}), false),
+        (json!({"workspace": "a-prod", "on": "b-*"}), false),
+    ];
+    for (role, route) in Role::ALL.into_iter().flat_map(|role| routes().map(move |route| (role, route))) {
+        let grant = |principal: &str, on: &str| Grant { role, principal: principal.into(), on: on.parse().unwrap() };
+        let rights = Rights::granted(Principal::named("AIDAME"), vec![grant("AIDAME", "a-*"), grant("AIDAOTHER", "*")]);
+        let is_allowed = |fields| Call { route, fields, by_grants: true }.authorize(&rights).is_ok();
+        for (fields, is_inside) in places.clone() {
+            let expected = is_inside && is_open_to(route, role);
+            assert_eq!(is_allowed(fields.clone()), expected, "{role} calls `{}` with {fields}", route.name);
+        }
+        assert_eq!(is_allowed(json!({})), route.method == "GET", "{role} calls `{}` for all", route.name);
     }
 }
 

@@ -89,13 +89,14 @@ impl Engine {
     }
 
     /// A plan file alone proves nothing: a failed plan may leave one. Its errors reach the log only through `tell_errors`.
-    pub async fn plan(&self, options: &Options) -> Result<Report> {
+    pub async fn plan(&self, options: &Options, takes_lock: bool) -> Result<Report> {
         let mut arguments = words(["plan", "-json", "-input=false", "-no-color", "-detailed-exitcode"]);
         arguments.push(flag("out", self.directory.plan_file()));
         let switches = [
             ("-destroy", options.destroy),
             ("-refresh-only", options.refresh_only),
             ("-refresh=false", !options.refresh),
+            ("-lock=false", !takes_lock),
         ];
         arguments.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(switch, _)| switch.into()));
         let lists = [("target", &options.target), ("replace", &options.replace), ("exclude", &options.exclude)];

@@ -25,10 +25,12 @@ pub async fn answer(service: impl Service, mut event: Value) -> Result<Value, In
     event["requestContext"]["domainName"] = Value::Null;
     // It panics on what no URL may hold.
     let target = [&event["rawPath"], &event["rawQueryString"]].map(|part| part.as_str().unwrap_or_default()).join("?");
+    // Only this one is served, so no spelling of a member's path can reach the other.
+    let prefix = if target.starts_with("/v1/") { "/v1" } else { furrow_api::MEMBER_PREFIX };
     Uri::try_from(target).map_err(InvocationError::bad_event)?;
 
     let request = serde_json::from_str(&event.to_string()).map_err(InvocationError::bad_event)?;
-    let router = furrow_api::router("/v1", Arc::new(service)).map_request(|mut request: Request| {
+    let router = furrow_api::router(prefix, Arc::new(service)).map_request(|mut request: Request| {
         request.extensions_mut().insert(who.clone());
         request
     });
@@ -47,7 +49,7 @@ mod tests {
 
     impl Service for Echo {
         async fn call(&self, who: &Principal, call: Call) -> Result<Value, Failure> {
-            Ok(json!([who.id(), call.route.name, call.fields]))
+            Ok(json!([who.id(), call.route.name, call.fields, call.by_grants]))
         }
     }
 
@@ -63,7 +65,22 @@ mod tests {
         event["headers"]["host"] = "example.com/v1/approve#".into();
         event["headers"]["x-forwarded-proto"] = "https://example.com/v1/approve#".into();
         let answer = answer(Echo, event).await.unwrap();
-        assert_eq!(answer["body"], r#"["AROAEXAMPLEADMIN00001","cancel",{"run":"r"}]"#);
+        assert_eq!(answer["body"], r#"["AROAEXAMPLEADMIN00001","cancel",{"run":"r"},false]"#);
+    }
+
+    #[tokio::test]
+    async fn a_member_never_passes_for_the_holder_of_a_policy() {
+        let answer_at = async |path: &str| {
+            let mut event = sample();
+            event["rawPath"] = path.into();
+            answer(Echo, event).await.unwrap()["body"].as_str().unwrap_or_default().to_owned()
+        };
+        assert!(answer_at("/member/v1/cancel").await.ends_with("true]"));
+        for path in
+            ["/member/v1/../../v1/cancel", "/member/v1/%2e%2e/%2e%2e/v1/cancel", "/member/v1/..%2F..%2Fv1%2Fcancel"]
+        {
+            assert!(!answer_at(path).await.ends_with("false]"), "{path}");
+        }
     }
 
     #[tokio::test]

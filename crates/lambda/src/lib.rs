@@ -2,6 +2,7 @@
 
 pub mod events;
 pub mod http;
+mod variables;
 
 use std::process::ExitCode;
 use std::time::SystemTime;
@@ -9,6 +10,8 @@ use std::time::SystemTime;
 use furrow_store::aws::{Aws, Resources};
 use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 use serde_json::Value;
+
+pub use crate::variables::{lease_time, number, optional, required, seconds};
 
 pub struct Invocation {
     pub event: Value,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use furrow_shared::model::{Run, RunId, Workspace, WorkspaceName};
+use furrow_shared::model::{Rights, Run, RunId, Workspace, WorkspaceName};
 use furrow_store::Expect;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
@@ -13,17 +13,19 @@ use crate::ledger::Runs;
 use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
 
 impl Runs<'_> {
-    /// Newest first, of one workspace or of all that exist, with their workspaces, and where to go on from.
+    /// Newest first, of one workspace or of all that the caller may read, with their workspaces, and where to go on from.
     pub async fn page(
         self,
         workspace: Option<&WorkspaceName>,
+        rights: &Rights,
         after: Option<String>,
         limit: usize,
     ) -> Result<(Vec<Run>, BTreeMap<WorkspaceName, Workspace>, Option<String>)> {
         let (mut runs, next) = match workspace {
             Some(name) => self.merged_runs(&[self.ledger.workspaces().get(name).await?.name], after, limit).await?,
-            None if self.lists_all_runs().await? => self.listed_runs(after, limit).await?,
-            None => self.merged_runs(&self.ledger.workspaces().all_names().await?, after, limit).await?,
+            // The cursor of that list names a workspace.
+            None if rights.is_unlimited() && self.lists_all_runs().await? => self.listed_runs(after, limit).await?,
+            None => self.merged_runs(&self.ledger.workspaces().names_for(rights).await?, after, limit).await?,
         };
         let read = async |name: WorkspaceName| Result::Ok((name.clone(), self.ledger.workspaces().any(&name).await?));
         let names = BTreeSet::from_iter(runs.iter().map(|run| run.workspace.clone()));

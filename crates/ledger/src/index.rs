@@ -24,28 +24,29 @@ impl Index<'_> {
         Ok(indexed.into_iter().chain(unindexed).collect())
     }
 
-    /// A workspace other than `except` whose state has such an object by its id or ARN, and the address there.
-    pub async fn manager_of(
-        self,
-        r#type: &str,
-        id: &str,
-        except: &WorkspaceName,
-    ) -> Result<Option<(WorkspaceName, String)>> {
+    /// Whether the state of a workspace other than `except` has such an object, by its id or ARN.
+    pub async fn is_managed(self, r#type: &str, id: &str, except: &WorkspaceName) -> Result<bool> {
         let filter =
             ResourceFilter { r#type: Some(r#type.to_owned()), id: Some(id.to_owned()), ..ResourceFilter::default() };
         let candidates = self.workspaces_with(&filter.term().unwrap_or_default()).await?;
         for name in candidates.into_iter().filter(|name| name != except) {
             let state = self.ledger.workspaces().find(&name).await?.and_then(|workspace| workspace.state);
-            let mut resources = self.ledger.views().resources(&name, state.as_ref()).await?.into_iter();
-            if let Some(found) = resources.find(|resource| filter.matches(resource)) {
-                return Ok(Some((name, found.address)));
+            if self.ledger.views().resources(&name, state.as_ref()).await?.iter().any(|found| filter.matches(found)) {
+                return Ok(true);
             }
         }
-        Ok(None)
+        Ok(false)
     }
 
     pub async fn unindexed(self) -> Result<Vec<WorkspaceName>> {
         self.ledger.read_values(&layout::ascending(layout::UNINDEXED, None, NO_LIMIT)).await
+    }
+
+    /// For whoever has just ended a run.
+    pub async fn update_or_warn(self, name: &WorkspaceName) {
+        if let Err(error) = self.update(name).await {
+            tracing::warn!(%error, "could not index the state; the sweep will");
+        }
     }
 
     /// Writes the terms that have changed. It needs no lease, goes on where it was cut off, and stops if the state moves on.

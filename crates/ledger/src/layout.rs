@@ -4,7 +4,8 @@
 
 use furrow_shared::digest;
 use furrow_shared::model::{
-    InstanceId, JobId, Release, ReleaseName, Run, RunId, Secret, WORKSPACE_FORMAT, WorkspaceName,
+    Grant, InstanceId, JobId, Mode, Phase, Release, ReleaseName, Run, RunId, Secret, Slot, WORKSPACE_FORMAT,
+    WorkspaceName,
 };
 use furrow_store::{Expect, Key, Range, Record, Write};
 use serde::de::DeserializeOwned;
@@ -25,6 +26,9 @@ pub(crate) const UNINDEXED: &str = "unindexed";
 pub(crate) const REJECTIONS: &str = "rejections";
 pub(crate) const OUTBOX: &str = "outbox";
 pub(crate) const ALL_RUNS: &str = "all-runs";
+pub(crate) const GRANTS: &str = "grants";
+pub(crate) const AUDIT: &str = "audit";
+pub(crate) const TOOLS: &str = "tools/";
 pub(crate) const SNAPSHOTS: &str = "plans/";
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +66,10 @@ pub(crate) fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+pub(crate) fn random_key() -> String {
+    [random_id(), random_id()].concat()
+}
+
 pub(crate) fn key(partition: impl Into<String>, sort: impl Into<String>) -> Key {
     Key { partition: partition.into(), sort: sort.into() }
 }
@@ -97,6 +105,11 @@ keys! {
     /// Apart from the instances, so that a worker and a request never write one record.
     pub(crate) faults(workspace: &WorkspaceName) = format!("faults#{workspace}");
     pub(crate) secrets(workspace: Option<&WorkspaceName>) = format!("secrets#{}", scope(workspace));
+    /// For each workspace, because its runs say what they saw.
+    pub(crate) host_keys(workspace: &WorkspaceName) = format!("host-keys#{workspace}");
+    pub(crate) slots(phase: Phase) = format!("slots#{phase}");
+    /// The runs that wait for a slot.
+    pub(crate) line(phase: Phase) = format!("line#{phase}");
 }
 
 // Records.
@@ -110,31 +123,47 @@ keys! {
     pub(crate) all_runs_are_listed() = key("home", "all-runs-are-listed");
     pub(crate) digest_key() = key("home", "digest-key");
     /// The key that an SSH host first showed to a stored git credential.
-    pub(crate) host_key(credential: &Secret) =
-        key(format!("host-keys#{}", scope(credential.workspace.as_ref())), &credential.name);
+    pub(crate) host_key(workspace: &WorkspaceName, credential: &Secret) = key(host_keys(workspace), &credential.name);
+    pub(crate) slot(slot: Slot) = key(slots(slot.phase), format!("{:06}", slot.number));
+    pub(crate) place_in_line(phase: Phase, id: &RunId) = key(line(phase), listed_run(id).sort);
+    pub(crate) grant(grant: &Grant) = key(GRANTS, format!("{} {} {}", grant.on, grant.principal, grant.role));
     pub(crate) job(workspace: &WorkspaceName, id: &JobId) = key(format!("jobs#{workspace}"), id.as_str());
     pub(crate) release(workspace: &WorkspaceName, name: &ReleaseName) = key(releases(workspace), name.as_str());
     pub(crate) state_version(workspace: &WorkspaceName, version: u64) =
         key(state_versions(workspace), format!("{version:020}"));
     pub(crate) instance(workspace: &WorkspaceName, id: &InstanceId) = key(instances(workspace), id.as_str());
     pub(crate) fault(workspace: &WorkspaceName, id: &InstanceId) = key(faults(workspace), id.as_str());
-    pub(crate) secret(secret: &Secret) =
-        key(secrets(secret.workspace.as_ref()), format!("{}/{}", secret.kind, secret.name));
+    pub(crate) secret(secret: &Secret) = {
+        let on = secret.on.as_ref().map(|on| format!(" {on}")).unwrap_or_default();
+        key(secrets(secret.workspace.as_ref()), format!("{}/{}{on}", secret.kind, secret.name))
+    };
 }
 
 // Objects, their prefixes, and the values of secrets.
 keys! {
     String:
     /// The kind comes first, so that a policy can let `render` read git credentials and nothing else.
-    pub(crate) secret_value(secret: &Secret) =
-        format!("{}/{}/{}", secret.kind, scope(secret.workspace.as_ref()), secret.name.replace(':', "_"));
+    /// A value for applies has its own path, so that no plan finds it under the listing of the value before.
+    pub(crate) secret_value(secret: &Secret) = {
+        let on = secret.on.as_ref().map(|on| format!("-{}", on.as_str().replace('*', "."))).unwrap_or_default();
+        let (owner, only) = (scope(secret.workspace.as_ref()), if secret.apply_only { ".apply" } else { "" });
+        format!("{}/{owner}{on}/{}{only}", secret.kind, secret.name.replace(':', "_"))
+    };
 
     pub artifact(workspace: &WorkspaceName, release: &ReleaseName, file: &str) =
         format!("{workspace}/{release}/{file}");
     pub(crate) sealed_parts(workspace: &WorkspaceName) = format!("sealed/{workspace}/");
     /// With the life, so that deleting a workspace's cannot touch its namesake's.
-    pub sealed_part(release: &Release) =
-        format!("{}{}/{}.zip", sealed_parts(&release.workspace), release.life, release.name);
+    pub(crate) sealed_part_of(workspace: &WorkspaceName, life: u64, release: &ReleaseName) =
+        format!("{}{life}/{release}.zip", sealed_parts(workspace));
+    pub sealed_part(release: &Release) = sealed_part_of(&release.workspace, release.life, &release.name);
+    /// What is too large for a call of the broker's, or for its answer. No release's name starts with `_`.
+    pub(crate) staged_body(run: &RunId, name: &str) = format!("staged/{}/_{}/{name}", run.workspace(), run.serial());
+    /// What runs of one kind have fetched, in place of [`TOOLS`]. Those of previews expire.
+    pub(crate) tool_shelf(run: &Run, phase: Phase) = {
+        let top = if run.mode == Mode::Preview { "preview-tools" } else { "run-tools" };
+        format!("{top}/{}/{}/", run.workspace, run.kind_of_work(phase))
+    };
     /// Where a caller puts one of a release's zips, to be checked before it becomes the release's.
     pub staged_artifact(release: &Release, file: &str) =
         format!("staged/{}/{}/{file}", release.workspace, release.name);
@@ -156,8 +185,9 @@ keys! {
         format!("states/{workspace}/files/{sha256}.json");
     pub debug_logs(run: &RunId) = format!("states/{}/debug/{}/", run.workspace(), run.serial());
     pub debug_log(run: &RunId, fence: u64) = format!("{}{fence:012}.log", debug_logs(run));
+    pub(crate) real_names(workspace: &WorkspaceName) = format!("states/{workspace}/names/");
     pub(crate) real_name(workspace: &WorkspaceName, masked: &str) =
-        format!("states/{workspace}/names/{}.json", digest::sha256(masked.as_bytes()));
+        format!("{}{}.json", real_names(workspace), digest::sha256(masked.as_bytes()));
     pub staged_state(workspace: &WorkspaceName, sha256: &str) = format!("staged/{workspace}/{sha256}.tfstate");
 
     pub(crate) resources(workspace: &WorkspaceName, sha256: &str) =
@@ -184,12 +214,14 @@ keys! {
     pub(crate) plan_text(run: &RunId, fence: u64) = run_view(run, &format!("plan-{fence}.txt"));
     pub(crate) changes(run: &RunId, fence: u64) = run_view(run, &format!("changes-{fence}.json"));
     pub(crate) warnings(run: &RunId, fence: u64) = run_view(run, &format!("warnings-{fence}.json"));
-    pub(crate) log_chunk(run: &RunId, fence: u64, number: u64) = format!("{}{fence:012}-{number:08}", log(run));
+    pub(crate) log_chunks(run: &RunId, fence: u64) = format!("{}{fence:012}-", log(run));
+    pub(crate) log_chunk(run: &RunId, fence: u64, number: u64) = format!("{}{number:08}", log_chunks(run, fence));
 }
 
 /// The prefixes of all that a workspace has in the state bucket.
-pub(crate) fn private_folders(workspace: &WorkspaceName) -> [String; 6] {
-    ["sealed", "staged", "plans", "states", "instances", "views"].map(|top| format!("{top}/{workspace}/"))
+pub(crate) fn private_folders(workspace: &WorkspaceName) -> [String; 8] {
+    ["sealed", "staged", "plans", "states", "instances", "views", "run-tools", "preview-tools"]
+        .map(|top| format!("{top}/{workspace}/"))
 }
 
 /// No workspace's name starts with `_`.

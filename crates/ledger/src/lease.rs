@@ -7,6 +7,7 @@ mod journal;
 mod states;
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use furrow_shared::clock::Clock;
 use furrow_shared::digest::DigestKey;
@@ -17,26 +18,33 @@ use furrow_shared::text::shorten;
 use furrow_store::Bucket;
 
 use self::concealment::Concealed;
-use crate::{Port, Result, Views, layout};
+use crate::{Leased, Port, Result, Views, layout};
 
 const WARNING_BYTES: usize = 2000;
 
 #[derive(Clone)]
 pub struct HeldLease {
-    pub port: Arc<dyn Port>,
+    pub port: Arc<Port>,
     /// As they were when the lease was taken.
     pub workspace: Workspace,
     pub run: Run,
     /// The one that the lease runs by.
     pub clock: Clock,
     pub digest_key: DigestKey,
+    pub lease_time: Duration,
+    pub build_timeout: Option<Duration>,
     concealed: Arc<Mutex<Concealed>>,
 }
 
 impl HeldLease {
-    pub fn new(port: Arc<dyn Port>, workspace: Workspace, run: Run, clock: Clock, digest_key: DigestKey) -> Self {
+    pub(crate) fn new(port: Port, leased: Leased) -> Self {
+        let Leased { workspace, run, clock, lease_time, digest_key, build_timeout } = leased;
         let concealed = Arc::new(Mutex::new(Concealed::new(digest_key.clone())));
-        Self { port, workspace, run, clock, digest_key, concealed }
+        Self { port: Arc::new(port), workspace, run, clock, digest_key, lease_time, build_timeout, concealed }
+    }
+
+    pub fn in_codebuild(&self) -> bool {
+        self.workspace.lease.as_ref().and_then(|lease| lease.terms.as_ref()).is_some_and(|terms| terms.in_codebuild)
     }
 
     pub fn views(&self) -> Views<'_> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use furrow_shared::Timestamp;
 use furrow_shared::clock::{Clock, Uptime};
 use furrow_shared::digest::DigestKey;
+use furrow_shared::model::WorkspaceName;
 use furrow_store::{Expect, Key, Objects, Range, Store, StoreError, Write};
 use serde::de::DeserializeOwned;
 
@@ -23,8 +24,12 @@ impl Ledger {
         Self { store, digest_key: Arc::default() }
     }
 
+    pub async fn digest_key(&self, workspace: &WorkspaceName) -> Result<DigestKey> {
+        Ok(self.home_key().await?.of_workspace(workspace.as_str()))
+    }
+
     /// Whoever needs it first makes it.
-    pub async fn digest_key(&self) -> Result<DigestKey> {
+    async fn home_key(&self) -> Result<DigestKey> {
         loop {
             if let Some(key) = self.digest_key.get() {
                 return Ok(key.clone());
@@ -32,7 +37,7 @@ impl Ledger {
             if let Some(stored) = self.read(&layout::digest_key()).await? {
                 return Ok(self.digest_key.get_or_init(|| stored).clone());
             }
-            let new = DigestKey([layout::random_id(), layout::random_id()].concat());
+            let new = DigestKey(layout::random_key());
             match self.store.records.transact(&[put(layout::digest_key(), &new, Expect::Absent)?]).await {
                 Ok(()) | Err(StoreError::Conflict) => {}
                 Err(error) => return Err(error.into()),
@@ -105,7 +110,7 @@ macro_rules! subjects {
 subjects! {
     /// Their records, their settings and their deletion.
     workspaces: Workspaces;
-    /// Reading, submitting, deciding and claiming runs.
+    /// Reading, submitting, deciding and handing over runs.
     runs: Runs;
     /// Jobs and uploads as they arrive, and the records that they leave.
     inbox: Inbox;
@@ -121,4 +126,8 @@ subjects! {
     index: Index;
     /// What the sweep does, and pruning.
     upkeep: Upkeep;
+    /// Grants.
+    access: Access;
+    /// Who did what.
+    audit: Audit;
 }

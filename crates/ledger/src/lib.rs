@@ -1,7 +1,10 @@
 //! All that furrow stores, and each change of it as one transaction. The rules that decide are in `furrow_shared`.
 
+mod access;
 mod all_runs;
-mod fenced;
+mod audit;
+mod broker;
+mod handover;
 mod inbox;
 mod index;
 mod instances;
@@ -15,6 +18,7 @@ mod port;
 mod prune;
 mod recovery;
 mod releases;
+mod remote;
 mod runs;
 mod secrets;
 #[cfg(test)]
@@ -30,23 +34,24 @@ mod workspaces;
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_store::StoreError;
 
+pub use crate::broker::{Broker, Stack};
 pub use crate::jobs::direct_caller;
 pub use crate::lease::HeldLease;
 pub use crate::ledger::Ledger;
 pub use crate::pages::Scan;
-pub use crate::port::{Amendment, Port, RunSecrets};
+pub use crate::port::{Amendment, BrokerCall, Leased, Port, Request, RunSecrets};
 pub use crate::recovery::KEPT_STATE;
-pub use crate::runs::Claim;
+pub use crate::remote::{Remote, Wire};
 pub use crate::sweep::Repaired;
 pub use crate::views::Views;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("this worker's lease has run out, so it may write nothing more")]
+    Store(StoreError),
+    #[error("{}", StoreError::LeaseLost)]
     LeaseLost,
     /// Stored data that cannot be what furrow wrote.
     #[error("{0}")]
@@ -54,6 +59,22 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        if matches!(error, StoreError::LeaseLost) { Self::LeaseLost } else { Self::Store(error) }
+    }
+}
+
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Store(error) => error,
+            Error::LeaseLost => Self::LeaseLost,
+            other => Self::Misconfigured(other.to_string()),
+        }
+    }
+}
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {

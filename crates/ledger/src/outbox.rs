@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use furrow_shared::model::{Event, Run, Workspace};
+use furrow_shared::Timestamp;
+use furrow_shared::model::{AuditEntry, Detail, Event, EventType, Run, Workspace};
 use furrow_shared::rules::Change;
 use furrow_store::{Expect, Key, Write};
 
@@ -21,17 +22,29 @@ pub(crate) struct EventBatch {
 }
 
 impl EventBatch {
-    pub fn of(before: &Workspace, change: &Change, revision: &str) -> Option<Self> {
+    pub fn new(at: Timestamp, unique: &str, events: Vec<Event>) -> Self {
+        Self { key: layout::key(layout::OUTBOX, format!("{:015}-{unique}", at.as_millisecond())), events }
+    }
+
+    /// The steps that runs have taken, and `others`.
+    pub fn of(before: &Workspace, change: &Change, revision: &str, others: &[Event]) -> Option<Self> {
         let steps_before = |run: &Run| before.open_run(&run.id).map_or(0, |earlier| earlier.trail.len());
         let runs = change.ended.iter().chain(&change.workspace.open_runs);
-        let events = Vec::from_iter(runs.flat_map(|run| Event::of(run, steps_before(run))));
-        let key = layout::key(layout::OUTBOX, format!("{:015}-{revision}", change.now.as_millisecond()));
-        (!events.is_empty()).then_some(Self { key, events })
+        let events = Vec::from_iter(runs.flat_map(|run| Event::of(run, steps_before(run))).chain(others.to_vec()));
+        (!events.is_empty()).then(|| Self::new(change.now, revision, events))
     }
 
     pub fn write(&self) -> Result<Write> {
         put(self.key.clone(), &self.events, Expect::Anything)
     }
+}
+
+pub(crate) fn audit_record(entry: &AuditEntry) -> Result<Write> {
+    put(layout::key(layout::AUDIT, &entry.id), entry, Expect::Anything)
+}
+
+pub(crate) fn audit_event(kind: EventType, entry: AuditEntry) -> Event {
+    Event { kind, detail: Detail::Audit(entry) }
 }
 
 impl Ledger {
@@ -40,6 +53,7 @@ impl Ledger {
         let sent = tokio::time::timeout(PATIENCE, self.send(batch)).await;
         let error = sent.map_or_else(|late| Some(late.to_string()), |sent| sent.err().map(|error| error.to_string()));
         for Event { kind, detail } in &batch.events {
+            let Detail::Run(detail) = detail else { continue };
             let _span = tracing::info_span!("run", workspace = %detail.workspace, run = %detail.run).entered();
             match &error {
                 None => {

@@ -86,7 +86,7 @@ impl Releases<'_> {
 
     /// The keyed digest of a sealed part with this SHA-256.
     pub async fn seal(self, workspace: &WorkspaceName, sha256: &str) -> Result<String> {
-        Ok(seal(&self.ledger.digest_key().await?, workspace, sha256))
+        Ok(seal(&self.ledger.digest_key(workspace).await?, workspace, sha256))
     }
 
     /// Writes the manifest and the result beside the zip, and makes the release usable.

@@ -1,26 +1,14 @@
-//! Reading, submitting, deciding and claiming runs.
-
-use std::sync::Arc;
+//! Reading, submitting and deciding runs.
 
 use furrow_shared::model::{Contents, Edit, Folder, Mode, ReleaseName, Run, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::rules::{Caller, Claimant, Granted, Intent, Verdict, as_of};
+use furrow_shared::rules::{Caller, Intent, Verdict, as_of};
 
-use crate::fenced::FencedPort;
 use crate::ledger::Runs;
+use crate::outbox::audit_record;
 use crate::releases::usable;
 use crate::transaction::Transaction;
-use crate::{HeldLease, Result, layout};
-
-pub enum Claim {
-    /// The run needs no worker now. Whoever frees the workspace wakes one.
-    Nothing,
-    /// The workspace is reserved for a build that is started with this token.
-    HandOver {
-        token: String,
-    },
-    Held(Box<HeldLease>),
-}
+use crate::{Result, layout};
 
 impl Runs<'_> {
     pub async fn get(self, id: &RunId) -> Result<Run> {
@@ -83,7 +71,13 @@ impl Runs<'_> {
         let known = self.get(id).await?;
         let decide = |change: &mut Transaction| {
             let stored: Option<Run> = change.related()?;
-            Ok(change.decide(stored.as_ref().unwrap_or(&known), verdict, &caller.who)?)
+            let before = change.workspace.clone();
+            let next = change.decide(stored.as_ref().unwrap_or(&known), verdict, &caller.who)?;
+            if change.workspace != before {
+                let entry = self.ledger.audit().entry(&caller.who, verdict.name(), (&before.name).into(), id.as_str());
+                change.writes.push(audit_record(&entry)?);
+            }
+            Ok(next)
         };
         self.ledger.once_reading(&id.workspace(), caller, Some(&layout::run(id)), decide).await
     }
@@ -117,29 +111,5 @@ impl Runs<'_> {
             change.submit(&intent, caller, &Contents::default())
         })
         .await
-    }
-
-    /// Takes the workspace's lease for the run.
-    pub async fn claim(self, id: &RunId, claimant: &Claimant) -> Result<Claim> {
-        let key = self.ledger.digest_key().await?;
-        let token = layout::random_id();
-        Ok(match self.ledger.change(&id.workspace(), |change| Ok(change.claim(id, claimant, &token)?)).await? {
-            Granted::Nothing => Claim::Nothing,
-            Granted::HandOver => Claim::HandOver { token },
-            Granted::Lease(granted) => {
-                let (workspace, run) = *granted;
-                let (ledger, fence, lease_time) = (self.ledger.clone(), workspace.fence, claimant.lease_time);
-                let port = FencedPort { ledger, name: workspace.name.clone(), run: run.id.clone(), fence, lease_time };
-                Claim::Held(Box::new(HeldLease::new(Arc::new(port), workspace, run, self.ledger.clock(), key)))
-            }
-        })
-    }
-
-    pub async fn refuse_handover(self, id: &RunId, token: &str, why: &str) -> Result<()> {
-        let refuse = |change: &mut Transaction| {
-            change.refuse_handover(token, why);
-            Ok(())
-        };
-        self.ledger.change(&id.workspace(), refuse).await
     }
 }

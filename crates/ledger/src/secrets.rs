@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use furrow_shared::Timestamp;
-use furrow_shared::model::{Made, Secret, SecretKind, Vault, WorkspaceName, check_secret_value};
+use furrow_shared::model::{
+    EventType, Made, Pattern, Phase, Principal, Rights, Secret, SecretKind, Vault, WorkspaceName, check_secret_value,
+};
 use furrow_shared::refusal::Refusal;
 use furrow_store::{Expect, Write};
 use futures::future::try_join_all;
@@ -15,24 +17,33 @@ use crate::ledger::Secrets;
 use crate::{Error, Result, RunSecrets};
 
 impl Secrets<'_> {
-    /// The value is stored first, so that whatever is listed can be read.
-    pub async fn set(
-        self,
-        workspace: Option<&WorkspaceName>,
-        kind: SecretKind,
-        name: &str,
-        value: &str,
-        by: &str,
-    ) -> Result<Secret> {
-        let name = kind.check_name(name)?;
+    /// The value is stored first, so that whatever is listed can be read. A secret that was kept from plans stays so, or
+    /// a rotation that forgot to say it would hand the new value to every preview.
+    pub async fn set(self, mut secret: Secret, value: &str, by: &Rights) -> Result<Secret> {
+        secret.name = secret.kind.check_name(&secret.name)?;
         check_secret_value(value)?;
-        if let Some(workspace) = workspace {
-            self.ledger.workspaces().configure(workspace, &BTreeMap::new()).await?;
+        if secret.apply_only && secret.kind != SecretKind::Env {
+            let why =
+                "only an environment variable can be kept from plans, which fix the variables and fetch the modules";
+            return Err(Refusal::invalid(why).into());
         }
-        let secret =
-            Secret { workspace: workspace.cloned(), kind, name, set_at: self.ledger.now(), set_by: by.to_owned() };
-        self.ledger.write(&[self.store_value(&secret, &value).await?]).await?;
+        if let Some(workspace) = &secret.workspace {
+            self.ledger.workspaces().configure(workspace, &BTreeMap::new(), by).await?;
+        }
+        let earlier: Option<Secret> = self.ledger.read(&layout::secret(&secret)).await?;
+        secret.apply_only |= earlier.as_ref().is_some_and(|earlier| earlier.apply_only);
+        let listing = self.store_value(&secret, &value).await?;
+        self.write_audited(vec![listing], "set-secret", &secret, &by.who).await?;
+        if let Some(earlier) = earlier.filter(|earlier| earlier.apply_only != secret.apply_only) {
+            self.ledger.store.secrets.delete(&layout::secret_value(&earlier)).await?;
+        }
         Ok(secret)
+    }
+
+    async fn write_audited(self, writes: Vec<Write>, action: &str, secret: &Secret, by: &Principal) -> Result<()> {
+        let (audit, only) = (self.ledger.audit(), if secret.apply_only { " (apply only)" } else { "" });
+        let entry = audit.entry(by, action, secret.reach(), &format!("{} {}{only}", secret.kind, secret.name));
+        audit.write(writes, entry, EventType::Secret).await
     }
 
     /// Returns the write that lists it.
@@ -42,32 +53,41 @@ impl Secrets<'_> {
         put(layout::secret(secret), secret, Expect::Anything)
     }
 
-    async fn value<T: DeserializeOwned>(self, secret: &Secret) -> Result<T> {
-        let damaged =
-            || Error::Damaged(format!("the value of the secret `{}` is gone; set it again, or delete it", secret.name));
-        let stored = self.ledger.store.secrets.get(&layout::secret_value(secret)).await?.ok_or_else(damaged)?;
-        // The decoder's own message might quote the value.
-        layout::decode("a secret", stored.as_bytes()).map_err(|_| damaged())
+    async fn read_values<T: DeserializeOwned>(self, secrets: &[&Secret]) -> Result<Vec<T>> {
+        let paths = Vec::from_iter(secrets.iter().map(|secret| layout::secret_value(secret)));
+        let decode = |(secret, stored): (&&Secret, Option<String>)| {
+            // The decoder's own message might quote the value.
+            stored.and_then(|stored| layout::decode("a secret", stored.as_bytes()).ok()).ok_or_else(|| {
+                Error::Damaged(format!("the value of the secret `{}` is gone; set it again, or delete it", secret.name))
+            })
+        };
+        secrets.iter().zip(self.ledger.store.secrets.get_all(&paths).await?).map(decode).collect()
     }
 
     /// Without a kind, the name must be of one secret only.
     pub async fn delete(
         self,
-        workspace: Option<&WorkspaceName>,
+        (workspace, on): (Option<&WorkspaceName>, Option<&Pattern>),
         kind: Option<SecretKind>,
         name: &str,
+        by: &Principal,
     ) -> Result<Secret> {
         if let Some(workspace) = workspace.filter(|_| matches!(kind, None | Some(SecretKind::Task)))
             && let Some(current) = self.erase_material(workspace, name).await?
         {
-            return Ok(current);
+            return self.write_audited(Vec::new(), "delete-secret", &current, by).await.map(|()| current);
         }
         let mut found = self.of(workspace).await?;
         found.retain(|secret| {
-            kind.is_none_or(|kind| kind == secret.kind) && secret.kind.check_name(name).as_ref() == Ok(&secret.name)
+            kind.is_none_or(|kind| kind == secret.kind)
+                && secret.on.as_ref() == on
+                && secret.kind.check_name(name).as_ref() == Ok(&secret.name)
         });
         match &found[..] {
-            [secret] => self.erase(secret).await.map(|()| secret.clone()),
+            [secret] => {
+                let writes = self.erase_value(secret).await?;
+                self.write_audited(writes, "delete-secret", secret, by).await.map(|()| secret.clone())
+            }
             [] => Err(Refusal::not_found("there is no such secret there; `furrow secret list` shows them").into()),
             _ => Err(Refusal::conflict("several secrets have that name; add --env, --var or --git-host").into()),
         }
@@ -82,62 +102,73 @@ impl Secrets<'_> {
         Ok(())
     }
 
-    /// The value goes first, so that a deletion that stops halfway is still listed and can be repeated.
     async fn erase(self, secret: &Secret) -> Result<()> {
-        self.ledger.store.secrets.delete(&layout::secret_value(secret)).await?;
-        let mut writes = vec![Write::Delete(layout::secret(secret))];
-        if secret.kind == SecretKind::GitHost {
-            writes.push(Write::Delete(layout::host_key(secret)));
-        }
-        self.ledger.write(&writes).await
+        self.ledger.write(&self.erase_value(secret).await?).await
     }
 
-    /// The shared secrets, then the workspace's own.
+    /// Returns the writes that unlist it. They come last, so that a deletion that stops halfway can be repeated.
+    async fn erase_value(self, secret: &Secret) -> Result<Vec<Write>> {
+        self.ledger.store.secrets.delete(&layout::secret_value(secret)).await?;
+        let owner = secret.workspace.as_ref().filter(|_| secret.kind == SecretKind::GitHost);
+        let host_key = owner.map(|workspace| layout::host_key(workspace, secret));
+        Ok(host_key.into_iter().chain([layout::secret(secret)]).map(Write::Delete).collect())
+    }
+
+    /// The shared secrets or, with a workspace, those that it gets. Each beats those before it of its kind and name.
     pub async fn list(self, workspace: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
         let scopes = std::iter::once(None).chain(workspace.map(Some));
-        Ok(try_join_all(scopes.map(|scope| self.of(scope))).await?.concat())
+        let mut all = try_join_all(scopes.map(|scope| self.of(scope))).await?.concat();
+        all.retain(|secret| workspace.is_none_or(|name| secret.reach().matches(name)));
+        all.sort_by_key(|secret| (secret.workspace.is_some(), secret.reach().narrowness()));
+        Ok(all)
     }
 
     pub(crate) async fn of(self, scope: Option<&WorkspaceName>) -> Result<Vec<Secret>> {
         self.ledger.read_values(&layout::ascending(layout::secrets(scope), None, NO_LIMIT)).await
     }
 
-    async fn winning(
-        self,
-        workspace: &WorkspaceName,
-        kinds: &[SecretKind],
-    ) -> Result<BTreeMap<(SecretKind, String), Secret>> {
-        let wanted = self.list(Some(workspace)).await?.into_iter().filter(|secret| kinds.contains(&secret.kind));
-        Ok(wanted.map(|secret| ((secret.kind, secret.name.clone()), secret)).collect())
+    async fn git_credentials(self, workspace: &WorkspaceName) -> Result<Vec<Secret>> {
+        let listed = self.list(Some(workspace)).await?;
+        Ok(winners(&listed, |secret| secret.kind == SecretKind::GitHost).into_iter().cloned().collect())
     }
 
-    /// All that a run of the workspace gets.
-    pub async fn for_run(self, name: &WorkspaceName) -> Result<RunSecrets> {
-        let values = self.values(name, &[SecretKind::Env, SecretKind::Var, SecretKind::GitHost]).await?;
-        let has = |wanted| values.keys().any(|(kind, _)| *kind == wanted);
-        let host_keys = if has(SecretKind::GitHost) { self.host_keys(name).await? } else { BTreeMap::new() };
-        let own = if has(SecretKind::Var) { self.of(Some(name)).await? } else { Vec::new() };
-        let own_variables = own.into_iter().filter(|each| each.kind == SecretKind::Var).map(|each| each.name).collect();
-        Ok(RunSecrets { values, own_variables, host_keys, vault: self.vault(name).await? })
+    /// The values of a workspace's git credentials, by host.
+    pub async fn for_git(self, workspace: &WorkspaceName) -> Result<Vec<(String, String)>> {
+        let credentials = self.git_credentials(workspace).await?;
+        let values = self.read_values(&Vec::from_iter(&credentials)).await?;
+        Ok(credentials.into_iter().map(|secret| secret.name).zip(values).collect())
     }
 
-    /// The values that a workspace's runs get, by kind and name. Its own beat the shared ones.
-    pub async fn values(
-        self,
-        workspace: &WorkspaceName,
-        kinds: &[SecretKind],
-    ) -> Result<BTreeMap<(SecretKind, String), String>> {
-        let winners = self.winning(workspace, kinds).await?;
-        let read = async |(key, secret): ((SecretKind, String), Secret)| Result::Ok((key, self.value(&secret).await?));
-        Ok(try_join_all(winners.into_iter().map(read)).await?.into_iter().collect())
+    /// All that a run of the workspace gets in this phase.
+    pub async fn for_run(self, name: &WorkspaceName, phase: Phase) -> Result<RunSecrets> {
+        let listed = self.list(Some(name)).await?;
+        let given =
+            winners(&listed, |each| each.kind != SecretKind::Task && (phase == Phase::Apply || !each.apply_only));
+        let keys = given.iter().map(|secret| (secret.kind, secret.name.clone()));
+        let own = given.iter().filter(|secret| secret.kind == SecretKind::Var && secret.workspace.is_some());
+        let has = |kind| listed.iter().any(|secret| secret.kind == kind);
+        Ok(RunSecrets {
+            values: keys.zip(self.read_values(&given).await?).collect(),
+            own_variables: own.map(|secret| secret.name.clone()).collect(),
+            host_keys: if has(SecretKind::GitHost) { self.host_keys(name).await? } else { BTreeMap::new() },
+            vault: if has(SecretKind::Task) { self.vault(name).await? } else { Vault::default() },
+        })
     }
+}
+
+/// The last of each kind and name.
+fn winners(listed: &[Secret], is_wanted: impl Fn(&Secret) -> bool) -> Vec<&Secret> {
+    let wanted = listed.iter().filter(|secret| is_wanted(secret));
+    let mut last = BTreeMap::new();
+    last.extend(wanted.map(|secret| ((secret.kind, &secret.name), secret)));
+    last.into_values().collect()
 }
 
 // The secrets and keypairs that a workspace's tasks have made.
 impl Secrets<'_> {
     pub async fn vault(self, workspace: &WorkspaceName) -> Result<Vault> {
         let versions = self.material_versions(workspace).await?;
-        let values = try_join_all(versions.iter().map(|(.., secret)| self.value::<Made>(secret))).await?;
+        let values = self.read_values::<Made>(&Vec::from_iter(versions.iter().map(|(.., secret)| secret))).await?;
         let mut vault = Vault::default();
         for ((task, serial, _), made) in versions.iter().zip(values) {
             vault.insert(task, *serial, made);
@@ -181,8 +212,8 @@ impl Secrets<'_> {
     /// Lines of `known_hosts`, by the name of the credential.
     pub async fn host_keys(self, workspace: &WorkspaceName) -> Result<BTreeMap<String, String>> {
         let mut keys = BTreeMap::new();
-        for credential in self.winning(workspace, &[SecretKind::GitHost]).await?.into_values() {
-            let seen = self.ledger.read::<Seen>(&layout::host_key(&credential)).await?;
+        for credential in self.git_credentials(workspace).await? {
+            let seen = self.ledger.read::<Seen>(&layout::host_key(workspace, &credential)).await?;
             let seen = seen.filter(|seen| seen.credential_set_at == credential.set_at);
             keys.extend(seen.map(|seen| (credential.name, seen.known_hosts)));
         }
@@ -195,11 +226,11 @@ impl Secrets<'_> {
             return Ok(());
         }
         let known = self.host_keys(workspace).await?;
-        for credential in self.winning(workspace, &[SecretKind::GitHost]).await?.into_values() {
+        for credential in self.git_credentials(workspace).await? {
             let before = known.get(&credential.name).map_or("", String::as_str);
             if let Some(text) = seen.get(&credential.name).filter(|text| *text != before && text.starts_with(before)) {
                 let seen = Seen { credential_set_at: credential.set_at, known_hosts: text.clone() };
-                self.ledger.write(&[put(layout::host_key(&credential), &seen, Expect::Anything)?]).await?;
+                self.ledger.write(&[put(layout::host_key(workspace, &credential), &seen, Expect::Anything)?]).await?;
             }
         }
         Ok(())

@@ -1,13 +1,17 @@
 //! What no schedule of the simulation reaches, on an embedded home.
 
-use furrow_shared::model::{Delivery, Edit, JobStatus, Phase, Principal, WorkspaceName};
+use furrow_shared::model::{Delivery, Edit, JobStatus, Phase, Principal, Rights, WorkspaceName};
 use furrow_shared::rules::Caller;
 use furrow_store::{Bucket, Expect, Record, Write};
 use serde_json::{Value, json};
 
 use crate::{Ledger, layout};
 
-fn home() -> (Ledger, WorkspaceName, tempfile::TempDir) {
+pub fn anyone() -> Rights {
+    Rights::unlimited(Principal::named("me"))
+}
+
+pub fn home() -> (Ledger, WorkspaceName, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
     (Ledger::new(furrow_store::embedded::open(folder.path()).unwrap()), "w".parse().unwrap(), folder)
 }
@@ -31,7 +35,7 @@ async fn the_fields_of_a_later_release_outlive_a_change() {
     places.iter().for_each(|place| body.pointer_mut(place).unwrap()["later"] = later.clone());
     ledger.write(&[Write::Put(Record { body: body.to_string(), ..record }, Expect::Anything)]).await.unwrap();
 
-    ledger.workspaces().configure(&name, &[("retries".into(), "5".into())].into()).await.unwrap();
+    ledger.workspaces().configure(&name, &[("retries".into(), "5".into())].into(), &anyone()).await.unwrap();
     let body: Value = serde_json::from_str(&item().await.body).unwrap();
     assert_eq!((&body["format"], &body["value"]["workspace"]["settings"]["retries"]), (&json!(2), &json!(5)));
     assert!(places.iter().all(|place| body.pointer(place).unwrap()["later"] == later));

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use derive_more::{Deref, DerefMut};
-use furrow_shared::model::{InstanceId, JobId, JobRecord, WORKSPACE_FORMAT, Workspace, WorkspaceName, wake_up_message};
+use furrow_shared::model::{
+    Event, InstanceId, JobId, JobRecord, Phase, RunId, WORKSPACE_FORMAT, Workspace, WorkspaceName, wake_up_message,
+};
 use furrow_shared::rules::{Change, WakeUp};
 use furrow_store::{Expect, Key, Record, StoreError, Write};
 use serde::de::DeserializeOwned;
@@ -58,6 +60,8 @@ pub(crate) struct Transaction {
     related: Option<String>,
     /// The one that a request was about, for its job's record.
     pub instance: Option<InstanceId>,
+    /// Besides those of the runs' steps.
+    pub events: Vec<Event>,
 }
 
 impl Transaction {
@@ -78,12 +82,18 @@ struct Attempt<T> {
     result: Result<T>,
     wake_up: Option<WakeUp>,
     batch: Option<EventBatch>,
+    /// The phase of a slot that it frees.
+    freed: Option<Phase>,
 }
 
 impl Ledger {
     pub(crate) async fn item(&self, name: &WorkspaceName) -> Result<(Workspace, Vec<String>)> {
         let unborn = || (Workspace { deleted: true, ..Workspace::new(name.clone()) }, Vec::new());
         Ok(self.read(&layout::workspace(name)).await?.map_or_else(unborn, Item::into_parts))
+    }
+
+    pub(crate) fn change_of(&self, workspace: Workspace) -> Change {
+        Change { uptime: self.uptime(), ..Change::new(workspace, self.now()) }
     }
 
     /// Runs `decide` on the workspace as it is now and stores what it changed, again and again until no other writer
@@ -116,6 +126,9 @@ impl Ledger {
             }
             tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
         };
+        if let Some(phase) = landed.freed {
+            self.wake_next_in_line(phase).await;
+        }
         if let Some(wake_up) = &landed.wake_up {
             self.wake(wake_up).await;
         }
@@ -142,7 +155,7 @@ impl Ledger {
             None => None,
         };
 
-        let change = Change { uptime: self.uptime(), ..Change::new(before.clone(), self.now()) };
+        let change = self.change_of(before.clone());
         let related = match related {
             Some(key) => self.store.records.get(key).await?.map(|record| record.body),
             None => None,
@@ -154,6 +167,7 @@ impl Ledger {
             is_barrier: false,
             related,
             instance: None,
+            events: Vec::new(),
         };
         let was_next = change.next_to_start();
         change.expire();
@@ -161,9 +175,10 @@ impl Ledger {
         let result = decide(&mut change, earlier_job).inspect_err(|_| change = expired);
         let wake_up = change.next_to_start().filter(|next| Some(next) != was_next.as_ref());
         let revision = layout::random_id();
-        let batch = EventBatch::of(&before, &change, &revision);
+        let batch = EventBatch::of(&before, &change, &revision, &change.events);
         change.writes.extend(batch.as_ref().map(EventBatch::write).transpose()?);
-        let attempt = Attempt { revision, result, wake_up, batch };
+        let freed = before.slot().filter(|slot| change.workspace.slot() != Some(*slot)).map(|slot| slot.phase);
+        let attempt = Attempt { revision, result, wake_up, batch, freed };
 
         let writes = writes(&before, change, revisions, &attempt.revision)?;
         if !writes.is_empty()
@@ -176,12 +191,20 @@ impl Ledger {
     }
 
     /// The sweep replaces a wake-up that is lost.
-    pub(crate) async fn wake(&self, WakeUp { phase, run, workers_lost }: &WakeUp) {
-        // A dead worker's message holds up its group, so each run has one of its own, and a new one after each death.
-        let group = if *workers_lost == 0 { run.to_string() } else { format!("{run}.{workers_lost}") };
-        if let Err(error) = self.store.queues.send(*phase, &group, &wake_up_message(run)).await {
+    pub(crate) async fn wake(&self, WakeUp { phase, run }: &WakeUp) {
+        // A message that a worker failed on holds up its group, so each has one of its own.
+        if let Err(error) = self.store.queues.send(*phase, &layout::random_id(), &wake_up_message(run)).await {
             let _span = tracing::info_span!("run", workspace = %run.workspace(), %run).entered();
             tracing::warn!(%error, "could not wake a worker; the sweep will");
+        }
+    }
+
+    /// Wakes the oldest run that found no slot. The sweep wakes them all.
+    pub(crate) async fn wake_next_in_line(&self, phase: Phase) {
+        let first = self.read_values::<RunId>(&layout::ascending(layout::line(phase), None, 1)).await;
+        let Some(run) = first.unwrap_or_default().pop() else { return };
+        if self.write(&[Write::Delete(layout::place_in_line(phase, &run))]).await.is_ok() {
+            self.wake(&WakeUp { phase, run }).await;
         }
     }
 }
@@ -207,6 +230,12 @@ fn writes(before: &Workspace, change: Transaction, mut revisions: Vec<String>, r
     }
     for state in &versions {
         writes.push(put(layout::state_version(&workspace.name, state.version), state, Expect::Absent)?);
+    }
+    if before.slot() != workspace.slot() {
+        writes.extend(before.slot().map(|slot| Write::Delete(layout::slot(slot))));
+        if let Some((slot, handover)) = workspace.slot().zip(workspace.handover.as_ref()) {
+            writes.push(put(layout::slot(slot), &handover.run, Expect::Absent)?);
+        }
     }
     let lists = [
         (layout::WORKSPACES, !before.deleted, !workspace.deleted),

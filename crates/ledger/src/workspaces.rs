@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use furrow_shared::model::{Run, Workspace, WorkspaceName};
+use furrow_shared::model::{EventType, Pattern, Rights, Role, Run, STACK_WIDE_SETTINGS, Workspace, WorkspaceName};
+use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::no_workspace;
 use furrow_store::{Bucket, Write};
 
 use crate::ledger::Workspaces;
+use crate::outbox::{audit_event, audit_record};
 use crate::transaction::{RECORDS_PER_CHANGE, Transaction};
 use crate::{Result, layout};
 
@@ -37,8 +39,37 @@ impl Workspaces<'_> {
         Ok(self.ledger.item(name).await?.0)
     }
 
-    pub async fn configure(self, workspace: &WorkspaceName, pairs: &BTreeMap<String, String>) -> Result<Workspace> {
-        self.ledger.change(workspace, |change| Ok(change.configure(pairs).map(|()| change.workspace.clone())?)).await
+    /// Those that the caller may read.
+    pub async fn names_for(self, rights: &Rights) -> Result<Vec<WorkspaceName>> {
+        Ok(self.all_names().await?.into_iter().filter(|name| rights.may_read(name)).collect())
+    }
+
+    pub async fn configure(
+        self,
+        name: &WorkspaceName,
+        pairs: &BTreeMap<String, String>,
+        by: &Rights,
+    ) -> Result<Workspace> {
+        let configure = |change: &mut Transaction| {
+            let old = change.workspace.settings.clone();
+            change.configure(pairs)?;
+            let mut shown = Vec::new();
+            for (key, value) in change.workspace.settings.changes_from(&old) {
+                if STACK_WIDE_SETTINGS.contains(&&*key) {
+                    by.require(&[Role::Administrator], &Pattern::default()).map_err(|refusal| {
+                        Refusal::forbidden(format!("`{key}` reaches past one workspace, and {refusal}"))
+                    })?;
+                }
+                shown.push(value.map_or(key.clone(), |value| format!("{key}={value}")));
+            }
+            if !shown.is_empty() {
+                let entry = self.ledger.audit().entry(&by.who, "set-settings", name.into(), &shown.join(" "));
+                change.writes.push(audit_record(&entry)?);
+                change.events.push(audit_event(EventType::Setting, entry));
+            }
+            Ok(change.workspace.clone())
+        };
+        self.ledger.change(name, configure).await
     }
 
     /// Its secrets, saved plans and sealed values go with it. Its states and runs stay, and no namesake sees them.
@@ -104,7 +135,9 @@ impl Workspaces<'_> {
         let runs: Vec<(_, Run)> = self.ledger.read_range(&first(layout::runs(name))).await?;
         let mut keys =
             Vec::from_iter(runs.iter().flat_map(|(_, run)| [layout::run(&run.id), layout::listed_run(&run.id)]));
-        for partition in [layout::releases, layout::state_versions, layout::instances, layout::faults] {
+        for partition in
+            [layout::releases, layout::state_versions, layout::instances, layout::faults, layout::host_keys]
+        {
             if keys.is_empty() {
                 let records = self.ledger.store.records.query(&first(partition(name))).await?;
                 keys.extend(records.into_iter().map(|record| record.key));

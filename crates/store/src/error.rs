@@ -4,7 +4,7 @@ use furrow_shared::refusal::Failure;
 
 const DENIALS: [&str; 4] = ["AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError"];
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum StoreError {
     /// A condition did not hold, or another transaction was in the way. Nothing was written.
     #[error("another writer changed the record first")]
@@ -14,6 +14,9 @@ pub enum StoreError {
     Unavailable { action: String, cause: String },
     #[error("cannot {action}: {cause}")]
     Denied { action: String, cause: String },
+    /// From a store that serves only the holder of a lease.
+    #[error("this worker's lease has run out, so it may do nothing more")]
+    LeaseLost,
     #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use furrow_shared::model::{Delivery, Event, Phase};
+use serde::{Deserialize, Serialize};
 
 use crate::{Result, StoreError};
 
@@ -81,7 +82,7 @@ pub trait Records: Send + Sync {
     async fn transact(&self, writes: &[Write]) -> Result<()>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Bucket {
     Uploads,
     Artifacts,
@@ -89,7 +90,7 @@ pub enum Bucket {
     State,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Transfer {
     Get,
     Put,
@@ -177,6 +178,15 @@ pub trait Queues: Send + Sync {
 #[async_trait]
 pub trait Secrets: Send + Sync {
     async fn get(&self, path: &str) -> Result<Option<String>>;
+
+    /// In the order of `paths`.
+    async fn get_all(&self, paths: &[String]) -> Result<Vec<Option<String>>> {
+        let mut values = Vec::new();
+        for path in paths {
+            values.push(self.get(path).await?);
+        }
+        Ok(values)
+    }
 
     /// `value` is not empty, and has no `{{`, which SSM would take for a reference.
     async fn put(&self, path: &str, value: &str) -> Result<()>;

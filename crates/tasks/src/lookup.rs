@@ -20,6 +20,7 @@ pub struct Lookup {
     aws: Aws,
     /// The `AWS_ENDPOINT_URL…` variables that the engine has.
     endpoints: BTreeMap<String, String>,
+    variant: Variant,
     partition: String,
     pub account: String,
 }
@@ -45,27 +46,64 @@ impl Service {
     }
 
     /// The host, and the region to sign for. IAM and Route 53 have one of each in a partition.
-    fn place(self, region: &str) -> (String, &str) {
-        let (name, is_global) = (self.facts().0, matches!(self, Self::Iam | Self::Route53));
-        match (self, region.starts_with("cn-"), region.starts_with("us-gov-")) {
-            (Self::Iam, true, _) => ("iam.cn-north-1.amazonaws.com.cn".into(), "cn-north-1"),
-            (Self::Route53, true, _) => ("route53.amazonaws.com.cn".into(), "cn-northwest-1"),
-            (_, true, _) => (format!("{name}.{region}.amazonaws.com.cn"), region),
-            (_, _, true) if is_global => (format!("{name}.us-gov.amazonaws.com"), "us-gov-west-1"),
-            _ if is_global => (format!("{name}.amazonaws.com"), "us-east-1"),
-            _ => (format!("{name}.{region}.amazonaws.com"), region),
-        }
+    fn place(self, region: &str, Variant { is_fips, is_dual_stack }: Variant) -> (String, &str) {
+        let found = PARTITIONS.iter().find(|(start, ..)| region.starts_with(start));
+        let (start, domain, dual_stack_domain, home) = *found.unwrap_or(&USUAL_PARTITION);
+        let (name, is_gov) = (self.facts().0, start == "us-gov-");
+        let is_global = matches!(self, Self::Iam | Self::Route53);
+        // In GovCloud the plain hosts are those for FIPS.
+        let name = if is_fips && (is_dual_stack || !is_gov) { format!("{name}-fips") } else { name.to_owned() };
+        let home = if (self, start) == (Self::Route53, "cn-") { "cn-northwest-1" } else { home };
+        let host = match (self, start) {
+            _ if !is_global => format!("{name}.{region}.{}", if is_dual_stack { dual_stack_domain } else { domain }),
+            _ if is_gov && is_dual_stack => format!("{}.us-gov.{dual_stack_domain}", self.facts().0),
+            _ if is_gov => format!("{name}.us-gov.{domain}"),
+            _ if is_dual_stack => format!("{name}.global.{dual_stack_domain}"),
+            (Self::Route53, _) | (_, "") => format!("{name}.{domain}"),
+            _ => format!("{name}.{home}.{domain}"),
+        };
+        (host, if is_global { home } else { region })
     }
 }
 
+/// How the regions of each begin, its domain, its dual-stack domain, and the region of its global services.
+type Partition = (&'static str, &'static str, &'static str, &'static str);
+const USUAL_PARTITION: Partition = ("", "amazonaws.com", "api.aws", "us-east-1");
+const PARTITIONS: [Partition; 7] = [
+    ("cn-", "amazonaws.com.cn", "api.amazonwebservices.com.cn", "cn-north-1"),
+    ("us-gov-", "amazonaws.com", "api.aws", "us-gov-west-1"),
+    ("eusc-", "amazonaws.eu", "api.amazonwebservices.eu", "eusc-de-east-1"),
+    ("us-iso-", "c2s.ic.gov", "api.aws.ic.gov", "us-iso-east-1"),
+    ("us-isob-", "sc2s.sgov.gov", "api.aws.scloud", "us-isob-east-1"),
+    ("us-isof-", "csp.hci.ic.gov", "api.aws.hci.ic.gov", "us-isof-south-1"),
+    ("eu-isoe-", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk", "eu-isoe-west-1"),
+];
+
+/// Which of a service's hosts the provider uses.
+#[derive(Clone, Copy)]
+struct Variant {
+    is_fips: bool,
+    is_dual_stack: bool,
+}
+
 impl Lookup {
-    pub async fn connect(keys: Keys, region: Option<String>, mut endpoints: BTreeMap<String, String>) -> Result<Self> {
+    /// `variables` are the engine's.
+    pub async fn connect(keys: Keys, region: Option<String>, variables: BTreeMap<String, String>) -> Result<Self> {
         let aws = Aws::with_keys(&keys, region).await?;
+        let is_on = |name, in_profile: Option<bool>| {
+            variables.get(name).map(|text| text.eq_ignore_ascii_case("true")).or(in_profile).unwrap_or_default()
+        };
+        let variant = Variant {
+            is_fips: is_on("AWS_USE_FIPS_ENDPOINT", aws.config.use_fips()),
+            is_dual_stack: is_on("AWS_USE_DUALSTACK_ENDPOINT", aws.config.use_dual_stack()),
+        };
+        let mut endpoints = variables;
+        endpoints.retain(|name, url| name.starts_with("AWS_ENDPOINT_URL") && !url.is_empty());
         // The provider reads the profile's `endpoint_url` too.
         if let (Keys::Profile(_), Some(url)) = (&keys, aws.endpoint()) {
             endpoints.entry("AWS_ENDPOINT_URL".into()).or_insert_with(|| url.to_owned());
         }
-        let mut lookup = Self { aws, endpoints, partition: String::new(), account: String::new() };
+        let mut lookup = Self { aws, endpoints, variant, partition: String::new(), account: String::new() };
         let caller = lookup.ask(Service::Sts, "GetCallerIdentity", &[]).await?;
         lookup.partition = caller.text("GetCallerIdentityResult/Arn").split(':').nth(1).unwrap_or("aws").to_owned();
         lookup.account = caller.text("GetCallerIdentityResult/Account").to_owned();
@@ -100,7 +138,8 @@ impl Lookup {
     }
 
     async fn send(&self, service: Service, action: &str, fields: &[(&str, &str)]) -> Result<Response> {
-        let ((name, variable, version), (host, region)) = (service.facts(), service.place(self.aws.region()));
+        let ((name, variable, version), (host, region)) =
+            (service.facts(), service.place(self.aws.region(), self.variant));
         let chosen =
             self.endpoints.get(&format!("AWS_ENDPOINT_URL_{variable}")).or(self.endpoints.get("AWS_ENDPOINT_URL"));
         let base = chosen.map_or_else(|| format!("https://{host}"), |url| url.trim_end_matches('/').to_owned());
@@ -154,12 +193,27 @@ impl Element {
 #[cfg(test)]
 mod tests {
     use super::Service::*;
+    use super::Variant;
 
+    /// The expected values are those of the SDK's endpoint rules.
     #[test]
-    fn global_services_are_signed_for_their_partitions_home_region() {
-        assert_eq!(Iam.place("eu-west-1"), ("iam.amazonaws.com".into(), "us-east-1"));
-        assert_eq!(Route53.place("us-gov-east-1"), ("route53.us-gov.amazonaws.com".into(), "us-gov-west-1"));
-        assert_eq!(Ec2.place("cn-north-1"), ("ec2.cn-north-1.amazonaws.com.cn".into(), "cn-north-1"));
-        assert_eq!(Elb.place("eu-west-1"), ("elasticloadbalancing.eu-west-1.amazonaws.com".into(), "eu-west-1"));
+    fn hosts_follow_the_partition_and_the_engines_choice_of_fips_and_dual_stack() {
+        let places = [
+            (Iam, "eu-west-1", "", "iam.amazonaws.com us-east-1"),
+            (Iam, "eu-west-1", "fips", "iam-fips.amazonaws.com us-east-1"),
+            (Iam, "cn-north-1", "", "iam.cn-north-1.amazonaws.com.cn cn-north-1"),
+            (Iam, "us-gov-east-1", "fips dual", "iam.us-gov.api.aws us-gov-west-1"),
+            (Route53, "us-gov-east-1", "fips", "route53.us-gov.amazonaws.com us-gov-west-1"),
+            (Route53, "cn-north-1", "", "route53.amazonaws.com.cn cn-northwest-1"),
+            (Route53, "eu-west-1", "dual", "route53.global.api.aws us-east-1"),
+            (Ec2, "us-east-2", "fips dual", "ec2-fips.us-east-2.api.aws us-east-2"),
+            (Elb, "eu-west-1", "", "elasticloadbalancing.eu-west-1.amazonaws.com eu-west-1"),
+            (Sts, "eusc-de-east-1", "", "sts.eusc-de-east-1.amazonaws.eu eusc-de-east-1"),
+        ];
+        for (service, region, choice, expected) in places {
+            let variant = Variant { is_fips: choice.contains("fips"), is_dual_stack: choice.contains("dual") };
+            let (host, signed_for) = service.place(region, variant);
+            assert_eq!(format!("{host} {signed_for}"), expected);
+        }
     }
 }

@@ -26,6 +26,13 @@ pub struct Supply {
     pub plugin_cache: PathBuf,
 }
 
+/// Providers on the worker's own disk.
+pub struct Mirror {
+    pub folder: PathBuf,
+    /// Otherwise a registry is asked for what it lacks.
+    pub replaces_registries: bool,
+}
+
 enum Offer {
     Mirrored(Mirrored),
     Cached(Origin),
@@ -47,27 +54,29 @@ pub struct Installation<'a> {
 }
 
 impl<'a> Installation<'a> {
-    /// `shelf` is a path that this may use, for as long as the `init`s take. With a mirror, no registry is asked.
+    /// `shelf` is a path that this may use, for as long as the `init`s take.
     pub async fn new(
         cache: &'a Cache<'a>,
-        mirror: Option<&Path>,
+        mirror: Option<&Mirror>,
         configuration: &Path,
         shelf: PathBuf,
     ) -> Result<Self> {
         let lock_file = LockFile::read(configuration)?;
+        let has_mirror = mirror.is_some_and(|mirror| mirror.replaces_registries);
         let vendored = mirror::search(&configuration.join("terraform.d/plugins")).into_keys().map(|tool| tool.name);
-        let vendored: BTreeSet<_> = vendored.filter(|_| mirror.is_none()).collect();
+        let vendored: BTreeSet<_> = vendored.filter(|_| !has_mirror).collect();
         let mut names = cache.catalog.names().await?;
         // Later offers replace earlier ones.
         names.sort_by_key(|(origin, _)| *origin == Origin::Pushed);
         let cached = names.into_iter().map(|(origin, tool)| (tool, Offer::Cached(origin)));
-        let mirrored = mirror.into_iter().flat_map(mirror::search).map(|(tool, copy)| (tool, Offer::Mirrored(copy)));
+        let mirrored = mirror.into_iter().flat_map(|mirror| mirror::search(&mirror.folder));
+        let mirrored = mirrored.map(|(tool, copy)| (tool, Offer::Mirrored(copy)));
         let is_usable = |tool: &Tool| {
             let is_allowed = lock_file.providers.get(&tool.name).is_none_or(|lock| lock.version == tool.version);
             is_allowed && !tool.is_engine() && tool.platform == host_platform() && !vendored.contains(&tool.name)
         };
         let offers = cached.chain(mirrored).filter(|(tool, _)| is_usable(tool)).collect();
-        let (configuration, has_mirror) = (configuration.to_owned(), mirror.is_some());
+        let configuration = configuration.to_owned();
         let mut installation = Self {
             cache,
             configuration,

@@ -24,7 +24,7 @@ pub use crate::cache::{Cache, Limits, SchemaFile};
 pub use crate::catalog::Catalog;
 pub use crate::disk::Package;
 pub use crate::engines::{EngineProgram, Releases};
-pub use crate::installation::{Installation, Supply};
+pub use crate::installation::{Installation, Mirror, Supply};
 pub use crate::providers::Provider;
 pub use crate::push::{PackedTool, Pushable};
 

@@ -1,21 +1,22 @@
 //! What `furrow doctor` asks of a worker: whether it has what a workspace's runs need. It changes nothing.
 
 use furrow_engine::{Surroundings, environment};
+use furrow_ledger::Ledger;
 use furrow_shared::model::{Finding, Health, Phase, Workspace, WorkspaceName};
 use furrow_shared::rules::choose_role;
 
-use crate::Worker;
+use crate::Host;
 
-impl Worker {
-    pub async fn check_up(&self, phase: Phase, name: Option<&WorkspaceName>) -> Vec<Finding> {
+impl Host {
+    pub async fn check_up(&self, ledger: &Ledger, phase: Phase, name: Option<&WorkspaceName>) -> Vec<Finding> {
         let found = match name {
-            Some(name) => self.ledger.workspaces().get(name).await.map(Some),
+            Some(name) => ledger.workspaces().get(name).await.map(Some),
             None => Ok(None),
         };
         let workspace = found.as_ref().ok().and_then(Option::as_ref);
-        let (host, environment, here) = (&self.host, &environment::inherited(), &*self.host.work_root);
+        let (host, environment, here) = (self, &environment::inherited(), &*self.work_root);
         let surroundings = Surroundings { directory: here, environment, memory: here };
-        let engine = host.engine(&host.cache(self.ledger.objects()), workspace, &[], &surroundings).await;
+        let engine = host.engine(&host.cache(ledger.objects()), workspace, &[], &surroundings).await;
         let engine = engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display()));
         let mut findings = vec![
             Finding::of("engine", engine),
@@ -24,11 +25,13 @@ impl Worker {
                 Err(_) => Finding::new("git", Health::Warning, "not on PATH, so git sources and modules will fail"),
             },
         ];
-        findings.extend(host.mirror.iter().map(|mirror| Finding::new("provider mirror", Health::Ok, mirror.display())));
+        findings.extend(
+            host.mirror.iter().map(|mirror| Finding::new("provider mirror", Health::Ok, mirror.folder.display())),
+        );
         findings.extend(found.as_ref().err().map(|error| Finding::new("workspace", Health::Problem, error)));
         if let Some(workspace) = workspace {
             findings.push(condition(workspace));
-            let secrets = self.ledger.secrets().for_run(&workspace.name).await;
+            let secrets = ledger.secrets().for_run(&workspace.name, Phase::Apply).await;
             findings.push(Finding::of("secrets", secrets.map(|found| format!("{} can be read", found.values.len()))));
             findings.extend(self.check_roles(phase, workspace).await);
         }
@@ -42,7 +45,7 @@ impl Worker {
         for asked in std::iter::once(None).chain(askable) {
             findings.push(match choose_role(workspace, asked, phase) {
                 Err(refusal) => Finding::new(format!("{phase} roles"), Health::Problem, refusal),
-                Ok(None) if self.host.is_isolated => {
+                Ok(None) if self.is_isolated => {
                     let advice = format!(
                         "none, so the engine gets no AWS keys; `furrow workspace set -w {} role=ARN` names one",
                         workspace.name
@@ -51,7 +54,7 @@ impl Worker {
                 }
                 Ok(None) => Finding::new(&check, Health::Ok, "none, so the engine uses your own credentials"),
                 Ok(Some(role)) => {
-                    let keys = async { self.host.aws().await?.assume_role(role, "furrow-doctor").await };
+                    let keys = async { self.aws().await?.assume_role(role, "furrow-doctor", Default::default()).await };
                     Finding::of(&check, keys.await.map(|_| format!("{role} can be assumed")))
                 }
             });

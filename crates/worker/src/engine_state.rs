@@ -1,9 +1,7 @@
 //! The state as the engine's backend has it, and the copies that furrow keeps or publishes.
 
-use furrow_shared::digest::sha256;
 use furrow_shared::engine::tfstate::{State, StateError, mentions, stand_in};
-use furrow_shared::model::{StateHome, split_s3_address};
-use furrow_store::aws::ForeignObject;
+use furrow_shared::model::StateHome;
 
 use crate::{Initialised, JobError, Result, Session};
 
@@ -90,46 +88,12 @@ impl Initialised<'_> {
 }
 
 impl Session<'_> {
-    /// Obeys `publish_state`. A failure is only a warning, because the state itself is saved.
+    /// Obeys `publish_state`. A failure does not fail the run, because the state itself is saved.
     pub async fn publish_copy(&self) {
-        let address = self.lease.workspace.settings.publish_state.as_deref();
-        if let Some((bucket, key)) = address.and_then(split_s3_address)
-            && let Err(error) = self.publish_to(bucket, key).await
+        if self.lease.workspace.settings.publish_state.is_some()
+            && let Err(error) = self.lease.port.publish_copy().await
         {
             self.warn(format!("the copy for `publish_state` was not written, though furrow has the state: {error}"));
         }
-    }
-
-    async fn publish_to(&self, bucket: &str, key: &str) -> Result<()> {
-        let (lease, name) = (&self.lease, &self.lease.workspace.name);
-        let Some(current) = lease.state_version().await? else { return Ok(()) };
-        if current.is_stand_in() {
-            return Err(JobError::failed(
-                "it is encrypted in your backend, and furrow keeps no copy; read it from there",
-            ));
-        }
-        let aws = self.host.aws().await?;
-        let ForeignObject { body: there, etag, owner } = aws.foreign_object(bucket, key).await?.unwrap_or_default();
-        if !there.is_empty() {
-            let digest = sha256(&there);
-            // A workspace that began as a copy of another has its lineage, and some of its states.
-            let is_anothers = owner.is_some_and(|owner| owner != name.as_str());
-            if digest == current.sha256 && !is_anothers {
-                return Ok(());
-            }
-            let is_earlier = State::parse(&there)
-                .is_ok_and(|state| state.lineage == current.lineage && state.serial < current.serial);
-            // After a rollback or a forced push, the last copy is no earlier state of this one.
-            if is_anothers || !(is_earlier || lease.port.recent_states().await?.contains(&digest)) {
-                return Err(JobError::failed(format!(
-                    "s3://{bucket}/{key} holds something that this workspace did not write; choose another key, or remove that"
-                )));
-            }
-        }
-        let body = lease.views().state_bytes(name, &current).await?;
-        let copy = ForeignObject { body, etag, owner: Some(name.to_string()) };
-        // No fence reaches another bucket, so make sure of the lease at the last moment.
-        lease.renew().await?;
-        Ok(aws.replace_object(bucket, key, copy).await?)
     }
 }

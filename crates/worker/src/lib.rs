@@ -1,8 +1,9 @@
-//! What the plan and apply workers do alike while they hold a lease: keep it, log, and set the engine up.
+//! What plans and applies have in common: how a runner is started, and how it keeps its lease, logs, and sets the engine up.
 
 mod check_up;
 mod credentials;
 mod debug_log;
+mod dispatch;
 mod engine_state;
 mod engine_workspace;
 mod engines;
@@ -22,12 +23,13 @@ mod session;
 mod tasks;
 mod unpack;
 mod workbench;
-mod worker;
 
+pub use furrow_lambda::lease_time;
+
+pub use crate::dispatch::dispatch;
 pub use crate::error::{JobError, Result};
 pub use crate::heartbeat::{Heartbeat, Interrupter, Reason};
-pub(crate) use crate::host::Host;
-pub use crate::host::Launch;
+pub use crate::host::{Host, Launch, holder};
 pub use crate::init::Initialised;
 pub use crate::instances::Instances;
 pub use crate::log::Log;
@@ -36,4 +38,3 @@ pub use crate::session::Session;
 pub use crate::tasks::Survey;
 pub use crate::unpack::Files;
 pub use crate::workbench::Workbench;
-pub use crate::worker::{Job, Worker, main};

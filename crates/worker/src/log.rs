@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use furrow_ledger::HeldLease;
+use furrow_ledger::{Error, HeldLease};
 use furrow_shared::Timestamp;
 use furrow_shared::model::{Entry, Line, LineKind, Phase};
 use furrow_shared::text::shorten;
@@ -120,7 +120,12 @@ async fn store(
 
 /// An apply has an `interrupter`: it must not go on making objects that no journal would name.
 async fn store_chunk(lease: &HeldLease, number: u64, chunk: &[Entry], interrupter: Option<&Interrupter>) {
-    let stored = until_stored("the log", || lease.store_log_chunk(number, chunk));
+    // The heartbeat kills the engine once the lease is gone, and nothing would take the log any more.
+    let store = || async {
+        let result = lease.store_log_chunk(number, chunk).await;
+        if matches!(result, Err(Error::LeaseLost)) { Ok(()) } else { result }
+    };
+    let stored = until_stored("the log", store);
     let mut is_behind = false;
     let alarm = async {
         if let Some(interrupter) = interrupter {

@@ -14,7 +14,7 @@ impl Workbench<'_> {
     pub(crate) async fn install_providers(&self, backend_config: &BTreeMap<String, String>) -> Result<Vec<Provider>> {
         let (host, configuration) = (self.session.host, self.engine.directory.configuration());
         let (cache, shelf) = (self.session.cache(), self.scratch_file("providers"));
-        let mut installation = Installation::new(&cache, host.mirror.as_deref(), &configuration, shelf).await?;
+        let mut installation = Installation::new(&cache, host.mirror.as_ref(), &configuration, shelf).await?;
         loop {
             let Supply { mirror, plugin_cache } = block_in_place(|| installation.prepare())?;
             let source = ProviderSource { mirror: mirror.as_deref(), plugin_cache: &plugin_cache };
@@ -37,7 +37,7 @@ impl Workbench<'_> {
     }
 
     pub(crate) async fn pinned_by(&self, plan: &SavedPlan) -> Result<Vec<Provider>> {
-        let (cache, mirror) = (self.session.cache(), self.session.host.mirror.as_deref());
+        let (cache, mirror) = (self.session.cache(), self.session.host.mirror.as_ref().map(|mirror| &*mirror.folder));
         let mut providers = Vec::new();
         for PinnedProvider { tool, digest } in &plan.providers {
             let gone =

@@ -10,6 +10,7 @@ use furrow_shared::engine::phrases::{Problem, may_pass};
 use furrow_shared::model::{LineKind, Phase, Release, ReleaseName, StateHome};
 use furrow_shared::rules::{Outcome, Update};
 use tokio::sync::OnceCell;
+use tracing::Instrument;
 
 use crate::heartbeat::{self, Heartbeat, Reason};
 use crate::log::{Log, Writer};
@@ -34,14 +35,43 @@ pub struct Session<'a> {
     warning: Mutex<Option<String>>,
 }
 
+impl Host {
+    /// Does `job` under the lease, and gives that back. `asked_at` is no later than the claim, by the lease's clock.
+    pub async fn work(
+        &self,
+        lease: HeldLease,
+        launch: Launch,
+        asked_at: SystemTime,
+        job: impl AsyncFnOnce(&Session) -> Result<Outcome>,
+    ) -> furrow_ledger::Result<()> {
+        let span =
+            tracing::info_span!("run", workspace = %lease.run.workspace, run = %lease.run.id, phase = %launch.phase);
+        let work = async {
+            let session = Session::start(self, lease, launch, asked_at);
+            tokio::task::block_in_place(|| Scratch::clear_abandoned(&self.work_root));
+            let outcome = job(&session).await.unwrap_or_else(Outcome::from);
+            session.store_debug_log().await;
+            match session.finish(outcome).await {
+                Err(Error::LeaseLost) => {
+                    tracing::warn!("the lease has ended, so the result may not have been recorded")
+                }
+                other => other?,
+            }
+            Ok(())
+        };
+        work.instrument(span).await
+    }
+}
+
 impl<'a> Session<'a> {
-    pub(crate) fn start(host: &'a Host, lease: HeldLease, phase: Phase, launch: &Launch, asked_at: SystemTime) -> Self {
+    fn start(host: &'a Host, lease: HeldLease, launch: Launch, asked_at: SystemTime) -> Self {
+        let phase = launch.phase;
         let time_left = launch.deadline.map(|deadline| deadline.duration_since(SystemTime::now()).unwrap_or_default());
-        let heartbeat = Heartbeat::start(lease.clone(), host.lease_time, asked_at, launch.deadline);
+        let heartbeat = Heartbeat::start(lease.clone(), lease.lease_time, asked_at, launch.deadline);
         Self {
             host,
             budget: time_left.map(|left| left - heartbeat::margin(left)),
-            in_codebuild: launch.token.is_some(),
+            in_codebuild: lease.in_codebuild(),
             phase,
             writer: Writer::start(lease.clone(), phase, heartbeat.interrupter()),
             heartbeat,
@@ -137,6 +167,17 @@ impl<'a> Session<'a> {
                 self.say(&unlock);
                 texts.push(&unlock);
             }
+            let only_reads = format!(
+                "A plan gets the workspace's role only for reading, and cannot assume another. If it needs more, run \
+                 `furrow workspace set -w {name} plan_role=ARN`, which may name the same role"
+            );
+            let settings = &self.lease.workspace.settings;
+            let has_role = settings.role.is_some() || !settings.allowed_roles.is_empty();
+            let is_limited = self.phase == Phase::Plan && has_role && settings.plan_role.is_none();
+            if is_limited && report.errors.iter().any(Problem::is_denied) {
+                self.say(&only_reads);
+                texts.push(&only_reads);
+            }
             let cause = match report.exit {
                 _ if !texts.is_empty() => texts.join("\n\n"),
                 Exit::Code(code) => format!("it exited with status {code}; `furrow run logs` shows what it said"),
@@ -150,7 +191,7 @@ impl<'a> Session<'a> {
     }
 
     /// Stores the rest of the log before the outcome, so that whoever sees the run stop has all of it.
-    pub(crate) async fn finish(self, mut outcome: Outcome) -> furrow_ledger::Result<()> {
+    async fn finish(self, mut outcome: Outcome) -> furrow_ledger::Result<()> {
         let mut warning = self.warning.into_inner().unwrap_or_else(PoisonError::into_inner);
         for text in outcome.text().into_iter().chain(&mut warning) {
             *text = self.lease.masker().mask(text);

@@ -126,11 +126,12 @@ impl Initialised<'_> {
 
     /// Zones and profiles carry no tag of furrow's, and nor does what another workspace's HCL made.
     async fn require_unmanaged(&self, origin: &Origin, r#type: &str, id: &str) -> Result<()> {
-        match self.session.lease.port.manager_of(r#type, id).await? {
-            Some((owner, address)) => Err(JobError::failed(origin.error(format!(
-                "{id} belongs to the workspace `{owner}`, as {address}; set `shared: true` to use it, or take it out of that workspace first"
+        // Which one is not said, because whoever reads this may have no right to know.
+        match self.session.lease.port.is_managed_elsewhere(r#type, id).await? {
+            true => Err(JobError::failed(origin.error(format!(
+                "{id} belongs to another workspace, which `furrow describe --id {id}` names; set `shared: true` to use it, or take it out of that workspace first"
             )))),
-            None => Ok(()),
+            false => Ok(()),
         }
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use furrow_engine::environment::{self, Environment};
 use furrow_engine::{Backend, Directory, Engine, Relatives, Scratch};
 use furrow_shared::engine::tfstate::mentions;
-use furrow_shared::model::{ReleaseName, StateHome};
-use furrow_shared::rules::choose_role;
+use furrow_shared::model::{Phase, ReleaseName, StateHome};
+use furrow_shared::rules::{Reach, choose_role, reach_of_role};
 use furrow_tools::EngineProgram;
 use tokio::task::{JoinSet, block_in_place};
 
@@ -125,6 +125,15 @@ impl<'a> Session<'a> {
 }
 
 impl Workbench<'_> {
+    /// Keys that may only read could not take the lock of a user's backend. The engine refuses a plan whose state has
+    /// moved on all the same.
+    pub fn plan_takes_lock(&self) -> bool {
+        let (workspace, phase) = (&self.session.lease.workspace, self.session.phase);
+        let may_write = |role: &str| [phase, Phase::Apply].map(|phase| reach_of_role(workspace, role, phase));
+        self.home == StateHome::Managed
+            || self.role.as_deref().is_none_or(|role| may_write(role) == [Some(Reach::Whole); 2])
+    }
+
     /// A private file that is not part of the snapshot.
     pub fn scratch_file(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    furrow_worker::main(furrow_shared::model::Phase::Apply, furrow_apply::apply)
+    furrow_worker::dispatch(furrow_shared::model::Phase::Apply)
 }

@@ -9,8 +9,8 @@ use furrow_api::{
 use furrow_ledger::{Error, Ledger, Result, direct_caller, layout};
 use furrow_shared::digest::is_sha256;
 use furrow_shared::model::{
-    CachedTool, Edit, InstanceRequest, JobId, Material, Mode, Origin, Principal, Pruned, RunId, Secret, SecretKind,
-    Site, WorkspaceName,
+    CachedTool, Edit, Grant, InstanceRequest, JobId, Material, Mode, Origin, Pattern, Principal, Pruned, Rights, RunId,
+    Secret, SecretKind, Site, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_shared::rules::{Caller, Intent, Verdict};
@@ -26,7 +26,9 @@ pub struct Controller {
 
 impl Service for Controller {
     async fn call(&self, who: &Principal, call: Call) -> std::result::Result<Value, Failure> {
-        Handlers { ledger: &self.ledger, site: &self.site, who }.dispatch(&call).await
+        let rights = &self.ledger.access().rights(who, call.by_grants).await?;
+        call.authorize(rights)?;
+        Handlers { ledger: &self.ledger, site: &self.site, who, rights }.dispatch(&call).await
     }
 }
 
@@ -34,6 +36,7 @@ struct Handlers<'a> {
     ledger: &'a Ledger,
     site: &'a Site,
     who: &'a Principal,
+    rights: &'a Rights,
 }
 
 impl Handlers<'_> {
@@ -41,6 +44,11 @@ impl Handlers<'_> {
         let mut fields = Call::of(request).fields;
         fields["action"] = O::ROUTE.name.into();
         direct_caller(self.who, id.clone(), &fields)
+    }
+
+    /// A secret is shown only once this has been stored.
+    async fn note<O: Operation>(&self, on: impl Into<Pattern>, subject: impl ToString) -> Result<()> {
+        self.ledger.audit().note(self.who, O::ROUTE.name, on.into(), &subject.to_string()).await
     }
 
     async fn view(&self, id: RunId) -> Result<RunView> {
@@ -128,7 +136,7 @@ impl Commands for Handlers<'_> {
     }
 
     async fn set_settings(&self, request: op::SetSettings) -> Result<WorkspaceView> {
-        let workspace = self.ledger.workspaces().configure(&request.workspace, &request.settings).await?;
+        let workspace = self.ledger.workspaces().configure(&request.workspace, &request.settings, self.rights).await?;
         Ok(WorkspaceView::new(workspace, self.ledger.now()))
     }
 
@@ -137,24 +145,44 @@ impl Commands for Handlers<'_> {
             true => Some(self.ledger.workspaces().purge(&request.workspace).await?),
             false => self.ledger.workspaces().delete(&request.workspace).await.map(|()| None)?,
         };
+        if more != Some(true) {
+            self.note::<op::DeleteWorkspace>(&request.workspace, if request.purge { "purged" } else { "" }).await?;
+        }
         Ok(DeletedWorkspace { deleted: request.workspace, more })
     }
 
     async fn prune(&self, op::Prune { workspace, older_than, dry_run, after }: op::Prune) -> Result<Pruned> {
-        self.ledger.upkeep().prune(&workspace, older_than, dry_run, after.as_deref()).await
+        let pruned = self.ledger.upkeep().prune(&workspace, older_than, dry_run, after.as_deref()).await?;
+        if !dry_run && pruned.runs + pruned.releases > 0 {
+            self.note::<op::Prune>(&workspace, format!("runs={} releases={}", pruned.runs, pruned.releases)).await?;
+        }
+        Ok(pruned)
     }
 
-    async fn set_secret(&self, op::SetSecret { workspace, kind, name, value }: op::SetSecret) -> Result<Secret> {
+    async fn set_secret(&self, request: op::SetSecret) -> Result<Secret> {
+        let op::SetSecret { workspace, on, kind, name, value, apply_only } = request;
         if kind == SecretKind::GitHost {
             let credential = Credential { host: kind.check_name(&name)?, value: value.0.clone() };
             credential.check().map_err(|error| Refusal::invalid(error.to_string()))?;
         }
-        self.ledger.secrets().set(workspace.as_ref(), kind, &name, &value.0, &self.who.actor().to_string()).await
+        let (on, set_at, set_by) = (sharing(&workspace, on)?, self.ledger.now(), self.who.actor().to_string());
+        let secret = Secret { workspace, on, apply_only, kind, name, set_at, set_by };
+        self.ledger.secrets().set(secret, &value.0, self.rights).await
     }
 
     async fn delete_secret(&self, request: op::DeleteSecret) -> Result<DeletedSecret> {
-        let op::DeleteSecret { workspace, kind, name } = request;
-        Ok(DeletedSecret { deleted: self.ledger.secrets().delete(workspace.as_ref(), kind, &name).await? })
+        let op::DeleteSecret { workspace, on, kind, name } = request;
+        let on = sharing(&workspace, on)?;
+        let deleted = self.ledger.secrets().delete((workspace.as_ref(), on.as_ref()), kind, &name, self.who).await?;
+        Ok(DeletedSecret { deleted })
+    }
+
+    async fn grant(&self, op::Give(grant): op::Give) -> Result<Grant> {
+        self.ledger.access().grant(&grant, self.who).await.map(|()| grant)
+    }
+
+    async fn revoke(&self, op::Revoke(grant): op::Revoke) -> Result<Grant> {
+        self.ledger.access().revoke(&grant, self.who).await.map(|()| grant)
     }
 
     async fn read_state(&self, op::ReadState { workspace, version, deleted }: op::ReadState) -> Result<Link> {
@@ -163,6 +191,7 @@ impl Commands for Handlers<'_> {
             let why = "that state is encrypted, so furrow keeps no copy; pull it from your backend";
             return Err(Refusal::conflict(why).into());
         }
+        self.note::<op::ReadState>(&workspace, format!("version {}", state.version)).await?;
         link(self.ledger, &layout::state(&workspace, &state.sha256), Transfer::Get).await
     }
 
@@ -170,6 +199,7 @@ impl Commands for Handlers<'_> {
         if self.ledger.runs().get(&run).await?.files.is_empty() {
             return Err(Refusal::not_found(format!("run {run} has written no files in its directory")).into());
         }
+        self.note::<op::ReadFiles>(&run.workspace(), &run).await?;
         link(self.ledger, &layout::written_files(&run), Transfer::Get).await
     }
 
@@ -178,6 +208,7 @@ impl Commands for Handlers<'_> {
             let why = format!("run {run} has no debug log; plan again with --log-level debug");
             return Err(Refusal::not_found(why).into());
         }
+        self.note::<op::ReadDebugLog>(&run.workspace(), &run).await?;
         let mut links = Vec::new();
         for key in self.ledger.objects().list(Bucket::State, &layout::debug_logs(&run), None, 100).await? {
             links.push(link(self.ledger, &key, Transfer::Get).await?);
@@ -192,7 +223,10 @@ impl Commands for Handlers<'_> {
             let absent = format!("`{workspace}` has no {} yet; apply a source with that task first", material.task());
             Result::Ok((material.clone(), vault.get(material).ok_or(Refusal::not_found(absent))?.to_owned()))
         };
-        Ok(MaterialAnswer { material: wanted.iter().map(read).collect::<Result<_>>()? })
+        let material = wanted.iter().map(read).collect::<Result<_>>()?;
+        self.note::<op::ReadMaterial>(&workspace, Vec::from_iter(wanted.iter().map(Material::to_string)).join(" "))
+            .await?;
+        Ok(MaterialAnswer { material })
     }
 
     async fn stage_state(&self, op::StageState { workspace, sha256 }: op::StageState) -> Result<Link> {
@@ -209,7 +243,9 @@ impl Commands for Handlers<'_> {
             Edit::Prune { versions } if versions.is_empty() => Err(Refusal::invalid("name a version to prune"))?,
             _ => {}
         }
-        self.view(self.ledger.runs().submit_edit(&workspace, &edit, release, folder, &caller).await?).await
+        let run = self.ledger.runs().submit_edit(&workspace, &edit, release, folder, &caller).await?;
+        self.note::<op::EditState>(&workspace, &run).await?;
+        self.view(run).await
     }
 
     async fn stage_tool(&self, request: op::StageTool) -> Result<Link> {
@@ -219,7 +255,18 @@ impl Commands for Handlers<'_> {
 
     async fn publish_tool(&self, request: op::PublishTool) -> Result<CachedTool> {
         let entry = CachedTool { origin: Origin::Pushed, ..request.entry };
-        Catalog(self.ledger.objects()).publish(&entry).await.map(|()| entry).map_err(ToolError::into_either)
+        Catalog(self.ledger.objects()).publish(&entry).await.map_err(ToolError::into_either::<Error>)?;
+        self.note::<op::PublishTool>(Pattern::default(), &entry.tool).await.map(|()| entry)
+    }
+}
+
+/// The pattern of a shared secret, which is left out where it is every workspace.
+fn sharing(workspace: &Option<WorkspaceName>, on: Option<Pattern>) -> std::result::Result<Option<Pattern>, Refusal> {
+    match (workspace, on) {
+        (Some(_), Some(_)) => {
+            Err(Refusal::invalid("a secret is of one `workspace`, or shared `on` a pattern; give one"))
+        }
+        (_, on) => Ok(on.filter(|on| !on.covers(&Pattern::default()))),
     }
 }
 

@@ -6,7 +6,7 @@ mod tests;
 use furrow_api::{Link, OutputsAnswer, ResourceView, ResourcesAnswer, op};
 use furrow_ledger::{Error, Ledger, Result, layout};
 use furrow_shared::engine::tfstate::Outputs;
-use furrow_shared::model::{ResourceFilter, Workspace, WorkspaceName};
+use furrow_shared::model::{ResourceFilter, Rights, Workspace, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_store::{Bucket, Transfer};
 
@@ -60,7 +60,7 @@ impl Cursor {
     }
 }
 
-pub async fn resources(ledger: &Ledger, request: op::Resources) -> Result<ResourcesAnswer> {
+pub async fn resources(ledger: &Ledger, rights: &Rights, request: op::Resources) -> Result<ResourcesAnswer> {
     let op::Resources { workspace, r#type, tag, id, address, after } = request;
     let filter = ResourceFilter { r#type, tag, id, address };
     let mut cursor = after.as_deref().map(|text| Cursor::parse(text).ok_or_else(Refusal::bad_cursor)).transpose()?;
@@ -78,7 +78,7 @@ pub async fn resources(ledger: &Ledger, request: op::Resources) -> Result<Resour
     names.extend(cursor.iter().map(|cursor| cursor.workspace.clone()).filter(|_| workspace.is_none()));
     names.sort();
     names.dedup();
-    names.retain(|name| cursor.as_ref().is_none_or(|cursor| *name >= cursor.workspace));
+    names.retain(|name| rights.may_read(name) && cursor.as_ref().is_none_or(|cursor| *name >= cursor.workspace));
 
     let (mut resources, mut bytes) = (Vec::new(), 0);
     for (position, name) in names.into_iter().enumerate() {

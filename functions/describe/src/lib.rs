@@ -6,13 +6,13 @@ mod inventory;
 use std::cmp::Reverse;
 
 use furrow_api::{
-    Call, ChangesAnswer, HoldAnswer, InstancesAnswer, JobView, LogsAnswer, OutputsAnswer, PlanAnswer, Queries,
-    RejectionsAnswer, ResourcesAnswer, RunView, RunsAnswer, SecretsAnswer, Service, StateVersionsAnswer, ToolsAnswer,
-    WorkspaceView, WorkspacesAnswer, op,
+    AuditAnswer, Call, ChangesAnswer, GrantsAnswer, HoldAnswer, InstancesAnswer, JobView, LogsAnswer, OutputsAnswer,
+    PlanAnswer, Queries, RejectionsAnswer, ResourcesAnswer, RunView, RunsAnswer, SecretsAnswer, Service,
+    StateVersionsAnswer, ToolsAnswer, WhoamiAnswer, WorkspaceView, WorkspacesAnswer, op,
 };
 use furrow_ledger::{Error, Ledger, Result};
 use furrow_shared::engine::plan::PlannedChange;
-use furrow_shared::model::{Principal, Run, RunId, Workspace, WorkspaceName};
+use furrow_shared::model::{Pattern, Principal, Rights, Role, Run, RunId, Workspace, WorkspaceName};
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_tools::{Catalog, ToolError};
 use futures::future::try_join_all;
@@ -27,16 +27,27 @@ const ANSWER_BYTES: usize = 768 << 10;
 pub struct Describer(pub Ledger);
 
 impl Service for Describer {
-    async fn call(&self, _: &Principal, call: Call) -> std::result::Result<Value, Failure> {
-        self.dispatch(&call).await
+    async fn call(&self, who: &Principal, call: Call) -> std::result::Result<Value, Failure> {
+        let rights = self.0.access().rights(who, call.by_grants).await?;
+        call.authorize(&rights)?;
+        Answers(self.0.clone(), rights).dispatch(&call).await
     }
 }
 
-impl Queries for Describer {
+/// For one caller. A list has only what they may read, and so has its cursor.
+pub struct Answers(pub Ledger, pub Rights);
+
+impl Queries for Answers {
     type Error = Error;
 
-    async fn workspaces(&self, request: op::Workspaces) -> Result<WorkspacesAnswer> {
-        let names = self.0.workspaces().names(request.after, PAGE).await?;
+    async fn workspaces(&self, op::Workspaces { after }: op::Workspaces) -> Result<WorkspacesAnswer> {
+        let names = match self.1.is_unlimited() {
+            true => self.0.workspaces().names(after, PAGE).await?,
+            false => {
+                let readable = self.0.workspaces().names_for(&self.1).await?.into_iter();
+                readable.filter(|name| Some(name.as_str()) > after.as_deref()).take(PAGE).collect()
+            }
+        };
         let found = try_join_all(names.iter().map(|name| self.0.workspaces().find(name))).await?;
         let workspaces = found.into_iter().flatten().map(|found| WorkspaceView::new(found, self.0.now())).collect();
         Ok(WorkspacesAnswer { workspaces, next: names.get(PAGE - 1).map(ToString::to_string) })
@@ -48,7 +59,8 @@ impl Queries for Describer {
 
     async fn runs(&self, request: op::Runs) -> Result<RunsAnswer> {
         let ledger = &self.0;
-        let (mut runs, workspaces, next) = ledger.runs().page(request.workspace.as_ref(), request.after, PAGE).await?;
+        let (mut runs, workspaces, next) =
+            ledger.runs().page(request.workspace.as_ref(), &self.1, request.after, PAGE).await?;
         // Within one millisecond a serial is only a hash, and the order of deploys goes by key.
         runs.sort_by_cached_key(|run| Reverse((run.id.time().to_owned(), run.order.clone())));
         let views = stream::iter(runs).then(|run| view(ledger, &workspaces[&run.workspace], run));
@@ -102,7 +114,9 @@ impl Queries for Describer {
     }
 
     async fn rejections(&self, request: op::Rejections) -> Result<RejectionsAnswer> {
-        let (rejections, next) = page(self.0.inbox().rejections(request.after, PAGE).await?);
+        let (mut rejections, next) = page::<JobView>(self.0.inbox().rejections(request.after, PAGE).await?);
+        rejections
+            .retain(|job| self.1.has(Role::Reader, &job.workspace.as_ref().map(Pattern::from).unwrap_or_default()));
         Ok(RejectionsAnswer { rejections, next })
     }
 
@@ -111,7 +125,7 @@ impl Queries for Describer {
     }
 
     async fn resources(&self, request: op::Resources) -> Result<ResourcesAnswer> {
-        inventory::resources(&self.0, request).await
+        inventory::resources(&self.0, &self.1, request).await
     }
 
     async fn state_versions(&self, request: op::StateVersions) -> Result<StateVersionsAnswer> {
@@ -134,11 +148,37 @@ impl Queries for Describer {
     }
 
     async fn secrets(&self, request: op::Secrets) -> Result<SecretsAnswer> {
-        Ok(SecretsAnswer { secrets: self.0.secrets().list(request.workspace.as_ref()).await?, next: None })
+        let mut secrets = self.0.secrets().list(request.workspace.as_ref()).await?;
+        if request.workspace.is_none() {
+            secrets.retain(|secret| secret.on.as_ref().is_none_or(|on| self.1.has(Role::Reader, on)));
+        }
+        Ok(SecretsAnswer { secrets, next: None })
     }
 
     async fn tools(&self, _: op::Tools) -> Result<ToolsAnswer> {
         Catalog(self.0.objects()).list().await.map(|tools| ToolsAnswer { tools }).map_err(ToolError::into_either)
+    }
+
+    async fn whoami(&self, _: op::Whoami) -> Result<WhoamiAnswer> {
+        let (who, mut grants) = (&self.1.who, self.0.access().grants().await?);
+        grants.retain(|grant| who.is(&grant.principal));
+        Ok(WhoamiAnswer { name: who.actor(), id: who.id().to_owned(), principal: who.lasting_name(), grants })
+    }
+
+    async fn grants(&self, _: op::Grants) -> Result<GrantsAnswer> {
+        let mut grants = self.0.access().grants().await?;
+        grants.retain(|grant| self.1.has(Role::Reader, &grant.on));
+        Ok(GrantsAnswer { grants })
+    }
+
+    async fn audit(&self, op::Audit { workspace, by, since, after }: op::Audit) -> Result<AuditAnswer> {
+        let (mut entries, next) = self.0.audit().page(since, after).await?;
+        entries.retain(|entry| {
+            self.1.has(Role::Reader, &entry.on)
+                && workspace.as_ref().is_none_or(|name| entry.on.matches(name))
+                && by.as_ref().is_none_or(|who| entry.is_by(who))
+        });
+        Ok(AuditAnswer { entries, next })
     }
 }
 

@@ -1,6 +1,7 @@
-use furrow_api::{Call, Queries, op};
+use furrow_api::{Call, Service, op};
 use furrow_describe::Describer;
 use furrow_lambda::http;
+use furrow_shared::model::Principal;
 
 fn main() -> std::process::ExitCode {
     furrow_lambda::main(async {
@@ -12,7 +13,8 @@ fn main() -> std::process::ExitCode {
             }
             let fields = event.as_object().cloned().unwrap_or_default();
             let call = Call::named(op::QUERIES, event["query"].as_str().unwrap_or_default(), fields);
-            Ok(furrow_api::outcome(async { describer.dispatch(&call?).await }.await).1)
+            // Lambda names no caller. Only the policies for the whole stack allow this way in.
+            Ok(furrow_api::outcome(async { describer.call(&Principal::named("unknown"), call?).await }.await).1)
         })
         .await
     })

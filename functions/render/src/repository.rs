@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 use furrow_ledger::Ledger;
-use furrow_shared::model::{SecretKind, WorkspaceName};
+use furrow_shared::model::WorkspaceName;
 use furrow_source::git::{self, Credential, GitError};
 use tokio::task::block_in_place;
 
@@ -40,8 +40,8 @@ impl Repository<'_> {
     pub async fn render(self, overrides: Overrides, scratch: &Path, zip: &Path) -> Result<Rendered, RepositoryError> {
         let (mut credentials, mut host_keys) = (Vec::new(), BTreeMap::new());
         if let Some((ledger, workspace)) = self.stored {
-            let values = ledger.secrets().values(workspace, &[SecretKind::GitHost]).await?;
-            credentials.extend(values.into_iter().map(|((_, host), value)| Credential { host, value }));
+            let values = ledger.secrets().for_git(workspace).await?;
+            credentials.extend(values.into_iter().map(|(host, value)| Credential { host, value }));
             host_keys = ledger.secrets().host_keys(workspace).await?;
         }
         let environment = git::environment(&credentials, scratch, self.environment.clone())?;

@@ -113,6 +113,13 @@ impl Problem {
         self.says("Error acquiring the state lock")
     }
 
+    /// AWS has refused a call for want of a right. A false alarm only costs a line of advice.
+    pub fn is_denied(&self) -> bool {
+        ["AccessDenied", "UnauthorizedOperation", "not authorized to", "StatusCode: 403"]
+            .iter()
+            .any(|sign| self.text.contains(sign))
+    }
+
     pub fn is_stale_plan(&self) -> bool {
         self.summary == "Saved plan is stale"
     }

@@ -1,10 +1,10 @@
-//! What furrow tells the outside of its runs. An event holds no text of an engine's, so it can hold no secret.
+//! What furrow tells the outside of its runs, settings, secrets and grants. An event holds no text of an engine's, so it can hold no secret.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 use crate::engine::plan::Changes;
-use crate::model::{Actor, Mode, ReleaseName, Run, RunId, Status, WorkspaceName};
+use crate::model::{Actor, AuditEntry, Mode, ReleaseName, Run, RunId, Status, WorkspaceName};
 
 pub const EVENT_SOURCE: &str = "furrow";
 
@@ -21,10 +21,23 @@ pub enum EventType {
     Status,
     #[serde(rename = "Drift Found")]
     Drift,
+    #[serde(rename = "Setting Changed")]
+    Setting,
+    #[serde(rename = "Secret Changed")]
+    Secret,
+    #[serde(rename = "Grant Changed")]
+    Grant,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Detail {
+#[serde(untagged)]
+pub enum Detail {
+    Run(RunDetail),
+    Audit(AuditEntry),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunDetail {
     /// The same each time that this event is delivered.
     pub id: String,
     pub workspace: WorkspaceName,
@@ -44,28 +57,25 @@ impl Event {
     /// Those of a run's steps from `first` on.
     pub fn of(run: &Run, first: usize) -> Vec<Self> {
         let has_failed = matches!(run.status, Status::Failed | Status::Interrupted | Status::Lost);
-        let is_waiting = run.status == Status::Planned || (has_failed && run.follow_up.is_none());
-        let mut events = Vec::from_iter(run.trail.iter().enumerate().skip(first).map(|(index, step)| Self {
-            kind: EventType::Status,
-            detail: Detail {
-                id: format!("{}/{index}", run.id),
-                workspace: run.workspace.clone(),
-                run: run.id.clone(),
-                step: index,
-                status: step.status,
-                at: step.at,
-                by: step.by.clone(),
-                mode: run.mode,
-                release: run.release.clone(),
-                changes: run.changes,
-                // A plan that a setting approves at once has a later step already.
-                needs_person: is_waiting && index + 1 == run.trail.len(),
-            },
+        let is_waiting =
+            run.status == Status::Planned || run.left_copy_behind || (has_failed && run.follow_up.is_none());
+        let steps = Vec::from_iter(run.trail.iter().enumerate().skip(first).map(|(index, step)| RunDetail {
+            id: format!("{}/{index}", run.id),
+            workspace: run.workspace.clone(),
+            run: run.id.clone(),
+            step: index,
+            status: step.status,
+            at: step.at,
+            by: step.by.clone(),
+            mode: run.mode,
+            release: run.release.clone(),
+            changes: run.changes,
+            // A plan that a setting approves at once has a later step already.
+            needs_person: is_waiting && index + 1 == run.trail.len(),
         }));
-        if let Some(last) = events.last().filter(|_| (run.mode, run.status) == (Mode::Drift, Status::Previewed)) {
-            let detail = Detail { id: format!("{}/drift", run.id), needs_person: true, ..last.detail.clone() };
-            events.push(Self { kind: EventType::Drift, detail });
-        }
-        events
+        let drift = steps.last().filter(|_| (run.mode, run.status) == (Mode::Drift, Status::Previewed));
+        let drift = drift.map(|last| RunDetail { id: format!("{}/drift", run.id), needs_person: true, ..last.clone() });
+        let of = |kind| move |detail| Self { kind, detail: Detail::Run(detail) };
+        steps.into_iter().map(of(EventType::Status)).chain(drift.map(of(EventType::Drift))).collect()
     }
 }

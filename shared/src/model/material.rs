@@ -101,7 +101,7 @@ pub struct Profile {
 }
 
 /// Every version of what a workspace's tasks have made, by task and serial. The highest serial is current.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Vault(BTreeMap<String, BTreeMap<u64, Made>>);
 
 impl Vault {

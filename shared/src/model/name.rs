@@ -53,6 +53,13 @@ checked_name!(
     "use up to 63 lower-case letters, digits, `_` and `-`, starting with a letter or digit"
 );
 checked_name!(
+    Pattern,
+    "^[a-z0-9*][a-z0-9*_-]{0,62}$",
+    is_pattern,
+    "a pattern of workspace names",
+    "give one name, in which `*` stands for any characters, such as 'team-a-*'"
+);
+checked_name!(
     ReleaseName,
     "^[A-Za-z0-9][A-Za-z0-9._+= -]{0,127}$",
     is_release_name,
@@ -90,6 +97,10 @@ fn is_workspace_name(text: &str) -> bool {
         && text.chars().all(|c| is_lower_alphanumeric(c) || "_-".contains(c))
 }
 
+fn is_pattern(text: &str) -> bool {
+    is_workspace_name(&text.replace('*', "a"))
+}
+
 fn is_release_name(text: &str) -> bool {
     text.len() <= 128
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -118,6 +129,38 @@ pub(crate) fn is_file_name(text: &str) -> bool {
 fn is_instance_id(text: &str) -> bool {
     let number = text.strip_prefix("instance-").and_then(|digits| digits.parse().ok());
     number.is_some_and(|number| InstanceId::numbered(number).0 == text)
+}
+
+/// Every workspace.
+impl Default for Pattern {
+    fn default() -> Self {
+        Self("*".to_owned())
+    }
+}
+
+impl From<&WorkspaceName> for Pattern {
+    fn from(name: &WorkspaceName) -> Self {
+        Self(name.0.clone())
+    }
+}
+
+impl Pattern {
+    /// Whether it matches every name that `other` does. Only a `*` can stand for a `*`.
+    pub fn covers(&self, other: &Self) -> bool {
+        let Some((first, rest)) = self.0.split_once('*') else { return self == other };
+        let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+        let between = other.0.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+        between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
+    }
+
+    pub fn matches(&self, name: &WorkspaceName) -> bool {
+        self.covers(&name.into())
+    }
+
+    /// Greater for the narrower of two patterns that match one name.
+    pub fn narrowness(&self) -> (bool, usize) {
+        (!self.0.contains('*'), self.0.replace('*', "").len())
+    }
 }
 
 impl InstanceId {

@@ -48,6 +48,14 @@ impl From<Actor> for String {
     }
 }
 
+/// The ARN of the role that `arn` is, or is a session of.
+fn role_without_path(arn: &str, kind: &str) -> Option<String> {
+    let [_, partition, _, _, account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else { return None };
+    let path = resource.strip_prefix(kind)?;
+    let name = if kind == "role/" { path.rsplit('/').next() } else { path.split('/').next() };
+    Some(format!("arn:{partition}:iam::{account}:role/{}", name?))
+}
+
 impl Principal {
     /// From a name that is its own id, such as `AIDA…`, `AROA…:session` or S3's `AWS:AIDA…`.
     pub fn named(name: &str) -> Self {
@@ -75,20 +83,21 @@ impl Principal {
         }
     }
 
+    /// What a grant can name: a session's role, a user's ARN, or else the id.
+    pub fn lasting_name(&self) -> String {
+        match self {
+            Self::Aws { name, .. } if let Some(role) = role_without_path(name, "assumed-role/") => role,
+            Self::Aws { name, .. } if name.starts_with("arn:") => name.clone(),
+            _ => self.id().to_owned(),
+        }
+    }
+
     /// Only the API says a caller's ARN, and for a role it says the session's, which has no path.
-    fn is(&self, listed: &str) -> bool {
-        let role = |arn: &'_ str, kind: &str| {
-            let [_, partition, _, _, account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else {
-                return None;
-            };
-            let path = resource.strip_prefix(kind)?;
-            let name = if kind == "role/" { path.rsplit('/').next() } else { path.split('/').next() };
-            Some(format!("{partition} {account} {}", name?))
-        };
+    pub fn is(&self, listed: &str) -> bool {
         let Self::Aws { name, id } = self else { return listed == self.id() };
         listed == id
             || (listed == name && listed.starts_with("arn:"))
-            || role(listed, "role/").is_some_and(|listed| Some(listed) == role(name, "assumed-role/"))
+            || role_without_path(listed, "role/").is_some_and(|listed| listed == self.lasting_name())
     }
 
     /// `submitters` are the ids of all who asked for the run's changes.

@@ -56,6 +56,15 @@ pub struct Run {
     pub plans_in_codebuild: bool,
     /// How many workers died holding this run before it began to apply.
     pub workers_lost: u32,
+    /// How often the platform has refused to start a runner for it.
+    #[serde(default)]
+    pub refused_starts: u32,
+    /// Of the key of the runner that began its apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applier_sha256: Option<String>,
+    /// The copy for `publish_state` could not be written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub left_copy_behind: bool,
     /// The log could not be stored for a while, so it does not show all that the engine began.
     pub journal_is_behind: bool,
     /// Its apply keeps a mark beside the log, and removes it while the log is behind. That works on a full disk too.
@@ -231,6 +240,9 @@ impl Run {
             runner: Runner::Auto,
             plans_in_codebuild: false,
             workers_lost: 0,
+            refused_starts: 0,
+            applier_sha256: None,
+            left_copy_behind: false,
             journal_is_behind: false,
             marks_its_log: false,
             writes_ahead: false,

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
-use crate::model::WorkspaceName;
+use crate::model::{Pattern, WorkspaceName};
 use crate::refusal::Refusal;
 
 /// What fits in a parameter of SSM's advanced tier once it is wrapped. Both homes keep to it.
@@ -38,13 +38,26 @@ pub enum SecretKind {
 /// Everything about a secret but its value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Secret {
-    /// Absent when it is shared by every workspace.
+    /// Absent when it is shared.
     pub workspace: Option<WorkspaceName>,
+    /// The workspaces that share it, unless all do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on: Option<Pattern>,
+    /// No plan gets it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub apply_only: bool,
     pub kind: SecretKind,
     pub name: String,
     #[schemars(with = "String")]
     pub set_at: Timestamp,
     pub set_by: String,
+}
+
+impl Secret {
+    /// The workspaces that get it.
+    pub fn reach(&self) -> Pattern {
+        self.workspace.as_ref().map(Pattern::from).or(self.on.clone()).unwrap_or_default()
+    }
 }
 
 /// Text that no log or panic can show by accident.

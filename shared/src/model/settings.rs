@@ -67,7 +67,7 @@ settings! {
     /// The role that the engine works under.
     #[schemars(pattern(ROLE_PATTERN))]
     role: Option<String> = None, role;
-    /// A weaker role for plans, in the same account.
+    /// The role for plans, in the same account. Without one they get `role`, limited to reading.
     #[schemars(pattern(ROLE_PATTERN))]
     plan_role: Option<String> = None, role;
     /// The roles that a source may name in place of `role`.
@@ -150,6 +150,22 @@ impl Settings {
             )));
         }
         Ok(())
+    }
+
+    /// The keys that differ from `old`, each with its new value unless that is free text, which could be a secret.
+    pub fn changes_from(&self, old: &Self) -> Vec<(String, Option<String>)> {
+        let (new, old) = (serde_json::json!(self), serde_json::json!(old));
+        let mut changes = Vec::new();
+        for key in Self::KEYS.iter().filter(|key| new[key] != old[key]) {
+            let (new, old) = (&new[key], &old[key]);
+            let Some((entries, earlier)) = new.as_object().zip(old.as_object()) else {
+                changes.push((key.to_string(), Some(new.as_str().map_or_else(|| new.to_string(), str::to_owned))));
+                continue;
+            };
+            let names = std::collections::BTreeSet::from_iter(entries.keys().chain(earlier.keys())).into_iter();
+            changes.extend(names.filter(|name| new[name] != old[name]).map(|name| (format!("{key}.{name}"), None)));
+        }
+        changes
     }
 
     fn bytes(&self) -> usize {

@@ -10,7 +10,9 @@ use crate::digest::sha256;
 use crate::engine::EngineIdentity;
 use crate::engine::plan::Changes;
 use crate::engine::tfstate::stand_in;
-use crate::model::{Fleet, Folder, Mode, Order, Phase, ReleaseName, Run, RunId, Settings, Status, WorkspaceName};
+use crate::model::{
+    Fleet, Folder, Handover, Mode, Order, Phase, ReleaseName, Run, RunId, Settings, Slot, Status, Terms, WorkspaceName,
+};
 use crate::{Timestamp, Unknown};
 
 /// Of a workspace's item. Every change passes through that, so a release that cannot read it touches nothing.
@@ -96,6 +98,9 @@ pub struct Lease {
     /// The newest format that its holder reads. A holder that does not say reads only format 1.
     #[serde(default)]
     pub format: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub terms: Option<Terms>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -106,16 +111,6 @@ pub struct Drift {
     /// A change of outputs alone counts too.
     pub drifted: bool,
     pub changes: Changes,
-}
-
-/// Reserves the workspace for a build that has not started yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Handover {
-    pub run: RunId,
-    /// Only the digest, because readers can see this record.
-    pub token_sha256: String,
-    #[schemars(with = "String")]
-    pub expires_at: Timestamp,
 }
 
 /// A mark that the state may be incomplete. Nothing applies until a person clears it.
@@ -242,6 +237,12 @@ impl Workspace {
 
     pub fn is_indexed(&self) -> bool {
         self.indexed_states == [self.indexable_state()]
+    }
+
+    /// The one that a runner has, from its hand-over until its lease ends.
+    pub fn slot(&self) -> Option<Slot> {
+        let held = self.lease.as_ref().and_then(|lease| lease.terms.as_ref()?.slot);
+        held.or(self.handover.as_ref().and_then(|handover| handover.slot))
     }
 
     pub fn open_run(&self, id: &RunId) -> Option<&Run> {

@@ -20,6 +20,18 @@ pub enum Verdict {
     Cancel,
 }
 
+impl Verdict {
+    /// That of its operation in the API.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Approve => "approve",
+            Self::ApproveIfEmpty => "approve-if-empty",
+            Self::Abort => "abort",
+            Self::Cancel => "cancel",
+        }
+    }
+}
+
 impl Change {
     /// `known` is the run's own record, which matters only once it has left the workspace's item.
     pub fn decide(&mut self, known: &Run, verdict: Verdict, who: &Principal) -> Result<RunId, Refusal> {

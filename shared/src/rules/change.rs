@@ -17,7 +17,6 @@ pub(super) const WARNING_BYTES: usize = 1024;
 pub struct WakeUp {
     pub phase: Phase,
     pub run: RunId,
-    pub workers_lost: u32,
 }
 
 /// A workspace that rules are changing. All that they do is stored together, or none of it.
@@ -70,9 +69,7 @@ impl Change {
         if self.workspace.lease.is_some() || self.workspace.handover.is_some() {
             return None;
         }
-        let wake_up = |run: &Run| {
-            Some(WakeUp { phase: self.ready_phase(run)?, run: run.id.clone(), workers_lost: run.workers_lost })
-        };
+        let wake_up = |run: &Run| Some(WakeUp { phase: self.ready_phase(run)?, run: run.id.clone() });
         self.workspace.open_runs.iter().filter_map(wake_up).min_by_key(|wake_up| wake_up.phase != Phase::Apply)
     }
 

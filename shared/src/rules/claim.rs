@@ -3,57 +3,51 @@
 use std::time::Duration;
 
 use crate::digest::sha256;
-use crate::model::{Handover, Lease, Mode, Phase, Run, RunId, Runner, Status, WORKSPACE_FORMAT, Workspace};
+use crate::model::{Lease, Mode, Phase, Run, RunId, Status, Terms, WORKSPACE_FORMAT, Workspace};
 use crate::refusal::Refusal;
+use crate::text::shorten;
 
 use super::Change;
 
-/// A little longer than CodeBuild lets a build wait in its queue.
-const HANDOVER_TIME: Duration = Duration::from_secs(35 * 60);
+/// A little longer than each platform lets a runner live.
+const LAMBDA_LIFE: Duration = Duration::from_secs(31 * 60);
+const BUILD_LIFE: Duration = Duration::from_secs(490 * 60);
+const HOLDER_BYTES: usize = 100;
 
-/// A worker that asks for the lease.
+/// A runner that asks for the lease.
 #[derive(Clone, Debug)]
 pub struct Claimant {
     pub phase: Phase,
     pub holder: String,
     pub lease_time: Duration,
-    pub can_hand_over: bool,
-    /// Set in a build: what it was started with.
+    /// Of its ticket. The embedded home starts no runners, and so has none.
     pub token: Option<String>,
-}
-
-pub enum Granted {
-    Nothing,
-    HandOver,
-    Lease(Box<(Workspace, Run)>),
+    /// It chooses this itself, so that of two runners with one ticket only one gets the lease.
+    pub key: String,
 }
 
 impl Change {
-    /// `token` is used if the run is handed over instead.
-    pub fn claim(&mut self, id: &RunId, claimant: &Claimant, token: &str) -> Result<Granted, Refusal> {
-        let Some(run) = self.workspace.open_run(id) else { return Ok(Granted::Nothing) };
+    /// The workspace and the run as the runner is to see them, if it gets the lease.
+    pub fn claim(&mut self, id: &RunId, claimant: &Claimant) -> Result<Option<(Workspace, Run)>, Refusal> {
+        if let Some(terms) = self.terms(id, &claimant.key).cloned() {
+            return Ok(self.claim_again(id, &terms));
+        }
+        let Some(run) = self.workspace.open_run(id) else { return Ok(None) };
         let is_entitled = match (&self.workspace.handover, &claimant.token) {
             (Some(handover), Some(token)) => handover.run == *id && handover.token_sha256 == sha256(token.as_bytes()),
             (handover, token) => handover.is_none() && token.is_none(),
         };
         if !is_entitled || self.workspace.lease.is_some() {
-            return Ok(Granted::Nothing);
+            return Ok(None);
         }
         if self.ready_phase(run) != Some(claimant.phase) {
-            // A build that finds the workspace paused gives it back, and the run is handed over again later.
+            // A runner that finds the workspace paused gives it back, and the run is handed over again later.
             if run.awaited_phase() == Some(claimant.phase) {
                 self.workspace.handover = None;
             }
-            return Ok(Granted::Nothing);
+            return Ok(None);
         }
         let run = run.clone();
-        if claimant.can_hand_over && self.needs_codebuild(&run, claimant.phase) {
-            let token_sha256 = sha256(token.as_bytes());
-            self.workspace.handover =
-                Some(Handover { run: id.clone(), token_sha256, expires_at: self.after(HANDOVER_TIME) });
-            self.edit_run(id, |run| run.runner = Runner::Codebuild);
-            return Ok(Granted::HandOver);
-        }
         if (run.mode, claimant.phase) == (Mode::Instances, Phase::Plan) {
             self.begin_instance_plan(id);
         }
@@ -64,36 +58,51 @@ impl Change {
         }
         let run = match claimant.phase {
             Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),
-            // It stays approved while the worker gets ready, so that dying there needs no hold.
+            // It stays approved while the runner gets ready, so that dying there needs no hold.
             Phase::Apply => run,
         };
-        self.workspace.handover = None;
-        self.workspace.fence += 1;
-        let expires_at = self.after(claimant.lease_time);
-        let expires_at_uptime = self.uptime.as_ref().map(|uptime| uptime.after(claimant.lease_time));
-        let (holder, format) = (claimant.holder.clone(), Some(WORKSPACE_FORMAT));
-        self.workspace.lease = Some(Lease { holder, run: id.clone(), expires_at, expires_at_uptime, format });
-        let granted = Granted::Lease(Box::new((self.workspace.clone(), run)));
+        self.lease_to(id, claimant);
+        let granted = (self.workspace.clone(), run);
         // A request that joins a queued run takes the revision as it is, and must not pass for one of this plan's.
         self.workspace.instances.revision += u64::from(self.queued_instance_run().is_some());
-        Ok(granted)
+        Ok(Some(granted))
     }
 
-    fn needs_codebuild(&self, run: &Run, phase: Phase) -> bool {
-        match (phase, self.workspace.settings.runner, run.runner) {
-            _ if run.mode == Mode::State || run.awaits_repair => false,
-            (Phase::Plan, ..) => run.plans_in_codebuild,
-            (_, Runner::Codebuild, _) | (_, _, Runner::Codebuild) => true,
-            (_, Runner::Auto, Runner::Auto) => run.plan.as_ref().is_some_and(|plan| plan.slow.is_some()),
-            _ => false,
-        }
+    fn lease_to(&mut self, id: &RunId, claimant: &Claimant) {
+        let handover = self.workspace.handover.take();
+        let slot = handover.as_ref().and_then(|handover| handover.slot);
+        let in_codebuild = handover.is_some() && slot.is_none();
+        let terms = Terms {
+            key_sha256: sha256(claimant.key.as_bytes()),
+            phase: claimant.phase,
+            slot,
+            in_codebuild,
+            ends_at: handover.map(|_| self.after(if in_codebuild { BUILD_LIFE } else { LAMBDA_LIFE })),
+            instance_revision: self.workspace.instances.revision,
+            latest_calls: Default::default(),
+        };
+        self.workspace.fence += 1;
+        self.workspace.lease = Some(Lease {
+            holder: shorten(&claimant.holder, HOLDER_BYTES),
+            run: id.clone(),
+            expires_at: self.after(claimant.lease_time),
+            expires_at_uptime: self.uptime.as_ref().map(|uptime| uptime.after(claimant.lease_time)),
+            format: Some(WORKSPACE_FORMAT),
+            terms: Some(terms),
+        });
     }
 
-    /// Fails a run whose build could not be started. Nothing has run, so there is no hold.
-    pub fn refuse_handover(&mut self, token: &str, why: &str) {
-        let digest = sha256(token.as_bytes());
-        if let Some(handover) = self.workspace.handover.take_if(|handover| handover.token_sha256 == digest) {
-            self.end_all(|run| run.id == handover.run, Status::Failed, why);
-        }
+    /// The answer to its first claim was lost.
+    fn claim_again(&mut self, id: &RunId, terms: &Terms) -> Option<(Workspace, Run)> {
+        let mut workspace = self.workspace.clone();
+        workspace.instances.revision = terms.instance_revision;
+        Some((workspace, self.workspace.open_run(id)?.clone()))
+    }
+
+    /// Those of the lease, if whoever has this key holds it for this run. An expired lease is already gone here, so
+    /// holding on past it is no better than having been replaced.
+    pub fn terms(&self, id: &RunId, key: &str) -> Option<&Terms> {
+        let lease = self.workspace.lease.as_ref().filter(|lease| lease.run == *id)?;
+        lease.terms.as_ref().filter(|terms| terms.key_sha256 == sha256(key.as_bytes()))
     }
 }

@@ -1,13 +1,18 @@
 //! What the passing of time does. It comes before every other change, so no decision ever sees an expired lease.
 
 use super::{Caller, Intent};
-use crate::model::{Contents, JobId, Lease, Mode, Phase, Principal, Run, RunId, Status};
+use crate::model::{Contents, Handover, JobId, Lease, Mode, Phase, Principal, Run, RunId, Status};
 
 use super::Change;
 use super::change::is_waiting_plan;
 
 /// A run that kills each worker that touches it must not do so for ever.
 const MAX_WORKERS_LOST: u32 = 3;
+
+const ALL_DIED: &str = "workers died on this run; check their memory and disk, then retry";
+const NONE_STARTED: &str = "runners died or never started on this run; check the runner function's logs and the \
+    account's concurrency, then retry";
+const NO_BUILD: &str = "no CodeBuild build claimed the run in time; check the project's builds and quota, then retry";
 
 pub const WORKER_DIED: &str = "the worker died while applying";
 
@@ -19,11 +24,12 @@ impl Change {
             _ => lease.expires_at <= now,
         };
         if let Some(lease) = self.workspace.lease.take_if(has_expired) {
-            self.worker_died(&lease.run);
+            self.worker_died(&lease.run, ALL_DIED);
         }
-        if let Some(handover) = self.workspace.handover.take_if(|handover| handover.expires_at <= now) {
-            let why = "no CodeBuild build claimed the run in time; check the project's builds and quota, then retry";
-            self.end_all(|run| run.id == handover.run, Status::Failed, why);
+        match self.workspace.handover.take_if(|handover| handover.expires_at <= now) {
+            Some(Handover { run, slot: Some(_), .. }) => self.worker_died(&run, NONE_STARTED),
+            Some(Handover { run, .. }) => drop(self.end(&run, Status::Failed, NO_BUILD)),
+            None => {}
         }
         let lifetime = i64::try_from(self.workspace.settings.plan_expiry).unwrap_or(i64::MAX);
         let is_too_old = |run: &Run| {
@@ -36,7 +42,8 @@ impl Change {
         }
     }
 
-    fn worker_died(&mut self, id: &RunId) {
+    /// `advice` is for a run that has now lost too many.
+    fn worker_died(&mut self, id: &RunId, advice: &str) {
         let Some(run) = self.workspace.open_runs.iter_mut().find(|run| run.id == *id) else { return };
         run.workers_lost += 1;
         run.awaits_repair = run.writes_ahead && run.workers_lost <= MAX_WORKERS_LOST;
@@ -45,9 +52,7 @@ impl Change {
             Status::Applying if run.awaits_repair => Ok(()),
             Status::Applying => self.lose(&run, Status::Lost, WORKER_DIED),
             _ if run.workers_lost >= MAX_WORKERS_LOST => {
-                let why =
-                    format!("{MAX_WORKERS_LOST} workers died on this run; check their memory and disk, then retry");
-                self.end(id, Status::Failed, &why)
+                self.end(id, Status::Failed, &format!("{MAX_WORKERS_LOST} {advice}"))
             }
             Status::Planning => self.advance(id, Status::Queued, None).map(drop),
             _ => Ok(()),

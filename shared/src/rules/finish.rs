@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::engine::plan::Changes;
 use crate::model::{Approval, Drift, Hold, Mode, Run, RunId, Runner, SavedPlan, StateHome, Status};
 use crate::refusal::Refusal;
@@ -16,7 +18,7 @@ const REMEMBERED_SLOW_TYPES: usize = 100;
 /// Types that are quicker than this are not worth remembering.
 const SLOW_SECONDS: u64 = 5;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[allow(clippy::large_enum_variant, reason = "a worker makes one for each job")]
 pub enum Outcome {
     Planned {
@@ -60,7 +62,7 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Edited {
     /// It only looked.
     Nothing,

@@ -150,6 +150,7 @@ impl Change {
 }
 
 /// An instance, and why its latest request was set aside if it was.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Standing {
     pub instance: Instance,
     pub error: Option<String>,

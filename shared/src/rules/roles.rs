@@ -3,6 +3,24 @@
 use crate::model::{Phase, Workspace, role_account};
 use crate::refusal::Refusal;
 
+/// How much of a role's rights a session has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    ReadOnly,
+    Whole,
+}
+
+/// Nothing if the workspace's runs do not get that role in this phase.
+pub fn reach_of_role(workspace: &Workspace, role: &str, phase: Phase) -> Option<Reach> {
+    let settings = &workspace.settings;
+    let applies = settings.role.iter().chain(&settings.allowed_roles).any(|allowed| allowed == role);
+    match (phase, &settings.plan_role) {
+        (Phase::Plan, Some(planner)) => (planner == role).then_some(Reach::Whole),
+        (Phase::Plan, None) => applies.then_some(Reach::ReadOnly),
+        (Phase::Apply, _) => applies.then_some(Reach::Whole),
+    }
+}
+
 /// `asked` is the role that the source names.
 pub fn choose_role<'a>(
     workspace: &'a Workspace,
@@ -10,8 +28,7 @@ pub fn choose_role<'a>(
     phase: Phase,
 ) -> Result<Option<&'a str>, Refusal> {
     let (name, settings) = (&workspace.name, &workspace.settings);
-    let is_allowed = |role: &str| settings.role.iter().chain(&settings.allowed_roles).any(|allowed| allowed == role);
-    if let Some(asked) = asked.filter(|asked| !is_allowed(asked)) {
+    if let Some(asked) = asked.filter(|asked| reach_of_role(workspace, asked, Phase::Apply).is_none()) {
         return Err(Refusal::conflict(format!(
             "the source asks for the role {asked}, which `{name}` does not allow; an administrator can add it to `allowed_roles`"
         )));
@@ -40,11 +57,13 @@ mod tests {
         workspace.settings.set("role", &main).unwrap();
         assert_eq!(choose_role(&workspace, None, Phase::Plan), Ok(Some(&*main)));
         assert!(choose_role(&workspace, Some(&extra), Phase::Plan).is_err());
+        assert_eq!(reach_of_role(&workspace, &main, Phase::Plan), Some(Reach::ReadOnly));
 
         workspace.settings.set("allowed_roles", &format!("{extra}, {foreign}")).unwrap();
         workspace.settings.set("plan_role", &weak).unwrap();
         assert_eq!(choose_role(&workspace, Some(&extra), Phase::Plan), Ok(Some(&*weak)));
         assert_eq!(choose_role(&workspace, Some(&extra), Phase::Apply), Ok(Some(&*extra)));
+        assert_eq!([&main, &weak].map(|role| reach_of_role(&workspace, role, Phase::Plan)), [None, Some(Reach::Whole)]);
         assert!(choose_role(&workspace, Some(&foreign), Phase::Plan).unwrap_err().message.contains("another account"));
     }
 }

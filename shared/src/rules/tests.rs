@@ -1,3 +1,5 @@
+mod tickets;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -7,7 +9,8 @@ use super::*;
 use crate::Timestamp;
 use crate::engine::plan::Changes;
 use crate::model::{
-    Contents, JobId, Mode, Order, Phase, PlannedFleet, Principal, Run, RunId, Runner, SavedPlan, Status, Workspace,
+    Contents, JobId, Mode, Order, Phase, PlannedFleet, Principal, Run, RunId, Runner, SavedPlan, Slot, Status,
+    Workspace,
 };
 use crate::refusal::{Code, Refusal};
 
@@ -70,17 +73,27 @@ impl Bench {
         self.submit_as("ada", &intent(mode)).unwrap()
     }
 
-    fn claim(&mut self, id: &RunId, phase: Phase) -> Granted {
-        let claimant = Claimant { phase, holder: String::new(), lease_time: LEASE, can_hand_over: true, token: None };
-        self.change.claim(id, &claimant, "token").unwrap()
+    fn hand_over(&mut self, id: &RunId, phase: Phase) -> Handed {
+        self.change.hand_over(id, phase, Some(Slot { phase, number: 0 }), "token", LEASE)
+    }
+
+    fn claim(&mut self, id: &RunId, phase: Phase, key: &str) -> bool {
+        let (token, key) = (Some("token".into()), key.into());
+        let claimant = Claimant { phase, holder: String::new(), lease_time: LEASE, token, key };
+        self.change.claim(id, &claimant).unwrap().is_some()
     }
 
     fn lease(&mut self, id: &RunId, phase: Phase) {
-        assert!(matches!(self.claim(id, phase), Granted::Lease(_)));
+        assert!(matches!(self.hand_over(id, phase), Handed::ToLambda { .. }) && self.claim(id, phase, "key"));
+    }
+
+    fn try_update(&mut self, id: &RunId, update: Update) -> Result<Option<Signal>, Refusal> {
+        self.calls += 1;
+        self.change.update(id, LEASE, self.calls.into(), update)
     }
 
     fn update(&mut self, id: &RunId, update: Update) -> Signal {
-        self.change.update(id, LEASE, update).unwrap()
+        self.try_update(id, update).unwrap().unwrap()
     }
 
     fn finish(&mut self, id: &RunId, outcome: Outcome) {
@@ -89,6 +102,7 @@ impl Bench {
 
     fn plan_as(&mut self, id: &RunId, plan: SavedPlan) -> Status {
         self.lease(id, Phase::Plan);
+        let plan = SavedPlan { fence: self.change.workspace.fence, ..plan };
         self.finish(id, Outcome::Planned { plan, changes: Changes::default() });
         self.status(id)
     }
@@ -238,9 +252,10 @@ fn a_plan_goes_stale_with_what_it_was_made_from() {
         assert_eq!(bench.status(&id), Status::Stale, "{settings}");
     }
     let mut bench = Bench::new("");
-    let writer = bench.applying(true);
-    bench.finish(&writer, Outcome::Applied);
     let id = bench.planned(Mode::Deploy);
+    let writer = bench.submit(Mode::State);
+    bench.lease(&writer, Phase::Apply);
+    bench.update(&writer, Update::BeginApply { writes_ahead: false });
     bench.write_state(&writer, 1);
     assert!(bench.refusal(&id).contains("the state changed"));
 }
@@ -280,7 +295,7 @@ fn the_retry_of_an_apply_needs_its_own_approval() {
 fn a_paused_workspace_keeps_its_runs_for_later() {
     let mut bench = Bench::new("paused=true");
     let id = bench.submit(Mode::Deploy);
-    assert!(matches!(bench.claim(&id, Phase::Plan), Granted::Nothing));
+    assert_eq!(bench.hand_over(&id, Phase::Plan), Handed::Nothing);
     bench.set("paused=false").unwrap();
     assert_eq!(bench.change.next_to_start().unwrap().run, id);
 }
@@ -290,15 +305,15 @@ fn a_lease_shuts_out_other_workers_until_it_expires() {
     let mut bench = Bench::new("");
     let (first, second) = (bench.submit(Mode::Preview), bench.submit(Mode::Preview));
     bench.lease(&first, Phase::Plan);
-    let fence = bench.change.workspace.fence;
     bench.wait(59);
     bench.update(&first, Update::Renew);
     bench.wait(59);
-    assert!(matches!(bench.claim(&second, Phase::Plan), Granted::Nothing));
+    assert_eq!(bench.hand_over(&second, Phase::Plan), Handed::Nothing);
     bench.wait(1);
     assert_eq!(bench.status(&first), Status::Queued);
-    bench.lease(&first, Phase::Plan);
-    assert!(!bench.change.is_leased_under(fence));
+    bench.hand_over(&first, Phase::Plan);
+    assert!(bench.claim(&first, Phase::Plan, "a later key"));
+    assert_eq!(bench.change.terms(&first, "key"), None);
 }
 
 #[test]
@@ -356,7 +371,7 @@ fn a_slow_plan_goes_to_codebuild_unless_lambda_is_chosen_and_fails_if_no_build_c
         let mut bench = Bench::new(&format!("auto_approve=true {settings}"));
         let id = bench.submit(Mode::Deploy);
         bench.plan_as(&id, SavedPlan { slow: Some("a slow type".into()), ..saved(true) });
-        assert_eq!(matches!(bench.claim(&id, Phase::Apply), Granted::HandOver), is_handed_over);
+        assert_eq!(bench.hand_over(&id, Phase::Apply) == Handed::ToCodebuild, is_handed_over);
         bench.wait(35 * 60);
         assert_eq!(bench.status(&id), if is_handed_over { Status::Failed } else { Status::Approved });
     }

@@ -3,12 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Change, Outcome};
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Outcome, Work};
 use crate::engine::tfstate::State;
 use crate::model::{Declined, RunId, StateVersion, Status, Workspace};
 use crate::refusal::Refusal;
+use crate::text::shorten;
 
-#[derive(Clone, Debug)]
+/// How long a runner may keep the lease once its run has been ended, which is time enough to stop an engine.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(120);
+const LINEAGE_BYTES: usize = 256;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[allow(clippy::large_enum_variant, reason = "a worker makes few of them")]
 pub enum Update {
     Renew,
@@ -50,10 +57,19 @@ impl Update {
         let (lineage, engine_version) = (state.lineage.clone(), state.engine_version.clone());
         Self::State { sha256, serial: state.serial, lineage, engine_version, resources: state.resource_count() }
     }
+
+    /// Updates of one kind overwrite each other, so one that comes late must be dropped.
+    fn overwrites(&self) -> Option<&'static str> {
+        match self {
+            Self::State { .. } => Some("state"),
+            Self::LogIsBehind(_) => Some("log"),
+            _ => None,
+        }
+    }
 }
 
 /// What the table says to a worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Signal {
     GoOn,
     /// The run was cancelled, aborted or superseded.
@@ -73,19 +89,28 @@ impl Signal {
 }
 
 impl Change {
-    /// An expired lease is already gone here, so holding on past it is no better than having been replaced.
-    pub fn is_leased_under(&self, fence: u64) -> bool {
-        self.workspace.lease.is_some() && self.workspace.fence == fence
-    }
-
-    /// `id` is the run of a worker that has shown its fence.
-    pub fn update(&mut self, id: &RunId, lease_time: Duration, update: Update) -> Result<Signal, Refusal> {
+    /// `id` is the run of a runner that has shown its key, and `number` grows with each of its calls. Nothing if the
+    /// lease is not renewed any more.
+    pub fn update(
+        &mut self,
+        id: &RunId,
+        lease_time: Duration,
+        number: u64,
+        update: Update,
+    ) -> Result<Option<Signal>, Refusal> {
+        let Some(terms) = self.workspace.lease.as_ref().and_then(|lease| lease.terms.clone()) else { return Ok(None) };
+        let work = self.workspace.work(&terms);
+        self.workspace.admit(work, &update)?;
         match update {
-            Update::Renew => self.renew(lease_time),
+            _ if self.is_late(number, &update) => {}
+            Update::Renew if terms.ends_at.is_some_and(|end| end <= self.now) => return Ok(None),
+            Update::Renew => self.renew(lease_time, work),
             Update::LogIsBehind(is_behind) => self.edit_run(id, |run| run.journal_is_behind = is_behind),
-            Update::BeginApply { writes_ahead } => return Ok(self.begin_apply(id, writes_ahead)),
+            Update::BeginApply { writes_ahead } => self.begin_apply(id, writes_ahead, terms.key_sha256),
             Update::State { sha256, serial, lineage, engine_version, resources } => {
                 let (version, run, created_at) = (self.workspace.last_state_version + 1, id.clone(), self.now);
+                let lineage = shorten(&lineage, LINEAGE_BYTES);
+                let engine_version = engine_version.map(|version| shorten(&version, LINEAGE_BYTES));
                 let state =
                     StateVersion { version, sha256, serial, lineage, engine_version, resources, run, created_at };
                 self.commit(state);
@@ -100,32 +125,50 @@ impl Change {
                 self.follow_with_instance_run(id);
             }
             Update::SettledDeclined(settled) => drop(self.workspace.instances.declined.take_if(|now| *now == settled)),
-            Update::Finish { outcome, warning, seconds_by_type } => {
-                self.remember_durations(&seconds_by_type);
+            Update::Finish { mut outcome, warning, seconds_by_type } => {
+                if work == Work::Apply {
+                    self.remember_durations(&seconds_by_type);
+                }
+                if let Outcome::OutOfTime { in_codebuild } = &mut outcome {
+                    *in_codebuild = terms.in_codebuild;
+                }
                 self.finish(id, &outcome, warning.as_deref())?;
             }
         }
-        Ok(Signal::of(&self.workspace, id))
+        Ok(Some(Signal::of(&self.workspace, id)))
     }
 
-    fn renew(&mut self, lease_time: Duration) {
+    /// Notes the call's number, unless it is a repeat or has been overtaken.
+    fn is_late(&mut self, number: u64, update: &Update) -> bool {
+        let terms = self.workspace.lease.as_mut().and_then(|lease| lease.terms.as_mut());
+        let Some((terms, kind)) = terms.zip(update.overwrites()) else { return false };
+        let latest = terms.latest_calls.entry(kind.to_owned()).or_default();
+        std::mem::replace(latest, number.max(*latest)) >= number
+    }
+
+    fn renew(&mut self, lease_time: Duration, work: Work) {
+        let last = self.after(TIME_TO_LEAVE);
         let expires_at = self.after(lease_time);
         if let Some(lease) = &mut self.workspace.lease {
             lease.expires_at = expires_at.max(lease.expires_at);
             lease.expires_at_uptime = self.uptime.as_ref().map(|uptime| uptime.after(lease_time));
+            if let Some(terms) = lease.terms.as_mut().filter(|_| work == Work::Leaving) {
+                terms.ends_at = Some(terms.ends_at.map_or(last, |end| end.min(last)));
+            }
         }
     }
 
-    fn begin_apply(&mut self, id: &RunId, writes_ahead: bool) -> Signal {
-        let Ok(run) = self.advance(id, Status::Applying, None) else { return Signal::Stop };
+    /// A repeat of the call changes nothing, and nor does one for a run that has ended.
+    fn begin_apply(&mut self, id: &RunId, writes_ahead: bool, key_sha256: String) {
+        let Ok(run) = self.advance(id, Status::Applying, None) else { return };
         (run.writes_ahead, run.marks_its_log) = (writes_ahead, run.plan.is_some());
+        run.applier_sha256 = Some(key_sha256);
         let run = run.clone();
         if let Some(plan) = &run.plan {
             self.become_base(&run, plan);
             self.workspace.last_engine = Some(plan.engine.clone());
             self.workspace.settings.state.get_or_insert_default();
         }
-        Signal::GoOn
     }
 
     fn commit(&mut self, state: StateVersion) {

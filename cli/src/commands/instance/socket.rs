@@ -39,7 +39,7 @@ pub async fn serve(global: &Global, options: Options) -> Result<()> {
     let home = Home::open_to_change(global).await?;
     if let Home::Embedded(embedded) = &home {
         let known = embedded.ledger.workspaces().find(&workspace).await?.map(|found| found.name);
-        let findings = embedded.worker()?.check_up(Phase::Plan, known.as_ref()).await;
+        let findings = embedded.worker()?.check_up(&embedded.ledger, Phase::Plan, known.as_ref()).await;
         if let Some(problem) = findings.iter().find(|found| found.check == "engine" && found.status == Health::Problem)
         {
             bail!("{}", problem.detail);

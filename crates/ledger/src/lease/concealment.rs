@@ -121,6 +121,9 @@ impl HeldLease {
     /// Comes before a masked name is stored for readers, because a recovery may have to import by it.
     pub(crate) async fn save_real_names(&self) -> Result<()> {
         let unsaved = self.concealed().unsaved.clone();
+        if self.run.mode.only_looks() {
+            return Ok(());
+        }
         let saves = Vec::from_iter(unsaved.iter().cloned().map(|(masked, real)| async move {
             self.views().write(&layout::real_name(&self.workspace.name, &masked), &real).await
         }));

@@ -53,7 +53,7 @@ impl HeldLease {
         self.views().unconfirmed(&run, before, self.state_version().await?).await
     }
 
-    /// Needs no lease: it points nothing at the state, and is worth keeping most of all when the lease is gone.
+    /// The broker takes it even when the lease is gone, which is when it is worth most.
     pub async fn keep_errored_state(&self, bytes: Vec<u8>) -> Result<()> {
         let objects = self.port.objects();
         objects.put(Bucket::State, &layout::errored_state(&self.run.id), bytes).await?;

@@ -6,7 +6,7 @@ use furrow_shared::engine::EngineIdentity;
 use furrow_shared::engine::plan::Changes;
 use furrow_shared::model::{Mode, Phase, PlannedFleet, SavedPlan, StateHome};
 use furrow_shared::rules::{Edited, Outcome, Signal};
-use furrow_store::Bucket;
+use furrow_store::{Bucket, Objects};
 
 use super::process::Process;
 use super::worker::Session;
@@ -70,7 +70,10 @@ async fn plan(session: &Session) -> Result<Outcome> {
     if let Some(outcome) = early_end(session) {
         return Ok(outcome);
     }
-    lease.port.objects().put(Bucket::State, &layout::snapshot(&run.id, lease.fence()), Vec::new()).await?;
+    if !run.mode.only_looks() {
+        // As by a link, which the broker does not see used.
+        session.process.put(Bucket::State, &layout::snapshot(&run.id, lease.fence()), Vec::new()).await?;
+    }
     let has_changes = chance(85);
     let mut plan = SavedPlan {
         tasks: None,

@@ -2,6 +2,7 @@
 //!
 //! `FURROW_SEED=17 cargo test --workspace --lib simulation::every` plays one schedule and tells each of its steps.
 
+mod calls;
 mod jobs;
 mod older;
 mod people;
@@ -29,9 +30,14 @@ const EXPECTED: &[&str] = &[
     "dead letter",
     "race between writers",
     "claim by a build",
-    "build that never starts",
-    "duplicated build",
-    "refused build that starts",
+    "runner that never starts",
+    "duplicated runner",
+    "refused runner that starts",
+    "wait for a slot",
+    "lost call",
+    "lost answer",
+    "repeated call",
+    "late call",
     "approval withdrawn at the last moment",
     "state refused by the fence",
     "result refused by the fence",
@@ -61,7 +67,8 @@ const EXPECTED: &[&str] = &[
 ];
 
 thread_local! {
-    pub static FENCE_REMOVED: Cell<bool> = const { Cell::new(false) };
+    /// A change of a workspace then lands whatever has become of the lease that it was decided under.
+    static FENCE_REMOVED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Unoptimised futures need more stack than a test's thread has.

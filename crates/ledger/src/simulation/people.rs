@@ -35,7 +35,7 @@ fn send_job(phase: Phase, mut job: serde_json::Value) {
 
 pub async fn configure(ledger: &Ledger, pairs: &[(&str, &dyn ToString)]) -> Result<()> {
     let pairs: BTreeMap<_, _> = pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    ledger.workspaces().configure(&workspace(), &pairs).await.map(drop)
+    ledger.workspaces().configure(&workspace(), &pairs, &crate::tests::anyone()).await.map(drop)
 }
 
 /// Submits a new release by upload, job or direct call. The witness knows each submission by its release.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use furrow_shared::model::{Event, Phase, ReleaseName, RunId, Status};
+use furrow_shared::model::{Detail, Event, Phase, ReleaseName, RunId, Status};
 use furrow_store::{
     Bucket, Download, Events, Expect, Key, Objects, Queue, Queues, Range, Received, Record, Records, Result, Secrets,
     StoreError, Transfer, Write,
@@ -67,6 +67,7 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
 
     furrow_store::check_limits(writes).unwrap();
     let holds = |write: &Write| match write {
+        Write::Put(_, Expect::Revision(_)) if super::FENCE_REMOVED.get() => true,
         Write::Put(record, Expect::Absent) => !world.records.contains_key(&record.key),
         Write::Put(Record { key, .. }, Expect::Revision(revision)) | Write::Check(key, revision) => {
             world.records.get(key).is_some_and(|stored| stored.revision == *revision)
@@ -77,6 +78,8 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
         *world.tally.entry("race between writers").or_default() += 1;
         return Err(StoreError::Conflict);
     }
+    // The witness knows a runner by its own process, whichever broker writes for it.
+    let process = world.callers.get(&process).copied().unwrap_or(process);
     for write in writes {
         match write {
             Write::Check(..) => {}
@@ -95,6 +98,13 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
                 }
                 world.records.insert(record.key.clone(), record.clone());
             }
+        }
+    }
+    if writes.iter().any(|write| matches!(write, Write::Put(record, _) if record.key.partition.starts_with("slots#"))) {
+        let items = || world.records.values().filter(|record| record.key.sort == "workspace");
+        for phase in [Phase::Plan, Phase::Apply] {
+            let runners = items().filter(|item| item.body.contains(&format!(r#""slot":{{"phase":"{phase}""#))).count();
+            assert!(runners <= super::worker::SLOTS as usize, "{runners} runners {phase} at once");
         }
     }
     Ok(())
@@ -138,8 +148,9 @@ impl Objects for Process {
         self.call("delete an object", || world(|world| drop(world.objects.remove(&place(bucket, key))))).await
     }
 
-    async fn get_range(&self, _: Bucket, _: &str, _: u64, _: u64) -> Result<Option<Vec<u8>>> {
-        unreachable!("no schedule reads a view in pages")
+    async fn get_range(&self, bucket: Bucket, key: &str, start: u64, _: u64) -> Result<Option<Vec<u8>>> {
+        assert_eq!(start, 0, "no schedule reads a view in pages");
+        Objects::get(self, bucket, key).await
     }
 
     async fn download(&self, _: Download<'_>, _: &Path) -> Result<bool> {
@@ -179,6 +190,7 @@ impl Events for Process {
     async fn publish(&self, events: &[Event]) -> Result<()> {
         let announce = |world: &mut World| {
             for Event { detail, .. } in events {
+                let Detail::Run(detail) = detail else { continue };
                 let step = (detail.run.clone(), detail.step, detail.status.to_string());
                 world.witness(detail.workspace.as_str()).announced.insert(step);
             }

@@ -122,12 +122,18 @@ async fn play(names: &[WorkspaceName]) -> Vec<String> {
         endings.extend(about(name.clone(), audit(&ledger)).await.unwrap());
     }
     audit_list_of_all_runs(&ledger).await.unwrap();
+    assert!(
+        world(|world| world.records.keys().all(|key| !key.partition.starts_with("slots#"))),
+        "a slot was never freed"
+    );
     endings
 }
 
 async fn audit_list_of_all_runs(ledger: &Ledger) -> Result<()> {
     let ids = async || {
-        Result::Ok(BTreeSet::from_iter(ledger.runs().page(None, None, 1000).await?.0.into_iter().map(|run| run.id)))
+        Result::Ok(BTreeSet::from_iter(
+            ledger.runs().page(None, &crate::tests::anyone(), None, 1000).await?.0.into_iter().map(|run| run.id),
+        ))
     };
     let from_each_workspace = ids().await?;
     ledger.runs().list_all_earlier().await?;

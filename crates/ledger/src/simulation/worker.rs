@@ -4,15 +4,16 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_shared::model::{Delivery, Phase, RunId};
-use furrow_shared::rules::{Claimant, Outcome, Signal, Update};
+use furrow_shared::model::{Delivery, Phase, RunId, Ticket};
+use furrow_shared::rules::{Handed, Outcome, Signal, Unstarted, Update};
 
 use super::jobs;
 use super::process::Process;
 use super::world::{count, elapsed, mishap, pause, spawn, trace, witness};
-use crate::{Claim, Error, HeldLease, Ledger, Result};
+use crate::{Broker, Error, HeldLease, Ledger, Remote, Result};
 
-const LEASE_TIME: Duration = Duration::from_secs(60);
+pub const SLOTS: u32 = 1;
+pub const LEASE_TIME: Duration = Duration::from_secs(60);
 const RENEW_AFTER: Duration = Duration::from_secs(9);
 const KILL_AFTER: Duration = Duration::from_secs(54);
 /// Just within the margin that the two leave.
@@ -25,7 +26,7 @@ pub struct Session {
     pub is_asked_to_stop: Cell<bool>,
 }
 
-fn start(role: &'static str) -> (Process, Ledger) {
+pub fn start(role: &'static str) -> (Process, Ledger) {
     let process = Process::new(role);
     (process, process.ledger(Duration::from_millis(fastrand::u64(..CLOCK_SKEW_MILLISECONDS))))
 }
@@ -34,24 +35,29 @@ fn start(role: &'static str) -> (Process, Ledger) {
 pub async fn handle(phase: Phase, delivery: &Delivery) -> Option<Result<()>> {
     let (process, ledger) = start("worker");
     let handling = async {
-        match ledger.inbox().receive(phase, delivery).await? {
-            Some(run) => work(process, &ledger, phase, &run, None).await,
-            None => Ok(()),
+        let Some(run) = ledger.inbox().receive(phase, delivery).await? else { return Ok(()) };
+        // The older release has no runners on Lambda, and so no slots.
+        match ledger.runs().hand_over(&run, phase, if process.is_older() { 0 } else { SLOTS }, LEASE_TIME).await? {
+            (Handed::Nothing, _) => {}
+            (Handed::NoSlot, _) if process.is_older() => return work(process, &ledger, &run, phase, None).await,
+            (Handed::NoSlot, _) => count("wait for a slot"),
+            (handed, ticket) => return launch(&ledger, ticket, handed == Handed::ToCodebuild).await,
         }
+        Ok(())
     };
     process.live(handling).await
 }
 
-async fn work(process: Process, ledger: &Ledger, phase: Phase, run: &RunId, token: Option<String>) -> Result<()> {
-    let in_codebuild = token.is_some();
-    let holder = process.1.to_string();
-    let claimant = Claimant { phase, holder, lease_time: LEASE_TIME, can_hand_over: !in_codebuild, token };
-    let asked_at = elapsed();
-    let lease = match ledger.runs().claim(run, &claimant).await? {
-        Claim::Nothing => return Ok(()),
-        Claim::HandOver { token } => return hand_over(ledger, phase, run, token).await,
-        Claim::Held(lease) => *lease,
+async fn work(process: Process, ledger: &Ledger, run: &RunId, phase: Phase, token: Option<String>) -> Result<()> {
+    let (holder, asked_at) = (process.1.to_string(), elapsed());
+    let lease = match token {
+        Some(token) if !process.is_older() => {
+            Remote::claim(process, Ticket { run: run.clone(), phase, token }, holder, None).await?
+        }
+        token => Broker::new(ledger.clone(), LEASE_TIME).claim(run, phase, holder, token).await?,
     };
+    let Some(lease) = lease else { return Ok(()) };
+    let in_codebuild = lease.in_codebuild();
     trace(process, format!("holds the lease to {phase} {run}"));
     if in_codebuild {
         count("claim by a build");
@@ -65,20 +71,22 @@ async fn work(process: Process, ledger: &Ledger, phase: Phase, run: &RunId, toke
     }
 }
 
-async fn hand_over(ledger: &Ledger, phase: Phase, run: &RunId, token: String) -> Result<()> {
-    let builds = if mishap("build that never starts", 8) { 0 } else { 1 + u32::from(mishap("duplicated build", 25)) };
-    for _ in 0..builds {
-        let (run, token) = (run.clone(), token.clone());
+async fn launch(ledger: &Ledger, ticket: Ticket, is_build: bool) -> Result<()> {
+    let is_lost = mishap("runner that never starts", if is_build { 8 } else { 3 });
+    let runners = if is_lost { 0 } else { 1 + u32::from(mishap("duplicated runner", 15)) };
+    for _ in 0..runners {
+        let Ticket { run, phase, token } = ticket.clone();
         spawn(async move {
-            pause(1..60_000).await;
-            let (process, ledger) = start("build");
-            process.live(work(process, &ledger, phase, &run, Some(token))).await
+            pause(if is_build { 1..60_000 } else { 1..1000 }).await;
+            let (process, ledger) = start("runner");
+            process.live(work(process, &ledger, &run, phase, Some(token))).await
         });
     }
-    // The call to CodeBuild can time out although the build has started.
-    if builds == 0 && fastrand::u32(..4) > 0 || mishap("refused build that starts", 8) {
+    // The call can time out although the runner has started.
+    if is_lost && fastrand::u32(..4) > 0 || mishap("refused runner that starts", 4) {
         pause(1..30_000).await;
-        return ledger.runs().refuse_handover(run, &token, "CodeBuild refused").await;
+        let unstarted = Unstarted { why: "it was refused".into(), may_pass: fastrand::bool() };
+        return ledger.runs().take_back(&ticket, &unstarted).await;
     }
     Ok(())
 }

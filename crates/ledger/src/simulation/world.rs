@@ -39,6 +39,8 @@ pub struct World {
     /// Until then, each process that starts is of the release that knows only format 1.
     pub upgrade_at: Duration,
     pub older: BTreeSet<Process>,
+    /// The runner that each invocation of the broker serves.
+    pub callers: BTreeMap<Process, Process>,
     /// How often each noteworthy thing happened.
     pub tally: BTreeMap<&'static str, u64>,
     /// Of everything that happened and when, to tell whether two schedules were the same.

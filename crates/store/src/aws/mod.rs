@@ -2,11 +2,13 @@
 
 mod dynamodb;
 mod eventbridge;
+mod foreign;
 pub mod s3;
 mod services;
 mod signed;
 mod sqs;
 mod ssm;
+mod sts;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,8 +27,10 @@ use furrow_shared::Timestamp;
 
 pub use aws_credential_types::Credentials;
 
-pub use self::services::ForeignObject;
+pub use self::foreign::ForeignObject;
+pub use self::services::Function;
 pub use self::signed::Response;
+pub use self::sts::{RoleKeys, SessionPolicy};
 use crate::{Result, Store, StoreError};
 
 /// The caller's AWS configuration: credentials, region and endpoint, found as the AWS CLI finds them.

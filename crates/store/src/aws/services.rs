@@ -1,26 +1,48 @@
-//! Single calls to other AWS services.
+//! CloudFormation, CodeBuild and Lambda.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::Duration;
 
-use aws_credential_types::Credentials;
 use aws_sdk_codebuild::types::EnvironmentVariable;
-use aws_sdk_s3::error::ProvideErrorMetadata;
-use furrow_shared::model::{Phase, RunId};
-use serde_json::Value;
+use aws_sdk_lambda::operation::invoke::builders::InvokeFluentBuilder;
+use aws_sdk_lambda::types::InvocationType;
+use furrow_shared::model::Ticket;
+use serde::Serialize;
 
-use super::{Aws, failed, s3};
+use super::{Aws, failed};
 use crate::{Result, StoreError};
 
-const CALL_SECONDS: u64 = 35;
-const OWNER: &str = "furrow-workspace";
+pub(super) const CALL_SECONDS: u64 = 35;
 
-#[derive(Default)]
-pub struct ForeignObject {
-    pub body: Vec<u8>,
-    pub etag: Option<String>,
-    /// The workspace that published it.
-    pub owner: Option<String>,
+/// A Lambda function. It may be invoked more than once for one call.
+#[derive(Clone)]
+pub struct Function {
+    client: aws_sdk_lambda::Client,
+    name: String,
+}
+
+impl Function {
+    fn request(&self, event: &impl Serialize) -> Result<InvokeFluentBuilder> {
+        let payload = serde_json::to_vec(event).map_err(|error| StoreError::Misconfigured(error.to_string()))?;
+        Ok(self.client.invoke().function_name(&self.name).payload(payload.into()))
+    }
+
+    /// Its answer.
+    pub async fn invoke(&self, event: &impl Serialize) -> Result<Vec<u8>> {
+        let action = format!("invoke {}", self.name);
+        let answer = self.request(event)?.send().await.map_err(failed(&action))?;
+        let body = answer.payload.unwrap_or_default().into_inner();
+        match answer.function_error {
+            None => Ok(body),
+            Some(_) => Err(StoreError::Unavailable { action, cause: String::from_utf8_lossy(&body).into() }),
+        }
+    }
+
+    /// Does not wait for it.
+    pub async fn start(&self, event: &impl Serialize, tenant: Option<String>) -> Result<()> {
+        let request = self.request(event)?.invocation_type(InvocationType::Event).set_tenant_id(tenant);
+        request.send().await.map(drop).map_err(failed(format!("invoke {}", self.name)))
+    }
 }
 
 impl Aws {
@@ -32,8 +54,18 @@ impl Aws {
         Ok(outputs.filter_map(|output| output.output_key.zip(output.output_value)).collect())
     }
 
-    /// Starts the build that will claim a handed-over run by its token.
-    pub async fn start_build(&self, project: &str, phase: Phase, run: &RunId, token: &str) -> Result<()> {
+    pub fn function(&self, name: &str) -> Function {
+        Function { client: aws_sdk_lambda::Client::new(&self.impatient(CALL_SECONDS)), name: name.to_owned() }
+    }
+
+    /// How many invocations the account may have at once, besides those that are reserved for some function.
+    pub async fn lambda_concurrency(&self) -> Result<Option<i32>> {
+        let request = aws_sdk_lambda::Client::new(&self.impatient(CALL_SECONDS)).get_account_settings();
+        let limits = request.send().await.map_err(failed("read the account's limits"))?.account_limit;
+        Ok(limits.and_then(|limits| limits.unreserved_concurrent_executions))
+    }
+
+    pub async fn start_build(&self, project: &str, Ticket { run, phase, token }: &Ticket) -> Result<()> {
         let variables = [("FURROW_PHASE", &*phase.to_string()), ("FURROW_RUN", run.as_str()), ("FURROW_TOKEN", token)]
             .map(|(name, value)| EnvironmentVariable::builder().name(name).value(value).build());
         let request = (aws_sdk_codebuild::Client::new(&self.impatient(CALL_SECONDS)).start_build())
@@ -41,54 +73,11 @@ impl Aws {
         request.project_name(project).idempotency_token(token).send().await.map(drop).map_err(failed("start a build"))
     }
 
-    /// The function's answer. It may be invoked more than once.
-    pub async fn invoke(&self, function: &str, event: &Value) -> Result<Vec<u8>> {
-        let request = aws_sdk_lambda::Client::new(&self.impatient(CALL_SECONDS)).invoke().function_name(function);
-        let answer = request.payload(event.to_string().into_bytes().into()).send().await;
-        Ok(answer.map_err(failed(format!("invoke {function}")))?.payload.unwrap_or_default().into_inner())
-    }
-
-    /// Keys that last an hour, the most that one role may ask of another.
-    pub async fn assume_role(&self, role: &str, session: &str) -> Result<Credentials> {
-        let session = &session[session.ceil_char_boundary(session.len().saturating_sub(64))..];
-        let request = aws_sdk_sts::Client::new(&self.impatient(CALL_SECONDS)).assume_role().role_arn(role);
-        let answer = request.role_session_name(session).send().await.map_err(failed(format!("assume {role}")))?;
-        let keys =
-            answer.credentials.ok_or_else(|| StoreError::Misconfigured(format!("STS gave no keys for {role}")))?;
-        let expiry = SystemTime::try_from(keys.expiration).ok();
-        Ok(Credentials::new(keys.access_key_id, keys.secret_access_key, Some(keys.session_token), expiry, "a role"))
-    }
-
-    /// An object in a bucket that is not furrow's. S3 tells someone who may not list the bucket that a
-    /// missing key is forbidden, so that reads as absent too, and [`Self::replace_object`] finds out.
-    pub async fn foreign_object(&self, bucket: &str, key: &str) -> Result<Option<ForeignObject>> {
-        let action = format!("read s3://{bucket}/{key}");
-        match s3::client(&self.config).get_object().bucket(bucket).key(key).send().await {
-            Ok(object) => {
-                let owner = object.metadata.and_then(|mut metadata| metadata.remove(OWNER));
-                let body = object.body.collect().await.map_err(|error| StoreError::unavailable(action, error))?;
-                Ok(Some(ForeignObject { body: body.to_vec(), etag: object.e_tag, owner }))
-            }
-            Err(error) if matches!(error.code(), Some("NoSuchKey" | "AccessDenied")) => Ok(None),
-            Err(error) => Err(failed(action)(error)),
-        }
-    }
-
-    /// Writes only over the object with `new`'s ETag or, with none, where there is no object.
-    pub async fn replace_object(&self, bucket: &str, key: &str, new: ForeignObject) -> Result<()> {
-        let ForeignObject { body, etag, owner } = new;
-        let request = s3::client(&self.config)
-            .put_object()
-            .bucket(bucket)
-            .key(key)
-            .body(body.into())
-            .metadata(OWNER, owner.unwrap_or_default());
-        match request.set_if_none_match(etag.is_none().then(|| "*".into())).set_if_match(etag).send().await {
-            Ok(_) => Ok(()),
-            Err(error) if error.code() == Some("PreconditionFailed") => Err(StoreError::Misconfigured(format!(
-                "s3://{bucket}/{key} has just been changed, or furrow may not read it; allow s3:GetObject there"
-            ))),
-            Err(error) => Err(failed(format!("write s3://{bucket}/{key}"))(error)),
-        }
+    /// Some accounts give a build less than its project asks for.
+    pub async fn build_timeout(&self, id: &str) -> Result<Option<Duration>> {
+        let request = aws_sdk_codebuild::Client::new(&self.impatient(5)).batch_get_builds().ids(id);
+        let answer = request.send().await.map_err(failed("read the build's time limit"))?;
+        let minutes = answer.builds().first().and_then(|build| build.timeout_in_minutes);
+        Ok(minutes.map(|minutes| Duration::from_secs(60 * u64::from(minutes.unsigned_abs()))))
     }
 }

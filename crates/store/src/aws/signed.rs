@@ -10,9 +10,13 @@ use backon::{ExponentialBuilder, Retryable};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::CONTENT_LENGTH;
 use reqwest::{Client, RequestBuilder};
+use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::{Aws, Credentials};
 use crate::{Result, StoreError};
+
+const DOWNLOAD: &str = "download from S3";
+const UPLOAD: &str = "upload to S3";
 
 pub struct Response {
     pub status: u16,
@@ -37,11 +41,21 @@ pub fn client() -> Result<Client> {
     builder.build().map_err(|error| StoreError::unavailable("set up HTTPS", error))
 }
 
+/// A presigned URL is a credential, so it stays out of errors.
+fn broken(action: &str) -> impl Fn(reqwest::Error) -> StoreError {
+    move |error| StoreError::unavailable(action, error.without_url())
+}
+
+async fn read(action: &str, response: reqwest::Response) -> Result<Response> {
+    Ok(Response { status: response.status().as_u16(), body: response.bytes().await.map_err(broken(action))?.into() })
+}
+
 async fn send(action: &str, request: RequestBuilder) -> Result<Response> {
-    // A presigned URL is a credential, so it stays out of errors.
-    let failed = |error: reqwest::Error| StoreError::unavailable(action, error.without_url());
-    let response = request.send().await.map_err(failed)?;
-    Ok(Response { status: response.status().as_u16(), body: response.bytes().await.map_err(failed)?.into() })
+    read(action, request.send().await.map_err(broken(action))?).await
+}
+
+fn pauses() -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(3).with_jitter()
 }
 
 impl Response {
@@ -55,7 +69,7 @@ impl Response {
         Some(xml.descendants().find(|node| node.has_tag_name(element))?.text()?.to_owned())
     }
 
-    fn may_pass(&self) -> bool {
+    pub fn may_pass(&self) -> bool {
         matches!(self.status, 429 | 500..) || self.error_code().is_some_and(|code| code.starts_with("Throttling"))
     }
 
@@ -87,8 +101,7 @@ impl Aws {
                 passing => Err(passing),
             }
         };
-        let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(3);
-        attempt.retry(pauses).await.or_else(|last| last)
+        attempt.retry(pauses()).await.or_else(|last| last)
     }
 
     async fn sign(
@@ -130,15 +143,49 @@ impl Aws {
         Ok(cached.insert(found).clone())
     }
 
-    pub async fn get_link(&self, url: &str) -> Result<Vec<u8>> {
-        send("download from S3", self.http.get(url)).await?.success("download from S3")
+    /// Nothing if there is no such object.
+    async fn open_link(&self, url: &str) -> Result<Option<reqwest::Response>> {
+        let attempt = || async {
+            let response = self.http.get(url).send().await.map_err(broken(DOWNLOAD))?;
+            if response.status() == 200 {
+                return Ok(Some(response));
+            }
+            match read(DOWNLOAD, response).await? {
+                // Not any 404: a missing bucket must not read as "no state".
+                answer if answer.error_code().as_deref() == Some("NoSuchKey") => Ok(None),
+                answer => answer.success(DOWNLOAD).map(|_| None),
+            }
+        };
+        attempt.retry(pauses()).when(StoreError::may_pass).await
     }
 
-    pub async fn put_link(&self, url: &str, from: &Path) -> Result<()> {
-        let failed = |error| StoreError::unavailable(format!("read {}", from.display()), error);
-        let file = tokio::fs::File::open(from).await.map_err(failed)?;
-        let length = file.metadata().await.map_err(failed)?.len();
-        let request = self.http.put(url).header(CONTENT_LENGTH, length).body(file);
-        send("upload to S3", request).await?.success("upload to S3").map(drop)
+    pub async fn get_link(&self, url: &str) -> Result<Option<Vec<u8>>> {
+        let Some(response) = self.open_link(url).await? else { return Ok(None) };
+        Ok(Some(read(DOWNLOAD, response).await?.body))
+    }
+
+    /// False when there is no such object.
+    pub async fn download_link(&self, url: &str, to: &Path) -> Result<bool> {
+        let Some(mut response) = self.open_link(url).await? else { return Ok(false) };
+        let failed = |error| StoreError::unavailable(format!("write {}", to.display()), error);
+        let mut file = BufWriter::with_capacity(1 << 20, tokio::fs::File::create(to).await.map_err(failed)?);
+        while let Some(chunk) = response.chunk().await.map_err(broken(DOWNLOAD))? {
+            file.write_all(&chunk).await.map_err(failed)?;
+        }
+        file.flush().await.map(|()| true).map_err(failed)
+    }
+
+    pub async fn put_link(&self, url: &str, body: Vec<u8>) -> Result<()> {
+        send(UPLOAD, self.http.put(url).body(body)).await?.success(UPLOAD).map(drop)
+    }
+
+    pub async fn upload_link(&self, url: &str, from: &Path) -> Result<()> {
+        let failed = |error| StoreError::Misconfigured(format!("cannot read {}: {error}", from.display()));
+        let attempt = || async {
+            let file = tokio::fs::File::open(from).await.map_err(failed)?;
+            let length = file.metadata().await.map_err(failed)?.len();
+            send(UPLOAD, self.http.put(url).header(CONTENT_LENGTH, length).body(file)).await?.success(UPLOAD).map(drop)
+        };
+        attempt.retry(pauses()).when(StoreError::may_pass).await
     }
 }

@@ -10,6 +10,9 @@ use super::failed;
 use crate::{Result, Secrets};
 
 const ABSENT: Option<&str> = Some("ParameterNotFound");
+const NAMES_PER_CALL: usize = 10;
+/// An account gets about 40 reads a second, which many runs may want at once. The SDK's pauses have jitter.
+const ATTEMPTS: u32 = 8;
 
 pub struct Parameters {
     client: Client,
@@ -19,18 +22,29 @@ pub struct Parameters {
 impl Parameters {
     /// They are named after the table, which lists them and outlives the stack as they do.
     pub fn new(config: &SdkConfig, table: &str) -> Self {
-        Self { client: Client::new(config), prefix: format!("/furrow/{table}/") }
+        let retries = config.retry_config().cloned().map(|retries| retries.with_max_attempts(ATTEMPTS));
+        let mut patient = config.to_builder();
+        patient.set_retry_config(retries);
+        Self { client: Client::new(&patient.build()), prefix: format!("/furrow/{table}/") }
     }
 }
 
 #[async_trait]
 impl Secrets for Parameters {
     async fn get(&self, path: &str) -> Result<Option<String>> {
-        let name = self.prefix.clone() + path;
-        match self.client.get_parameter().name(&name).with_decryption(true).send().await {
-            Err(error) if error.code() == ABSENT => Ok(None),
-            answer => Ok(answer.map_err(failed(format!("read {name}")))?.parameter.and_then(|found| found.value)),
+        Ok(self.get_all(&[path.to_owned()]).await?.pop().flatten())
+    }
+
+    async fn get_all(&self, paths: &[String]) -> Result<Vec<Option<String>>> {
+        let mut values = Vec::new();
+        for batch in paths.chunks(NAMES_PER_CALL) {
+            let names = Vec::from_iter(batch.iter().map(|path| self.prefix.clone() + path));
+            let request = self.client.get_parameters().set_names(Some(names.clone())).with_decryption(true);
+            let answer = request.send().await.map_err(failed(format!("read {}", names.join(", "))))?;
+            let found = |name: &String| answer.parameters().iter().find(|found| found.name() == Some(name));
+            values.extend(names.iter().map(|name| found(name)?.value.clone()));
         }
+        Ok(values)
     }
 
     async fn put(&self, path: &str, value: &str) -> Result<()> {

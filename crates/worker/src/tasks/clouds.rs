@@ -7,6 +7,7 @@ use furrow_store::aws::{Credentials, Keys};
 use furrow_tasks::Lookup;
 
 use super::Source;
+use crate::credentials::keys_of;
 use crate::{Initialised, JobError, Result};
 
 impl Initialised<'_> {
@@ -45,7 +46,7 @@ impl Initialised<'_> {
             (Some((id, secret)), _) => {
                 Keys::Fixed(Credentials::new(id, secret, self.variable(&["AWS_SESSION_TOKEN"]), None, "the engine's"))
             }
-            (None, Some(arn)) => Keys::Fixed(self.session.role(arn).await?.keys().await?),
+            (None, Some(arn)) => Keys::Fixed(keys_of(&self.session.lease, arn).await?.into()),
             (None, None) if !is_isolated => Keys::Profile(self.variable(&["AWS_PROFILE"])),
             // The worker's own keys are never lent to a source.
             (None, None) => {
@@ -55,11 +56,10 @@ impl Initialised<'_> {
                 )));
             }
         };
-        let endpoints = (self.engine.environment.iter())
-            .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())))
-            .filter(|(name, value)| name.starts_with("AWS_ENDPOINT_URL") && !value.is_empty());
+        let variables = (self.engine.environment.iter())
+            .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())));
         let region = region.or_else(|| self.variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
-        Ok(Lookup::connect(keys, region, endpoints.collect()).await?)
+        Ok(Lookup::connect(keys, region, variables.collect()).await?)
     }
 
     pub(super) async fn google_region(&self, source: &Source) -> Result<Option<String>> {

@@ -3,9 +3,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_ledger::{Claim, direct_caller};
+use furrow_ledger::{Broker, direct_caller};
 use furrow_shared::model::{Edit, Phase, Principal};
-use furrow_shared::rules::{Claimant, Edited, Outcome, Update};
+use furrow_shared::rules::{Edited, Outcome, Update};
 use furrow_store::{Key, Range, Record, Records, Store, StoreError, Write};
 use serde_json::json;
 
@@ -40,6 +40,10 @@ impl Records for Meter {
     }
 }
 
+fn anyone() -> Rights {
+    Rights::unlimited(Principal::named("me"))
+}
+
 struct Home {
     ledger: Ledger,
     meter: Arc<Meter>,
@@ -70,10 +74,8 @@ impl Home {
             .submit_edit(&name, &edit, None, None, &direct_caller(&Principal::named("me"), None, &json!(0)).unwrap())
             .await
             .unwrap();
-        let lease_time = Duration::from_secs(600);
-        let claimant =
-            Claimant { phase: Phase::Apply, holder: String::new(), lease_time, can_hand_over: false, token: None };
-        let Claim::Held(lease) = self.ledger.runs().claim(&run, &claimant).await.unwrap() else { panic!("no lease") };
+        let broker = Broker::new(self.ledger.clone(), Duration::from_secs(600));
+        let lease = broker.claim(&run, Phase::Apply, String::new(), None).await.unwrap().unwrap();
         lease.begin_apply(false).await.unwrap();
         lease.publish_state(state.to_string().into_bytes()).await.unwrap();
         let outcome = Outcome::Edited(Edited::State);
@@ -90,7 +92,7 @@ impl Home {
     }
 
     async fn resources(&self, fields: serde_json::Value) -> Result<ResourcesAnswer> {
-        resources(&self.ledger, serde_json::from_value(fields).unwrap()).await
+        resources(&self.ledger, &anyone(), serde_json::from_value(fields).unwrap()).await
     }
 
     /// How many resources match, and how many items were read to find them.
@@ -164,7 +166,7 @@ async fn a_page_of_all_runs_reads_as_much_however_many_workspaces_there_are() {
         home.publish(&format!("w{number}"), "data", 0..0).await;
         home.ledger.runs().list_all_earlier().await.unwrap();
         home.meter.read.store(0, Ordering::SeqCst);
-        assert_eq!(home.ledger.runs().page(None, None, 1).await.unwrap().0.len(), 1);
+        assert_eq!(home.ledger.runs().page(None, &anyone(), None, 1).await.unwrap().0.len(), 1);
         read.push(home.meter.read.load(Ordering::SeqCst));
     }
     assert_eq!(read, [read[0]; 40]);

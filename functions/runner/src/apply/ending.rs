@@ -9,8 +9,8 @@ use furrow_shared::model::{InFlight, Progress, SavedPlan, Unrecorded};
 use furrow_shared::rules::Outcome;
 use furrow_worker::{Initialised, JobError, Result, Session};
 
-use crate::recorder::Recorder;
-use crate::repair::Repairer;
+use super::recorder::Recorder;
+use super::repair::Repairer;
 
 pub struct Ending<'a> {
     pub session: &'a Session<'a>,

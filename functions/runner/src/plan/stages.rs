@@ -12,8 +12,8 @@ use furrow_store::Bucket;
 use furrow_worker::{Initialised, Instances, JobError, Result, Survey, Workbench};
 use tokio::task::block_in_place;
 
-use crate::backend::require_same_backend;
-use crate::proxied;
+use super::backend::require_same_backend;
+use super::proxied;
 
 /// The directory is initialised, the state is read, and the tasks' objects have been looked for.
 pub struct Prepared<'a> {

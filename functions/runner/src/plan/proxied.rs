@@ -8,7 +8,7 @@ use tokio::task::block_in_place;
 
 pub async fn plan(bench: &Initialised<'_>, options: &Options) -> Result<Report> {
     let proxied = bench.engage_proxy().await?;
-    let mut report = bench.engine.plan(options).await?;
+    let mut report = bench.engine.plan(options, bench.plan_takes_lock()).await?;
     if proxied && may_be_the_proxys_doing(&report) && bench.session.stopped().is_none() {
         bench.session.say("The plan failed, so it is made again without the provider proxy");
         // The engine would refuse to write it twice.
@@ -16,7 +16,7 @@ pub async fn plan(bench: &Initialised<'_>, options: &Options) -> Result<Report> 
             let _ = std::fs::remove_file(bench.engine.directory.configuration().join(name));
         }
         bench.link_providers(false)?;
-        report = bench.engine.plan(options).await?;
+        report = bench.engine.plan(options, bench.plan_takes_lock()).await?;
     }
     bench.engine.tell_errors(&report);
     Ok(report)

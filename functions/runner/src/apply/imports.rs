@@ -72,7 +72,7 @@ impl Importer<'_> {
         let file = engine.directory.configuration().join(BLOCKS_FILE);
         fs_err::write(&file, String::from_iter(wanted.iter().map(block)))?;
         let target = wanted.iter().map(|(change, _)| change.address.clone()).chain(self.moves.clone()).collect();
-        let report = engine.plan(&Options { target, refresh: false, ..Options::default() }).await;
+        let report = engine.plan(&Options { target, refresh: false, ..Options::default() }, true).await;
         fs_err::remove_file(file)?;
         let report = report?;
         if !matches!(report.exit, Exit::Code(0 | 2)) {

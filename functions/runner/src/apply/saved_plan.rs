@@ -6,9 +6,9 @@ use furrow_tasks::Need;
 use furrow_worker::{Files, Initialised, JobError, Result, Session, Workbench};
 use tokio::task::block_in_place;
 
-use crate::ending::Ending;
-use crate::recorder::Recorder;
-use crate::repair::Repairer;
+use super::ending::Ending;
+use super::recorder::Recorder;
+use super::repair::Repairer;
 
 pub async fn apply(session: &Session<'_>) -> Result<Outcome> {
     let run = &session.lease.run;
@@ -57,7 +57,7 @@ impl<'a> Restored<'a> {
     }
 
     async fn begin(self) -> Result<Begun<'a>> {
-        crate::begin(self.bench.session, self.recorder.is_some()).await?;
+        super::begin(self.bench.session, self.recorder.is_some()).await?;
         self.bench.session.say(match self.plan.has_changes {
             true => format!("Applying the plan with {}", self.plan.engine),
             false => "Bringing the state up to date, which changes no resource".to_owned(),

@@ -9,8 +9,8 @@ use furrow_shared::rules::{Edited, Outcome};
 use furrow_store::Bucket;
 use furrow_worker::{Initialised, JobError, Result, Session};
 
-use crate::imports::Importer;
-use crate::repair;
+use super::imports::Importer;
+use super::repair;
 
 /// Stands among the settled addresses for the journal's changes, which are written only once.
 const JOURNAL: &str = "(journal)";

@@ -8,7 +8,7 @@ use furrow_shared::model::Release;
 use furrow_shared::rules::Outcome;
 use furrow_worker::{Files, Instances, Result, Session, Workbench};
 
-use crate::stages::Prepared;
+use self::stages::Prepared;
 
 pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
     let (workspace, run) = (&session.lease.workspace, &session.lease.run);

@@ -9,13 +9,13 @@ use furrow_shared::rules::{Edited, Outcome};
 use furrow_store::Bucket;
 use furrow_worker::{JobError, Result, Session, Workbench};
 
-use crate::recovery;
+use super::recovery;
 
 pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
     let edit = session.lease.views().edit_of(&session.lease.run).await?;
     // A state that is published with no engine has its views masked too.
     session.secrets().await?;
-    crate::begin(session, false).await?;
+    super::begin(session, false).await?;
     match &edit {
         Edit::Push { sha256, force } => push(session, sha256, *force).await?,
         Edit::Rollback { version, force } => roll_back(session, *version, *force).await?,

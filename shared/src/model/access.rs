@@ -1,0 +1,180 @@
+//! Who may do what, in which workspaces.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Pattern, Principal, WorkspaceName};
+use crate::refusal::Refusal;
+
+/// A set of rights. Each is an IAM policy for the whole stack, and can be granted on some workspaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Reader,
+    Previewer,
+    Deployer,
+    Approver,
+    Administrator,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub role: Role,
+    /// The ARN or the unique id of an IAM user or role.
+    pub principal: String,
+    /// Every workspace, if it is left out.
+    #[serde(default)]
+    pub on: Pattern,
+}
+
+/// What one caller may do.
+#[derive(Clone, Debug)]
+pub struct Rights {
+    pub who: Principal,
+    /// Absent when IAM has allowed the call for the whole stack, and in the embedded home.
+    grants: Option<Vec<Grant>>,
+}
+
+/// Each reaches past its workspace, to an account or a bucket that another team may use.
+pub const STACK_WIDE_SETTINGS: [&str; 4] = ["role", "plan_role", "allowed_roles", "publish_state"];
+
+impl Role {
+    pub const ALL: [Self; 5] = [Self::Reader, Self::Previewer, Self::Deployer, Self::Approver, Self::Administrator];
+
+    pub fn includes(self, other: Self) -> bool {
+        self == other
+            || matches!((self, other), (Self::Administrator, _) | (_, Self::Reader) | (Self::Deployer, Self::Previewer))
+    }
+}
+
+impl std::str::FromStr for Role {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let found = Self::ALL.into_iter().find(|role| role.to_string().eq_ignore_ascii_case(text));
+        found.ok_or("the roles are reader, previewer, deployer, approver and administrator")
+    }
+}
+
+impl Grant {
+    /// A grant to anything else would never match a caller.
+    pub fn check(&self) -> Result<(), Refusal> {
+        let text = &self.principal;
+        let is_id = (text.starts_with("AIDA") || text.starts_with("AROA"))
+            && (16..=128).contains(&text.len())
+            && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+        let is_arn = match text.split(':').collect::<Vec<_>>()[..] {
+            ["arn", partition, "iam", "", account, name] => {
+                partition.starts_with("aws")
+                    && account.len() == 12
+                    && account.bytes().all(|byte| byte.is_ascii_digit())
+                    && (name.starts_with("user/") || name.starts_with("role/"))
+                    && !name.ends_with('/')
+                    && name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'*')
+            }
+            _ => false,
+        };
+        if (is_id || is_arn) && text.len() <= 640 {
+            return Ok(());
+        }
+        Err(Refusal::invalid(
+            "a principal is the ARN or unique id of one IAM user or role, such as arn:aws:iam::123456789012:role/team-a, \
+             and never a session; `furrow whoami` shows a person theirs",
+        ))
+    }
+}
+
+impl Rights {
+    pub fn unlimited(who: Principal) -> Self {
+        Self { who, grants: None }
+    }
+
+    /// Takes, of `all` grants, those to `who`.
+    pub fn granted(who: Principal, mut all: Vec<Grant>) -> Self {
+        all.retain(|grant| who.is(&grant.principal));
+        Self { who, grants: Some(all) }
+    }
+
+    pub fn is_unlimited(&self) -> bool {
+        self.grants.is_none()
+    }
+
+    pub fn has(&self, role: Role, on: &Pattern) -> bool {
+        let gives = |grant: &Grant| grant.role.includes(role) && grant.on.covers(on);
+        self.grants.as_ref().is_none_or(|grants| grants.iter().any(gives))
+    }
+
+    pub fn may_read(&self, name: &WorkspaceName) -> bool {
+        self.has(Role::Reader, &name.into())
+    }
+
+    /// Any one of `roles` will do. The refusal is the same whether or not such a workspace exists.
+    pub fn require(&self, roles: &[Role], on: &Pattern) -> Result<(), Refusal> {
+        if roles.iter().any(|role| self.has(*role, on)) {
+            return Ok(());
+        }
+        let (name, lasting) = (self.who.actor(), self.who.lasting_name());
+        let role = roles.first().unwrap_or(&Role::Administrator);
+        let place = if *on == Pattern::default() { "every workspace".to_owned() } else { format!("`{on}`") };
+        Err(Refusal::forbidden(format!(
+            "{name} lacks the role {role} on {place}; an administrator of {place} can run: \
+             furrow access grant {role} {lasting} --on '{on}'"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pattern(text: &str) -> Pattern {
+        text.parse().unwrap()
+    }
+
+    /// Every text of up to `length` of these characters.
+    fn texts(characters: &str, length: usize) -> Vec<String> {
+        let mut all = Vec::from_iter(characters.chars().map(String::from));
+        for shorter in if length > 1 { texts(characters, length - 1) } else { Vec::new() } {
+            all.extend(characters.chars().map(|last| format!("{shorter}{last}")));
+        }
+        all
+    }
+
+    #[test]
+    fn a_pattern_matches_as_a_glob_does_and_covers_none_that_matches_more() {
+        fn glob(pattern: &[u8], name: &[u8]) -> bool {
+            match pattern {
+                [] => name.is_empty(),
+                [b'*', rest @ ..] => (0..=name.len()).any(|skipped| glob(rest, &name[skipped..])),
+                [first, rest @ ..] => name.first() == Some(first) && glob(rest, &name[1..]),
+            }
+        }
+        let (patterns, names) = (texts("ab*", 4), texts("ab", 5));
+        for wide in &patterns {
+            for name in &names {
+                let found = pattern(wide).matches(&name.parse().unwrap());
+                assert_eq!(found, glob(wide.as_bytes(), name.as_bytes()), "{wide} and {name}");
+            }
+            for narrow in patterns.iter().filter(|narrow| pattern(wide).covers(&pattern(narrow))) {
+                let mut its_names = names.iter().filter(|name| glob(narrow.as_bytes(), name.as_bytes()));
+                assert!(its_names.all(|name| glob(wide.as_bytes(), name.as_bytes())), "{wide} and {narrow}");
+            }
+        }
+        assert!(pattern("a-*").covers(&pattern("a-prod-*")));
+    }
+
+    #[test]
+    fn a_refusal_names_a_grant_that_would_cure_it() {
+        let who = Principal::with_id("arn:aws:sts::123456789012:assumed-role/team/ada", "AROAEXAMPLETEAM000001:ada");
+        let refusal = Rights::granted(who.clone(), Vec::new()).require(&[Role::Deployer], &pattern("a")).unwrap_err();
+        let principal = "arn:aws:iam::123456789012:role/team";
+        assert!(refusal.message.ends_with(&format!("furrow access grant deployer {principal} --on 'a'")));
+        let grant = Grant { role: Role::Deployer, principal: principal.into(), on: pattern("a") };
+        assert_eq!(grant.check(), Ok(()));
+        assert!(Rights::granted(who.clone(), vec![grant.clone()]).has(Role::Previewer, &pattern("a")));
+        for never in [&who.actor().to_string(), "ada", "arn:aws:iam::123456789012:role/*", ""] {
+            assert!(Grant { principal: never.into(), ..grant.clone() }.check().is_err(), "{never}");
+        }
+    }
+}

@@ -1,0 +1,1188 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: furrow runs OpenTofu and Terraform for a team, with no server to keep
+
+Metadata:
+  cfn-lint:
+    config:
+      # It checks the empty defaults of SubnetIds and SecurityGroupIds, which InVpc keeps from use.
+      ignore_checks: [W1033]
+
+Parameters:
+  RunnerImage:
+    Type: String
+    MinLength: 1
+    Description: >-
+      ECR address of the image that renders, plans and applies: the one built from
+      infra/Dockerfile, or your own on top of it.
+  Timeout:
+    Type: Number
+    Default: 900
+    MinValue: 30
+    MaxValue: 1800
+    Description: Seconds that a render, plan or apply may take on Lambda. Slower work goes to CodeBuild.
+  Memory:
+    Type: Number
+    Default: 3008
+    MinValue: 1024
+    MaxValue: 10240
+    Description: Megabytes for a render, plan or apply. New accounts may be limited to 3008.
+  Concurrency:
+    Type: Number
+    Default: 20
+    MinValue: 2
+    MaxValue: 1000
+    Description: How many renders, how many plans and how many applies may run at once.
+  UploadsCreateWorkspaces:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether an upload under an unknown name creates that workspace.
+  WorkspaceRoles:
+    Type: CommaDelimitedList
+    Default: "*"
+    Description: ARN patterns of the roles that workspaces may use. Each role must also trust the workers.
+  PublishStateTargets:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      Object ARN patterns that publish_state may write, such as arn:aws:s3:::shared/states/*.
+      The artifacts bucket is always allowed under _published/.
+  VpcId:
+    Type: String
+    Default: ""
+    Description: The VPC of SubnetIds. Empty runs the workers outside any VPC.
+  SubnetIds:
+    Type: String
+    Default: ""
+    Description: Private subnets for the workers, comma-separated, with a route to AWS and to your providers.
+  SecurityGroupIds:
+    Type: String
+    Default: ""
+    Description: Security groups for the workers, comma-separated.
+  EventBus:
+    Type: String
+    Default: default
+    AllowedPattern: "[A-Za-z0-9._-]+"
+    Description: The name of the EventBridge bus, in this account and region, that gets furrow's events.
+  Notifications:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether to make an SNS topic for waiting plans, failures, drift and alarms.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [7, 14, 30, 90, 180, 365, 731, 3653]
+    Description: How long furrow's own logs are kept. The logs of runs are in the state bucket.
+
+Rules:
+  NetworkIsWholeOrAbsent:
+    Assertions:
+      - AssertDescription: Give VpcId, SubnetIds and SecurityGroupIds together, or none of them.
+        Assert: !Or
+          - !And
+            - !Equals [!Ref VpcId, ""]
+            - !Equals [!Ref SubnetIds, ""]
+            - !Equals [!Ref SecurityGroupIds, ""]
+          - !And
+            - !Not [!Equals [!Ref VpcId, ""]]
+            - !Not [!Equals [!Ref SubnetIds, ""]]
+            - !Not [!Equals [!Ref SecurityGroupIds, ""]]
+
+Conditions:
+  InVpc: !Not [!Equals [!Ref VpcId, ""]]
+  Notifies: !Equals [!Ref Notifications, "true"]
+  PublishesElsewhere: !Not [!Equals [!Join ["", !Ref PublishStateTargets], ""]]
+
+Globals:
+  Function:
+    # A saved plan is bound to its providers' digests, so Lambda and CodeBuild share one architecture.
+    Architectures: [x86_64]
+    # Workers ring for one another, and Lambda would otherwise cut the chain after 16 hops.
+    RecursiveLoop: Allow
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    Environment:
+      Variables:
+        FURROW_STACK_NAME: !Ref AWS::StackName
+        FURROW_EVENT_BUS: !Ref EventBus
+        FURROW_TABLE: !Ref Table
+        FURROW_UPLOADS_BUCKET: !Ref UploadsBucket
+        FURROW_ARTIFACTS_BUCKET: !Ref ArtifactsBucket
+        FURROW_STATE_BUCKET: !Ref StateBucket
+        FURROW_PLAN_QUEUE_URL: !Ref PlanQueue
+        FURROW_APPLY_QUEUE_URL: !Ref ApplyQueue
+
+Resources:
+  # Storage. It outlives the stack, because it is the only record of what was made.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: {SSEEnabled: true}
+
+  UploadsBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    # S3 tests the notification's destination when it creates the bucket.
+    DependsOn: UploadsQueuePolicy
+    Properties:
+      # The queue's policy must name this bucket before it exists, so the name is computed.
+      BucketName: !Sub
+        - furrow-uploads-${Id}
+        - Id: !Select [2, !Split [/, !Ref AWS::StackId]]
+      NotificationConfiguration:
+        QueueConfigurations:
+          - Event: s3:ObjectCreated:*
+            Queue: !GetAtt UploadsQueue.Arn
+      VersioningConfiguration: {Status: Enabled}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Id: unfinished-uploads
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  UploadsBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref UploadsBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: TlsOnly
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt UploadsBucket.Arn, !Sub "${UploadsBucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  ArtifactsBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      VersioningConfiguration: {Status: Enabled}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Id: unfinished-uploads
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  ArtifactsBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref ArtifactsBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: TlsOnly
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt ArtifactsBucket.Arn, !Sub "${ArtifactsBucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  StateBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      VersioningConfiguration: {Status: Enabled}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Id: unfinished-uploads
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+          - Id: cleared-plans
+            Status: Enabled
+            Prefix: plans/
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+            ExpiredObjectDeleteMarker: true
+          - Id: staged-bodies
+            Status: Enabled
+            Prefix: staged/
+            ExpirationInDays: 1
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+          - Id: evicted-tools
+            Status: Enabled
+            Prefix: tools/
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+            ExpiredObjectDeleteMarker: true
+          - Id: old-schemas
+            Status: Enabled
+            Prefix: tools/schemas/
+            ExpirationInDays: 90
+
+  StateBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref StateBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: TlsOnly
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt StateBucket.Arn, !Sub "${StateBucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # Queues. A repeated message changes nothing, so visibility lasts no longer than Lambda demands,
+  # and a dead worker's message returns as early as it can.
+
+  UploadsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref Timeout
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt UploadsDeadLetters.Arn
+        maxReceiveCount: 5
+
+  UploadsDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  UploadsQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref UploadsQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: s3.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt UploadsQueue.Arn
+            Condition:
+              StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}
+              ArnEquals:
+                aws:SourceArn: !Sub
+                  - arn:${AWS::Partition}:s3:::furrow-uploads-${Id}
+                  - Id: !Select [2, !Split [/, !Ref AWS::StackId]]
+
+  PlanQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      ContentBasedDeduplication: true
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref Timeout
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt PlanDeadLetters.Arn
+        maxReceiveCount: 5
+
+  PlanDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  ApplyQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      ContentBasedDeduplication: true
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref Timeout
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt ApplyDeadLetters.Arn
+        maxReceiveCount: 5
+
+  ApplyDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  # Functions, and the build that takes over work too slow for them.
+
+  RenderFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      PackageType: Image
+      ImageUri: !Ref RunnerImage
+      ImageConfig:
+        EntryPoint: [/usr/local/bin/furrow-render]
+      Role: !GetAtt RenderRole.Arn
+      Timeout: !Ref Timeout
+      MemorySize: !Ref Memory
+      EphemeralStorage: {Size: 10240}
+      VpcConfig: !If
+        - InVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          FURROW_UPLOADS_CREATE_WORKSPACES: !Ref UploadsCreateWorkspaces
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt UploadsQueue.Arn
+            BatchSize: 1
+            ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      PackageType: Image
+      ImageUri: !Ref RunnerImage
+      ImageConfig:
+        EntryPoint: [/usr/local/bin/furrow-plan]
+      Role: !GetAtt PlanRole.Arn
+      Timeout: !Ref Timeout
+      MemorySize: !Ref Memory
+      EphemeralStorage: {Size: 10240}
+      VpcConfig: !If
+        - InVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          FURROW_BUILD_PROJECT: !Ref BuildProject
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt PlanQueue.Arn
+            BatchSize: 1
+            ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+
+  ApplyFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      PackageType: Image
+      ImageUri: !Ref RunnerImage
+      ImageConfig:
+        EntryPoint: [/usr/local/bin/furrow-apply]
+      Role: !GetAtt ApplyRole.Arn
+      Timeout: !Ref Timeout
+      MemorySize: !Ref Memory
+      EphemeralStorage: {Size: 10240}
+      VpcConfig: !If
+        - InVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          FURROW_BUILD_PROJECT: !Ref BuildProject
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ApplyQueue.Arn
+            BatchSize: 1
+            ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+
+  DescribeFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Runtime: provided.al2023
+      Handler: bootstrap
+      CodeUri: dist/functions/describe
+      Role: !GetAtt DescribeRole.Arn
+      Timeout: 29
+      MemorySize: 512
+
+  ControlFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Runtime: provided.al2023
+      Handler: bootstrap
+      CodeUri: dist/functions/control
+      Role: !GetAtt ControlRole.Arn
+      Timeout: 29
+      MemorySize: 2048
+
+  SweepFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Runtime: provided.al2023
+      Handler: bootstrap
+      CodeUri: dist/functions/sweep
+      Role: !GetAtt SweepRole.Arn
+      Timeout: 55
+      MemorySize: 512
+      Environment:
+        Variables:
+          FURROW_UPLOADS_DEAD_LETTERS_URL: !Ref UploadsDeadLetters
+          FURROW_PLAN_DEAD_LETTERS_URL: !Ref PlanDeadLetters
+          FURROW_APPLY_DEAD_LETTERS_URL: !Ref ApplyDeadLetters
+      Events:
+        Schedule:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+
+  BuildProject:
+    Type: AWS::CodeBuild::Project
+    Properties:
+      Description: Plans and applies that are too slow for Lambda
+      ServiceRole: !GetAtt BuildRole.Arn
+      # A second try at a killed apply could create everything twice.
+      AutoRetryLimit: 0
+      QueuedTimeoutInMinutes: 30
+      TimeoutInMinutes: 480
+      Artifacts: {Type: NO_ARTIFACTS}
+      Source:
+        Type: NO_SOURCE
+        BuildSpec: |
+          version: 0.2
+          phases:
+            build:
+              commands:
+                - furrow-$FURROW_PHASE build
+      Environment:
+        Type: LINUX_CONTAINER
+        ComputeType: BUILD_GENERAL1_SMALL
+        Image: !Ref RunnerImage
+        ImagePullCredentialsType: SERVICE_ROLE
+        EnvironmentVariables:
+          - {Name: FURROW_STACK_NAME, Value: !Ref AWS::StackName}
+          - {Name: FURROW_EVENT_BUS, Value: !Ref EventBus}
+          - {Name: FURROW_TABLE, Value: !Ref Table}
+          - {Name: FURROW_UPLOADS_BUCKET, Value: !Ref UploadsBucket}
+          - {Name: FURROW_ARTIFACTS_BUCKET, Value: !Ref ArtifactsBucket}
+          - {Name: FURROW_STATE_BUCKET, Value: !Ref StateBucket}
+          - {Name: FURROW_PLAN_QUEUE_URL, Value: !Ref PlanQueue}
+          - {Name: FURROW_APPLY_QUEUE_URL, Value: !Ref ApplyQueue}
+          - {Name: FURROW_BUILD_MINUTES, Value: "480"}
+      VpcConfig: !If
+        - InVpc
+        - VpcId: !Ref VpcId
+          Subnets: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
+      LogsConfig:
+        CloudWatchLogs: {Status: ENABLED, GroupName: !Ref Logs, StreamName: build}
+
+  # The API. Each action has a path of its own, so IAM can grant them one by one.
+
+  Api:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: HTTP
+
+  ApiStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties:
+      ApiId: !Ref Api
+      StageName: $default
+      AutoDeploy: true
+
+  DescribeIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt DescribeFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  DescribeRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: GET /v1/{query}
+      AuthorizationType: AWS_IAM
+      Target: !Sub integrations/${DescribeIntegration}
+
+  DescribePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref DescribeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  ControlIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt ControlFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  ControlRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /v1/{action}
+      AuthorizationType: AWS_IAM
+      Target: !Sub integrations/${ControlIntegration}
+
+  ControlPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref ControlFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  # What needs a person. The sweep empties the dead-letter queues each minute, so the alarms read
+  # its log, and not the depth of a queue.
+
+  NotificationsTopic:
+    Type: AWS::SNS::Topic
+    Condition: Notifies
+
+  NotificationsTopicPolicy:
+    Type: AWS::SNS::TopicPolicy
+    Condition: Notifies
+    Properties:
+      Topics: [!Ref NotificationsTopic]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Events
+            Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sns:Publish
+            Resource: !Ref NotificationsTopic
+          - Sid: Alarms
+            Effect: Allow
+            Principal: {Service: cloudwatch.amazonaws.com}
+            Action: sns:Publish
+            Resource: !Ref NotificationsTopic
+            Condition: {StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}}
+
+  NotificationsRule:
+    Type: AWS::Events::Rule
+    Condition: Notifies
+    Properties:
+      EventBusName: !Ref EventBus
+      EventPattern:
+        source: [furrow]
+        detail:
+          stack: [!Ref AWS::StackName]
+          needs_person: [true]
+      Targets:
+        - {Id: topic, Arn: !Ref NotificationsTopic}
+
+  DeadLettersMetric:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ $.message = "swept" }'
+      MetricTransformations:
+        - {MetricNamespace: !Sub "furrow/${AWS::StackName}", MetricName: DeadLetters, MetricValue: $.dead_letters}
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function kept failing on a message. See furrow's runbook.
+      Namespace: !Sub furrow/${AWS::StackName}
+      MetricName: DeadLetters
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
+
+  HoldsMetric:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ $.message = "swept" }'
+      MetricTransformations:
+        - {MetricNamespace: !Sub "furrow/${AWS::StackName}", MetricName: Holds, MetricValue: $.held}
+
+  HoldsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A workspace is held until someone runs furrow recover.
+      Namespace: !Sub furrow/${AWS::StackName}
+      MetricName: Holds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
+
+  SweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep is failing, so leases, events and the other alarms may be late.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref NotificationsTopic], []]
+
+  # What furrow itself may do. Whoever reads a bucket may list it too: without that, S3 answers
+  # 403 for a missing key, which cannot be told from a real refusal.
+
+  TableReaderPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read furrow's records and write its logs
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt Logs.Arn
+
+  TableWriterPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Change furrow's records in transactions
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+            Resource: !GetAtt Table.Arn
+          # Whoever changes a run announces it.
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBus}
+
+  WorkerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What it takes to plan and apply, on Lambda or CodeBuild
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: [!GetAtt ArtifactsBucket.Arn, !GetAtt StateBucket.Arn]
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: [!Sub "${ArtifactsBucket.Arn}/*", !Sub "${StateBucket.Arn}/*"]
+          - Effect: Allow
+            Action: s3:PutObject
+            Resource: [!Sub "${StateBucket.Arn}/*", !Sub "${ArtifactsBucket.Arn}/_published/*"]
+          - Effect: Allow
+            Action: s3:DeleteObject
+            Resource:
+              - !Sub ${StateBucket.Arn}/plans/*
+              - !Sub ${StateBucket.Arn}/staged/*
+              - !Sub ${StateBucket.Arn}/tools/*
+          - Effect: Allow
+            Action: ssm:GetParameter
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Resource: !Ref WorkspaceRoles
+          - !If
+            - PublishesElsewhere
+            - {Effect: Allow, Action: s3:PutObject, Resource: !Ref PublishStateTargets}
+            - !Ref AWS::NoValue
+
+  NetworkPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: InVpc
+    Properties:
+      Description: Attach a worker to the VPC
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # Lambda and CodeBuild check these against every resource.
+          - Effect: Allow
+            Action:
+              - ec2:AssignPrivateIpAddresses
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeDhcpOptions
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSecurityGroups
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcs
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+
+  RenderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+        - !If [InVpc, !Ref NetworkPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: render
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt UploadsQueue.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: [!GetAtt UploadsBucket.Arn, !GetAtt ArtifactsBucket.Arn]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:GetObjectVersion]
+                Resource: !Sub "${UploadsBucket.Arn}/*"
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource:
+                  - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+                  - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+                  - !Sub "${ArtifactsBucket.Arn}/*/results.json"
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/git_host/*
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt PlanQueue.Arn
+
+  PlanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+        - !Ref WorkerPolicy
+        - !If [InVpc, !Ref NetworkPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: plan
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt PlanQueue.Arn
+              - Effect: Allow
+                Action: codebuild:StartBuild
+                Resource: !GetAtt BuildProject.Arn
+
+  ApplyRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+        - !Ref WorkerPolicy
+        - !If [InVpc, !Ref NetworkPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: apply
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt ApplyQueue.Arn
+              - Effect: Allow
+                Action: codebuild:StartBuild
+                Resource: !GetAtt BuildProject.Arn
+              - Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
+
+  BuildRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: codebuild.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+        - !Ref WorkerPolicy
+        - !If [InVpc, !Ref NetworkPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: build
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ecr:GetAuthorizationToken
+                Resource: "*"
+              # A custom image may live in any repository that admits this account.
+              - Effect: Allow
+                Action:
+                  - ecr:BatchCheckLayerAvailability
+                  - ecr:BatchGetImage
+                  - ecr:GetDownloadUrlForLayer
+                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:*:repository/*
+              - Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
+              - Effect: Allow
+                Action: logs:CreateLogGroup
+                Resource: !GetAtt Logs.Arn
+              - !If
+                - InVpc
+                - Effect: Allow
+                  Action: ec2:CreateNetworkInterfacePermission
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:network-interface/*
+                  Condition: {StringEquals: {ec2:AuthorizedService: codebuild.amazonaws.com}}
+                - !Ref AWS::NoValue
+
+  DescribeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+      Policies:
+        - PolicyName: describe
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt StateBucket.Arn
+              # Only what was redacted before it was stored, and the names of cached tools.
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: [!Sub "${StateBucket.Arn}/views/*", !Sub "${StateBucket.Arn}/tools/index/*"]
+
+  ControlRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+      Policies:
+        - PolicyName: control
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: [!GetAtt ArtifactsBucket.Arn, !GetAtt StateBucket.Arn]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource:
+                  - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+                  - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+                  - !Sub "${ArtifactsBucket.Arn}/*/results.json"
+                  - !Sub "${StateBucket.Arn}/staged/*"
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${StateBucket.Arn}/states/*"
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: [!Sub "${StateBucket.Arn}/views/*/edits/*", !Sub "${StateBucket.Arn}/instances/*/specs/*"]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: [!Sub "${StateBucket.Arn}/tools/packages/*", !Sub "${StateBucket.Arn}/tools/index/pushed/*"]
+              # It can read back only what tasks have made, which machines need.
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/task/*
+              - Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+      Policies:
+        - PolicyName: sweep
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage]
+                Resource:
+                  - !GetAtt UploadsDeadLetters.Arn
+                  - !GetAtt PlanDeadLetters.Arn
+                  - !GetAtt ApplyDeadLetters.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt StateBucket.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${StateBucket.Arn}/views/*/resources.json"
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource: !Sub "${StateBucket.Arn}/plans/*"
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
+
+  # What people and pipelines may do. Each policy is complete by itself.
+
+  ReaderPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read runs, logs, resources and outputs that are not sensitive
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !GetAtt DescribeFunction.Arn
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/v1/*
+
+  PreviewerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read, and make plans that can never be applied
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !GetAtt DescribeFunction.Arn
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/v1/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/stage-release
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/publish-release
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/preview
+
+  DeployerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read, upload releases, submit runs and request instances, but not approve them
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !GetAtt DescribeFunction.Arn
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/v1/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/stage-release
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/publish-release
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/preview
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/submit
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/cancel
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/retry
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/provision
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/label
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/destroy-instance
+          - Effect: Allow
+            Action: [s3:PutObject, s3:AbortMultipartUpload]
+            Resource: !Sub "${UploadsBucket.Arn}/*"
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource:
+              - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+              - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+              - !Sub "${ArtifactsBucket.Arn}/*/results.json"
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt ArtifactsBucket.Arn
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !GetAtt PlanQueue.Arn
+
+  ApproverPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read, and approve or decline plans
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !GetAtt DescribeFunction.Arn
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/v1/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/approve
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/abort
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/cancel
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !GetAtt ApplyQueue.Arn
+
+  AdministratorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Everything, including settings, state and sensitive outputs
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            # `furrow doctor` asks the workers themselves.
+            Resource: [!GetAtt DescribeFunction.Arn, !GetAtt PlanFunction.Arn, !GetAtt ApplyFunction.Arn]
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/v1/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*
+          - Effect: Allow
+            Action: [s3:PutObject, s3:AbortMultipartUpload]
+            Resource: !Sub "${UploadsBucket.Arn}/*"
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: !Sub "${ArtifactsBucket.Arn}/*"
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt ArtifactsBucket.Arn
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
+
+Outputs:
+  UploadsBucket:
+    Description: Upload <workspace>/<release>.tar.gz here to have it planned
+    Value: !Ref UploadsBucket
+  ArtifactsBucket:
+    Description: Rendered releases, with their manifests and results
+    Value: !Ref ArtifactsBucket
+  PlanQueueUrl:
+    Description: Takes plan jobs
+    Value: !Ref PlanQueue
+  ApplyQueueUrl:
+    Description: Takes apply and abort jobs
+    Value: !Ref ApplyQueue
+  ApiUrl:
+    Description: The API that the command line uses
+    Value: !GetAtt Api.ApiEndpoint
+  DescribeFunction:
+    Description: Answers queries when invoked directly
+    Value: !Ref DescribeFunction
+  PlanFunction:
+    Description: The worker that plans
+    Value: !Ref PlanFunction
+  ApplyFunction:
+    Description: The worker that applies
+    Value: !Ref ApplyFunction
+  PlanRoleArn:
+    Description: A workspace's role must trust this role to be used in plans
+    Value: !GetAtt PlanRole.Arn
+  ApplyRoleArn:
+    Description: A workspace's role must trust this role to be used in applies
+    Value: !GetAtt ApplyRole.Arn
+  BuildRoleArn:
+    Description: A workspace's role must trust this role to be used on CodeBuild
+    Value: !GetAtt BuildRole.Arn
+  NotificationsTopicArn:
+    Condition: Notifies
+    Description: Subscribe to this for whatever needs a person
+    Value: !Ref NotificationsTopic
+  ReaderPolicyArn:
+    Description: Managed policy for a reader
+    Value: !Ref ReaderPolicy
+  PreviewerPolicyArn:
+    Description: Managed policy for a previewer
+    Value: !Ref PreviewerPolicy
+  DeployerPolicyArn:
+    Description: Managed policy for a deployer
+    Value: !Ref DeployerPolicy
+  ApproverPolicyArn:
+    Description: Managed policy for an approver
+    Value: !Ref ApproverPolicy
+  AdministratorPolicyArn:
+    Description: Managed policy for an administrator
+    Value: !Ref AdministratorPolicy
