@@ -9,7 +9,7 @@ use furrow_api::{LogsAnswer, RunView};
 use furrow_shared::model::{Entry, Phase, RunId, Status, Wait};
 use tokio::sync::Notify;
 
-use crate::home::{Home, may_pass, new_job_id};
+use crate::home::{Home, may_pass};
 use crate::interrupts;
 use crate::progress::Progress;
 use crate::terminal::{note, print};
@@ -245,7 +245,7 @@ pub async fn work_until(
 }
 
 async fn cancel(home: &Home, id: &RunId, words: &'static str) {
-    let said = match home.call(op::Cancel { run: id.clone(), id: new_job_id() }).await {
+    let said = match home.cancel(id).await {
         Ok(_) => words.to_owned(),
         Err(error) => format!("The run was not cancelled: {error:#}"),
     };

@@ -91,6 +91,16 @@ impl Home {
         self.call(op::Run { run: id.clone(), workspace: None }).await
     }
 
+    /// A previewer may cancel only their own previews, which is another operation.
+    pub async fn cancel(&self, run: &RunId) -> Result<RunView> {
+        match self.call(op::Cancel { run: run.clone(), id: new_job_id() }).await {
+            Err(refusal) if is_forbidden(&refusal) => {
+                self.call(op::CancelPreview { run: run.clone(), id: new_job_id() }).await.map_err(|_| refusal)
+            }
+            answer => answer,
+        }
+    }
+
     pub async fn workspace(&self, name: &WorkspaceName) -> Result<WorkspaceView> {
         self.call(op::Workspace { workspace: name.clone() }).await
     }
@@ -155,6 +165,10 @@ fn file(link: &Link) -> Result<&Path> {
 
 pub fn is_not_found(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.code == Code::NotFound)
+}
+
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.code == Code::Forbidden)
 }
 
 /// For errors whose own text has their causes already.

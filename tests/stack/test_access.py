@@ -177,5 +177,39 @@ def test_a_secret_reaches_only_its_phase_and_its_pattern(home, workspace, source
     home.run("secret", "delete", "SHARED", "--shared", "--on", f"{workspace}*")
     listed = home.json("secret", "list", "-w", workspace)["secrets"]
     assert [each["on"] for each in listed if each["name"] == "SHARED"] == [f"{workspace[:9]}*"]
+    home.run("destroy", "-w", workspace, "--auto-approve")
+    home.run("workspace", "delete", "-w", workspace)
+    assert workspace not in [
+        each.get("on") for each in home.json("secret", "list", "--shared")["secrets"]
+    ]
     variable = ("secret", "set", "a", "--var", "--apply-only", "-w", workspace)
     assert "environment variable" in home.run(*variable, input="value", ok=False).stderr
+
+
+@pytest.mark.both_homes
+def test_no_secret_reaches_a_later_plan_through_a_file(home, workspace, source):
+    main = """resource "terraform_data" "a" {
+      provisioner "local-exec" { command = "echo $ONLY > only; echo $PLAIN > plain" }
+    }
+    output "files" { value = [for name in ["only", "plain"] : try(file(name), "no ${name}")] }"""
+    store, directory = ("secret", "set", "--env", "-w", workspace), source({"main.tf": main})
+    home.run(*store, "ONLY", "--apply-only", input="canary-for-applies")
+    home.run(*store, "PLAIN", input="canary-that-is-rotated")
+    assert "only holds" in home.apply(directory, workspace)["warning"]
+    home.run(*store, "PLAIN", input="its-successor")
+    shown = home.run("plan", directory, "-w", workspace, "--preview").stdout
+    assert "no only" in shown and "(sensitive)" in shown and "canary" not in shown
+
+
+def test_a_previewer_cancels_only_their_own_previews(site, stack, workspace):
+    home, previewer = site.home(stack), stack.user("previewer")
+    home.set(workspace, "paused=true")
+    for env in (None, previewer):
+        home.plan(HELLO, workspace, "--preview", env=env, ok=False)
+    own, others = home.runs(workspace)
+    assert (
+        "DeployerPolicyArn"
+        in home.run("run", "cancel", others["id"], env=previewer, ok=False).stderr
+    )
+    home.run("run", "cancel", own["id"], env=previewer)
+    assert [run["status"] for run in home.runs(workspace)] == ["cancelled", "queued"]

@@ -10,7 +10,7 @@ from infra import account, deploy, isolation, local_stack, local_template
 from infra.package import ZIPPED
 from infra.paths import TEMPLATE
 
-PREVIEW = {"stage-release", "publish-release", "preview"}
+PREVIEW = {"stage-release", "publish-release", "preview", "cancel-preview"}
 DEPLOY = {"submit", "cancel", "retry", "provision", "label", "destroy-instance"}
 APPROVE = {"approve", "approve-if-empty", "abort", "cancel"}
 ADMINISTER = {

@@ -59,8 +59,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
 }
 
 async fn list(global: &Global) -> Result<()> {
-    let mut grants = Home::open(global).await?.call(op::Grants {}).await?.grants;
-    grants.retain(|grant| global.workspace.as_ref().is_none_or(|name| grant.on.matches(name)));
+    let grants = Home::open(global).await?.call(op::Grants { workspace: global.workspace.clone() }).await?.grants;
     let row = |Grant { role, principal, on }| [role.to_string(), principal, on.to_string()];
     global.print_list("grants", grants, ["ROLE", "PRINCIPAL", "ON"], row)
 }

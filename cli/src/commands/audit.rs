@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use furrow_api::op;
 use furrow_shared::Timestamp;
 use furrow_shared::model::{AuditEntry, parse_age};
@@ -32,6 +32,11 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 pub async fn run(global: &Global, Options { by, since }: Options) -> Result<()> {
+    let is_of_iam = |who: &str| who.starts_with("arn:") || !who.contains(|c: char| c.is_lowercase());
+    ensure!(
+        global.stack().is_none() || by.as_deref().is_none_or(is_of_iam),
+        "--by takes a whole ARN or a unique id, as the column BY shows them"
+    );
     let query = op::Audit { workspace: global.workspace.clone(), by, since, after: None };
     let entries = Home::open(global).await?.list(query, ALL, |page| page.entries).await?;
     let row =

@@ -34,7 +34,7 @@ async fn examine(global: &Global) -> Result<Vec<Finding>> {
             Home::Stack(stack) => ask_worker(stack, phase, workspace).await.unwrap_or_else(|error| {
                 let (status, why) = match error.downcast_ref() {
                     Some(StoreError::Denied { .. }) => {
-                        (Health::Warning, format!("not checked; only an administrator of the stack may ({error:#})"))
+                        (Health::Warning, "not checked; only the stack's AdministratorPolicyArn allows that".to_owned())
                     }
                     _ => (Health::Problem, format!("it is throttled or failing: {error:#}")),
                 };

@@ -201,7 +201,7 @@ async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<
 
 /// Waits for the worker, so that the state is saved when this returns.
 async fn cancel(global: &Global, home: &Home, run: RunId) -> Result<()> {
-    let mut view = home.call(op::Cancel { run, id: new_job_id() }).await?;
+    let mut view = home.cancel(&run).await?;
     if !view.status.has_ended() && !view.stops_at_once {
         let mut running = BTreeSet::new();
         for entry in LogReader::new(&view.id).read(home).await? {

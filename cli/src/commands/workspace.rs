@@ -12,7 +12,7 @@ use furrow_shared::model::{Settings, StateHome, WorkspaceName};
 use serde_json::json;
 
 use crate::global::Global;
-use crate::home::{ALL, Home, is_not_found};
+use crate::home::{ALL, Home, is_forbidden, is_not_found};
 use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print_json, print_table, read_input};
 
 #[derive(Subcommand)]
@@ -67,6 +67,8 @@ pub async fn confirm_if_new(home: &Home, name: &WorkspaceName) -> Result<()> {
         Err(error) if is_not_found(&error) => {
             confirm_or_say(&format!("There is no workspace `{name}`, so this creates it"), can_ask()).await
         }
+        // The change itself is refused next, by the role that it needs.
+        Err(error) if is_forbidden(&error) => Ok(()),
         other => other.map(drop),
     }
 }

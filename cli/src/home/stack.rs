@@ -29,7 +29,12 @@ impl Stack {
     pub async fn find(name: &str) -> Result<Self> {
         let aws = Aws::from_environment().await?;
         let outputs = aws.stack_outputs(name).await;
-        let outputs = outputs.map_err(|error| anyhow::anyhow!("{error}; check --stack, AWS_REGION and AWS_PROFILE"))?;
+        let outputs = outputs.map_err(|error| match error {
+            StoreError::Denied { .. } => {
+                anyhow::anyhow!("{error}; ask for one of the stack's policies, such as MemberPolicyArn")
+            }
+            _ => anyhow::anyhow!("{error}; check --stack, AWS_REGION and AWS_PROFILE"),
+        })?;
         Ok(Self { name: name.to_owned(), aws, outputs, by_grants: Mutex::default() })
     }
 
@@ -82,10 +87,10 @@ impl Stack {
         let who = self.send("/v1", &Call::of(&op::Whoami {})).await.ok().flatten();
         let who = who.as_ref().and_then(|who| who["name"].as_str()).unwrap_or("your AWS credentials");
         let role = call.route.roles.first().map_or("Administrator".to_owned(), |role| format!("{role:?}"));
-        bail!(
+        Err(Refusal::forbidden(format!(
             "{who} may not call `{name}` on the stack `{}`; whoever administers IAM can attach the policy that its output \
              {role}PolicyArn names, or MemberPolicyArn for a grant on some workspaces",
             self.name
-        )
+        )).into())
     }
 }

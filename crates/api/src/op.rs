@@ -76,8 +76,8 @@ operations! {
     "tools" for Reader: tools(Tools {}) -> ToolsAnswer;
     /// Who the caller is, and their grants.
     "whoami" for Reader: whoami(Whoami {}) -> WhoamiAnswer;
-    /// Lists the grants.
-    "grants" for Reader: grants(Grants {}) -> GrantsAnswer;
+    /// Lists the grants, or those that reach one workspace.
+    "grants" for Reader: grants(Grants { workspace: Option<WorkspaceName> }) -> GrantsAnswer;
     /// Lists who changed settings, secrets and grants, read states and decided on runs, newest first.
     "audit" for Reader: audit(Audit {
         workspace: Option<WorkspaceName>,
@@ -116,6 +116,8 @@ operations! {
     "abort" for Approver in dashboard: abort(Abort { run: RunId, id: Option<JobId> }) -> RunView;
     /// Stops a run. A second cancel cuts running calls off.
     "cancel" for Deployer | Approver in dashboard: cancel(Cancel { run: RunId, id: Option<JobId> }) -> RunView;
+    /// Stops a preview or a drift run that the caller started.
+    "cancel-preview" for Previewer: cancel_preview(CancelPreview { run: RunId, id: Option<JobId> }) -> RunView;
     /// Plans an ended run's release again, as a new run.
     "retry" for Deployer in dashboard: retry(Retry { run: RunId, id: Option<JobId> }) -> RunView;
     /// Asks for one more instance like the spec.

@@ -19,21 +19,21 @@ impl Access<'_> {
     }
 
     /// Granting it again changes nothing.
-    pub async fn grant(self, grant: &Grant, by: &Principal) -> Result<()> {
-        grant.check()?;
-        if self.has(grant).await? {
-            return Ok(());
+    pub async fn grant(self, grant: Grant, by: &Principal) -> Result<Grant> {
+        let grant = grant.checked()?;
+        if !self.has(&grant).await? {
+            self.write(put(layout::grant(&grant), &grant, Expect::Anything)?, "grant", &grant, by).await?;
         }
-        self.write(put(layout::grant(grant), grant, Expect::Anything)?, "grant", grant, by).await
+        Ok(grant)
     }
 
-    pub async fn revoke(self, grant: &Grant, by: &Principal) -> Result<()> {
-        grant.check()?;
-        if !self.has(grant).await? {
+    pub async fn revoke(self, grant: Grant, by: &Principal) -> Result<Grant> {
+        let grant = grant.checked()?;
+        if !self.has(&grant).await? {
             let why = "there is no such grant; give its role, principal and --on as `furrow access list` shows them";
             return Err(Refusal::not_found(why).into());
         }
-        self.write(Write::Delete(layout::grant(grant)), "revoke", grant, by).await
+        self.write(Write::Delete(layout::grant(&grant)), "revoke", &grant, by).await.map(|()| grant)
     }
 
     async fn has(self, grant: &Grant) -> Result<bool> {

@@ -134,6 +134,8 @@ pub struct RunSecrets {
     pub values: Vec<((SecretKind, String), String)>,
     /// The names of the variables among them that are the workspace's own.
     pub own_variables: Vec<String>,
+    /// Those of the values that no plan gets.
+    pub apply_only: Vec<String>,
     pub host_keys: BTreeMap<String, String>,
     pub vault: Vault,
 }

@@ -93,11 +93,11 @@ impl Secrets<'_> {
         }
     }
 
-    /// A later workspace of the same name must not inherit them.
+    /// A later workspace of the same name must not inherit them, nor those that were shared with just this name.
     pub(crate) async fn delete_all_of(self, workspace: &WorkspaceName) -> Result<()> {
         // One at a time, because Parameter Store takes few writes a second.
-        for secret in self.of(Some(workspace)).await? {
-            self.erase(&secret).await?;
+        for secret in self.list(Some(workspace)).await?.iter().filter(|secret| secret.reach() == workspace.into()) {
+            self.erase(secret).await?;
         }
         Ok(())
     }
@@ -147,8 +147,15 @@ impl Secrets<'_> {
         let keys = given.iter().map(|secret| (secret.kind, secret.name.clone()));
         let own = given.iter().filter(|secret| secret.kind == SecretKind::Var && secret.workspace.is_some());
         let has = |kind| listed.iter().any(|secret| secret.kind == kind);
+        let values: Vec<String> = self.read_values(&given).await?;
         Ok(RunSecrets {
-            values: keys.zip(self.read_values(&given).await?).collect(),
+            apply_only: given
+                .iter()
+                .zip(&values)
+                .filter(|(it, _)| it.apply_only)
+                .map(|(_, text)| text.clone())
+                .collect(),
+            values: keys.zip(values).collect(),
             own_variables: own.map(|secret| secret.name.clone()).collect(),
             host_keys: if has(SecretKind::GitHost) { self.host_keys(name).await? } else { BTreeMap::new() },
             vault: if has(SecretKind::Task) { self.vault(name).await? } else { Vault::default() },

@@ -57,9 +57,9 @@ impl Tasks {
         forgotten: &BTreeSet<String>,
     ) -> Result<()> {
         let (id, workspace, kind) = (&found.id, scene.ground.workspace, scene.task.kind);
-        if let Some(owner) = found.tags.get(WORKSPACE_TAG).filter(|owner| *owner != workspace) {
+        if found.tags.get(WORKSPACE_TAG).is_some_and(|owner| owner != workspace) {
             return refuse(format!(
-                "{id} belongs to the workspace `{owner}`; set `shared: true` to use it, or remove its {WORKSPACE_TAG} tag once that workspace has let it go"
+                "{id} belongs to another workspace, which its tag {WORKSPACE_TAG} names; set `shared: true` to use it, or remove the tag once that workspace has let it go"
             ));
         }
         // The engine ignores an import at an address that the state has, and would make a second object.

@@ -69,7 +69,7 @@ impl Session<'_> {
 /// From here on they are masked.
 pub(crate) async fn keys_of(lease: &HeldLease, role: &str) -> Result<RoleKeys> {
     let keys = lease.port.keys(role).await?;
-    lease.conceal([keys.secret_access_key.0.clone(), keys.session_token.0.clone()]);
+    lease.withhold(vec![keys.secret_access_key.0.clone(), keys.session_token.0.clone()]);
     Ok(keys)
 }
 

@@ -85,7 +85,14 @@ impl Initialised<'_> {
         };
         let written = those(&|file| file.is_new);
         // Half of what a command wrote, such as half of its packages, is worse for the next run than none.
-        let carried = those(&|file| dropped.is_empty() || is_named(file));
+        let mut carried = those(&|file| dropped.is_empty() || is_named(file));
+        // Every preview would find it.
+        for file in carried.extract_if(.., |file| session.lease.holds_withheld(&file.content)) {
+            let path = if is_among(&marked, &file.path) { MASK } else { &file.path };
+            session.warn(format!(
+                "{path} holds the role's keys or a secret that is for applies only, so later runs will not find it"
+            ));
+        }
         let names = written.iter().map(|file| if is_among(&marked, &file.path) { MASK } else { &file.path });
         let names = Vec::from_iter(names);
         session.lease.keep_files(&written, &names, &carried).await?;

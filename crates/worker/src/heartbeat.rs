@@ -19,6 +19,8 @@ const KILL_AFTER: f64 = 0.9;
 const LISTEN_EVERY: Duration = Duration::from_millis(500);
 /// How long an engine has to save its state once a person has cancelled twice.
 const LAST_GRACE: Duration = Duration::from_secs(10);
+/// A call that hangs gives way to the next, long before the lease is in danger.
+const CALL_TIME: Duration = Duration::from_secs(6);
 const LONGEST_MARGIN: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +108,9 @@ async fn renew(shared: Arc<Shared>, lease: HeldLease, lease_time: Duration, mut 
         tokio::time::sleep(LISTEN_EVERY.min(period)).await;
         let now = lease.clock.now();
         let is_due = now >= renewed_at + period;
-        match if is_due { lease.renew().await } else { lease.signal().await } {
+        let call = async { if is_due { lease.renew().await } else { lease.signal().await } };
+        let Ok(answer) = tokio::time::timeout(CALL_TIME, call).await else { continue };
+        match answer {
             Ok(signal) => {
                 if is_due {
                     renewed_at = now;

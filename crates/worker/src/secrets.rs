@@ -36,6 +36,7 @@ impl Session<'_> {
             .map(|(_, value)| value)
             .chain(secrets.vault.secrets());
         self.lease.conceal(whole.chain(parts).chain(inherited.filter(|key| key.len() >= SHORTEST_REAL_KEY)));
+        self.lease.withhold(secrets.apply_only.clone());
         Ok(secrets)
     }
 

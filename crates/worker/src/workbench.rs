@@ -64,6 +64,7 @@ impl<'a> Session<'a> {
         // Before any program runs that could print what the state holds.
         let state = self.lease.state().await?.unwrap_or_default();
         self.lease.conceal_state(&state).await?;
+        self.lease.conceal_carried_files().await?;
         let key_renewal = match role {
             Some(role) => self.assume(role, scratch.path(), &mut environment).await?,
             None => JoinSet::new(),

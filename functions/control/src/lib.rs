@@ -15,7 +15,7 @@ use furrow_shared::model::{
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_shared::rules::{Caller, Intent, Verdict};
 use furrow_source::git::Credential;
-use furrow_store::{Bucket, Transfer};
+use furrow_store::{Bucket, StoreError, Transfer};
 use furrow_tools::{Catalog, ToolError};
 use serde_json::Value;
 
@@ -48,7 +48,11 @@ impl Handlers<'_> {
 
     /// A secret is shown only once this has been stored.
     async fn note<O: Operation>(&self, on: impl Into<Pattern>, subject: impl ToString) -> Result<()> {
-        self.ledger.audit().note(self.who, O::ROUTE.name, on.into(), &subject.to_string()).await
+        match self.ledger.audit().note(self.who, O::ROUTE.name, on.into(), &subject.to_string()).await {
+            // A read-only home, such as a backup, whose files this user can read anyway.
+            Err(Error::Store(StoreError::Denied { .. })) if matches!(self.who, Principal::Local(_)) => Ok(()),
+            noted => noted,
+        }
     }
 
     async fn view(&self, id: RunId) -> Result<RunView> {
@@ -116,6 +120,19 @@ impl Commands for Handlers<'_> {
         self.decide(&request.run, Verdict::Cancel, self.caller(&request.id, &request)?).await
     }
 
+    async fn cancel_preview(&self, request: op::CancelPreview) -> Result<RunView> {
+        let run = self.ledger.runs().get(&request.run).await?;
+        if !run.mode.only_looks() || !run.submitters.contains(self.who.id()) {
+            let why = format!(
+                "run {} is no preview or drift run of {}'s; ask a deployer to cancel it",
+                run.id,
+                self.who.actor()
+            );
+            return Err(Refusal::forbidden(why).into());
+        }
+        self.decide(&request.run, Verdict::Cancel, self.caller(&request.id, &request)?).await
+    }
+
     async fn retry(&self, request: op::Retry) -> Result<RunView> {
         self.view(self.ledger.runs().retry(&request.run, &self.caller(&request.id, &request)?).await?).await
     }
@@ -178,11 +195,11 @@ impl Commands for Handlers<'_> {
     }
 
     async fn grant(&self, op::Give(grant): op::Give) -> Result<Grant> {
-        self.ledger.access().grant(&grant, self.who).await.map(|()| grant)
+        self.ledger.access().grant(grant, self.who).await
     }
 
     async fn revoke(&self, op::Revoke(grant): op::Revoke) -> Result<Grant> {
-        self.ledger.access().revoke(&grant, self.who).await.map(|()| grant)
+        self.ledger.access().revoke(grant, self.who).await
     }
 
     async fn read_state(&self, op::ReadState { workspace, version, deleted }: op::ReadState) -> Result<Link> {

@@ -12,7 +12,7 @@ use furrow_api::{
 };
 use furrow_ledger::{Error, Ledger, Result};
 use furrow_shared::engine::plan::PlannedChange;
-use furrow_shared::model::{Pattern, Principal, Rights, Role, Run, RunId, Workspace, WorkspaceName};
+use furrow_shared::model::{Grant, Pattern, Principal, Rights, Role, Run, RunId, Workspace, WorkspaceName};
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_tools::{Catalog, ToolError};
 use futures::future::try_join_all;
@@ -165,9 +165,11 @@ impl Queries for Answers {
         Ok(WhoamiAnswer { name: who.actor(), id: who.id().to_owned(), principal: who.lasting_name(), grants })
     }
 
-    async fn grants(&self, _: op::Grants) -> Result<GrantsAnswer> {
+    async fn grants(&self, op::Grants { workspace }: op::Grants) -> Result<GrantsAnswer> {
         let mut grants = self.0.access().grants().await?;
-        grants.retain(|grant| self.1.has(Role::Reader, &grant.on));
+        grants.retain(|Grant { on, .. }| {
+            workspace.as_ref().map_or(self.1.has(Role::Reader, on), |name| on.matches(name))
+        });
         Ok(GrantsAnswer { grants })
     }
 

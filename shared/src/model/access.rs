@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::principal::role_without_path;
 use crate::model::{Pattern, Principal, WorkspaceName};
 use crate::refusal::Refusal;
 
@@ -58,8 +59,8 @@ impl std::str::FromStr for Role {
 }
 
 impl Grant {
-    /// A grant to anything else would never match a caller.
-    pub fn check(&self) -> Result<(), Refusal> {
+    /// A grant to anything else would never match a caller. A role loses its path, so that it has one spelling.
+    pub fn checked(self) -> Result<Self, Refusal> {
         let text = &self.principal;
         let is_id = (text.starts_with("AIDA") || text.starts_with("AROA"))
             && (16..=128).contains(&text.len())
@@ -76,7 +77,7 @@ impl Grant {
             _ => false,
         };
         if (is_id || is_arn) && text.len() <= 640 {
-            return Ok(());
+            return Ok(Self { principal: role_without_path(text, "role/").unwrap_or(text.clone()), ..self });
         }
         Err(Refusal::invalid(
             "a principal is the ARN or unique id of one IAM user or role, such as arn:aws:iam::123456789012:role/team-a, \
@@ -171,10 +172,11 @@ mod tests {
         let principal = "arn:aws:iam::123456789012:role/team";
         assert!(refusal.message.ends_with(&format!("furrow access grant deployer {principal} --on 'a'")));
         let grant = Grant { role: Role::Deployer, principal: principal.into(), on: pattern("a") };
-        assert_eq!(grant.check(), Ok(()));
+        let with_path = Grant { principal: principal.replace("role/", "role/teams/"), ..grant.clone() };
+        assert_eq!(with_path.checked().as_ref(), Ok(&grant));
         assert!(Rights::granted(who.clone(), vec![grant.clone()]).has(Role::Previewer, &pattern("a")));
         for never in [&who.actor().to_string(), "ada", "arn:aws:iam::123456789012:role/*", ""] {
-            assert!(Grant { principal: never.into(), ..grant.clone() }.check().is_err(), "{never}");
+            assert!(Grant { principal: never.into(), ..grant.clone() }.checked().is_err(), "{never}");
         }
     }
 }

@@ -49,7 +49,7 @@ impl From<Actor> for String {
 }
 
 /// The ARN of the role that `arn` is, or is a session of.
-fn role_without_path(arn: &str, kind: &str) -> Option<String> {
+pub(super) fn role_without_path(arn: &str, kind: &str) -> Option<String> {
     let [_, partition, _, _, account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else { return None };
     let path = resource.strip_prefix(kind)?;
     let name = if kind == "role/" { path.rsplit('/').next() } else { path.split('/').next() };

@@ -53,9 +53,9 @@ fn policy(partition: &str, reach: Reach, stack: Option<&Stack>) -> SessionPolicy
 impl Stack {
     /// A role in furrow's own account that may read everything must not read other workspaces' states and secrets.
     fn denials(&self, partition: &str) -> [Value; 2] {
-        let resources = &self.resources;
+        let (resources, account) = (&self.resources, self.plan_role.split(':').nth(4).unwrap_or("*"));
         let s3 = |path: String| format!("arn:{partition}:s3:::{path}");
-        let arn = |service: &str, path: String| format!("arn:{partition}:{service}:*:*:{path}");
+        let arn = |service: &str, path: String| format!("arn:{partition}:{service}:*:{account}:{path}");
         let queue = |url: &str| arn("sqs", url.rsplit('/').next().unwrap_or_default().to_owned());
         let closed = [
             s3(format!("{}*", resources.state_bucket)),

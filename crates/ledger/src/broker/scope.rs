@@ -75,9 +75,10 @@ impl Scope {
             // Earlier states, debug logs and other plans may hold what only an apply is given.
             Bucket::State => {
                 let of_state = [layout::state, layout::resources, layout::traces];
+                let of_files = [layout::carried_files, layout::traces];
                 workspace.state.iter().any(|state| of_state.iter().any(|of| key == of(name, &state.sha256)))
                     || releases.any(|release| key == layout::sealed_part_of(name, workspace.life, release))
-                    || workspace.files.iter().any(|digest| key == layout::carried_files(name, digest))
+                    || workspace.files.iter().any(|digest| of_files.iter().any(|of| key == of(name, digest)))
                     || self.is_among(key, &[layout::spec, layout::instance_set, layout::task_addresses])
             }
         }

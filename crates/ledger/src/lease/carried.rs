@@ -38,6 +38,9 @@ impl HeldLease {
         if let Some(new) = digest.as_ref().filter(|_| digest != self.workspace.files) {
             objects.put(Bucket::State, &layout::carried_files(name, new), body).await?;
         }
+        if let Some(digest) = &digest {
+            self.trace_carried_files(digest, carried).await?;
+        }
         let shown = |name: &&str| shorten(&self.masker().mask(name), NAME_BYTES);
         let rest = (written.len() > MOST_NAMED).then(|| format!("(and {} more)", written.len() - MOST_NAMED));
         let names = Vec::from_iter(names.iter().take(MOST_NAMED).map(shown).chain(rest));

@@ -8,7 +8,7 @@ use furrow_shared::engine::plan::PlannedChange;
 use furrow_shared::engine::tfstate::marks::private_texts;
 use furrow_shared::mask::Masker;
 use furrow_shared::mask::traces::Traces;
-use furrow_shared::model::{Line, Mode, is_masked};
+use furrow_shared::model::{KeptFile, Line, Mode, is_masked};
 use furrow_store::Bucket;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -17,6 +17,8 @@ use crate::{HeldLease, Result, layout};
 #[derive(Default)]
 pub(crate) struct Concealed {
     masker: Masker,
+    /// Of the secrets that no plan may get.
+    withheld: Masker,
     /// Values that are now given openly, and so are secrets no longer, whatever they once were.
     plain: HashSet<String>,
     /// Of the secrets that the state holds, once they have been read.
@@ -31,6 +33,12 @@ impl Concealed {
     }
 }
 
+/// As JSON, which is what traces are looked for in.
+fn as_texts<'a>(files: impl IntoIterator<Item = &'a KeptFile>) -> Vec<u8> {
+    let texts = files.into_iter().map(|file| String::from_utf8_lossy(&file.content));
+    serde_json::Value::from_iter(texts).to_string().into_bytes()
+}
+
 impl HeldLease {
     fn concealed(&self) -> MutexGuard<'_, Concealed> {
         self.concealed.lock().unwrap_or_else(PoisonError::into_inner)
@@ -40,6 +48,36 @@ impl HeldLease {
     /// them.
     pub fn conceal(&self, secrets: impl IntoIterator<Item = String>) {
         self.concealed().masker.add_secrets(secrets);
+    }
+
+    /// These are masked too, and a file that holds one is not given to later runs.
+    pub fn withhold(&self, secrets: Vec<String>) {
+        self.conceal(secrets.clone());
+        self.concealed().withheld.add_secrets(secrets);
+    }
+
+    pub fn holds_withheld(&self, content: &[u8]) -> bool {
+        let (text, withheld) = (String::from_utf8_lossy(content), self.concealed().withheld.clone());
+        withheld.mask(&text) != text
+    }
+
+    /// Conceals the secrets that earlier applies left in their files, though they may have been replaced since.
+    pub async fn conceal_carried_files(&self) -> Result<()> {
+        let Some(digest) = &self.workspace.files else { return Ok(()) };
+        if let Some(traces) = self.views().optional(&layout::traces(&self.workspace.name, digest)).await? {
+            let mut found = self.masker().retrace(&traces, &as_texts(&self.carried_files().await?));
+            found.retain(|secret| !self.concealed().plain.contains(secret));
+            self.conceal(found);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn trace_carried_files(&self, digest: &str, files: &[&KeptFile]) -> Result<()> {
+        let traces = self.masker().traces_in(&as_texts(files.iter().copied()));
+        match traces.is_empty() {
+            true => Ok(()),
+            false => self.views().write(&layout::traces(&self.workspace.name, digest), &traces).await,
+        }
     }
 
     /// These are masked in this run's log and plan.

@@ -126,6 +126,10 @@ impl Records for Database {
         crate::check_limits(writes)?;
         let writes = writes.to_vec();
         let commit = move |connection: &mut Connection| {
+            if connection.is_readonly(rusqlite::MAIN_DB)? {
+                let (action, cause) = ("write records".into(), "the home is read-only".into());
+                return Ok(Err(StoreError::Denied { action, cause }));
+            }
             let transaction = connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             for each in &writes {
                 if !write(&transaction, each)? {

@@ -164,7 +164,7 @@ async fn warn_of_unused_secrets(bench: &Initialised<'_>) -> Result<()> {
     if !unused.is_empty() {
         let (names, workspace) = (unused.join("`, `"), &bench.session.lease.workspace.name);
         bench.session.warn(format!(
-            "the source declares no variable for the secret `{names}`; correct the name, or remove it with `furrow secret delete -w {workspace}`"
+            "the source declares no variable for the secret `{names}`; correct the name, or remove it with `furrow secret delete NAME -w {workspace}`"
         ));
     }
     Ok(())

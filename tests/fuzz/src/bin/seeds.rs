@@ -27,6 +27,7 @@ fn main() -> io::Result<()> {
         ("documents", documents()),
         ("hcl", hcl()),
         ("answer", answers()),
+        ("update", updates()),
     ];
     for (target, seeds) in all {
         fs::create_dir_all(corpus.join(target))?;
@@ -103,6 +104,27 @@ fn states() -> Vec<Vec<u8>> {
         json!({"serial": 1, "encryption_version": "v0", "encrypted_data": "AA=="}),
     ];
     states.map(|state| state.to_string().into_bytes()).into()
+}
+
+fn updates() -> Vec<Vec<u8>> {
+    let plan = serde_json::json!({
+        "fence": 1, "has_changes": false, "changes_sha256": "", "state_version": 0, "state_home": "managed",
+        "instances": furrow_shared::model::PlannedFleet::default(), "snapshot_sha256": "a", "directory": "",
+        "engine": {"name": "opentofu", "version": "1.11.5", "sha256": ""},
+    });
+    let outcomes = serde_json::json!([
+        "Applied", "Stopped", {"Lost": ""}, {"Edited": "State"}, {"OutOfTime": {"in_codebuild": true}},
+        {"Failed": {"error": "", "may_pass": true}}, {"HookFailed": {"error": "", "unchanged": plan}},
+        {"Planned": {"plan": plan, "changes": furrow_shared::engine::plan::Changes::default()}},
+    ]);
+    let with = |outcome| {
+        serde_json::json!([
+            "Renew", {"BeginApply": {"writes_ahead": true}}, {"Tasks": "a"},
+            {"State": {"sha256": "a", "serial": 1, "lineage": "l"}},
+            {"Finish": {"outcome": outcome, "seconds_by_type": {"a": 99}}},
+        ])
+    };
+    outcomes.as_array().into_iter().flatten().map(|outcome| with(outcome).to_string().into_bytes()).collect()
 }
 
 fn jobs() -> Vec<Vec<u8>> {
