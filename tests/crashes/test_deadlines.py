@@ -174,8 +174,9 @@ def test_the_sweep_replaces_wake_ups_answers_dead_letters_and_clears_snapshots(n
 
 def test_many_workspaces_at_once_all_finish(new_stack):
     stack, body, most = new_stack({"Concurrency": "3"}), archive(HELLO), []
-    # Without the sweep, each run that waits must be woken by one that ends.
-    stack.set_triggers(False, ["sweep"])
+    # Without the sweep, each run that waits must be woken by one that ends. The emulator's triggers
+    # would deliver one message a second, so no two would compete for a slot.
+    stack.set_triggers(False, ["sweep", "plan", "apply"])
     names = [f"w{number}" for number in range(200 if os.environ.get("FURROW_MATRIX") else 30)]
 
     def submit(name):
@@ -191,14 +192,16 @@ def test_many_workspaces_at_once_all_finish(new_stack):
                 return found
 
     def finished():
-        most.append(len(stack.runners("plan")))
+        for queue in ("plan", "apply"):
+            list(pool.map(lambda event, queue=queue: stack.invoke(queue, event), stack.take(queue)))
+            most.append(len(stack.runners(queue)))
         return all(
             each["state"] and not each["open_runs"] for each in all_of("workspaces", "workspaces")
         )
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(submit, names))
-        wait_until(finished, 1000, 1)
+        wait_until(finished, 1000, 0.3)
     runs = all_of("runs", "runs")
     assert sorted((run["workspace"], run["status"]) for run in runs) == [
         (name, "applied") for name in sorted(names)
