@@ -85,13 +85,14 @@ def cold(bench, source):
     for name in ["AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]:
         home.run("secret", "set", name, "--shared", "--env", input=bench.home.env[name])
 
+    runner = stack.binary("runner"), stack.function_env("runner")
     next_ticket = bench.site.enter_context(stack.holding_tickets())
 
     def work(phase, workspace, *arguments):
         command = home.spawn(*arguments, "-w", workspace)
         stack.invoke(phase, *wait_until(lambda: stack.take(phase)))
         shutil.rmtree(disk, ignore_errors=True)
-        cost = invoke(stack.binary("runner"), stack.function_env("runner"), next_ticket())
+        cost = invoke(*runner, next_ticket())
         command.communicate()
         return cost
 

@@ -4,7 +4,7 @@
 //! process in the embedded home, and as a function of its own on a stack.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -155,11 +155,13 @@ pub(crate) fn typed<T: DeserializeOwned>(answer: Value) -> Result<T> {
 pub struct Port {
     line: Box<dyn Line>,
     updates: AtomicU64,
+    /// Set before the call, whose answer may be lost.
+    sent_state: AtomicBool,
 }
 
 impl Port {
     pub(crate) fn new(line: impl Line + 'static) -> Self {
-        Self { line: Box::new(line), updates: AtomicU64::new(1) }
+        Self { line: Box::new(line), updates: AtomicU64::new(1), sent_state: AtomicBool::new(false) }
     }
 
     async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
@@ -208,7 +210,12 @@ impl Port {
 
     /// Changes the workspace or the run, and tells whether to go on.
     pub async fn update(&self, update: Update) -> Result<Signal> {
+        self.sent_state.fetch_or(matches!(update, Update::State { .. }), Ordering::SeqCst);
         self.ask(Request::Update { number: self.updates.fetch_add(1, Ordering::Relaxed), update }).await
+    }
+
+    pub(crate) fn may_have_moved_state(&self) -> bool {
+        self.sent_state.load(Ordering::SeqCst)
     }
 
     /// Changes the workspace's other records.

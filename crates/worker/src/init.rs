@@ -36,7 +36,10 @@ impl Workbench<'_> {
                 self.install_providers(&Default::default()).await
             }
         };
-        lease.port.amend(Amendment::RememberHostKeys(seen_host_keys(&self.engine.environment))).await?;
+        let seen = seen_host_keys(&self.engine.environment);
+        if !seen.is_empty() {
+            lease.port.amend(Amendment::RememberHostKeys(seen)).await?;
+        }
         let initialised = Initialised { bench: self, providers: providers?, tasks };
         initialised.link_providers(false)?;
         self.require_chosen_backend()?;

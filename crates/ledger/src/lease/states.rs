@@ -50,7 +50,11 @@ impl HeldLease {
 
     /// The pointer as it is now. Nobody else moves it while the lease holds.
     pub async fn state_version(&self) -> Result<Option<StateVersion>> {
-        Ok(self.port.workspace().await?.state)
+        Ok(if self.port.may_have_moved_state() {
+            self.port.workspace().await?.state
+        } else {
+            self.workspace.state.clone()
+        })
     }
 
     pub async fn has_encrypted_state(&self) -> Result<bool> {
