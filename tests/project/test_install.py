@@ -1,10 +1,13 @@
 """`cargo install` gives one binary that works away from the checkout."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import tarfile
+import uuid
+from pathlib import Path
 
 import pytest
 
@@ -21,14 +24,24 @@ def cargo(*arguments, cwd):
     # Sharing the build directory reuses the compiled dependencies. The target directory is
     # separate, or the new binary would replace the one that other tests are running.
     directories = {"CARGO_BUILD_BUILD_DIR": str(TARGET), "CARGO_TARGET_DIR": str(cwd / "target")}
-    run("cargo", *arguments, cwd=cwd, CARGO_INCREMENTAL="0", **directories)
+    # Cargo hashes a wrapper's path, but not a git checkout's, into the names of artifacts.
+    (wrapper := cwd / "env").symlink_to(shutil.which("env"))
+    env = {**os.environ, "CARGO_INCREMENTAL": "0", **directories}
+    env["RUSTC_WORKSPACE_WRAPPER"] = str(wrapper)
+    command = ["cargo", *arguments, "--message-format=json-render-diagnostics"]
+    done = subprocess.run(command, cwd=cwd, env=env, stdout=subprocess.PIPE, text=True)
+    # No later run can use what was built from this path.
+    for message in map(json.loads, done.stdout.splitlines()):
+        if message["reason"] == "compiler-artifact" and "+file://" in message["package_id"]:
+            for name in message["filenames"]:
+                Path(name).unlink(missing_ok=True)
+    done.check_returncode()
 
 
 @pytest.fixture
-def scratch(request):
-    """The same path every time, since cargo keeps a set of artifacts for each path it sees."""
-    directory = LOCAL / "install" / request.node.name
-    shutil.rmtree(directory, ignore_errors=True)
+def scratch():
+    """A new path every time, or cargo would take an earlier snapshot's artifacts for fresh."""
+    directory = LOCAL / "install" / uuid.uuid4().hex
     directory.mkdir(parents=True)
     yield directory
     shutil.rmtree(directory)
