@@ -2,6 +2,7 @@
 
 mod capabilities;
 pub mod phrases;
+pub mod place;
 pub mod plan;
 pub mod tfstate;
 mod version_file;

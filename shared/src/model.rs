@@ -14,6 +14,7 @@ mod material;
 mod name;
 mod options;
 mod principal;
+mod provenance;
 mod redact;
 mod release;
 mod run;
@@ -24,12 +25,13 @@ mod ticket;
 mod tool;
 mod unrecorded;
 mod upload;
+mod upstream;
 mod workspace;
 
 pub use self::{
     access::*, audit::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*, material::*,
-    name::*, options::*, principal::*, redact::*, release::*, run::*, secret::*, settings::*, status::*, ticket::*,
-    tool::*, unrecorded::*, upload::*, workspace::*,
+    name::*, options::*, principal::*, provenance::*, redact::*, release::*, run::*, secret::*, settings::*, status::*,
+    ticket::*, tool::*, unrecorded::*, upload::*, upstream::*, workspace::*,
 };
 
 /// A person reads each of these as the word that JSON has for it.

@@ -157,6 +157,8 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         backend: configuration.backend,
         commit: None,
         sealed: None,
+        upstreams: Vec::new(),
+        terragrunt: false,
     };
     let folder = folder::of_source(source, &selection.top, &directory);
     Ok(Rendered { contents, sealed, folder, warnings: warnings.into_lines(), undeclared, shadowed: layers.shadowed })

@@ -78,6 +78,12 @@ pub struct Contents {
     /// The keyed digest of the sealed part, if there is one. A plain digest would confirm a guess at a value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealed: Option<String>,
+    /// The workspaces that it depends on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub upstreams: Vec<crate::model::Upstream>,
+    /// The directory is a Terragrunt unit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub terragrunt: bool,
 }
 
 impl Contents {
