@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod defaults;
 mod edit;
 mod event;
 mod finding;
@@ -17,6 +18,7 @@ mod principal;
 mod provenance;
 mod redact;
 mod release;
+mod rollout;
 mod run;
 mod secret;
 mod settings;
@@ -29,9 +31,9 @@ mod upstream;
 mod workspace;
 
 pub use self::{
-    access::*, audit::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*, material::*,
-    name::*, options::*, principal::*, provenance::*, redact::*, release::*, run::*, secret::*, settings::*, status::*,
-    ticket::*, tool::*, unrecorded::*, upload::*, upstream::*, workspace::*,
+    access::*, audit::*, defaults::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*,
+    material::*, name::*, options::*, principal::*, provenance::*, redact::*, release::*, rollout::*, run::*,
+    secret::*, settings::*, status::*, ticket::*, tool::*, unrecorded::*, upload::*, upstream::*, workspace::*,
 };
 
 /// A person reads each of these as the word that JSON has for it.
@@ -45,4 +47,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(EventType, LogLevel, Mode, Phase, Role, SecretKind, Status);
+display_as_serialized!(EventType, LogLevel, Mode, Phase, Progress, Role, SecretKind, Status);

@@ -11,11 +11,13 @@ mod finish;
 mod handover;
 mod instances;
 mod roles;
+mod rollout;
 mod slow;
 mod submit;
 #[cfg(test)]
 mod tests;
 mod update;
+mod upstreams;
 
 pub use self::administer::{no_workspace, refuse_while_purging};
 pub use self::approve::{RunAction, Verdict, allowed_actions, as_of, standing_approval};
@@ -28,6 +30,8 @@ pub use self::finish::{Edited, Outcome};
 pub use self::handover::{Handed, Unstarted};
 pub use self::instances::Standing;
 pub use self::roles::{Reach, choose_role, reach_of_role};
+pub use self::rollout::Move;
 pub use self::slow::why_slow;
 pub use self::submit::{Caller, Intent};
 pub use self::update::{Signal, Update};
+pub use self::upstreams::outputs_digest;

@@ -74,7 +74,17 @@ pub fn submission(global: &Global, mode: Mode, options: Options) -> Result<Submi
     options.check(mode)?;
     warn_of_ignored_variables();
     let (workspace, id) = (global.workspace()?, new_job_id());
-    Ok(Submission { workspace, id, release: None, folder: None, mode, manual: false, yields: false, options })
+    Ok(Submission {
+        workspace,
+        id,
+        release: None,
+        folder: None,
+        mode,
+        manual: false,
+        yields: false,
+        provenance: None,
+        options,
+    })
 }
 
 impl Deploy {

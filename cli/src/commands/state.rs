@@ -116,7 +116,8 @@ pub async fn edit(
     edit: Edit,
     (release, folder): (Option<ReleaseName>, Option<Folder>),
 ) -> Result<(Follower<'_>, RunView)> {
-    let submitted = home.call(op::EditState { workspace, edit, release, folder, id: new_job_id() }).await?;
+    let submitted =
+        home.call(op::EditState { workspace, edit, release, folder, provenance: None, id: new_job_id() }).await?;
     let mut follower = Follower::new(home);
     let view = follower.until_rest(&submitted.id).await?;
     Ok((follower, view))

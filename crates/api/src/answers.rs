@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use furrow_shared::engine::plan::PlannedChange;
 use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{
-    Actor, AuditEntry, CachedTool, Entry, Grant, Material, ReleaseName, RunId, Secret, StateVersion, Unrecorded,
-    WorkspaceName,
+    Actor, AuditEntry, CachedTool, Defaults, Entry, Grant, Material, ReleaseName, RunId, Secret, StateVersion,
+    Unrecorded, WorkspaceName,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::views::{InstanceView, JobView, ResourceView, RunView, WorkspaceView};
+use crate::views::{BlamedRun, InstanceView, JobView, ReleaseView, ResourceView, RolloutView, RunView, WorkspaceView};
 
 macro_rules! answers {
     ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
@@ -26,6 +26,15 @@ macro_rules! answers {
 answers! {
     WorkspacesAnswer { workspaces: Vec<WorkspaceView>, next: Option<String> }
     RunsAnswer { runs: Vec<RunView>, next: Option<String> }
+    RolloutsAnswer { rollouts: Vec<RolloutView>, next: Option<String> }
+    ReleasesAnswer { releases: Vec<ReleaseView>, next: Option<String> }
+    BlameAnswer { runs: Vec<BlamedRun>, next: Option<String> }
+    DefaultsAnswer { defaults: Vec<Defaults> }
+    PromotedRelease {
+        release: ReleaseName,
+        /// The files that the other workspace had sealed, and that have stayed behind.
+        left_out: Vec<String>,
+    }
     PlanAnswer { text: String, next: Option<String> }
     #[derive(Default)]
     ChangesAnswer {

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use furrow_shared::Timestamp;
 use furrow_shared::engine::tfstate::Tags;
 use furrow_shared::model::{
-    self, CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern, Pruned,
-    ReleaseName, RunId, Secret, SecretKind, WorkspaceName,
+    self, CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern, Provenance,
+    Pruned, ReleaseName, RolloutId, RunId, Secret, SecretKind, StepRequest, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use schemars::JsonSchema;
@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::answers::*;
 use crate::table::operations;
-use crate::views::{JobView, RunView, WorkspaceView};
+use crate::views::{JobView, RolloutView, RunView, WorkspaceView};
 
 /// Takes the `next` of the same operation's previous answer.
 type After = Option<String>;
@@ -43,12 +43,22 @@ operations! {
     "engine-output" for Reader: engine_output(EngineOutput(RunPage)) -> PlanAnswer;
     /// A run's log.
     "logs" for Reader in dashboard: logs(Logs(RunPage)) -> LogsAnswer;
+    /// Lists rollouts, newest first. One is shown only to those who may read all its workspaces.
+    "rollouts" for Reader in dashboard: rollouts(Rollouts { after: After }) -> RolloutsAnswer;
+    /// One rollout, with how far each of its workspaces is.
+    "rollout" for Reader in dashboard: rollout(Rollout { rollout: RolloutId }) -> RolloutView;
+    /// Lists a workspace's releases, by name.
+    "releases" for Reader: releases(Releases { workspace: WorkspaceName, after: After }) -> ReleasesAnswer;
+    /// Lists the runs whose applies were to change an address, or anything in it, newest first.
+    "blame" for Reader: blame(Blame { workspace: WorkspaceName, address: String, after: After }) -> BlameAnswer;
+    /// Lists the settings that new workspaces start with.
+    "defaults" for Reader: defaults(ListDefaults {}) -> DefaultsAnswer;
     /// What became of a job.
     "job" for Reader: job(Job { workspace: WorkspaceName, id: JobId }) -> JobView;
     /// Lists rejected jobs and misnamed uploads, newest first.
     "rejections" for Reader: rejections(Rejections { after: After }) -> RejectionsAnswer;
     /// A workspace's outputs, without sensitive values.
-    "outputs" for Reader: outputs(Outputs { workspace: WorkspaceName }) -> OutputsAnswer;
+    "outputs" for Reader in dashboard: outputs(Outputs { workspace: WorkspaceName }) -> OutputsAnswer;
     /// Finds resources, in one workspace or all.
     "resources" for Reader in dashboard: resources(Resources {
         workspace: Option<WorkspaceName>,
@@ -120,6 +130,30 @@ operations! {
     "cancel-preview" for Previewer: cancel_preview(CancelPreview { run: RunId, id: Option<JobId> }) -> RunView;
     /// Plans an ended run's release again, as a new run.
     "retry" for Deployer in dashboard: retry(Retry { run: RunId, id: Option<JobId> }) -> RunView;
+    /// Starts a rollout of previews or, with `mode: drift`, of drift runs.
+    "preview-rollout" for Previewer: preview_rollout(PreviewRollout(RolloutRequest)) -> RolloutView;
+    /// Starts a rollout of deploys or destroys.
+    "start-rollout" for Deployer: start_rollout(StartRollout(RolloutRequest)) -> RolloutView;
+    /// Approves the plans and previews of a rollout, in the workspaces where the caller may.
+    "approve-rollout" for Approver in dashboard: approve_rollout(ApproveRollout {
+        rollout: RolloutId,
+        /// The `plans_sha256` of the rollout as it was read. The approval is refused if that has changed.
+        seen: Option<String>,
+        /// Approves whatever its plans turn out to be.
+        #[serde(default)]
+        unseen: bool,
+        id: Option<JobId>,
+    }) -> RolloutView;
+    /// Stops a rollout's open runs, and starts no more.
+    "cancel-rollout" for Deployer | Approver in dashboard:
+        cancel_rollout(CancelRollout { rollout: RolloutId, id: Option<JobId> }) -> RolloutView;
+    /// Plans again what has failed or been cancelled in a rollout, and goes on from there.
+    "retry-rollout" for Deployer in dashboard:
+        retry_rollout(RetryRollout { rollout: RolloutId, id: Option<JobId> }) -> RolloutView;
+    /// Makes a release of another workspace's source and this one's own variables. It needs the role on both.
+    "promote-release" for Deployer: promote_release(PromoteRelease {
+        workspace: WorkspaceName, from: WorkspaceName, release: ReleaseName
+    }) -> PromotedRelease;
     /// Asks for one more instance like the spec.
     "provision" for Deployer: provision(Provision { workspace: WorkspaceName, spec: Value, id: Option<JobId> }) -> JobView;
     /// Adds or overwrites an instance's tags.
@@ -131,6 +165,8 @@ operations! {
     /// Changes settings, each given as text, and creates the workspace if it is new.
     "set-settings" for Administrator:
         set_settings(SetSettings { workspace: WorkspaceName, settings: BTreeMap<String, String> }) -> WorkspaceView;
+    /// Changes the settings that new workspaces of a pattern start with.
+    "set-defaults" for Administrator: set_defaults(SetDefaults(model::Defaults)) -> model::Defaults;
     /// Deletes a workspace. With `purge` it erases its states, runs and releases too.
     "delete-workspace" for Administrator:
         delete_workspace(DeleteWorkspace { workspace: WorkspaceName, #[serde(default)] purge: bool }) -> DeletedWorkspace;
@@ -178,7 +214,9 @@ operations! {
     "stage-state" for Administrator: stage_state(StageState { workspace: WorkspaceName, sha256: String }) -> Link;
     /// Starts a run that edits the state. `release` stands in for the base release.
     "edit-state" for Administrator: edit_state(EditState {
-        workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, folder: Option<Folder>, id: Option<JobId>
+        workspace: WorkspaceName, edit: Edit, release: Option<ReleaseName>, folder: Option<Folder>, id: Option<JobId>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        provenance: Option<Provenance>,
     }) -> RunView;
     /// Gives a link for uploading an engine or a provider.
     "stage-tool" for Administrator: stage_tool(StageTool { digest: String }) -> Link;
@@ -226,6 +264,25 @@ pub struct Submission {
     /// Refuse it if it would supersede a run that someone else submitted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub yields: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
+    #[serde(flatten)]
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RolloutRequest {
+    /// Makes the call idempotent.
+    pub id: Option<JobId>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// Each after those that it waits for.
+    pub steps: Vec<StepRequest>,
+    pub provenance: Option<Provenance>,
+    /// No workspace setting may approve its runs.
+    #[serde(default)]
+    pub manual: bool,
     #[serde(flatten)]
     pub options: Options,
 }

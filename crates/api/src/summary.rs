@@ -1,6 +1,7 @@
 //! A run as a comment for a pull request. Text from a configuration or a cloud appears only as code.
 
 mod diff;
+pub mod rollout;
 
 use furrow_shared::engine::phrases::is_failed_check;
 use furrow_shared::engine::plan::Changes;
@@ -78,13 +79,13 @@ fn facts(run: &RunView) -> String {
     let facts = [
         ("Run", Some(run.id.to_string())),
         ("release", run.release.as_ref().map(ToString::to_string)),
-        ("commit", run.commit.clone()),
         ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
         ("approved by", run.approval().and_then(|step| step.by.clone()).map(String::from)),
         ("wrote", (!run.files.is_empty()).then(|| run.files.join(", "))),
         ("followed by", run.follow_up.as_ref().map(ToString::to_string)),
     ];
-    let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(options);
+    let facts =
+        facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(run.source_facts()).chain(options);
     facts.map(|(name, value)| format!("{name} {}", code(&value))).collect::<Vec<_>>().join(" · ")
 }
 

@@ -80,10 +80,13 @@ impl Call {
     pub fn authorize(&self, rights: &Rights) -> Result<(), Refusal> {
         let text = |field: &str| self.fields[field].as_str();
         let of_run = text("run").map(str::parse::<RunId>).transpose()?.map(|run| run.workspace());
-        let named = [of_run, text("workspace").map(str::parse).transpose()?];
-        let mut concerned = Vec::from_iter(named.iter().flatten().map(Pattern::from));
+        let steps = self.fields["steps"].as_array().into_iter().flatten().map(|step| step["workspace"].as_str());
+        let named = [text("workspace"), text("from")].into_iter().chain(steps).flatten().map(str::parse);
+        let named = named.collect::<Result<Vec<WorkspaceName>, _>>()?;
+        let mut concerned = Vec::from_iter(of_run.iter().chain(&named).map(Pattern::from));
         concerned.extend(text("on").map(str::parse).transpose()?);
-        if concerned.is_empty() && self.route.method != Method::GET {
+        // Only its record tells a rollout's workspaces, so the ledger checks those.
+        if concerned.is_empty() && self.route.method != Method::GET && !self.route.name.ends_with("-rollout") {
             concerned.push(Pattern::default());
         }
         concerned.iter().try_for_each(|on| rights.require(self.route.roles, on))

@@ -5,12 +5,13 @@ use std::ops::Not;
 
 use furrow_shared::Timestamp;
 use furrow_shared::engine::EngineIdentity;
-use furrow_shared::engine::plan::Changes;
+use furrow_shared::engine::plan::{Changes, PlannedChange};
 use furrow_shared::engine::tfstate::{Resource, Tags};
 use furrow_shared::model::{
-    Actor, Approval, Drift, Fleet, Handover, Hold, InstanceId, InstanceProgress, JobId, JobRecord, JobStatus, Lease,
-    Mode, Options, Order, ReleaseName, Run, RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, Unrecorded,
-    Wait, Workspace, WorkspaceName,
+    Actor, Approval, Drift, Fleet, Handover, Hold, InstanceId, InstanceProgress, JobId, JobRecord, JobStatus,
+    LastFailure, Lease, Mode, Options, Order, Pause, Progress, Provenance, ReleaseName, Rollout, RolloutId,
+    RolloutStep, Run, RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, Unrecorded, Wait, Workspace,
+    WorkspaceName,
 };
 use furrow_shared::rules::{RunAction, allowed_actions, as_of};
 use schemars::JsonSchema;
@@ -70,6 +71,10 @@ view! {
         retries: u32,
         #[schemars(with = "Option<String>")]
         not_before: Option<Timestamp>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        provenance: Option<Provenance>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rollout: Option<RolloutId>,
     }
     with {
         /// What its state allows now. The caller may still lack the right.
@@ -81,6 +86,9 @@ view! {
         is_unsaved: bool,
         /// What a lost apply may have created without the state knowing.
         unrecorded: Vec<Unrecorded>,
+        /// What a preview could not know of its upstreams' planned outputs.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        assumptions: Vec<String>,
     }
 }
 
@@ -89,11 +97,18 @@ impl RunView {
         let run = as_of(run, workspace, now);
         let (actions, wait, is_unsaved) =
             (allowed_actions(&run, workspace, now), workspace.wait(&run), run.is_unsaved());
-        Self::copy(run, actions, wait, is_unsaved, unrecorded)
+        let assumptions = run.assumptions();
+        Self::copy(run, actions, wait, is_unsaved, unrecorded, assumptions)
     }
 
     pub fn approval(&self) -> Option<&Step> {
         self.trail.iter().rfind(|step| step.status == Status::Approved)
+    }
+
+    /// Its commit, subject, branch and directory, by those names.
+    pub fn source_facts(&self) -> Vec<(&'static str, String)> {
+        let provenance = self.provenance.clone().unwrap_or_default();
+        Provenance { commit: self.commit.clone().or(provenance.commit), ..provenance }.shown()
     }
 
     pub fn has_changes(&self) -> bool {
@@ -119,10 +134,16 @@ view! {
         #[schemars(with = "Option<String>")]
         drift_queued_at: Option<Timestamp>, tasks: Option<String>, indexed_states: Vec<Option<String>>,
         newest_deploy: Option<Order>, slow_types: BTreeMap<String, u64>, deleted: bool,
+        /// Of a deploy or a destroy, unless a later one has succeeded.
+        last_failure: Option<LastFailure>,
+        pause: Option<Pause>,
     }
     with {
         /// The runs that have not ended, oldest first.
         open_runs: Vec<RunView>,
+        /// The workspaces that its base release depends on.
+        #[serde(default)]
+        upstreams: Vec<WorkspaceName>,
     }
 }
 
@@ -133,7 +154,8 @@ impl WorkspaceView {
         workspace.lease.iter_mut().for_each(|lease| lease.terms = None);
         let runs =
             workspace.open_runs.iter().map(|run| RunView::new(run.clone(), &workspace, now, Vec::new())).collect();
-        Self::copy(workspace, runs)
+        let upstreams = workspace.upstreams.keys().cloned().collect();
+        Self::copy(workspace, runs, upstreams)
     }
 }
 
@@ -153,6 +175,103 @@ impl From<JobRecord> for JobView {
     fn from(record: JobRecord) -> Self {
         Self::copy(record)
     }
+}
+
+/// Runs of several workspaces, in the order of their dependencies.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RolloutView {
+    pub id: RolloutId,
+    pub mode: Mode,
+    /// `planned` means that nothing more happens until someone approves.
+    pub status: Status,
+    pub by: Actor,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub provenance: Option<Provenance>,
+    pub approvers: Vec<Actor>,
+    /// Each after those that it waits for.
+    pub steps: Vec<StepView>,
+    /// What its state allows now. The caller may still lack the right.
+    pub actions: Vec<RunAction>,
+    /// What to give as `seen` in an approval.
+    pub plans_sha256: String,
+}
+
+/// One workspace of a rollout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepView {
+    pub workspace: WorkspaceName,
+    pub directory: Option<String>,
+    pub after: Vec<WorkspaceName>,
+    pub progress: Progress,
+    /// Its real run, or until it has one its preview.
+    pub run: Option<RunId>,
+    /// The run that was planned against its upstreams' planned outputs.
+    pub preview: Option<RunId>,
+    pub changes: Option<Changes>,
+    /// A change of outputs alone counts too.
+    pub has_changes: bool,
+    /// What went wrong, or what its preview had to assume.
+    pub remark: Option<String>,
+}
+
+impl From<Rollout> for RolloutView {
+    fn from(rollout: Rollout) -> Self {
+        let step = |(step, progress): (&RolloutStep, Progress)| StepView {
+            workspace: step.workspace.clone(),
+            directory: step.directory.clone(),
+            after: step.after.iter().map(|position| rollout.steps[*position].workspace.clone()).collect(),
+            progress,
+            run: step.shown().map(|run| run.id.clone()),
+            preview: step.preview.as_ref().map(|run| run.id.clone()),
+            changes: step.shown().and_then(|run| run.changes),
+            has_changes: step.shown().and_then(|run| run.changes_sha256.as_ref()).is_some_and(|it| !it.is_empty()),
+            remark: step.refusal.clone().or_else(|| step.shown()?.remark.clone()),
+        };
+        Self {
+            steps: rollout.steps.iter().zip(rollout.progress()).map(step).collect(),
+            status: rollout.status(),
+            actions: rollout.actions(),
+            plans_sha256: rollout.plans_sha256(),
+            approvers: rollout.approvers.into_iter().map(|approver| approver.name).collect(),
+            id: rollout.id,
+            mode: rollout.mode,
+            by: rollout.submitter.name,
+            at: rollout.at,
+            provenance: rollout.provenance,
+        }
+    }
+}
+
+impl StepView {
+    /// Such as `1 to add, 0 to change, 0 to destroy`. Empty until it has a plan.
+    pub fn changes_in_words(&self) -> String {
+        match self.changes {
+            Some(changes) if changes != Changes::default() => changes.to_string(),
+            Some(_) if self.has_changes => "only outputs change".to_owned(),
+            Some(_) if self.progress != Progress::NoChanges => "no changes".to_owned(),
+            _ => String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ReleaseView {
+    pub name: ReleaseName,
+    /// The git commit that it was rendered from, if furrow fetched that.
+    pub commit: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub created_at: Option<Timestamp>,
+    /// The resources came from it.
+    pub is_base: bool,
+}
+
+/// A run that began to apply, and its plan's changes of the address that was asked for.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct BlamedRun {
+    #[serde(flatten)]
+    pub run: RunView,
+    pub touched: Vec<PlannedChange>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

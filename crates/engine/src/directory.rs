@@ -13,6 +13,7 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
+use furrow_shared::engine::place::Place;
 use furrow_shared::model::{ENVIRONMENT_FILE, Folder};
 use furrow_shared::specs::declarations::is_configuration_file;
 use furrow_shared::specs::variables::is_automatic_file;
@@ -241,6 +242,12 @@ impl Directory {
     pub fn has_unmarked_backend(&self) -> bool {
         let backend = self.backend_record();
         backend.is_object() && backend["config"]["username"].is_null()
+    }
+
+    /// Where the backend that `init` settled on keeps the state of that workspace of the engine's.
+    pub fn places(&self, workspace: &str) -> BTreeSet<Place> {
+        let backend = self.backend_record();
+        backend["type"].as_str().map(|kind| Place::all_of(kind, &backend["config"], workspace)).unwrap_or_default()
     }
 
     /// The backend that `init` settled on, unless it is the loopback one.

@@ -7,13 +7,15 @@ mod objects;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod upstreams;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use furrow_shared::model::{Phase, RunId, WorkspaceName};
-use furrow_shared::rules::{Change, Claimant, Work, beyond_ticket};
+use furrow_shared::rules::{Change, Claimant, Update, Work, beyond_ticket};
+use furrow_shared::text::shorten;
 use furrow_store::aws::{Aws, Resources};
 use furrow_store::{Bucket, Transfer};
 use serde_json::{Value, json};
@@ -149,6 +151,10 @@ impl Served {
             Request::Instances => json!(ledger.instances().all(name).await?),
             Request::Secrets => json!(ledger.secrets().for_run(name, scope.terms.phase).await?),
             Request::IsManagedElsewhere { r#type, id } => json!(ledger.index().is_managed(&r#type, &id, name).await?),
+            Request::Upstream { name, wanted } => json!(self.upstream(&scope, &name, wanted).await?),
+            Request::Abandoned(start) if !start.is_empty() => {
+                json!(self.abandoned(&scope, &shorten(&start, 200)).await?)
+            }
             Request::Keys { role } => json!(self.keys(&scope, &role).await?),
             Request::PublishCopy => json!(self.publish_copy(&scope.workspace).await?),
             Request::Amend(amendment) => json!(self.amend(&scope, amendment).await?),
@@ -172,6 +178,11 @@ impl Line for Served {
                 Ok(json!(leased))
             }
             Request::Update { number, update } => {
+                if let Update::BeginApply { .. } = update
+                    && let Some(run) = self.scope().await?.workspace.open_run(&self.run)
+                {
+                    self.ledger().runs().check_pins(run).await?;
+                }
                 let signal = self.change(|change| Ok(change.update(&self.run, lease_time, number, update.clone())?));
                 Ok(json!(signal.await?.ok_or(Error::LeaseLost)?))
             }

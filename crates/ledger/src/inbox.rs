@@ -28,6 +28,7 @@ impl Inbox<'_> {
     pub async fn receive(self, phase: Phase, delivery: &Delivery) -> Result<Option<RunId>> {
         match Message::parse(&delivery.body, phase) {
             Message::WakeUp(run) => return Ok(Some(run)),
+            Message::Rollout(id) => Box::pin(self.ledger.rollouts().advance(&id)).await?,
             Message::Malformed(malformed) => self.reject(delivery, malformed, sha256(delivery.body.as_bytes())).await?,
             Message::Job(job) => match self.carry_out(&job, delivery).await {
                 Err(Error::Refused(refusal)) => self.reject_job(delivery, &job, refusal.message).await?,
@@ -53,6 +54,8 @@ impl Inbox<'_> {
                     format!("the {phase} function kept failing on this job; see its logs, then send it with a new id");
                 self.reject_job(delivery, &job, reason).await
             }
+            // The sweep sends another.
+            Message::Rollout(_) => Ok(()),
             Message::Malformed(_) => self.receive(phase, delivery).await.map(drop),
         }
     }

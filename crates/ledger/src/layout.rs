@@ -3,8 +3,9 @@
 //! In the state bucket only `views/` is free of secrets, and it is all that `describe` may read.
 
 use furrow_shared::digest;
+use furrow_shared::engine::place::Place;
 use furrow_shared::model::{
-    Grant, InstanceId, JobId, Mode, Phase, Release, ReleaseName, Run, RunId, Secret, Slot, WORKSPACE_FORMAT,
+    Grant, InstanceId, JobId, Mode, Phase, Release, ReleaseName, RolloutId, Run, RunId, Secret, Slot, WORKSPACE_FORMAT,
     WorkspaceName,
 };
 use furrow_store::{Expect, Key, Range, Record, Write};
@@ -28,6 +29,10 @@ pub(crate) const OUTBOX: &str = "outbox";
 pub(crate) const ALL_RUNS: &str = "all-runs";
 pub(crate) const GRANTS: &str = "grants";
 pub(crate) const AUDIT: &str = "audit";
+pub(crate) const DEFAULTS: &str = "defaults";
+pub(crate) const ROLLOUTS: &str = "rollouts";
+pub(crate) const OPEN_ROLLOUTS: &str = "open-rollouts";
+pub(crate) const FORMER_PLACES: &str = "former-places";
 pub(crate) const TOOLS: &str = "tools/";
 pub(crate) const SNAPSHOTS: &str = "plans/";
 
@@ -124,6 +129,11 @@ keys! {
     pub(crate) digest_key() = key("home", "digest-key");
     /// The key that an SSH host first showed to a stored git credential.
     pub(crate) host_key(workspace: &WorkspaceName, credential: &Secret) = key(host_keys(workspace), &credential.name);
+    pub(crate) rollout(id: &RolloutId) = key(ROLLOUTS, id.as_str());
+    pub(crate) open_rollout(id: &RolloutId) = key(OPEN_ROLLOUTS, id.as_str());
+    /// Names the rollout that a job has started.
+    pub(crate) rollout_job(id: &JobId) = key("rollout-jobs", id.as_str());
+    pub(crate) former_place(place: &Place, workspace: &WorkspaceName) = key(FORMER_PLACES, format!("{place} {workspace}"));
     pub(crate) slot(slot: Slot) = key(slots(slot.phase), format!("{:06}", slot.number));
     pub(crate) place_in_line(phase: Phase, id: &RunId) = key(line(phase), listed_run(id).sort);
     pub(crate) grant(grant: &Grant) = key(GRANTS, format!("{} {} {}", grant.on, grant.principal, grant.role));
@@ -200,6 +210,9 @@ keys! {
     pub(crate) snapshots(workspace: &WorkspaceName) = format!("{SNAPSHOTS}{workspace}/");
     /// Beside the saved plan, so that it is as private, and goes when that does. A run applies only once.
     pub(crate) journal(run: &RunId) = format!("{}{run}/journal/", snapshots(&run.workspace()));
+    /// As private as a saved plan, and kept while the rollout is open.
+    pub(crate) planned_outputs(rollout: &RolloutId, run: &RunId) =
+        format!("{}_{rollout}/{}.json", snapshots(&run.workspace()), run.serial());
     pub(crate) run_view(run: &RunId, file: &str) = format!("views/{}/runs/{}/{file}", run.workspace(), run.serial());
     pub(crate) engine_output(run: &RunId) = run_view(run, "engine-output.txt");
     pub(crate) log(run: &RunId) = run_view(run, "log/");

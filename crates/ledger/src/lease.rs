@@ -12,6 +12,7 @@ use std::time::Duration;
 use furrow_shared::clock::Clock;
 use furrow_shared::digest::DigestKey;
 use furrow_shared::engine::plan::PlannedChange;
+use furrow_shared::engine::plan::upstreams::PlannedOutputs;
 use furrow_shared::model::{Entry, Run, SavedPlan, Workspace};
 use furrow_shared::rules::{Signal, Update, standing_approval};
 use furrow_shared::text::shorten;
@@ -102,6 +103,12 @@ impl HeldLease {
     pub async fn store_engine_output(&self, text: &[u8]) -> Result<()> {
         let masked = self.masker().mask(&String::from_utf8_lossy(text)).into_bytes();
         Ok(self.port.objects().put(Bucket::State, &layout::engine_output(&self.run.id), masked).await?)
+    }
+
+    /// For the previews of its dependants, if the run is a rollout's.
+    pub async fn store_planned_outputs(&self, outputs: &PlannedOutputs) -> Result<()> {
+        let Some(rollout) = &self.run.rollout else { return Ok(()) };
+        self.views().write(&layout::planned_outputs(rollout, &self.run.id), outputs).await
     }
 
     pub async fn store_plan(&self, text: String, changes: &[PlannedChange], warnings: &[String]) -> Result<()> {

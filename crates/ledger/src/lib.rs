@@ -4,6 +4,7 @@ mod access;
 mod all_runs;
 mod audit;
 mod broker;
+mod defaults;
 mod handover;
 mod inbox;
 mod index;
@@ -19,6 +20,7 @@ mod prune;
 mod recovery;
 mod releases;
 mod remote;
+mod rollouts;
 mod runs;
 mod secrets;
 #[cfg(test)]
@@ -28,6 +30,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod upstreams;
 mod views;
 mod workspaces;
 
@@ -39,9 +42,10 @@ pub use crate::jobs::direct_caller;
 pub use crate::lease::HeldLease;
 pub use crate::ledger::Ledger;
 pub use crate::pages::Scan;
-pub use crate::port::{Amendment, BrokerCall, Leased, Port, Request, RunSecrets};
+pub use crate::port::{Amendment, BrokerCall, Leased, Port, Request, RunSecrets, UpstreamOutputs, Wanted};
 pub use crate::recovery::KEPT_STATE;
 pub use crate::remote::{Remote, Wire};
+pub use crate::rollouts::Decision;
 pub use crate::sweep::Repaired;
 pub use crate::views::Views;
 

@@ -10,8 +10,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use furrow_shared::clock::Clock;
 use furrow_shared::digest::DigestKey;
+use furrow_shared::engine::place::Place;
+use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{
     Fault, InstanceId, Made, Phase, Release, ReleaseName, Run, RunId, SecretKind, StateVersion, Vault, Workspace,
+    WorkspaceName,
 };
 use furrow_shared::rules::{Signal, Standing, Update};
 use furrow_store::aws::RoleKeys;
@@ -56,6 +59,12 @@ pub enum Request {
     Keys {
         role: String,
     },
+    Upstream {
+        name: WorkspaceName,
+        wanted: Wanted,
+    },
+    /// The start of a place.
+    Abandoned(String),
     PublishCopy,
     Update {
         number: u64,
@@ -112,6 +121,23 @@ pub enum Amendment {
     /// Lines of `known_hosts`, by the name of the credential.
     RememberHostKeys(BTreeMap<String, String>),
     EraseStateVersions(BTreeSet<u64>),
+}
+
+/// Which of an upstream's outputs.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wanted {
+    Named(BTreeSet<String>),
+    All,
+    /// All, unless its own backend has them.
+    RemoteState,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct UpstreamOutputs {
+    pub outputs: Outputs,
+    /// Those that its state was migrated from.
+    pub places: BTreeSet<Place>,
 }
 
 /// What a runner learns when it gets the lease.
@@ -201,6 +227,16 @@ impl Port {
 
     pub async fn keys(&self, role: &str) -> Result<RoleKeys> {
         self.ask(Request::Keys { role: role.to_owned() }).await
+    }
+
+    /// A plan is bound to what it gets here.
+    pub async fn upstream(&self, name: &WorkspaceName, wanted: Wanted) -> Result<Option<UpstreamOutputs>> {
+        self.ask(Request::Upstream { name: name.clone(), wanted }).await
+    }
+
+    /// What to do about having read a place that starts so, if a state has been migrated from there.
+    pub async fn abandoned(&self, start: String) -> Result<Option<String>> {
+        self.ask(Request::Abandoned(start)).await
     }
 
     /// Obeys `publish_state`.

@@ -111,6 +111,9 @@ impl Pruning<'_> {
         let bytes = self.free(Bucket::State, &folders, &Vec::from_iter(files.into_iter().flatten())).await?;
         // Last, so that what is left after a crash can still be found.
         if !self.is_dry {
+            if let Some(rollout) = &run.rollout {
+                self.ledger.rollouts().forget(rollout).await?;
+            }
             self.ledger.write(&[layout::run(id), layout::listed_run(id)].map(Write::Delete)).await?;
         }
         Ok(bytes)

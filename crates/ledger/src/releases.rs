@@ -39,6 +39,11 @@ impl Releases<'_> {
         Ok(usable(self.ledger.read(&layout::release(&workspace.name, name)).await?, workspace, name)?)
     }
 
+    /// By name, those that are not usable included.
+    pub async fn page(self, workspace: &WorkspaceName, after: Option<String>, limit: usize) -> Result<Vec<Release>> {
+        self.ledger.read_values(&layout::ascending(layout::releases(workspace), after, limit)).await
+    }
+
     /// Claims the name, or finds it claimed for the same contents.
     pub async fn claim(self, workspace: &WorkspaceName, name: &ReleaseName, contents: &Contents) -> Result<Release> {
         let key = layout::release(workspace, name);

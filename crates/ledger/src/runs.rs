@@ -1,6 +1,6 @@
 //! Reading, submitting and deciding runs.
 
-use furrow_shared::model::{Contents, Edit, Folder, Mode, ReleaseName, Run, RunId, WorkspaceName};
+use furrow_shared::model::{Contents, Edit, Folder, Mode, Pattern, ReleaseName, Run, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::{Caller, Intent, Verdict, as_of};
 
@@ -69,6 +69,9 @@ impl Runs<'_> {
     /// Returns the run that goes on: another one, when a run that found no changes is approved.
     pub async fn decide(self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.get(id).await?;
+        if verdict == Verdict::Approve {
+            self.check_pins(&known).await?;
+        }
         let decide = |change: &mut Transaction| {
             let stored: Option<Run> = change.related()?;
             let before = change.workspace.clone();
@@ -83,32 +86,31 @@ impl Runs<'_> {
     }
 
     /// Plans an ended run's release again, as a new run that needs its own approval.
-    pub async fn retry(self, id: &RunId, caller: &Caller) -> Result<RunId> {
+    pub async fn retry(self, id: &RunId, caller: &Caller, reach: Vec<Pattern>) -> Result<RunId> {
         let workspace = self.ledger.workspaces().any(&id.workspace()).await?;
         let run = as_of(self.get(id).await?, &workspace, self.ledger.now());
-        self.submit(&workspace.name, &Intent::retry(run, &workspace)?, caller).await
+        self.submit(&workspace.name, &Intent { reach, ..Intent::retry(run, &workspace)? }, caller).await
     }
 
-    /// `release` stands in for the base release where the edit needs a configuration.
+    /// The release of `source` stands in for the base release where the edit needs a configuration.
     pub async fn submit_edit(
         self,
         workspace: &WorkspaceName,
         edit: &Edit,
-        release: Option<ReleaseName>,
-        folder: Option<Folder>,
+        source: Intent,
         caller: &Caller,
     ) -> Result<RunId> {
         // A name of its own, so that no other request with this id can put another edit in its place.
         let name = layout::random_id();
         self.ledger.views().write(&layout::edit(workspace, &name), edit).await?;
-        let creates_workspace = matches!(edit, Edit::Push { .. }) || release.is_some();
-        let intent = Intent { mode: Mode::State, release, folder, edit: Some(name), ..Intent::default() };
-        self.once_with_release(workspace, &intent, caller, |change, _| {
+        let creates_workspace = matches!(edit, Edit::Push { .. }) || source.release.is_some();
+        let intent = Intent { mode: Mode::State, edit: Some(name), ..source };
+        self.once_with_release(workspace, &intent, caller, |change, contents| {
             if creates_workspace {
                 change.create_if_new()?;
             }
             change.require_workspace()?;
-            change.submit(&intent, caller, &Contents::default())
+            change.submit(&intent, caller, &Contents { upstreams: contents.upstreams.clone(), ..Contents::default() })
         })
         .await
     }

@@ -68,7 +68,11 @@ impl Upkeep<'_> {
             return Ok(());
         }
         let open = self.ledger.workspaces().find(name).await?.map(|workspace| workspace.open_runs).unwrap_or_default();
-        let is_open = |key: &String| open.iter().any(|run| key.starts_with(&format!("{prefix}{}/", run.id)));
+        let mut folders = Vec::from_iter(open.iter().map(|run| format!("{prefix}{}/", run.id)));
+        if keys.iter().any(|key| key.starts_with(&format!("{prefix}_"))) {
+            folders.extend(self.ledger.rollouts().open().await?.iter().map(|id| format!("{prefix}_{id}/")));
+        }
+        let is_open = |key: &String| folders.iter().any(|folder| key.starts_with(folder));
         self.ledger.views().delete(Bucket::State, keys.into_iter().filter(|key| !is_open(key)).collect()).await
     }
 }

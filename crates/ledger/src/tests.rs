@@ -27,7 +27,7 @@ fn push(sha256: &str) -> (Edit, Caller) {
 #[tokio::test]
 async fn the_fields_of_a_later_release_outlive_a_change() {
     let ((ledger, name, _folder), (edit, caller)) = (home(), push("a"));
-    ledger.runs().submit_edit(&name, &edit, None, None, &caller).await.unwrap();
+    ledger.runs().submit_edit(&name, &edit, Default::default(), &caller).await.unwrap();
     let item = async || ledger.store.records.get(&layout::workspace(&name)).await.unwrap().unwrap();
     let places = ["", "/settings", "/open_runs/0"].map(|place| format!("/value/workspace{place}"));
     let (record, later) = (item().await, json!({"count": 7, "share": 0.5}));
@@ -45,7 +45,7 @@ async fn the_fields_of_a_later_release_outlive_a_change() {
 async fn of_two_edits_with_one_id_the_one_that_was_accepted_is_carried_out() {
     let (ledger, name, _folder) = home();
     let submit = async |(edit, caller): (Edit, Caller)| {
-        Some((ledger.runs().submit_edit(&name, &edit, None, None, &caller).await.ok()?, edit))
+        Some((ledger.runs().submit_edit(&name, &edit, Default::default(), &caller).await.ok()?, edit))
     };
     let answers = futures::future::join_all(["a", "b", "c", "d"].map(push).map(submit)).await;
     let [(run, edit)] = &Vec::from_iter(answers.into_iter().flatten())[..] else { panic!("not just one was accepted") };

@@ -3,12 +3,14 @@
 //! A change is conditional on the revision of the workspace item that it was decided on. The item holds the fence,
 //! so a worker's write that checked the fence cannot land once another worker has taken the lease.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use derive_more::{Deref, DerefMut};
 use furrow_shared::model::{
-    Event, InstanceId, JobId, JobRecord, Phase, RunId, WORKSPACE_FORMAT, Workspace, WorkspaceName, wake_up_message,
+    Defaults, Event, InstanceId, JobId, JobRecord, Phase, RolloutId, Run, RunId, WORKSPACE_FORMAT, Workspace,
+    WorkspaceName, wake_up_message,
 };
 use furrow_shared::rules::{Change, WakeUp};
 use furrow_store::{Expect, Key, Record, StoreError, Write};
@@ -84,6 +86,8 @@ struct Attempt<T> {
     batch: Option<EventBatch>,
     /// The phase of a slot that it frees.
     freed: Option<Phase>,
+    /// Those of the runs that it brings to rest.
+    rollouts: BTreeSet<RolloutId>,
 }
 
 impl Ledger {
@@ -132,6 +136,9 @@ impl Ledger {
         if let Some(wake_up) = &landed.wake_up {
             self.wake(wake_up).await;
         }
+        for rollout in &landed.rollouts {
+            self.rollouts().wake(rollout).await;
+        }
         if let Some(batch) = &landed.batch {
             self.announce(batch).await;
         }
@@ -155,7 +162,10 @@ impl Ledger {
             None => None,
         };
 
-        let change = self.change_of(before.clone());
+        let mut change = self.change_of(before.clone());
+        if before.deleted {
+            change.defaults = Defaults::of(&self.workspaces().defaults().await?, name);
+        }
         let related = match related {
             Some(key) => self.store.records.get(key).await?.map(|record| record.body),
             None => None,
@@ -178,7 +188,11 @@ impl Ledger {
         let batch = EventBatch::of(&before, &change, &revision, &change.events);
         change.writes.extend(batch.as_ref().map(EventBatch::write).transpose()?);
         let freed = before.slot().filter(|slot| change.workspace.slot() != Some(*slot)).map(|slot| slot.phase);
-        let attempt = Attempt { revision, result, wake_up, batch, freed };
+        let is_news = |run: &&Run| before.open_run(&run.id).is_none_or(|earlier| earlier.status != run.status);
+        let resting = change.workspace.open_runs.iter().filter(|run| run.status.is_at_rest()).filter(is_news);
+        let resting = resting.chain(&change.ended).chain(&change.amended);
+        let rollouts = resting.filter_map(|run| run.rollout.clone()).collect();
+        let attempt = Attempt { revision, result, wake_up, batch, freed, rollouts };
 
         let writes = writes(&before, change, revisions, &attempt.revision)?;
         if !writes.is_empty()
@@ -236,6 +250,10 @@ fn writes(before: &Workspace, change: Transaction, mut revisions: Vec<String>, r
         if let Some((slot, handover)) = workspace.slot().zip(workspace.handover.as_ref()) {
             writes.push(put(layout::slot(slot), &handover.run, Expect::Absent)?);
         }
+    }
+    for place in before.former_places.symmetric_difference(&workspace.former_places) {
+        let (key, is_new) = (layout::former_place(place, &workspace.name), workspace.former_places.contains(place));
+        writes.push(if is_new { put(key, &(place, &workspace.name), Expect::Anything)? } else { Write::Delete(key) });
     }
     let lists = [
         (layout::WORKSPACES, !before.deleted, !workspace.deleted),

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use furrow_shared::model::{EventType, Pattern, Rights, Role, Run, STACK_WIDE_SETTINGS, Workspace, WorkspaceName};
+use furrow_shared::model::{
+    EventType, Pattern, Pause, Rights, Role, Run, STACK_WIDE_SETTINGS, Workspace, WorkspaceName,
+};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::no_workspace;
 use furrow_store::{Bucket, Write};
@@ -51,15 +53,15 @@ impl Workspaces<'_> {
         by: &Rights,
     ) -> Result<Workspace> {
         let configure = |change: &mut Transaction| {
+            change.create_if_new()?;
             let old = change.workspace.settings.clone();
             change.configure(pairs)?;
+            if change.workspace.settings.paused && !old.paused {
+                change.workspace.pause = Some(Pause { by: by.who.actor(), since: change.now });
+            }
             let mut shown = Vec::new();
             for (key, value) in change.workspace.settings.changes_from(&old) {
-                if STACK_WIDE_SETTINGS.contains(&&*key) {
-                    by.require(&[Role::Administrator], &Pattern::default()).map_err(|refusal| {
-                        Refusal::forbidden(format!("`{key}` reaches past one workspace, and {refusal}"))
-                    })?;
-                }
+                by.require_for_setting(&key)?;
                 shown.push(value.map_or(key.clone(), |value| format!("{key}={value}")));
             }
             if !shown.is_empty() {
@@ -133,6 +135,9 @@ impl Workspaces<'_> {
         };
         let first = |partition: String| layout::ascending(partition, None, RECORDS_PER_CHANGE / 2);
         let runs: Vec<(_, Run)> = self.ledger.read_range(&first(layout::runs(name))).await?;
+        for rollout in runs.iter().filter_map(|(_, run)| run.rollout.as_ref()) {
+            self.ledger.rollouts().forget(rollout).await?;
+        }
         let mut keys =
             Vec::from_iter(runs.iter().flat_map(|(_, run)| [layout::run(&run.id), layout::listed_run(&run.id)]));
         for partition in

@@ -7,6 +7,7 @@ use furrow_tools::Provider;
 use tokio::task::block_in_place;
 
 use crate::tasks::Source;
+use crate::upstreams::Redirection;
 use crate::{JobError, Result, Workbench};
 
 /// A workbench whose backend, modules and providers are in place.
@@ -16,6 +17,7 @@ pub struct Initialised<'a> {
     bench: &'a Workbench<'a>,
     pub(crate) providers: Vec<Provider>,
     pub(crate) tasks: Option<Source>,
+    pub redirection: Redirection,
 }
 
 impl Workbench<'_> {
@@ -40,10 +42,12 @@ impl Workbench<'_> {
         if !seen.is_empty() {
             lease.port.amend(Amendment::RememberHostKeys(seen)).await?;
         }
-        let initialised = Initialised { bench: self, providers: providers?, tasks };
+        let mut initialised =
+            Initialised { bench: self, providers: providers?, tasks, redirection: Redirection::default() };
         initialised.link_providers(false)?;
         self.require_chosen_backend()?;
         block_in_place(|| self.settle_engine_workspace())?;
+        initialised.redirection = self.redirect_remote_states().await?;
         self.require_own_engines_state(&self.registries).map(|()| initialised)
     }
 
@@ -56,7 +60,12 @@ impl Workbench<'_> {
 
     /// Puts back the providers that a snapshot leaves out, with no second `init`.
     pub async fn restore(&mut self, plan: &SavedPlan) -> Result<Initialised<'_>> {
-        let initialised = Initialised { bench: self, providers: self.pinned_by(plan).await?, tasks: None };
+        let initialised = Initialised {
+            bench: self,
+            providers: self.pinned_by(plan).await?,
+            tasks: None,
+            redirection: Redirection::default(),
+        };
         let is_proxied = plan.proxy && self.engine.directory.has_schemas(plan.providers.len());
         initialised.link_providers(is_proxied).map(|()| initialised)
     }

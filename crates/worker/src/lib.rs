@@ -22,6 +22,7 @@ mod secrets;
 mod session;
 mod tasks;
 mod unpack;
+mod upstreams;
 mod workbench;
 
 pub use furrow_lambda::lease_time;

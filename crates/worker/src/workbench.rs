@@ -7,7 +7,7 @@ use std::sync::Arc;
 use furrow_engine::environment::{self, Environment};
 use furrow_engine::{Backend, Directory, Engine, Relatives, Scratch};
 use furrow_shared::engine::tfstate::mentions;
-use furrow_shared::model::{Phase, ReleaseName, StateHome};
+use furrow_shared::model::{Phase, ReleaseName, StateHome, Upstream};
 use furrow_shared::rules::{Reach, choose_role, reach_of_role};
 use furrow_tools::EngineProgram;
 use tokio::task::{JoinSet, block_in_place};
@@ -26,6 +26,7 @@ pub struct Workbench<'a> {
     pub session: &'a Session<'a>,
     pub(crate) role: Option<String>,
     pub(crate) has_release: bool,
+    pub(crate) upstreams: Vec<Upstream>,
     /// Those of the providers in the stored state.
     pub(crate) registries: BTreeSet<String>,
     _cached_engine: Option<EngineProgram>,
@@ -60,7 +61,9 @@ impl<'a> Session<'a> {
         let mut environment = with_secrets(secrets, base, scratch.path())?;
         let (binary, cached_engine) = self.engine_for(&directory, &environment).await?;
         self.start_debug_log(&mut environment).await?;
-        let variable_files = block_in_place(|| variables.prepare(secrets, &mut environment))?;
+        let mut variable_files = block_in_place(|| variables.prepare(secrets, &mut environment))?;
+        // Last, so that a value which was once typed into a file cannot hide the upstream's.
+        variable_files.extend(self.inputs(files, &directory).await?);
         // Before any program runs that could print what the state holds.
         let state = self.lease.state().await?.unwrap_or_default();
         self.lease.conceal_state(&state).await?;
@@ -88,6 +91,7 @@ impl<'a> Session<'a> {
             session: self,
             role: role.map(str::to_owned),
             has_release: files.release().is_some(),
+            upstreams: files.release().map(|release| release.contents.upstreams.clone()).unwrap_or_default(),
             _cached_engine: cached_engine,
             _key_renewal: key_renewal,
             scratch,

@@ -1,16 +1,19 @@
 //! Carries out actions: every write that does not come through a queue, and every read of something sensitive.
 
+mod promotion;
 mod releases;
 
+use furrow_api::op::RolloutRequest;
+use furrow_api::views::RolloutView;
 use furrow_api::{
     Call, Commands, DeletedSecret, DeletedWorkspace, JobView, Link, LinksAnswer, MaterialAnswer, Operation,
     PublishedRelease, RunView, Service, StagedRelease, Submission, WorkspaceView, op,
 };
-use furrow_ledger::{Error, Ledger, Result, direct_caller, layout};
+use furrow_ledger::{Decision, Error, Ledger, Result, direct_caller, layout};
 use furrow_shared::digest::is_sha256;
 use furrow_shared::model::{
-    CachedTool, Edit, Grant, InstanceRequest, JobId, Material, Mode, Origin, Pattern, Principal, Pruned, Rights, RunId,
-    Secret, SecretKind, Site, WorkspaceName,
+    CachedTool, Defaults, Edit, Grant, InstanceRequest, JobId, Material, Mode, Origin, Pattern, Principal, Provenance,
+    Pruned, Rights, Rollout, RolloutId, RunId, Secret, SecretKind, Signer, Site, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_shared::rules::{Caller, Intent, Verdict};
@@ -62,13 +65,29 @@ impl Handlers<'_> {
     }
 
     async fn start(&self, caller: Caller, submission: Submission) -> Result<RunView> {
-        let Submission { workspace, mode, release, folder, options, manual, yields, .. } = submission;
-        let intent = Intent { mode, release, folder, options, manual, yields, ..Intent::default() };
+        let Submission { workspace, mode, release, folder, options, manual, yields, provenance, .. } = submission;
+        let reach = self.rights.reach();
+        let intent = Intent { mode, release, folder, options, manual, yields, provenance, reach, ..Intent::default() };
         self.view(self.ledger.runs().submit(&workspace, &intent, &caller).await?).await
     }
 
     async fn decide(&self, run: &RunId, verdict: Verdict, caller: Caller) -> Result<RunView> {
         self.view(self.ledger.runs().decide(run, verdict, &caller).await?).await
+    }
+
+    async fn roll_out(&self, caller: Caller, request: RolloutRequest) -> Result<RolloutView> {
+        let RolloutRequest { mode, steps, provenance, manual, options, .. } = request;
+        let (at, rollouts) = (self.ledger.now(), self.ledger.rollouts());
+        // Ids are the caller's own choice, and here no workspace keeps two callers' apart.
+        let job = JobId::internal("start", &format!("{} {} {}", self.who.id(), caller.job, caller.digest));
+        let submitter = (Signer::new(self.who, !self.rights.is_unlimited()), self.rights.reach());
+        let rollout = Rollout::new((RolloutId::new(at, job.as_str()), at), (mode, options), submitter, steps)?;
+        let rollout = Rollout { provenance: provenance.map(Provenance::bounded), manual, ..rollout };
+        rollouts.get(&rollouts.start(rollout, &job).await?, self.rights).await.map(RolloutView::from)
+    }
+
+    async fn decide_rollout(&self, id: &RolloutId, decision: Decision, caller: Caller) -> Result<RolloutView> {
+        self.ledger.rollouts().decide(id, &decision, self.rights, &caller.job).await.map(RolloutView::from)
     }
 
     async fn ask(&self, caller: Caller, workspace: &WorkspaceName, request: InstanceRequest) -> Result<JobView> {
@@ -89,18 +108,12 @@ impl Commands for Handlers<'_> {
     }
 
     async fn preview(&self, request: op::Preview) -> Result<RunView> {
-        let mode = match request.0.mode {
-            Mode::Destroy => return Err(Refusal::invalid("`preview` only looks; use `submit` for a destroy").into()),
-            Mode::Drift => Mode::Drift,
-            _ => Mode::Preview,
-        };
+        let mode = looking(request.0.mode)?;
         self.start(self.caller(&request.0.id, &request)?, Submission { mode, ..request.0 }).await
     }
 
     async fn submit(&self, request: op::Submit) -> Result<RunView> {
-        if matches!(request.0.mode, Mode::State | Mode::Instances) {
-            return Err(Refusal::invalid("`mode` is `deploy`, `destroy`, `preview` or `drift`").into());
-        }
+        require_plan(request.0.mode)?;
         self.start(self.caller(&request.0.id, &request)?, request.0).await
     }
 
@@ -134,7 +147,39 @@ impl Commands for Handlers<'_> {
     }
 
     async fn retry(&self, request: op::Retry) -> Result<RunView> {
-        self.view(self.ledger.runs().retry(&request.run, &self.caller(&request.id, &request)?).await?).await
+        let caller = self.caller(&request.id, &request)?;
+        self.view(self.ledger.runs().retry(&request.run, &caller, self.rights.reach()).await?).await
+    }
+
+    async fn preview_rollout(&self, request: op::PreviewRollout) -> Result<RolloutView> {
+        let mode = looking(request.0.mode)?;
+        self.roll_out(self.caller(&request.0.id, &request)?, RolloutRequest { mode, ..request.0 }).await
+    }
+
+    async fn start_rollout(&self, request: op::StartRollout) -> Result<RolloutView> {
+        require_plan(request.0.mode)?;
+        self.roll_out(self.caller(&request.0.id, &request)?, request.0).await
+    }
+
+    async fn approve_rollout(&self, request: op::ApproveRollout) -> Result<RolloutView> {
+        let decision = Decision::Approve { seen: request.seen.clone(), unseen: request.unseen };
+        self.decide_rollout(&request.rollout, decision, self.caller(&request.id, &request)?).await
+    }
+
+    async fn cancel_rollout(&self, request: op::CancelRollout) -> Result<RolloutView> {
+        self.decide_rollout(&request.rollout, Decision::Cancel, self.caller(&request.id, &request)?).await
+    }
+
+    async fn retry_rollout(&self, request: op::RetryRollout) -> Result<RolloutView> {
+        self.decide_rollout(&request.rollout, Decision::Retry, self.caller(&request.id, &request)?).await
+    }
+
+    async fn promote_release(&self, request: op::PromoteRelease) -> Result<PromotedRelease> {
+        promotion::promote(self.ledger, self.site, request).await
+    }
+
+    async fn set_defaults(&self, op::SetDefaults(defaults): op::SetDefaults) -> Result<Defaults> {
+        self.ledger.workspaces().set_defaults(defaults, self.rights).await
     }
 
     async fn provision(&self, request: op::Provision) -> Result<JobView> {
@@ -253,14 +298,15 @@ impl Commands for Handlers<'_> {
 
     async fn edit_state(&self, request: op::EditState) -> Result<RunView> {
         let caller = self.caller(&request.id, &request)?;
-        let op::EditState { workspace, edit, release, folder, .. } = request;
+        let op::EditState { workspace, edit, release, folder, provenance, .. } = request;
         match &edit {
             Edit::Push { sha256, .. } => require_digest(sha256)?,
             Edit::Remove { addresses } if addresses.is_empty() => Err(Refusal::invalid("name an address to remove"))?,
             Edit::Prune { versions } if versions.is_empty() => Err(Refusal::invalid("name a version to prune"))?,
             _ => {}
         }
-        let run = self.ledger.runs().submit_edit(&workspace, &edit, release, folder, &caller).await?;
+        let source = Intent { release, folder, provenance, reach: self.rights.reach(), ..Intent::default() };
+        let run = self.ledger.runs().submit_edit(&workspace, &edit, source, &caller).await?;
         self.note::<op::EditState>(&workspace, &run).await?;
         self.view(run).await
     }
@@ -274,6 +320,22 @@ impl Commands for Handlers<'_> {
         let entry = CachedTool { origin: Origin::Pushed, ..request.entry };
         Catalog(self.ledger.objects()).publish(&entry).await.map_err(ToolError::into_either::<Error>)?;
         self.note::<op::PublishTool>(Pattern::default(), &entry.tool).await.map(|()| entry)
+    }
+}
+
+/// The mode of what a previewer asks for.
+fn looking(mode: Mode) -> std::result::Result<Mode, Refusal> {
+    match mode {
+        Mode::Destroy => Err(Refusal::invalid("`preview` only looks; use `submit` for a destroy")),
+        Mode::Drift => Ok(Mode::Drift),
+        _ => Ok(Mode::Preview),
+    }
+}
+
+fn require_plan(mode: Mode) -> std::result::Result<(), Refusal> {
+    match mode {
+        Mode::State | Mode::Instances => Err(Refusal::invalid("`mode` is `deploy`, `destroy`, `preview` or `drift`")),
+        _ => Ok(()),
     }
 }
 

@@ -1,10 +1,12 @@
 //! Answers queries from records and redacted views. It never sees a state, a saved plan or the engine.
 
+mod history;
 mod instances;
 mod inventory;
 
 use std::cmp::Reverse;
 
+use furrow_api::views::RolloutView;
 use furrow_api::{
     AuditAnswer, Call, ChangesAnswer, GrantsAnswer, HoldAnswer, InstancesAnswer, JobView, LogsAnswer, OutputsAnswer,
     PlanAnswer, Queries, RejectionsAnswer, ResourcesAnswer, RunView, RunsAnswer, SecretsAnswer, Service,
@@ -20,6 +22,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 const PAGE: usize = 100;
+/// Each may be as large as an item can be.
+const ROLLOUTS_PER_PAGE: usize = 10;
 const CHANGES_PER_PAGE: usize = 2000;
 /// Well under Lambda's 6 MB, because an API answer is JSON inside JSON.
 const ANSWER_BYTES: usize = 768 << 10;
@@ -103,6 +107,29 @@ impl Queries for Answers {
         let run = find_run(&self.0, &page.run, page.workspace).await?;
         let (logs, next, more) = self.0.views().log_page(&run.id, page.after.as_deref()).await?;
         Ok(LogsAnswer { logs, next, more })
+    }
+
+    async fn rollouts(&self, op::Rollouts { after }: op::Rollouts) -> Result<RolloutsAnswer> {
+        let (rollouts, next) = self.0.rollouts().page(&self.1, after, ROLLOUTS_PER_PAGE).await?;
+        Ok(RolloutsAnswer { rollouts: rollouts.into_iter().map(RolloutView::from).collect(), next })
+    }
+
+    async fn rollout(&self, request: op::Rollout) -> Result<RolloutView> {
+        self.0.rollouts().get(&request.rollout, &self.1).await.map(RolloutView::from)
+    }
+
+    async fn releases(&self, request: op::Releases) -> Result<ReleasesAnswer> {
+        history::releases(&self.0, request).await
+    }
+
+    async fn blame(&self, request: op::Blame) -> Result<BlameAnswer> {
+        history::blame(&self.0, &self.1, request).await
+    }
+
+    async fn defaults(&self, _: op::ListDefaults) -> Result<DefaultsAnswer> {
+        let mut defaults = self.0.workspaces().defaults().await?;
+        defaults.retain(|defaults| self.1.has(Role::Reader, &defaults.on));
+        Ok(DefaultsAnswer { defaults })
     }
 
     async fn job(&self, op::Job { workspace, id }: op::Job) -> Result<JobView> {

@@ -40,6 +40,11 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     let mut chores = Vec::new();
     let mut results = Vec::from_iter(repairs.into_iter().map(|result| result.map(|chore| chores.push(chore))));
     results.extend(dead_letters.into_iter().map(|result| result.map(drop)));
+    let rollouts = ledger.rollouts().open().await;
+    for id in rollouts.iter().flatten() {
+        ledger.rollouts().wake(id).await;
+    }
+    results.push(rollouts.map(drop));
     let littered = ledger.upkeep().workspaces_with_snapshots().await;
     for name in littered.iter().flatten() {
         results.push(ledger.upkeep().clear_snapshots(name).await);

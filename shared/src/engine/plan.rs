@@ -2,6 +2,7 @@
 
 mod attributes;
 mod reader;
+pub mod upstreams;
 
 use derive_more::Display;
 use schemars::JsonSchema;

@@ -38,7 +38,7 @@ pub struct Rights {
 }
 
 /// Each reaches past its workspace, to an account or a bucket that another team may use.
-pub const STACK_WIDE_SETTINGS: [&str; 4] = ["role", "plan_role", "allowed_roles", "publish_state"];
+const STACK_WIDE_SETTINGS: [&str; 4] = ["role", "plan_role", "allowed_roles", "publish_state"];
 
 impl Role {
     pub const ALL: [Self; 5] = [Self::Reader, Self::Previewer, Self::Deployer, Self::Approver, Self::Administrator];
@@ -106,8 +106,23 @@ impl Rights {
         self.grants.as_ref().is_none_or(|grants| grants.iter().any(gives))
     }
 
+    /// The workspaces whose states the caller's own code could read.
+    pub fn reach(&self) -> Vec<Pattern> {
+        let Some(grants) = &self.grants else { return vec![Pattern::default()] };
+        grants.iter().filter(|grant| grant.role.includes(Role::Previewer)).map(|grant| grant.on.clone()).collect()
+    }
+
     pub fn may_read(&self, name: &WorkspaceName) -> bool {
         self.has(Role::Reader, &name.into())
+    }
+
+    /// Besides being an administrator of the workspace.
+    pub fn require_for_setting(&self, key: &str) -> Result<(), Refusal> {
+        if !STACK_WIDE_SETTINGS.contains(&key) {
+            return Ok(());
+        }
+        let required = self.require(&[Role::Administrator], &Pattern::default());
+        required.map_err(|refusal| Refusal::forbidden(format!("`{key}` reaches past one workspace, and {refusal}")))
     }
 
     /// Any one of `roles` will do. The refusal is the same whether or not such a workspace exists.

@@ -25,6 +25,13 @@ fn address_term(address: &str) -> Option<String> {
     }
 }
 
+/// Whether `address` is `prefix`, or one of its instances or resources.
+pub fn is_within(address: &str, prefix: &str) -> bool {
+    address
+        .strip_prefix(prefix.trim_end_matches('.'))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
 pub fn index_terms(resources: &[Resource]) -> BTreeSet<String> {
     let mut terms = BTreeSet::new();
     for resource in resources {
@@ -47,10 +54,7 @@ impl ResourceFilter {
     }
 
     pub fn matches(&self, resource: &Resource) -> bool {
-        let is_under = |prefix: &String| {
-            let rest = resource.address.strip_prefix(prefix.trim_end_matches('.'));
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        };
+        let is_under = |prefix: &String| is_within(&resource.address, prefix);
         self.r#type.as_ref().is_none_or(|kind| *kind == resource.r#type)
             && (self.id.is_none() || self.id == resource.id || self.id == resource.arn)
             && self.tag.as_ref().is_none_or(|tag| has_tag(&resource.tags, tag))

@@ -7,7 +7,9 @@ use serde_json::{Map, Value, json};
 use crate::Timestamp;
 use crate::digest::sha256;
 use crate::formats::document::advice;
-use crate::model::{InstanceId, InstanceRequest, JobId, Mode, Options, Phase, ReleaseName, RunId, WorkspaceName};
+use crate::model::{
+    InstanceId, InstanceRequest, JobId, Mode, Options, Phase, ReleaseName, RolloutId, RunId, WorkspaceName,
+};
 use crate::text::shorten;
 
 /// A message as a queue delivers it.
@@ -36,6 +38,8 @@ impl Delivery {
 pub enum Message {
     /// furrow's own message, which asks a worker to look at this run. It grants nothing.
     WakeUp(RunId),
+    /// The same for a rollout, which may be able to move on.
+    Rollout(RolloutId),
     Job(Job),
     Malformed(Malformed),
 }
@@ -117,6 +121,10 @@ pub fn wake_up_message(run: &RunId) -> String {
     json!({ "ring": run }).to_string()
 }
 
+pub fn rollout_message(rollout: &RolloutId) -> String {
+    json!({ "rollout": rollout }).to_string()
+}
+
 impl Job {
     /// The same for every spelling of the same job.
     pub fn digest(&self) -> String {
@@ -139,6 +147,9 @@ impl Message {
         };
         if let (1, Ok(run)) = (fields.len(), required(&fields, "ring")) {
             return Self::WakeUp(run);
+        }
+        if let (1, Ok(rollout)) = (fields.len(), required(&fields, "rollout")) {
+            return Self::Rollout(rollout);
         }
         read_job(&fields, phase).map(Self::Job).unwrap_or_else(|reason| {
             Self::Malformed(Malformed {

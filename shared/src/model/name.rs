@@ -74,6 +74,7 @@ checked_name!(
     "a job id",
     "use 1 to 256 bytes of text with no control characters"
 );
+checked_name!(RolloutId, "^rollout-[a-z0-9]{14}$", is_rollout_id, "a rollout's id", "`furrow rollout list` shows them");
 checked_name!(InstanceId, "^instance-[0-9]+$", is_instance_id, "an instance's id", "`furrow instance list` shows them");
 checked_name!(
     Folder,
@@ -111,6 +112,10 @@ fn is_run_id(text: &str) -> bool {
     text.rsplit_once('-').is_some_and(|(workspace, serial)| {
         is_workspace_name(workspace) && serial.len() == SERIAL_LENGTH && serial.chars().all(is_lower_alphanumeric)
     })
+}
+
+fn is_rollout_id(text: &str) -> bool {
+    is_run_id(text) && text.len() == "rollout-".len() + SERIAL_LENGTH && text.starts_with("rollout-")
 }
 
 fn is_job_id(text: &str) -> bool {
@@ -189,6 +194,13 @@ impl RunId {
     /// The part after the workspace.
     pub fn serial(&self) -> &str {
         &self.0[self.0.len() - SERIAL_LENGTH..]
+    }
+}
+
+impl RolloutId {
+    /// They sort by time, as runs do.
+    pub fn new(at: Timestamp, seed: &str) -> Self {
+        Self(RunId::new(&WorkspaceName("rollout".to_owned()), at, seed).0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A run: one plan of one release, and at most one apply of that plan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::engine::EngineIdentity;
 use crate::engine::plan::Changes;
 use crate::model::{
-    Actor, Folder, JobId, Options, PlannedFleet, ReleaseName, RunId, Runner, Settings, StateHome, Status, Tool,
-    WorkspaceName,
+    Actor, Edge, Folder, JobId, Options, PlannedFleet, Provenance, ReleaseName, RolloutId, RunId, Runner, Settings,
+    StateHome, Status, Tool, WorkspaceName,
 };
 use crate::{Timestamp, Unknown};
 
@@ -92,6 +92,13 @@ pub struct Run {
     /// Names the stored edit that a run of the mode `state` carries out. In format 1 the job's id did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutId>,
+    /// By upstream.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub edges: BTreeMap<WorkspaceName, Edge>,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
@@ -255,6 +262,9 @@ impl Run {
             not_before: None,
             life: 0,
             edit: None,
+            provenance: None,
+            rollout: None,
+            edges: BTreeMap::new(),
             unknown: Unknown::new(),
         }
     }

@@ -10,7 +10,7 @@ use crate::Unknown;
 use crate::digest::sha256;
 use crate::engine::{Capability, EngineChoice};
 use crate::formats::document::advice;
-use crate::model::{Runner, SecretKind};
+use crate::model::{Pattern, Runner, SecretKind};
 use crate::refusal::Refusal;
 
 /// Each line is a key, its type, its default, and the function that reads its text.
@@ -101,6 +101,14 @@ settings! {
     plan_expiry: u64 = 7 * DAY, |text| seconds(text, 1, YEAR);
     /// Start no plan or apply.
     paused: bool = false, switch;
+    /// Why it is paused. The end of the pause clears it.
+    pause_reason: Option<String> = None, any_text;
+    /// The repository whose project file lists it. Each deploy from there sets it.
+    repository: Option<String> = None, any_text;
+    /// Its directory in that repository. A source from another one is refused.
+    directory: Option<String> = None, any_text;
+    /// Patterns of the workspaces that may read its outputs, besides those of its own repository.
+    output_readers: Vec<Pattern> = Vec::new(), |text| list(text, pattern);
     /// How long ended runs, and releases that none of the others names, are kept. Unset keeps them for ever.
     #[schemars(range(min = DAY, max = LONGEST_RETENTION), extend("format" = "seconds"))]
     retention: Option<u64> = None, |text| seconds(text, DAY, LONGEST_RETENTION);
@@ -249,7 +257,11 @@ fn approver(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
-fn list(text: &str, read: fn(&str) -> Result<String, String>) -> Result<Vec<String>, String> {
+fn pattern(text: &str) -> Result<Pattern, String> {
+    text.parse().map_err(|refusal: Refusal| refusal.message)
+}
+
+fn list<T>(text: &str, read: fn(&str) -> Result<T, String>) -> Result<Vec<T>, String> {
     text.split([',', ' ']).filter(|item| !item.is_empty()).map(read).collect()
 }
 

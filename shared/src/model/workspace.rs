@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Uptime;
 use crate::digest::sha256;
 use crate::engine::EngineIdentity;
+use crate::engine::place::Place;
 use crate::engine::plan::Changes;
 use crate::engine::tfstate::stand_in;
 use crate::model::{
-    Fleet, Folder, Handover, Mode, Order, Phase, ReleaseName, Run, RunId, Settings, Slot, Status, Terms, WorkspaceName,
+    Actor, Fleet, Folder, Handover, Mode, Order, Phase, ReleaseName, Run, RunId, Settings, Slot, Status, Terms,
+    WorkspaceName,
 };
 use crate::{Timestamp, Unknown};
 
@@ -77,6 +79,17 @@ pub struct Workspace {
     /// Its runs after this serial may be missing from the list of all runs. Format 1 had no such list.
     #[serde(default = "from_the_first")]
     pub unlisted_after: Option<String>,
+    /// Those of the base release, each with whether the edge is vouched for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub upstreams: BTreeMap<WorkspaceName, bool>,
+    /// Where its state lay before it was migrated here.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_places: BTreeSet<Place>,
+    /// Of a deploy or a destroy, unless a later one has succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<LastFailure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Pause>,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
@@ -111,6 +124,22 @@ pub struct Drift {
     /// A change of outputs alone counts too.
     pub drifted: bool,
     pub changes: Changes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LastFailure {
+    pub run: RunId,
+    pub status: Status,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// Who set `paused`, and when.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {
+    pub by: Actor,
+    #[schemars(with = "String")]
+    pub since: Timestamp,
 }
 
 /// A mark that the state may be incomplete. Nothing applies until a person clears it.
@@ -192,6 +221,10 @@ impl Workspace {
             pruned_at: None,
             index_progress: 0,
             unlisted_after: None,
+            upstreams: BTreeMap::new(),
+            former_places: BTreeSet::new(),
+            last_failure: None,
+            pause: None,
             unknown: Unknown::new(),
         }
     }

@@ -12,7 +12,9 @@ use super::Change;
 impl Change {
     pub fn create_if_new(&mut self) -> Result<(), Refusal> {
         refuse_while_purging(&self.workspace)?;
-        self.workspace.deleted = false;
+        if std::mem::take(&mut self.workspace.deleted) {
+            self.defaults.iter().try_for_each(|(key, text)| self.workspace.settings.set(key, text))?;
+        }
         Ok(())
     }
 
@@ -26,7 +28,12 @@ impl Change {
         for (key, text) in pairs {
             self.workspace.settings.set(key, text)?;
         }
-        let added = |settings: &Settings| json!([settings.env, settings.var, settings.retention, settings.backend]);
+        if old.paused && !self.workspace.settings.paused {
+            (self.workspace.settings.pause_reason, self.workspace.pause) = (None, None);
+        }
+        let added = |it: &Settings| {
+            json!([it.env, it.var, it.retention, it.backend, it.repository, it.directory, it.output_readers])
+        };
         if added(&self.workspace.settings) != added(&old) {
             self.require_no_older_worker()?;
         }

@@ -1,10 +1,11 @@
 //! One workspace at one moment, and the steps that all rules share.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::Timestamp;
 use crate::clock::Uptime;
-use crate::model::{Actor, Mode, Phase, Run, RunId, StateVersion, Status, Step, Workspace};
+use crate::model::{Actor, LastFailure, Mode, Phase, Run, RunId, StateVersion, Status, Step, Workspace};
 use crate::refusal::Refusal;
 use crate::text::shorten;
 
@@ -30,11 +31,14 @@ pub struct Change {
     /// Runs that had ended before, and whose records change.
     pub amended: Vec<Run>,
     pub versions: Vec<StateVersion>,
+    /// The settings that the workspace starts with, if this change creates it.
+    pub defaults: BTreeMap<String, String>,
 }
 
 impl Change {
     pub fn new(workspace: Workspace, now: Timestamp) -> Self {
-        Self { workspace, now, uptime: None, ended: Vec::new(), amended: Vec::new(), versions: Vec::new() }
+        let (ended, amended, versions, defaults) = Default::default();
+        Self { workspace, now, uptime: None, ended, amended, versions, defaults }
     }
 
     /// Whether the lease is held by a release that would drop from the item what it does not know.
@@ -93,6 +97,14 @@ impl Change {
             return Ok(&mut self.workspace.open_runs[position]);
         }
         (run.state_version, run.awaits_repair) = (Some(state_version), false);
+        match status {
+            _ if !run.mode.is_ordered() => {}
+            Status::Applied | Status::NoChanges => self.workspace.last_failure = None,
+            Status::Failed | Status::Interrupted | Status::Lost => {
+                self.workspace.last_failure = Some(LastFailure { run: id.clone(), status, at: self.now });
+            }
+            _ => {}
+        }
         self.workspace.handover.take_if(|handover| handover.run == *id);
         self.ended.push(self.workspace.open_runs.remove(position));
         let last = self.ended.len() - 1;

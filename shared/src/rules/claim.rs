@@ -57,7 +57,11 @@ impl Change {
             self.edit_run(id, |run| (run.release, run.folder) = base);
         }
         let run = match claimant.phase {
-            Phase::Plan => self.advance(id, Status::Planning, None)?.clone(),
+            Phase::Plan => {
+                let run = self.advance(id, Status::Planning, None)?;
+                run.edges.values_mut().for_each(|edge| edge.pinned = None);
+                run.clone()
+            }
             // It stays approved while the runner gets ready, so that dying there needs no hold.
             Phase::Apply => run,
         };

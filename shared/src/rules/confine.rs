@@ -2,6 +2,7 @@
 
 use crate::model::{Mode, Phase, StateHome, Status, Terms, Workspace};
 use crate::refusal::Refusal;
+use crate::rules::Edited;
 
 use super::{Outcome, Update};
 
@@ -76,6 +77,9 @@ impl Workspace {
             Outcome::Failed { .. } | Outcome::Stale(_) | Outcome::Stopped | Outcome::OutOfTime { .. } => true,
             Outcome::Planned { plan, .. } => work <= Work::Plan && is_sound(plan),
             Outcome::HookFailed { unchanged: Some(plan), .. } => work == Work::Plan && is_sound(plan),
+            Outcome::Edited(Edited::MigratedTo(_, places)) if serde_json::json!(places).to_string().len() > 256 => {
+                false
+            }
             Outcome::Edited(_) => work == Work::Apply && is_edit == Some(true),
             Outcome::Applied
             | Outcome::HookFailed { unchanged: None, .. }

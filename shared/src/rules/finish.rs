@@ -1,10 +1,11 @@
 //! How a worker's result ends or advances its run. The lease is released in the same change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::place::Place;
 use crate::engine::plan::Changes;
 use crate::model::{Approval, Drift, Hold, Mode, Run, RunId, Runner, SavedPlan, StateHome, Status};
 use crate::refusal::Refusal;
@@ -67,7 +68,8 @@ pub enum Edited {
     /// It only looked.
     Nothing,
     State,
-    MigratedTo(StateHome),
+    /// With the places of the source's backend.
+    MigratedTo(StateHome, BTreeSet<Place>),
     Recovered {
         completely: bool,
     },
@@ -97,6 +99,9 @@ impl Change {
             Outcome::Edited(edited) => {
                 self.advance(id, Status::Applied, None)?;
                 self.edited(run, edited);
+            }
+            Outcome::Failed { error, may_pass: false } if run.lacks_outputs() => {
+                self.end(id, Status::Aborted, &format!("deferred, because {}: {error}", run.assumptions().join("; ")))?;
             }
             Outcome::Failed { error, may_pass } => {
                 self.end(id, Status::Failed, error)?;
@@ -217,11 +222,14 @@ impl Change {
     fn edited(&mut self, run: &Run, edited: &Edited) {
         match edited {
             Edited::Nothing | Edited::State => {}
-            Edited::MigratedTo(home) => {
+            Edited::MigratedTo(home, places) => {
+                self.workspace.former_places =
+                    if *home == StateHome::Managed { places.clone() } else { BTreeSet::new() };
                 self.workspace.settings.state = Some(*home);
                 if run.release.is_some() {
                     (self.workspace.base_release, self.workspace.folder) = (run.release.clone(), run.folder.clone());
                     self.workspace.settings.backend = None;
+                    self.remember_source(run);
                 }
                 self.make_waiting_plans_stale("the state was migrated");
             }

@@ -81,6 +81,7 @@ impl Change {
             (workspace.tasks, workspace.folder) = (plan.tasks.clone(), run.folder.clone());
             (workspace.base_release, workspace.has_unfinished_deploy) = (run.release.clone(), true);
             workspace.settings.backend = plan.backend.clone().or(workspace.settings.backend.take());
+            self.remember_source(run);
         } else if run.mode == Mode::Instances {
             workspace.instances.taken = planned.revision;
             if planned.revision == workspace.instances.revision {
@@ -108,7 +109,7 @@ impl Change {
             // A request that is still pending was no part of the destroy's plan.
             (fleet.base, fleet.cleared) = (None, fleet.taken);
             (workspace.base_release, workspace.has_unfinished_deploy) = (None, false);
-            workspace.settings.backend = None;
+            (workspace.settings.backend, workspace.settings.directory) = (None, None);
             workspace.destroyed_version = Some(workspace.state_version());
         }
         // Their run may have failed for want of this deploy.

@@ -1,11 +1,12 @@
 //! How a run joins a workspace's line.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::engine::plan::Changes;
 use crate::model::{
-    Contents, Folder, JobId, Mode, Options, Order, Principal, ReleaseName, Run, RunId, Runner, Status, Step, Workspace,
+    Contents, Folder, JobId, Mode, Options, Order, Pattern, Principal, Provenance, ReleaseName, RolloutId, Run, RunId,
+    Runner, Status, Step, Workspace, WorkspaceName,
 };
 use crate::refusal::{Code, Refusal};
 use crate::text::shorten;
@@ -48,6 +49,12 @@ pub struct Intent {
     pub parent: Option<RunId>,
     /// Those of the parent, whose changes these still are.
     pub earlier_submitters: BTreeSet<String>,
+    pub provenance: Option<Provenance>,
+    /// The workspaces that the caller may preview.
+    pub reach: Vec<Pattern>,
+    pub rollout: Option<RolloutId>,
+    /// Its upstreams in that rollout, each with the run whose planned outputs it is to read.
+    pub alongside: BTreeMap<WorkspaceName, Option<RunId>>,
 }
 
 impl Intent {
@@ -66,9 +73,19 @@ impl Intent {
                 "run {id} was never rendered; correct its source and upload it again"
             )));
         }
-        let Run { id, mode, release, folder, options, manual, submitters: earlier_submitters, .. } = run;
+        let Run { id, mode, release, folder, options, manual, provenance, submitters: earlier_submitters, .. } = run;
         let release = release.filter(|_| mode != Mode::Drift);
-        Ok(Self { mode, release, folder, options, manual, parent: Some(id), earlier_submitters, ..Self::default() })
+        Ok(Self {
+            mode,
+            release,
+            folder,
+            options,
+            manual,
+            provenance,
+            parent: Some(id),
+            earlier_submitters,
+            ..Self::default()
+        })
     }
 }
 
@@ -86,6 +103,7 @@ impl Change {
         if run.folder.is_some() || run.edit.is_some() || run.options.is_of_format_2() || contents.sealed.is_some() {
             self.require_no_older_worker()?;
         }
+        self.connect(&mut run, intent, contents)?;
         if intent.yields && intent.mode.is_ordered() {
             self.refuse_to_supersede(caller)?;
         }
@@ -155,7 +173,9 @@ impl Change {
             at: self.now.max(after_newest.unwrap_or(self.now)),
             key: caller.job.to_string(),
         });
-        let id = RunId::new(&self.workspace.name, order.at, caller.job.as_str());
+        // A rollout's runs keep its place in line, but are listed as they come.
+        let time = if intent.rollout.is_some() { self.now } else { order.at };
+        let id = RunId::new(&self.workspace.name, time, caller.job.as_str());
         let workspace = &self.workspace;
         let first = Step { status, at: self.now, by: Some(caller.who.actor()) };
         Run {
@@ -167,6 +187,8 @@ impl Change {
             parent: intent.parent.clone(),
             life: workspace.life,
             edit: intent.edit.clone(),
+            provenance: intent.provenance.clone().map(Provenance::bounded),
+            rollout: intent.rollout.clone(),
             submitters: intent.earlier_submitters.iter().cloned().chain([caller.who.id().to_owned()]).collect(),
             ..Run::new(id, caller.job.clone(), intent.mode, order, first)
         }
@@ -240,6 +262,9 @@ impl Change {
             not_before: wait.filter(|wait| !wait.is_zero()).map(|wait| self.after(wait)),
             runner,
             life: parent.life,
+            provenance: parent.provenance,
+            rollout: parent.rollout,
+            edges: parent.edges,
             ..Run::new(child.clone(), job, parent.mode, parent.order, first)
         });
         self.run(&child)

@@ -3,6 +3,7 @@
 mod body;
 pub mod hidden;
 pub mod paths;
+pub mod redirect;
 pub mod references;
 pub mod state;
 #[cfg(test)]

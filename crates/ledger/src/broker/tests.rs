@@ -29,7 +29,7 @@ async fn planning(ledger: &Ledger, name: &WorkspaceName, mode: Mode) -> Result<H
 
 async fn editing(ledger: &Ledger, name: &WorkspaceName) -> Result<HeldLease> {
     let edit = furrow_shared::model::Edit::Push { sha256: String::new(), force: true };
-    claim(ledger, &ledger.runs().submit_edit(name, &edit, None, None, &caller()).await?, Phase::Apply).await
+    claim(ledger, &ledger.runs().submit_edit(name, &edit, Default::default(), &caller()).await?, Phase::Apply).await
 }
 
 fn is_refused<T>(result: furrow_store::Result<T>) -> bool {

@@ -125,7 +125,10 @@ pub async fn attend(ledger: Ledger, meddles: bool, is_diligent: bool) -> Result<
     }
     let is_being_edited = found.open_runs.iter().any(|run| run.mode == Mode::State);
     if !is_being_edited && (found.hold.is_some() && chance(60) || meddles && chance(3)) {
-        ledger.runs().submit_edit(&workspace(), &Edit::Recover(Recovery::default()), None, None, &caller()).await?;
+        ledger
+            .runs()
+            .submit_edit(&workspace(), &Edit::Recover(Recovery::default()), Intent::default(), &caller())
+            .await?;
     }
     if found.settings.paused || meddles && chance(3) {
         count("pause");

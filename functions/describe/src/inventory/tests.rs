@@ -71,7 +71,12 @@ impl Home {
         let run = self
             .ledger
             .runs()
-            .submit_edit(&name, &edit, None, None, &direct_caller(&Principal::named("me"), None, &json!(0)).unwrap())
+            .submit_edit(
+                &name,
+                &edit,
+                Default::default(),
+                &direct_caller(&Principal::named("me"), None, &json!(0)).unwrap(),
+            )
             .await
             .unwrap();
         let broker = Broker::new(self.ledger.clone(), Duration::from_secs(600));

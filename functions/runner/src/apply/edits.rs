@@ -170,5 +170,6 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
     if to == StateHome::Own {
         session.hand_out_files().await?;
     }
-    Ok(Outcome::Edited(Edited::MigratedTo(to)))
+    let places = bench.engine.directory.places(workspace.settings.engine_workspace.as_deref().unwrap_or_default());
+    Ok(Outcome::Edited(Edited::MigratedTo(to, places)))
 }

@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use furrow_engine::{Exit, Report};
 use furrow_ledger::layout;
 use furrow_shared::digest::sha256_of_reader;
-use furrow_shared::engine::plan::{Changes, Plan};
-use furrow_shared::model::{Mode, Options, Release, SavedPlan, StateVersion};
+use furrow_shared::engine::plan::{Changes, Plan, upstreams};
+use furrow_shared::model::{Mode, Options, Release, SavedPlan, StateHome, StateVersion};
 use furrow_shared::rules::{Outcome, why_slow};
 use furrow_store::Bucket;
 use furrow_worker::{Initialised, Instances, JobError, Result, Survey, Workbench};
@@ -121,16 +121,32 @@ impl<'a> Planned<'a> {
     /// Its text and its changes, unless it has none.
     async fn read(&self) -> Result<Option<(String, Plan)>> {
         let (bench, run) = (&self.prepared.bench, &self.prepared.bench.session.lease.run);
-        if self.report.is_surely_empty && !run.options.refresh_only {
+        let is_empty = self.report.is_surely_empty && !run.options.refresh_only;
+        // furrow may have no copy of a state in the user's own backend, to take its outputs from.
+        let gives_outputs = run.rollout.is_some() && (!is_empty || bench.home == StateHome::Own);
+        let has_neighbours = gives_outputs || bench.redirection.has_readers;
+        if is_empty && !has_neighbours {
             return Ok(None);
         }
         let json = proxied::plan_json(bench).await?;
-        let text = bench.session.check("show", bench.engine.show_text().await?)?.stdout;
-        let text = String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned();
         // Some wrappers print lines of their own around the engine's one.
         let line = json.split(|byte| *byte == b'\n').find(|line| line.starts_with(b"{")).unwrap_or_default();
-        let plan = Plan::read(line, &text, run.options.refresh_only)
-            .map_err(|why| JobError::failed(format!("the engine's plan cannot be read at column {}", why.column())))?;
+        let unreadable = |why: serde_json::Error| {
+            JobError::failed(format!("the engine's plan cannot be read at column {}", why.column()))
+        };
+        if has_neighbours {
+            let (outputs, reads) = upstreams::read(line).map_err(unreadable)?;
+            bench.redirection.check(bench.session, &reads).await?;
+            if gives_outputs && !bench.engine.uses_encryption()? {
+                bench.session.lease.store_planned_outputs(&outputs).await?;
+            }
+        }
+        if is_empty {
+            return Ok(None);
+        }
+        let text = bench.session.check("show", bench.engine.show_text().await?)?.stdout;
+        let text = String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned();
+        let plan = Plan::read(line, &text, run.options.refresh_only).map_err(unreadable)?;
         // The journal is in clear, which a state that its owner encrypts must never be.
         if bench.engine.is_proxied() && !run.mode.only_looks() && !bench.engine.uses_encryption()? {
             bench.engine.directory.store_planned_calls(line)?;

@@ -1,0 +1,99 @@
+//! What a plan gives to its dependants, and which other states it has read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::engine::place::Place;
+use crate::engine::tfstate::{Output, Outputs};
+
+/// The outputs as a plan will leave them.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlannedOutputs {
+    pub known: Outputs,
+    /// Those of which any part is known only after the apply.
+    pub unknown: BTreeSet<String>,
+}
+
+/// One instance of a `terraform_remote_state`.
+#[derive(Debug, PartialEq)]
+pub struct RemoteRead {
+    pub address: String,
+    /// The backend's type, unless it is known only at the apply.
+    pub kind: Option<String>,
+    /// The same.
+    pub place: Option<Place>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct File<'a> {
+    planned_values: Values<'a>,
+    prior_state: Prior<'a>,
+    resource_changes: Vec<Resource<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Prior<'a> {
+    values: Values<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Values<'a> {
+    outputs: BTreeMap<String, Value>,
+    root_module: Module<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Module<'a> {
+    resources: Vec<Resource<'a>>,
+    child_modules: Vec<Module<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Resource<'a> {
+    address: String,
+    r#type: String,
+    values: Option<&'a RawValue>,
+    change: Option<&'a RawValue>,
+}
+
+fn remote_read(resource: &Resource) -> serde_json::Result<Option<RemoteRead>> {
+    let Some(text) = resource.values.or(resource.change).filter(|_| resource.r#type == "terraform_remote_state") else {
+        return Ok(None);
+    };
+    let found: Value = serde_json::from_str(text.get())?;
+    let values = if resource.change.is_some() { &found["after"] } else { &found };
+    let is_known = |name: &str| !found["after_unknown"][name].to_string().contains("true");
+    let kind = values["backend"].as_str().map(str::to_owned);
+    let place = kind.as_deref().filter(|_| is_known("config") && is_known("workspace"));
+    let place = place.map(|kind| Place::of(kind, &values["config"], values["workspace"].as_str().unwrap_or_default()));
+    Ok((!values.is_null()).then(|| RemoteRead { address: resource.address.clone(), kind, place }))
+}
+
+/// From the engine's `show -json` of a plan.
+pub fn read(json: &[u8]) -> serde_json::Result<(PlannedOutputs, Vec<RemoteRead>)> {
+    let file: File = serde_json::from_slice(json)?;
+    let mut outputs = PlannedOutputs::default();
+    for (name, output) in file.planned_values.outputs {
+        match output.get("value") {
+            None => drop(outputs.unknown.insert(name)),
+            // No state keeps a null.
+            Some(Value::Null) => {}
+            Some(_) => drop(outputs.known.insert(name, Output::deserialize(output)?)),
+        }
+    }
+    let (mut resources, mut modules) = (file.resource_changes, vec![file.prior_state.values.root_module]);
+    while let Some(module) = modules.pop() {
+        resources.extend(module.resources);
+        modules.extend(module.child_modules);
+    }
+    let reads = resources.iter().filter_map(|resource| remote_read(resource).transpose());
+    Ok((outputs, reads.collect::<Result<_, _>>()?))
+}
