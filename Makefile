@@ -65,7 +65,7 @@ test-sam: tools build ## Every sample event through `sam local invoke`; needs Do
 	$(VENV)/pytest -m docker $(ARGS)
 
 chaos: tools build ## Simulate 5,000 schedules, kill 200 applies at seeded moments, and cancel 50
-	FURROW_SCHEDULES=5000 $(LINTING) test --workspace --lib simulation::every
+	FURROW_SCHEDULES=5000 $(LINTING) test --workspace --lib -- simulation::every simulation::rollouts
 	FURROW_KILLS=200 FURROW_CANCELS=50 $(VENV)/pytest -n 3 --dist worksteal --timeout 0 -rP \
 		tests/crashes -k "no_kill or cancels_during" $(ARGS)
 

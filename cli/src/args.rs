@@ -34,6 +34,14 @@ pub enum Command {
     /// Read, approve or stop runs
     #[command(subcommand)]
     Run(run::Command),
+    /// Read, approve or stop the runs of several workspaces
+    #[command(subcommand)]
+    Rollout(rollout::Command),
+    /// List releases, promote one or go back to one
+    #[command(subcommand)]
+    Release(release::Command),
+    /// List the runs that have changed a resource
+    Blame(blame::Options),
     /// Show a workspace's outputs
     Output(output::Options),
     /// Find resources, in one workspace or all
@@ -85,6 +93,7 @@ pub enum Command {
 }
 
 pub async fn run(Args { global, command }: Args) -> Result<()> {
+    let global = global.with_environment()?;
     match command {
         Command::Render(options) => render::run(&global, options).await,
         Command::Plan(options) => deploy::plan(&global, options).await,
@@ -92,6 +101,9 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Destroy(options) => deploy::destroy(&global, options).await,
         Command::Drift(options) => drift::run(&global, options).await,
         Command::Run(command) => run::run(&global, command).await,
+        Command::Rollout(command) => rollout::run(&global, command).await,
+        Command::Release(command) => release::run(&global, command).await,
+        Command::Blame(options) => blame::run(&global, options).await,
         Command::Output(options) => output::run(&global, options).await,
         Command::Describe(options) => describe::run(&global, options).await,
         Command::Instance(command) => instance::run(&global, command).await,

@@ -9,13 +9,14 @@ use furrow_api::{LogsAnswer, RunView};
 use furrow_shared::model::{Entry, Phase, RunId, Status, Wait};
 use tokio::sync::Notify;
 
+use crate::commands::workspace;
 use crate::home::{Home, may_pass};
 use crate::interrupts;
 use crate::progress::Progress;
-use crate::terminal::{note, print};
+use crate::terminal::{note, print_plan};
 
 /// How long a stack may be throttled or out of reach.
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+pub const PATIENCE: Duration = Duration::from_secs(5 * 60);
 const FIRST_CANCEL: &str =
     "Cancelling. Running calls finish, and the state is saved. A second interrupt cuts them off.";
 const SECOND_CANCEL: &str = "Cutting the running calls off. A third interrupt ends this command at once.";
@@ -184,7 +185,7 @@ impl<'a> Follower<'a> {
         let is_planned = run.plan.is_some() || of(Phase::Apply).next().is_some();
         let mut printed = Ok(());
         if self.prints_plans && is_planned && !self.has_printed_plan {
-            printed = self.home.plan_text(&run.id).await.and_then(print);
+            printed = self.home.plan_text(&run.id).await.and_then(print_plan);
             self.has_printed_plan = printed.is_ok();
         }
         self.progress.show(of(Phase::Apply));
@@ -196,8 +197,9 @@ impl<'a> Follower<'a> {
         let (name, id, status) = (&workspace.name, &run.id, run.status);
         let why = match (run.waiting_for, &workspace.lease, &workspace.handover) {
             (Some(Wait::Pause), ..) => {
+                let how = workspace::pause(&workspace).map(|how| format!(" (it was paused {how})")).unwrap_or_default();
                 bail!(
-                    "`{name}` is paused, so run {id} stays {status} until `furrow workspace set -w {name} paused=false`"
+                    "`{name}` is paused, so run {id} stays {status} until `furrow workspace set -w {name} paused=false`{how}"
                 )
             }
             (Some(Wait::Hold), ..) => {

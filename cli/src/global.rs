@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use crate::terminal::{print, print_json, print_table};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// The workspace
+    /// The workspace. The default is FURROW_WORKSPACE, or that of the current directory
     #[arg(short, long, global = true, value_name = "WS")]
     pub workspace: Option<WorkspaceName>,
     /// Use this deployed stack, and not the embedded home
@@ -20,11 +20,33 @@ pub struct Global {
     /// Print data as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// `workspace` came from the environment, so it gives way to whatever the command names.
+    #[arg(skip)]
+    is_inherited: bool,
 }
 
 impl Global {
+    pub fn with_environment(mut self) -> Result<Self> {
+        if self.workspace.is_none()
+            && let Some(name) = path_variable("FURROW_WORKSPACE")
+        {
+            self.workspace = Some(name.to_string_lossy().parse().context("FURROW_WORKSPACE")?);
+            self.is_inherited = true;
+        }
+        Ok(self)
+    }
+
+    /// That of `-w`.
+    pub fn typed_workspace(&self) -> Option<&WorkspaceName> {
+        self.workspace.as_ref().filter(|_| !self.is_inherited)
+    }
+
     pub fn workspace(&self) -> Result<WorkspaceName> {
-        self.workspace.clone().context("this command needs a workspace; add `-w NAME`")
+        self.workspace.clone().map_or_else(|| crate::project::workspace_at(".".as_ref()), Ok)
+    }
+
+    pub fn as_json(&self) -> Self {
+        Self { json: true, ..self.clone() }
     }
 
     pub fn stack(&self) -> Option<&str> {

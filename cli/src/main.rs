@@ -2,12 +2,15 @@
 
 mod args;
 mod commands;
+mod colour;
 mod follow;
 mod global;
 mod home;
 mod interrupts;
 mod options;
 mod progress;
+mod project;
+mod rollout;
 mod source;
 mod terminal;
 

@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use furrow_repository::{Member, Project};
+use anyhow::{Result, bail, ensure, Context};
 use furrow_api::{StagedRelease, WorkspaceView, op};
 use furrow_ledger::Ledger;
 use furrow_render::{Overlay, Overrides, Rendered, Repository, parse_var};
-use furrow_shared::model::{ARCHIVE_FILE, Folder, ReleaseName, WorkspaceName};
+use furrow_shared::model::{ARCHIVE_FILE, Folder, ReleaseName, WorkspaceName, Provenance};
 use furrow_shared::refusal::Refusal;
 use tokio::task::block_in_place;
 
 use crate::home::Home;
 use crate::options::with_long_flags;
+use crate::project;
 use crate::terminal::warn;
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -39,15 +41,20 @@ fn caller_variables() -> impl Iterator<Item = (String, String)> {
     texts.filter(|(name, _)| name.starts_with("TF_VAR_"))
 }
 
+/// A source as a run names it.
+#[derive(Default)]
+pub struct Published {
+    pub release: Option<ReleaseName>,
+    /// Where its source lies.
+    pub folder: Option<Folder>,
+    pub provenance: Option<Provenance>,
+    /// It shows that it has kept a state somewhere else.
+    pub has_backend: bool,
+}
+
 impl RenderOptions {
-    /// `stored` has the git credentials of the workspace. A stack's are only for its own functions to read.
-    pub async fn render(
-        &self,
-        source: &Path,
-        zip: &Path,
-        stored: Option<(&Ledger, &WorkspaceName)>,
-    ) -> Result<Rendered> {
-        let overrides = Overrides {
+    fn overrides(&self) -> Result<Overrides> {
+        Ok(Overrides {
             directory: self.directory.clone(),
             var_files: self.var_file.clone(),
             // Not left to clap, which would quote a mistyped secret back.
@@ -55,7 +62,28 @@ impl RenderOptions {
             overlays: self.overlay.iter().cloned().map(Overlay::Path).collect(),
             environment: caller_variables().collect(),
             ..Overrides::default()
-        };
+        })
+    }
+
+    /// Where the engine would run, if the source is a directory.
+    pub fn configuration(&self, source: &Path) -> PathBuf {
+        source.join(self.directory.as_deref().unwrap_or("."))
+    }
+
+    pub fn render_member(&self, project: &Project, member: &Member, zip: &Path) -> Result<Rendered> {
+        ensure!(self.reference.is_none(), "--ref is for a git URL, and this source is a path");
+        let overrides = Overrides { directory: None, ..self.overrides()? };
+        block_in_place(|| project.render(member, overrides, zip)).with_context(|| format!("`{}`", member.name))
+    }
+
+    /// `stored` has the git credentials of the workspace. A stack's are only for its own functions to read.
+    pub async fn render(
+        &self,
+        source: &Path,
+        zip: &Path,
+        stored: Option<(&Ledger, &WorkspaceName)>,
+    ) -> Result<Rendered> {
+        let overrides = self.overrides()?;
         let is_url = |text: &&str| !source.exists() && text.split('/').next().is_some_and(|first| first.contains(':'));
         let Some(url) = source.to_str().filter(is_url) else {
             ensure!(self.reference.is_none(), "--ref is for a git URL, and this source is a path");
@@ -72,13 +100,8 @@ impl RenderOptions {
         Ok(repository.render(overrides, scratch.path(), zip).await?)
     }
 
-    /// The release, and where its source lies. With no source there is neither.
-    pub async fn publish(
-        &self,
-        home: &Home,
-        source: Option<&Path>,
-        workspace: &WorkspaceName,
-    ) -> Result<(Option<ReleaseName>, Option<Folder>)> {
+    /// With no source there is no release.
+    pub async fn publish(&self, home: &Home, source: Option<&Path>, workspace: &WorkspaceName) -> Result<Published> {
         let Some(source) = source else {
             ensure!(
                 *self == Self::default(),
@@ -87,34 +110,43 @@ impl RenderOptions {
             if caller_variables().next().is_some() {
                 warn("a release keeps the variables that it has, so it does not get your TF_VAR_*");
             }
-            return Ok((None, None));
+            return Ok(Published::default());
         };
+        if let Some(project) = project::listing(Some(&self.configuration(source)), workspace)? {
+            return self.publish_alone(home, &project, workspace).await;
+        }
         let scratch = tempfile::tempdir()?;
         let zip = scratch.path().join(ARCHIVE_FILE);
         let stored = if let Home::Embedded(home) = home { Some((&home.ledger, workspace)) } else { None };
         let rendered = self.render(source, &zip, stored).await?;
         self.warn(&rendered);
         self.require_selected_workspace(home, source, workspace).await?;
-        let Rendered { contents, sealed, folder, undeclared, .. } = rendered;
-        if let Some(why) = undeclared {
-            bail!(Refusal::invalid(why));
-        }
-        let sealed_sha256 = sealed.as_ref().map(|sealed| sealed.sha256.clone());
-        let StagedRelease { release, upload, upload_sealed } =
-            home.call(op::StageRelease { workspace: workspace.clone(), contents, sealed_sha256 }).await?;
-        if let Some((link, sealed)) = upload_sealed.zip(sealed) {
-            home.upload(&link, &sealed.path).await?;
-        }
-        if let Some(link) = upload {
-            home.upload(&link, &zip).await?;
-            home.call(op::PublishRelease { workspace: workspace.clone(), release: release.clone() }).await?;
-        }
-        Ok((Some(release), folder.and_then(|names| names.parse().ok())))
+        let provenance = source.is_dir().then(|| furrow_repository::provenance(&self.configuration(source)));
+        let provenance = provenance.filter(|found| *found != Provenance::default());
+        Ok(Published { provenance, ..upload(home, workspace, rendered, &zip).await? })
+    }
+
+    /// For a workspace that `project` lists, and that is in no rollout.
+    pub async fn publish_alone(&self, home: &Home, project: &Project, name: &WorkspaceName) -> Result<Published> {
+        let member = project.members.get(name).with_context(|| format!("furrow.yaml does not list `{name}`"))?;
+        project::require_upstreams(home, project, &[member]).await?;
+        project::settle_backend(home, member, project::find(home, name).await?.as_ref()).await?;
+        self.publish_member(home, project, member, &project.provenance()).await
+    }
+
+    pub async fn publish_member(&self, home: &Home, project: &Project, member: &Member, from: &Provenance) -> Result<Published> {
+        let scratch = tempfile::tempdir()?;
+        let zip = scratch.path().join(ARCHIVE_FILE);
+        let mut rendered = self.render_member(project, member, &zip)?;
+        rendered.warnings.iter_mut().for_each(|text| text.insert_str(0, &format!("`{}`: ", member.name)));
+        self.warn(&rendered);
+        let provenance = Some(Provenance { directory: Some(member.directory.clone()), ..from.clone() });
+        Ok(Published { provenance, ..upload(home, &member.name, rendered, &zip).await? })
     }
 
     /// The bare engine would use the workspace that the checkout has selected, and that may be another environment.
     async fn require_selected_workspace(&self, home: &Home, source: &Path, name: &WorkspaceName) -> Result<()> {
-        let file = source.join(self.directory.as_deref().unwrap_or(".")).join(".terraform/environment");
+        let file = self.configuration(source).join(".terraform/environment");
         let selected = std::fs::read_to_string(file).unwrap_or_default().trim().to_owned();
         if matches!(&*selected, "" | "default") {
             return Ok(());
@@ -144,4 +176,23 @@ impl RenderOptions {
             }
         }
     }
+}
+
+async fn upload(home: &Home, workspace: &WorkspaceName, rendered: Rendered, zip: &Path) -> Result<Published> {
+    let Rendered { contents, sealed, folder, undeclared, .. } = rendered;
+    if let Some(why) = undeclared {
+        bail!(Refusal::invalid(why));
+    }
+    let (sealed_sha256, has_backend) = (sealed.as_ref().map(|sealed| sealed.sha256.clone()), contents.backend.is_some());
+    let StagedRelease { release, upload, upload_sealed } =
+        home.call(op::StageRelease { workspace: workspace.clone(), contents, sealed_sha256 }).await?;
+    if let Some((link, sealed)) = upload_sealed.zip(sealed) {
+        home.upload(&link, &sealed.path).await?;
+    }
+    if let Some(link) = upload {
+        home.upload(&link, zip).await?;
+        home.call(op::PublishRelease { workspace: workspace.clone(), release: release.clone() }).await?;
+    }
+    let folder = folder.and_then(|names| names.parse().ok());
+    Ok(Published { release: Some(release), folder, provenance: None, has_backend })
 }

@@ -3,12 +3,13 @@
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
 
+use console::Style;
 use anyhow::{Context, Result, ensure};
 use furrow_shared::Timestamp;
 use furrow_shared::text::harmless;
 use serde::Serialize;
 
-use crate::interrupts;
+use crate::{colour, interrupts};
 
 pub fn print_bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -20,6 +21,10 @@ pub fn print_bytes(bytes: &[u8]) -> Result<()> {
 
 pub fn print(text: impl AsRef<str>) -> Result<()> {
     print_bytes(format!("{}\n", harmless(text.as_ref())).as_bytes())
+}
+
+pub fn print_plan(text: impl AsRef<str>) -> Result<()> {
+    print_bytes(format!("{}\n", colour::plan(&harmless(text.as_ref()))).as_bytes())
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -36,7 +41,7 @@ pub fn warn(text: impl AsRef<str>) {
 
 /// Aligns columns. Prints nothing for no rows, and no heading for an empty one.
 pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
-    let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| cell.replace(['\n', '\t'], " "))));
+    let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| harmless(&cell).replace(['\n', '\t'], " "))));
     if rows.is_empty() {
         return Ok(());
     }
@@ -45,11 +50,19 @@ pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<I
     }
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count().min(100)).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        cells.collect::<String>().trim_end().to_owned()
+    let line = |(number, row): (usize, &[String; N])| {
+        let cell = |at: usize| {
+            let style = match heading[at] {
+                _ if number == 0 && heading != [""; N] => Style::new().bold(),
+                "STATUS" | "DRIFT" => colour::of_status(&row[at]),
+                _ => Style::new(),
+            };
+            let gap = widths[at].saturating_sub(row[at].chars().count()) + 2;
+            format!("{}{:gap$}", style.apply_to(&row[at]), "")
+        };
+        String::from_iter((0..N).map(cell)).trim_end().to_owned() + "\n"
     };
-    print(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+    print_bytes(String::from_iter(rows.iter().enumerate().map(line)).as_bytes())
 }
 
 pub fn or_dash(value: Option<impl ToString>) -> String {

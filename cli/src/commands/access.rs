@@ -38,7 +38,7 @@ pub struct Named {
 impl Named {
     /// `-w` is taken for `--on`, or a grant that was meant for one workspace would open them all.
     fn grant(self, global: &Global) -> Result<Grant> {
-        ensure!(self.on.is_none() || global.workspace.is_none(), "name the workspaces with either --on or -w");
+        ensure!(self.on.is_none() || global.typed_workspace().is_none(), "name the workspaces with either --on or -w");
         let on = self.on.or(global.workspace.as_ref().map(Pattern::from)).unwrap_or_default();
         Ok(Grant { role: self.role, principal: self.principal, on })
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use furrow_api::{RunView, Submission, op};
-use furrow_shared::model::{Mode, Options, Status};
+use furrow_shared::model::{Mode, Options, Status, WorkspaceName};
 use furrow_shared::refusal::{Code, Refusal};
 
 use super::{output, run};
@@ -12,14 +12,16 @@ use crate::follow::Follower;
 use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::options::{Scope, warn_of_ignored_variables};
-use crate::source::RenderOptions;
+use crate::project::{self, Selection};
+use crate::source::{RenderOptions, Published};
 use crate::terminal::{ask, can_ask, confirm_or_say, note, warn};
-use crate::{Unsuccessful, unsuccessful};
+use crate::{Unsuccessful, rollout, unsuccessful};
 
 #[derive(clap::Args)]
 struct Deploy {
-    /// A directory, an archive or a git URL. For --destroy or --refresh-only, the default is the release last applied
-    #[arg(required_unless_present_any = ["destroy", "refresh_only"])]
+    /// A directory, an archive or a git URL. The default is the workspace's directory in furrow.yaml or, for
+    /// --destroy and --refresh-only, the release last applied
+    #[arg(conflicts_with_all = ["all", "changed", "on"])]
     source: Option<PathBuf>,
     #[command(flatten)]
     render: RenderOptions,
@@ -44,11 +46,13 @@ pub struct Plan {
     #[arg(long)]
     preview: bool,
     /// Write configuration for `import` blocks that lack it to this new file. The plan is a preview
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "changed", "on"])]
     generate_config_out: Option<PathBuf>,
     /// Exit with 2 when the plan has changes
     #[arg(long)]
     detailed_exitcode: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(clap::Args)]
@@ -58,6 +62,8 @@ pub struct Apply {
     /// Approve the plan without being asked
     #[arg(long)]
     auto_approve: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(clap::Args)]
@@ -67,45 +73,61 @@ pub struct Destroy {
     /// Approve the plan without being asked
     #[arg(long)]
     auto_approve: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 /// Of the base release.
-pub fn submission(global: &Global, mode: Mode, options: Options) -> Result<Submission> {
+pub fn submission(workspace: WorkspaceName, mode: Mode, options: Options) -> Result<Submission> {
     options.check(mode)?;
     warn_of_ignored_variables();
-    let (workspace, id) = (global.workspace()?, new_job_id());
-    Ok(Submission {
-        workspace,
-        id,
-        release: None,
-        folder: None,
-        mode,
-        manual: false,
-        yields: false,
-        provenance: None,
-        options,
-    })
+    let (id, release, folder, provenance) = (new_job_id(), None, None, None);
+    Ok(Submission { workspace, id, release, folder, mode, manual: false, yields: false, provenance, options })
 }
 
 impl Deploy {
-    async fn publish(self, global: &Global, is_preview: bool, generate: Option<String>) -> Result<(Home, Submission)> {
+    fn into_parts(self, is_preview: bool) -> (Option<PathBuf>, RenderOptions, Mode, Options) {
         let Self { source, render, scope, replace, destroy, refresh_only } = self;
         let mode = match (is_preview, destroy) {
             (true, _) => Mode::Preview,
             (false, true) => Mode::Destroy,
             (false, false) => Mode::Deploy,
         };
-        let destroy = destroy && is_preview;
-        let options = Options { replace, destroy, refresh_only, generate_config_out: generate, ..scope.into() };
-        let mut submission = submission(global, mode, options)?;
-        let home = Home::open_to_change(global).await?;
-        (submission.release, submission.folder) =
-            render.publish(&home, source.as_deref(), &submission.workspace).await?;
-        Ok((home, submission))
+        (source, render, mode, Options { replace, destroy: destroy && is_preview, refresh_only, ..scope.into() })
+    }
+
+    fn of_several(self, selection: Selection, is_preview: bool) -> rollout::Request {
+        let (_, render, mode, options) = self.into_parts(is_preview);
+        rollout::Request { selection, render, mode, options }
+    }
+
+    async fn publish(self, global: &Global, is_preview: bool, generate: Option<String>) -> Result<(Home, Submission)> {
+        let (source, render, mode, options) = self.into_parts(is_preview);
+        let takes_base = options.destroys(mode) || options.refresh_only;
+        let workspace = match (&global.workspace, &source) {
+            (None, Some(source)) => project::workspace_at(&render.configuration(source))?,
+            _ => global.workspace()?,
+        };
+        let project = match source.is_none() && !takes_base {
+            true => Some(project::listing(None, &workspace)?.with_context(|| {
+                format!("no furrow.yaml here lists `{workspace}`; name its <SOURCE>, such as `.` for this directory")
+            })?),
+            false => None,
+        };
+        let submission = submission(workspace, mode, Options { generate_config_out: generate, ..options })?;
+        let (home, name) = (Home::open_to_change(global).await?, &submission.workspace);
+        let Published { release, folder, provenance, .. } = match project {
+            Some(project) => render.publish_alone(&home, &project, name).await?,
+            None => render.publish(&home, source.as_deref(), name).await?,
+        };
+        Ok((home, Submission { release, folder, provenance, ..submission }))
     }
 }
 
 pub async fn plan(global: &Global, options: Plan) -> Result<()> {
+    if options.selection.is_given() {
+        return options.deploy.of_several(options.selection, options.preview).plan(global, options.detailed_exitcode).await;
+    }
     let generated = options.generate_config_out.as_deref();
     let name = generated.map(|file| {
         ensure!(file.symlink_metadata().is_err(), "{} exists already; name a new file", file.display());
@@ -121,29 +143,38 @@ pub async fn plan(global: &Global, options: Plan) -> Result<()> {
         run::files::save_generated(&home, &view.id, file).await?;
     }
     run::conclude(global, &follower, &view)?;
-    exit_on_changes(options.detailed_exitcode, &view)
+    exit_on_changes(options.detailed_exitcode, view.has_changes())
 }
 
-pub fn exit_on_changes(detailed_exitcode: bool, view: &RunView) -> Result<()> {
-    if detailed_exitcode && view.has_changes() {
+pub fn exit_on_changes(detailed_exitcode: bool, has_changes: bool) -> Result<()> {
+    if detailed_exitcode && has_changes {
         return Err(Unsuccessful { status: 2, message: String::new() }.into());
     }
     Ok(())
 }
 
 pub async fn apply(global: &Global, options: Apply) -> Result<()> {
+    if options.selection.is_given() {
+        return options.deploy.of_several(options.selection, false).apply(global, options.auto_approve).await;
+    }
     let (home, submission) = options.deploy.publish(global, false, None).await?;
+    let workspace = submission.workspace.clone();
     plan_and_apply(global, &home, submission, options.auto_approve).await?;
     if !global.json {
         // The run has succeeded, whether or not its outputs can be read.
-        let _ = output::print_all(&home, &global.workspace()?).await;
+        let _ = output::print_all(&home, &workspace).await;
     }
     Ok(())
 }
 
 pub async fn destroy(global: &Global, options: Destroy) -> Result<()> {
-    let submission = submission(global, Mode::Destroy, options.scope.into())?;
-    plan_and_apply(global, &Home::open_to_change(global).await?, submission, options.auto_approve).await
+    let (Destroy { scope, auto_approve, selection }, mode) = (options, Mode::Destroy);
+    if selection.is_given() {
+        let request = rollout::Request { selection, render: RenderOptions::default(), mode, options: scope.into() };
+        return request.apply(global, auto_approve).await;
+    }
+    let submission = submission(global.workspace()?, mode, scope.into())?;
+    plan_and_apply(global, &Home::open_to_change(global).await?, submission, auto_approve).await
 }
 
 /// Somebody else's waiting plan is superseded only after a word, or where someone can be asked, a question.
@@ -172,7 +203,7 @@ async fn start<'a>(
     Ok((follower, view))
 }
 
-async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, auto_approve: bool) -> Result<()> {
+pub async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, auto_approve: bool) -> Result<()> {
     let (mut follower, mut view) = start(global, home, submission, can_ask() && !auto_approve).await?;
     // Like the engine, this asks nobody about a plan with no changes. The caller may lack the right to approve it.
     let approved = home.call(op::ApproveIfEmpty { run: view.id.clone(), id: new_job_id() }).await;
@@ -184,6 +215,7 @@ async fn plan_and_apply(global: &Global, home: &Home, submission: Submission, au
             if let (Err(why), true) = (&approved, view.is_unsaved) {
                 note(format!("The state was not brought up to date: {why:#}"));
             }
+            run::note_dependants(home, &view).await;
             return run::conclude(global, &follower, &view);
         }
         let (run, id) = (view.id.clone(), new_job_id());

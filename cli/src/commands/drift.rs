@@ -6,6 +6,8 @@ use furrow_shared::engine::plan::{Attribute, Effect, PlannedChange};
 use furrow_shared::model::{Mode, Status};
 use serde::Serialize;
 
+use crate::rollout::Request;
+use crate::project::Selection;
 use super::deploy::{exit_on_changes, submission};
 use super::run::conclude;
 use crate::follow::Follower;
@@ -21,6 +23,8 @@ pub struct Options {
     detailed_exitcode: bool,
     #[command(flatten)]
     pace: Pace,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(Serialize)]
@@ -32,7 +36,12 @@ struct Report<'a> {
 }
 
 pub async fn run(global: &Global, options: Options) -> Result<()> {
-    let command = op::Preview(submission(global, Mode::Drift, options.pace.into())?);
+    if options.selection.is_given() {
+        let Options { detailed_exitcode, pace, selection } = options;
+        let request = Request { selection, render: Default::default(), mode: Mode::Drift, options: pace.into() };
+        return request.plan(global, detailed_exitcode).await;
+    }
+    let command = op::Preview(submission(global.workspace()?, Mode::Drift, options.pace.into())?);
     let home = Home::open_to_change(global).await?;
     let submitted = home.call(command).await?;
     note(format!("Submitted run {}", submitted.id));
@@ -55,7 +64,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         }
     };
     global.print(&Report { view: &view, drift: &drift, others: &others }, verdict)?;
-    exit_on_changes(options.detailed_exitcode, &view)
+    exit_on_changes(options.detailed_exitcode, view.has_changes())
 }
 
 fn describe(change: &PlannedChange) -> String {

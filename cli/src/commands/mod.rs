@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod audit;
+pub mod blame;
 pub mod cache;
 pub mod deploy;
 pub mod describe;
@@ -13,7 +14,9 @@ pub mod machine;
 pub mod output;
 pub mod prune;
 pub mod recover;
+pub mod release;
 pub mod render;
+pub mod rollout;
 pub mod run;
 pub mod secret;
 pub mod state;

@@ -48,7 +48,7 @@ pub async fn print_all(home: &Home, workspace: &WorkspaceName) -> Result<()> {
     print_lines(&redacted(home, workspace).await?, false)
 }
 
-async fn redacted(home: &Home, workspace: &WorkspaceName) -> Result<Outputs> {
+pub async fn redacted(home: &Home, workspace: &WorkspaceName) -> Result<Outputs> {
     match home.call(op::Outputs { workspace: workspace.clone() }).await? {
         OutputsAnswer { download: Some(link), .. } => Ok(serde_json::from_slice(&home.download(&link).await?)?),
         OutputsAnswer { outputs, .. } => Ok(outputs.unwrap_or_default()),

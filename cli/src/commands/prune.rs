@@ -75,7 +75,7 @@ async fn erase_states(home: &Home, name: WorkspaceName, versions: &BTreeSet<u64>
     }
     if !is_dry {
         let (follower, view) =
-            state::edit(home, name, Edit::Prune { versions: versions.clone() }, (None, None)).await?;
+            state::edit(home, name, Edit::Prune { versions: versions.clone() }, Default::default()).await?;
         ensure!(view.status.is_success(), follower.ending(&view));
     }
     Ok(())

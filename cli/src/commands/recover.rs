@@ -50,7 +50,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     };
     let mut failure = None;
     if let Some(recovery) = recovery {
-        let (follower, view) = state::edit(&home, name.clone(), Edit::Recover(recovery), (None, None)).await?;
+        let (follower, view) = state::edit(&home, name.clone(), Edit::Recover(recovery), Default::default()).await?;
         failure = (!view.status.is_success()).then(|| follower.ending(&view));
         hold = look().await?;
     }

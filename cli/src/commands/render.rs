@@ -10,6 +10,7 @@ use furrow_shared::model::{
 
 use crate::global::Global;
 use crate::home::Embedded;
+use crate::project;
 use crate::source::RenderOptions;
 use crate::terminal::{note, print, print_bytes, warn};
 
@@ -51,13 +52,19 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
 
 async fn write_release(global: &Global, options: &Options, out: &Path) -> Result<()> {
     let zip = out.join(ARCHIVE_FILE);
-    let rendered = options.render.render(&options.source, &zip, None).await?;
+    let directory = options.render.configuration(&options.source);
+    let name = global.workspace.clone().or_else(|| project::workspace_at(&directory).ok());
+    let project = name.as_ref().map(|name| project::listing(Some(&directory), name)).transpose()?.flatten();
+    let rendered = match project.as_ref().zip(name.as_ref()) {
+        Some((project, name)) => options.render.render_member(project, &project.members[name], &zip)?,
+        None => options.render.render(&options.source, &zip, None).await?,
+    };
     options.render.warn(&rendered);
     if let Some(why) = &rendered.undeclared {
         warn(why);
     }
     let mut contents = rendered.contents;
-    let workspace = global.workspace.clone().map_or_else(|| "default".parse(), Ok)?;
+    let workspace = name.map_or_else(|| "default".parse(), Ok)?;
     if let Some(sealed) = rendered.sealed {
         contents.sealed = Some(Embedded::open()?.ledger.releases().seal(&workspace, &sealed.sha256).await?);
         note(format!("{} holds the sensitive values and files; keep it private", sealed.path.display()));

@@ -1,20 +1,24 @@
 //! `furrow run`.
 
 pub mod files;
+mod find;
 mod show;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use furrow_shared::engine::plan::{Effect, PlannedChange};
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use furrow_api::{RunView, op};
 use furrow_shared::model::{LineKind, RunId, Status};
 use serde_json::json;
 
+pub use self::show::Format;
 use crate::follow::{Follower, LogReader, pause};
 use crate::global::Global;
 use crate::home::{Home, new_job_id};
+use crate::project;
 use crate::terminal::{note, or_dash, print, print_json, time};
 use crate::unsuccessful;
 
@@ -25,16 +29,19 @@ pub enum Command {
         /// Show at most this many
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
+        /// Show only runs with this status. Give several with commas
+        #[arg(long, value_delimiter = ',', value_parser = |word: &str| serde_json::from_value::<Status>(word.into()))]
+        status: Vec<Status>,
     },
     /// Show a run and its plan
     Show {
-        run: RunId,
+        run: String,
         #[arg(long, default_value = "text")]
-        format: show::Format,
+        format: Format,
     },
     /// Print a run's log
     Logs {
-        run: RunId,
+        run: String,
         /// Go on until the run ends or waits for approval
         #[arg(short, long)]
         follow: bool,
@@ -44,70 +51,61 @@ pub enum Command {
     },
     /// List the files that a run wrote in its directory
     Files {
-        run: RunId,
+        run: String,
         /// Write them into this directory. Only administrators may fetch an apply's
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
     /// Wait until a run ends or waits for approval, and exit with its result
-    Wait { run: RunId },
+    Wait { run: String },
     /// Apply a waiting plan, and exit with the result
     Approve {
-        run: RunId,
+        /// A run's id, or the start or end of one. The default is the one plan that waits
+        run: Option<String>,
         /// If an instance run has made it stale, approve its successor, provided that the changes are the very same
         #[arg(long)]
         or_identical: bool,
     },
     /// Decline a plan that has not begun to apply
-    Abort { run: RunId },
+    Abort { run: String },
     /// Stop a run, letting its engine save the state
-    Cancel { run: RunId },
+    Cancel { run: String },
     /// Plan an ended run's release again, as a new run
-    Retry { run: RunId },
+    Retry { run: String },
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
     use Command::*;
-    if let Show { run, .. }
-    | Logs { run, .. }
-    | Files { run, .. }
-    | Wait { run }
-    | Approve { run, .. }
-    | Abort { run }
-    | Cancel { run }
-    | Retry { run } = &command
-        && let Some(other) = global.workspace.as_ref().filter(|name| **name != run.workspace())
-    {
-        bail!("run {run} is not in the workspace `{other}`");
-    }
     let home = match command {
         List { .. } | Show { .. } | Logs { .. } | Files { .. } | Wait { .. } => Home::open(global).await?,
         _ => Home::open_to_change(global).await?,
     };
     let (mut follower, id) = (Follower::new(&home), new_job_id());
     let is_approval = matches!(command, Approve { .. });
+    let find = async |typed: String| find::run(global, &home, &typed).await;
     let view = match command {
-        List { limit } => return list(global, &home, limit.unwrap_or(usize::MAX)).await,
-        Show { run, format } => return show::show(global, &home, &run, format).await,
-        Logs { run, debug: true, .. } => return files::print_debug_log(global, &home, run).await,
-        Logs { run, follow, .. } => return logs(global, &home, &run, follow).await,
-        Files { run, out } => return files::run(global, &home, run, out).await,
-        Abort { run } => return print_result(global, &home.call(op::Abort { run, id }).await?),
-        Cancel { run } => return cancel(global, &home, run).await,
+        List { limit, status } => return list(global, &home, limit.unwrap_or(usize::MAX), &status).await,
+        Show { run, format } => return show::show(global, &home, &find(run).await?, format).await,
+        Logs { run, debug: true, .. } => return files::print_debug_log(global, &home, find(run).await?).await,
+        Logs { run, follow, .. } => return logs(global, &home, &find(run).await?, follow).await,
+        Files { run, out } => return files::run(global, &home, find(run).await?, out).await,
+        Abort { run } => return print_result(global, &home.call(op::Abort { run: find(run).await?, id }).await?),
+        Cancel { run } => return cancel(global, &home, find(run).await?).await,
         Wait { run } => {
             follower.owns_run = false;
-            home.run(&run).await?
+            home.run(&find(run).await?).await?
         }
         Approve { run, or_identical } => {
             follower.skips_planning = true;
-            approve(&home, &mut follower, run, or_identical).await?
+            approve(&home, &mut follower, find::to_approve(global, &home, run).await?, or_identical).await?
         }
         Retry { run } => {
             follower.prints_plans = !global.json;
-            home.call(op::Retry { run, id }).await?
+            home.call(op::Retry { run: find(run).await?, id }).await?
         }
     };
     let last = follower.until_rest(&view.id).await?;
+    note_dependants(&home, &last).await;
     conclude(global, &follower, &last)?;
     // Neither a retry that has only planned nor a run that clears up makes good an apply that failed.
     let first = home.run(&view.id).await?;
@@ -157,6 +155,16 @@ pub fn conclude(global: &Global, follower: &Follower, run: &RunView) -> Result<(
     if run.status.is_success() { Ok(()) } else { Err(unsuccessful(follower.ending(run))) }
 }
 
+/// After an apply by itself, those that read its outputs still have the old ones.
+pub async fn note_dependants(home: &Home, run: &RunView) {
+    let is_alone = run.status == Status::Applied && run.rollout.is_none();
+    let Some(project) = is_alone.then(|| project::here().ok()).flatten() else { return };
+    let is_output = |change: &PlannedChange| change.effect() == Effect::Output;
+    if home.changes(&run.id).await.is_ok_and(|plan| plan.others.iter().any(is_output)) {
+        project::note_dependants(&project, &[&run.workspace].into(), &Default::default());
+    }
+}
+
 pub fn print_result(global: &Global, view: &RunView) -> Result<()> {
     let RunView { id, status, changes, .. } = view;
     match (status, changes) {
@@ -170,17 +178,19 @@ pub fn print_result(global: &Global, view: &RunView) -> Result<()> {
     }
 }
 
-async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
+async fn list(global: &Global, home: &Home, limit: usize, statuses: &[Status]) -> Result<()> {
+    let is_wanted = |run: &RunView| statuses.is_empty() || statuses.contains(&run.status);
     let request = op::Runs { workspace: global.workspace.clone(), after: None };
-    let mut runs = home.list(request, limit, |page| page.runs).await?;
+    let mut runs = home.list(request, limit, |page| page.runs.into_iter().filter(is_wanted)).await?;
     runs.truncate(limit);
     let row = |run: RunView| {
-        let RunView { id, mode, status, changes, release, order, .. } = run;
+        let RunView { id, mode, status, changes, release, order, trail, .. } = run;
+        let by = or_dash(trail.first().and_then(|step| step.by.as_ref()));
         let changes =
             changes.map(|count| format!("+{} ~{} -{}{}", count.add, count.change, count.destroy, count.rest()));
-        [id.to_string(), mode.to_string(), status.to_string(), or_dash(changes), or_dash(release), time(order.at)]
+        [id.to_string(), mode.to_string(), status.to_string(), or_dash(changes), or_dash(release), time(order.at), by]
     };
-    global.print_list("runs", runs, ["RUN", "MODE", "STATUS", "CHANGES", "RELEASE", "SUBMITTED"], row)
+    global.print_list("runs", runs, ["RUN", "MODE", "STATUS", "CHANGES", "RELEASE", "SUBMITTED", "BY"], row)
 }
 
 async fn logs(global: &Global, home: &Home, id: &RunId, follow: bool) -> Result<()> {

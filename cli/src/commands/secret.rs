@@ -63,10 +63,11 @@ impl Named {
         if !self.stray.is_empty() {
             bail!("a secret's value comes on stdin, because a command line is seen by others and kept in history");
         }
-        if self.shared == global.workspace.is_some() {
+        let workspace = if self.shared { global.typed_workspace() } else { global.workspace.as_ref() };
+        if self.shared == workspace.is_some() {
             bail!("say whose secret it is, with either `-w NAME` or `--shared`");
         }
-        Ok(global.workspace.clone())
+        Ok(workspace.cloned())
     }
 
     fn kind(&self) -> Option<SecretKind> {

@@ -1,5 +1,6 @@
 //! `furrow state`.
 
+mod move_in;
 mod pull;
 
 use std::path::{Path, PathBuf};
@@ -10,14 +11,15 @@ use furrow_api::{Flag, RunView, op};
 use furrow_shared::digest::sha256;
 use furrow_shared::engine::tfstate::State;
 use furrow_shared::limits::STATE_BYTES;
-use furrow_shared::model::{Edit, Folder, ReleaseName, StateHome, StateVersion, WorkspaceName};
+use furrow_shared::model::{Edit, StateHome, StateVersion, WorkspaceName};
 use serde_json::json;
 
+use crate::project::Selection;
 use super::run::conclude;
 use crate::follow::Follower;
 use crate::global::Global;
 use crate::home::{ALL, Home, new_job_id};
-use crate::source::RenderOptions;
+use crate::source::{RenderOptions, Published};
 use crate::terminal::{or_dash, print_json, print_table, read_input, time};
 
 #[derive(Subcommand)]
@@ -65,12 +67,15 @@ pub enum Command {
         #[arg(long)]
         to: Destination,
         /// The source that declares the backend. The default is the release last applied
+        #[arg(conflicts_with_all = ["all", "changed", "on"])]
         source: Option<PathBuf>,
         #[command(flatten)]
         render: RenderOptions,
         /// Even over another state in that backend
-        #[arg(long)]
+        #[arg(long, conflicts_with_all = ["all", "changed", "on"])]
         force: bool,
+        #[command(flatten)]
+        selection: Selection,
     },
 }
 
@@ -82,7 +87,7 @@ pub enum Destination {
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
     let open = async || anyhow::Ok((global.workspace()?, Home::open_to_change(global).await?));
-    let mut release = (None, None);
+    let mut release = Published::default();
     let ((workspace, home), change) = match command {
         Command::Pull(options) => return pull::run(global, options).await,
         Command::List => return list(global).await,
@@ -98,10 +103,13 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         Command::Rm { addresses } => (open().await?, Edit::Remove { addresses }),
         Command::Untaint { address } => (open().await?, Edit::Untaint { address }),
         Command::Unlock { lock_id } => (open().await?, Edit::Unlock { lock_id }),
-        Command::Migrate { to, source, render, force } => {
+        Command::Migrate { to, source, render, force, selection } => {
+            let to = if matches!(to, Destination::Own) { StateHome::Own } else { StateHome::Managed };
+            if selection.is_given() {
+                return move_in::run(global, &selection, &render, to).await;
+            }
             let (workspace, home) = open().await?;
             release = render.publish(&home, source.as_deref(), &workspace).await?;
-            let to = if matches!(to, Destination::Own) { StateHome::Own } else { StateHome::Managed };
             ((workspace, home), Edit::Migrate { to, force })
         }
     };
@@ -114,10 +122,10 @@ pub async fn edit(
     home: &Home,
     workspace: WorkspaceName,
     edit: Edit,
-    (release, folder): (Option<ReleaseName>, Option<Folder>),
+    Published { release, folder, provenance, .. }: Published,
 ) -> Result<(Follower<'_>, RunView)> {
     let submitted =
-        home.call(op::EditState { workspace, edit, release, folder, provenance: None, id: new_job_id() }).await?;
+        home.call(op::EditState { workspace, edit, release, folder, provenance, id: new_job_id() }).await?;
     let mut follower = Follower::new(home);
     let view = follower.until_rest(&submitted.id).await?;
     Ok((follower, view))
@@ -140,7 +148,7 @@ async fn stage(home: &Home, workspace: &WorkspaceName, file: &Path) -> Result<St
 
 async fn show(global: &Global, address: String) -> Result<()> {
     let (workspace, home) = (global.workspace()?, Home::open(global).await?);
-    let (follower, run) = edit(&home, workspace, Edit::Show { address: address.clone() }, (None, None)).await?;
+    let (follower, run) = edit(&home, workspace, Edit::Show { address: address.clone() }, Published::default()).await?;
     ensure!(run.status.is_success(), follower.ending(&run));
     let text = home.engine_output(&run.id).await?;
     global.print(&json!({"address": address, "text": text}), text.trim_end())

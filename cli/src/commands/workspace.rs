@@ -1,5 +1,7 @@
 //! `furrow workspace`.
 
+mod defaults;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -8,12 +10,12 @@ use clap::Subcommand;
 use furrow_api::{WorkspaceView, op};
 use furrow_shared::formats::document::flat_pairs;
 use furrow_shared::limits::DOCUMENT_BYTES;
-use furrow_shared::model::{Settings, StateHome, WorkspaceName};
+use furrow_shared::model::{Settings, StateHome, WorkspaceName, Pattern};
 use serde_json::json;
 
 use crate::global::Global;
 use crate::home::{ALL, Home, is_forbidden, is_not_found};
-use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print_json, print_table, read_input};
+use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print_json, print_table, read_input, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -29,6 +31,15 @@ pub enum Command {
         /// Read settings from a YAML or JSON file. Those on the command line beat it
         #[arg(long, value_name = "F")]
         file: Option<PathBuf>,
+    },
+    /// Give settings to all workspaces that match, now and later. With none, list the defaults
+    Defaults {
+        /// An empty value removes one. A workspace's own setting is left as it is
+        #[arg(value_name = "KEY=VALUE")]
+        settings: Vec<String>,
+        /// The default is every workspace
+        #[arg(long, value_name = "PATTERN")]
+        on: Option<Pattern>,
     },
     /// Delete a workspace and its secrets. It must have no resources, unless its state is in your own backend
     Delete {
@@ -57,6 +68,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
             confirm_if_new(&home, &workspace).await?;
             show(global, &home.call(op::SetSettings { workspace, settings }).await?)
         }
+        Command::Defaults { settings, on } => defaults::run(global, on, pairs(&settings, None)?).await,
         Command::Delete { purge } => delete(global, purge).await,
     }
 }
@@ -115,12 +127,26 @@ fn resource_count(workspace: &WorkspaceView) -> String {
     workspace.state.as_ref().map_or("0".to_owned(), |state| or_dash(state.resources))
 }
 
+fn last_failure(workspace: &WorkspaceView) -> Option<String> {
+    workspace.last_failure.as_ref().map(|failure| format!("{} at {}", failure.run, time(failure.at)))
+}
+
+/// By whom, and why.
+pub fn pause(workspace: &WorkspaceView) -> Option<String> {
+    let by = workspace.pause.as_ref().map(|pause| format!("by {} since {}", pause.by, time(pause.since)));
+    let parts = Vec::from_iter(by.into_iter().chain(workspace.settings.pause_reason.clone()));
+    (workspace.settings.paused && !parts.is_empty()).then(|| parts.join(": "))
+}
+
 async fn list(global: &Global) -> Result<()> {
     let workspaces = all(&Home::open(global).await?).await?;
     let row = |found: WorkspaceView| {
-        [found.name.to_string(), condition(&found), resource_count(&found), or_dash(found.base_release)]
+        let drift = or_dash(found.drift.as_ref().map(|drift| if drift.drifted { "drifted" } else { "none" }));
+        let (failure, pause) = (or_dash(last_failure(&found)), or_dash(pause(&found)));
+        let (name, resources) = (found.name.to_string(), resource_count(&found));
+        [name, condition(&found), resources, or_dash(found.base_release), drift, failure, pause]
     };
-    global.print_list("workspaces", workspaces, ["WORKSPACE", "STATUS", "RESOURCES", "RELEASE"], row)
+    global.print_list("workspaces", workspaces, ["WORKSPACE", "STATUS", "RESOURCES", "RELEASE", "DRIFT", "LAST FAILURE", "PAUSED"], row)
 }
 
 fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
@@ -134,6 +160,9 @@ fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
         ["release".to_owned(), or_dash(workspace.base_release.as_ref())],
     ];
     rows.extend(workspace.hold.iter().map(|hold| ["held because".to_owned(), hold.reason.clone()]));
+    let upstreams = Vec::from_iter(workspace.upstreams.iter().map(WorkspaceName::as_str)).join(", ");
+    let facts = [("pause", pause(workspace)), ("last failure", last_failure(workspace)), ("depends on", Some(upstreams))];
+    rows.extend(facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value.filter(|it| !it.is_empty())?])));
     rows.extend(workspace.open_runs.iter().map(|run| [run.status.to_string(), run.id.to_string()]));
     rows.push(Default::default());
     for (key, value) in json!(workspace.settings).as_object().into_iter().flatten() {

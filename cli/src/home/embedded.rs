@@ -149,7 +149,8 @@ impl Embedded {
     /// Empties the queues, and returns the runs that a worker was to be woken for.
     pub async fn take_wake_ups(&self) -> Result<Vec<(Phase, RunId)>> {
         let mut wake_ups = Vec::new();
-        for phase in [Phase::Apply, Phase::Plan] {
+        // A rollout's message, on the plan queue, may approve a run.
+        for phase in [Phase::Plan, Phase::Apply] {
             let (queues, queue) = (self.ledger.queues(), Queue::Work(phase));
             while let batch @ [_, ..] = &queues.receive(queue).await?[..] {
                 for message in batch {
@@ -159,6 +160,7 @@ impl Embedded {
                 }
             }
         }
+        wake_ups.sort_by_key(|(phase, _)| *phase != Phase::Apply);
         Ok(wake_ups)
     }
 }

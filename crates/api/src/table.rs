@@ -86,7 +86,8 @@ impl Call {
         let mut concerned = Vec::from_iter(of_run.iter().chain(&named).map(Pattern::from));
         concerned.extend(text("on").map(str::parse).transpose()?);
         // Only its record tells a rollout's workspaces, so the ledger checks those.
-        if concerned.is_empty() && self.route.method != Method::GET && !self.route.name.ends_with("-rollout") {
+        let names_rollout = self.route.name.ends_with("-rollout") && text("rollout").is_some();
+        if concerned.is_empty() && self.route.method != Method::GET && !names_rollout {
             concerned.push(Pattern::default());
         }
         concerned.iter().try_for_each(|on| rights.require(self.route.roles, on))

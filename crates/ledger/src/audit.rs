@@ -2,9 +2,9 @@
 
 use furrow_shared::Timestamp;
 use furrow_shared::model::{AuditEntry, EventType, Pattern, Principal};
-use furrow_store::Write;
+use furrow_store::{Write, StoreError};
 
-use crate::Result;
+use crate::{Error, Result};
 use crate::layout;
 use crate::ledger::Audit;
 use crate::outbox::{EventBatch, audit_event, audit_record};
@@ -18,7 +18,11 @@ impl Audit<'_> {
 
     /// For what writes no record of its own, such as reading a state.
     pub async fn note(self, who: &Principal, action: &str, on: Pattern, subject: &str) -> Result<()> {
-        self.ledger.write(&[audit_record(&self.entry(who, action, on, subject))?]).await
+        match self.ledger.write(&[audit_record(&self.entry(who, action, on, subject))?]).await {
+            // A read-only home, such as a backup, whose files this user can read anyway.
+            Err(Error::Store(StoreError::Denied { .. })) if matches!(who, Principal::Local(_)) => Ok(()),
+            noted => noted,
+        }
     }
 
     /// For a change that concerns no workspace's item.

@@ -18,7 +18,7 @@ use furrow_shared::model::{
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_shared::rules::{Caller, Intent, Verdict};
 use furrow_source::git::Credential;
-use furrow_store::{Bucket, StoreError, Transfer};
+use furrow_store::{Bucket, Transfer};
 use furrow_tools::{Catalog, ToolError};
 use serde_json::Value;
 
@@ -51,11 +51,7 @@ impl Handlers<'_> {
 
     /// A secret is shown only once this has been stored.
     async fn note<O: Operation>(&self, on: impl Into<Pattern>, subject: impl ToString) -> Result<()> {
-        match self.ledger.audit().note(self.who, O::ROUTE.name, on.into(), &subject.to_string()).await {
-            // A read-only home, such as a backup, whose files this user can read anyway.
-            Err(Error::Store(StoreError::Denied { .. })) if matches!(self.who, Principal::Local(_)) => Ok(()),
-            noted => noted,
-        }
+        self.ledger.audit().note(self.who, O::ROUTE.name, on.into(), &subject.to_string()).await
     }
 
     async fn view(&self, id: RunId) -> Result<RunView> {

@@ -9,7 +9,7 @@ use furrow_shared::model::{Mode, RunId};
 use crate::commands::recover;
 use crate::global::Global;
 use crate::home::Home;
-use crate::terminal::{print, print_json, print_table, time};
+use crate::terminal::{print, print_json, print_table, time, print_plan};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -38,7 +38,7 @@ async fn print_text(home: &Home, run: &RunView) -> Result<()> {
         ("status", Some(run.status.to_string())),
         ("mode", (run.mode != Mode::Deploy).then(|| run.mode.to_string())),
         ("release", run.release.as_ref().map(ToString::to_string)),
-        ("commit", run.commit.clone()),
+        ("rollout", run.rollout.as_ref().map(ToString::to_string)),
         ("engine", run.plan.as_ref().map(|plan| plan.engine.to_string())),
         ("changes", run.changes.map(|changes| changes.to_string())),
         ("follows", run.parent.as_ref().map(ToString::to_string)),
@@ -46,14 +46,15 @@ async fn print_text(home: &Home, run: &RunView) -> Result<()> {
         ("files", (!run.files.is_empty()).then(|| run.files.join(", "))),
         ("warning", run.warning.clone()),
     ];
-    let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(run.options.shown());
+    let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(run.source_facts());
+    let facts = facts.chain(run.options.shown()).chain(run.assumptions.iter().map(|text| ("assumes", text.clone())));
     let facts = facts.map(|(name, value)| [name.to_owned(), value]);
     let steps = run.trail.iter().map(|step| {
         [step.status.to_string(), time(step.at) + &step.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()]
     });
     print_table(["", ""], facts.chain(steps))?;
     if run.plan.is_some() {
-        print(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
+        print_plan(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
     }
     if run.plan.as_ref().is_some_and(|plan| plan.warnings > 0) {
         let first = home.call(op::Changes(RunPage::first(&run.id))).await?;

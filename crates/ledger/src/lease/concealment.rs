@@ -57,8 +57,8 @@ impl HeldLease {
     }
 
     pub fn holds_withheld(&self, content: &[u8]) -> bool {
-        let (text, withheld) = (String::from_utf8_lossy(content), self.concealed().withheld.clone());
-        withheld.mask(&text) != text
+        let (text, withheld) = (String::from_utf8_lossy(content), &self.concealed().withheld);
+        !withheld.is_empty() && withheld.mask(&text) != text
     }
 
     /// Conceals the secrets that earlier applies left in their files, though they may have been replaced since.
@@ -158,10 +158,10 @@ impl HeldLease {
 
     /// Comes before a masked name is stored for readers, because a recovery may have to import by it.
     pub(crate) async fn save_real_names(&self) -> Result<()> {
-        let unsaved = self.concealed().unsaved.clone();
         if self.run.mode.only_looks() {
             return Ok(());
         }
+        let unsaved = self.concealed().unsaved.clone();
         let saves = Vec::from_iter(unsaved.iter().cloned().map(|(masked, real)| async move {
             self.views().write(&layout::real_name(&self.workspace.name, &masked), &real).await
         }));

@@ -10,14 +10,14 @@ use furrow_store::{Bucket, Objects};
 
 use super::process::Process;
 use super::worker::Session;
-use super::world::{chance, count, elapsed, number, pause, witness};
+use super::world::{chance, count, elapsed, number, pause, witness, world};
 use crate::{Error, Result, layout};
 
 /// It dies with its worker, whose crash drops it.
-struct Engine(Process);
+pub struct Engine(Process);
 
 impl Engine {
-    fn start(session: &Session) -> Option<Self> {
+    pub fn start(session: &Session) -> Option<Self> {
         let now = elapsed();
         session.lease_may_hold().then(|| {
             witness(|witness| witness.engine_started(session.process, now));
@@ -34,20 +34,21 @@ impl Drop for Engine {
 
 pub async fn run(session: &Session, phase: Phase) -> Outcome {
     let result = match (phase, session.lease.run.mode) {
-        (Phase::Plan, _) => plan(session).await,
         (Phase::Apply, Mode::State) => edit(session).await,
+        _ if world(|world| world.repository.is_some()) => super::rollouts::job(session, phase).await,
+        (Phase::Plan, _) => plan(session).await,
         (Phase::Apply, _) if session.lease.run.awaits_repair => repair(session).await,
         (Phase::Apply, _) => apply(session).await,
     };
     result.unwrap_or_else(|error| failed(matches!(error, Error::Store(_))))
 }
 
-fn failed(may_pass: bool) -> Outcome {
+pub fn failed(may_pass: bool) -> Outcome {
     Outcome::Failed { error: "it failed".into(), may_pass }
 }
 
 /// Why an engine stops early and in good order, if it does.
-fn early_end(session: &Session) -> Option<Outcome> {
+pub fn early_end(session: &Session) -> Option<Outcome> {
     match fastrand::u32(..100) {
         _ if session.is_asked_to_stop.get() => Some(Outcome::Stopped),
         0..4 => Some(Outcome::OutOfTime { in_codebuild: session.in_codebuild }),
@@ -75,31 +76,36 @@ async fn plan(session: &Session) -> Result<Outcome> {
         session.process.put(Bucket::State, &layout::snapshot(&run.id, lease.fence()), Vec::new()).await?;
     }
     let has_changes = chance(85);
-    let mut plan = SavedPlan {
+    let changes = if has_changes { "some" } else { "" };
+    let mut plan = SavedPlan { instances, state_version, slow: chance(15).then(String::new), ..saved_plan(session, changes) };
+    plan.snapshot_sha256 = (has_changes || lease.is_approved_already(&plan).await?).then(String::new);
+    pause(1..2000).await;
+    Ok(Outcome::Planned { plan, changes: Changes::default() })
+}
+
+pub fn saved_plan(session: &Session, changes: &str) -> SavedPlan {
+    SavedPlan {
         tasks: None,
         providers: Vec::new(),
         proxy: false,
-        fence: lease.fence(),
-        has_changes,
-        changes_sha256: if has_changes { "some".into() } else { String::new() },
+        fence: session.lease.fence(),
+        has_changes: !changes.is_empty(),
+        changes_sha256: changes.to_owned(),
         warnings: 0,
-        instances,
-        state_version,
+        instances: PlannedFleet::default(),
+        state_version: session.lease.workspace.state_version(),
         state_home: StateHome::Managed,
         role: None,
         engine: EngineIdentity { name: String::new(), version: String::new(), sha256: String::new() },
         snapshot_sha256: None,
         directory: String::new(),
-        slow: chance(15).then(String::new),
+        slow: None,
         is_wipe: false,
         makes_secrets: false,
         backend: None,
         environment: None,
         unknown: Default::default(),
-    };
-    plan.snapshot_sha256 = (has_changes || lease.is_approved_already(&plan).await?).then(String::new);
-    pause(1..2000).await;
-    Ok(Outcome::Planned { plan, changes: Changes::default() })
+    }
 }
 
 /// The instances that a plan is to have, of which the witness hears the new ones.

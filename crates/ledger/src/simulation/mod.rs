@@ -9,6 +9,7 @@ mod people;
 mod ports;
 mod post;
 mod process;
+mod rollouts;
 mod schedule;
 mod witness;
 mod worker;

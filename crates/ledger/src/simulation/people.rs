@@ -13,7 +13,7 @@ use super::witness::Submission;
 use super::world::{chance, count, elapsed, number, timestamp, witness, workspace};
 use crate::{Ledger, Result};
 
-fn caller() -> Caller {
+pub fn caller() -> Caller {
     caller_named("someone")
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_shared::model::{ARCHIVE_FILE, Contents, Delivery, Message, Notice, Phase, ReleaseName, Site};
+use furrow_shared::model::{ARCHIVE_FILE, Contents, Delivery, Message, Notice, Phase, ReleaseName, Site, WorkspaceName};
 use furrow_shared::rules::Intent;
 use furrow_store::Bucket;
 
@@ -38,9 +38,13 @@ pub fn message(phase: Phase, body: String) -> Letter {
 pub fn wake(phase: Phase, body: &str) {
     if !mishap("dropped message", 8) {
         // The sweep sends one for every workspace.
-        let Message::WakeUp(run) = Message::parse(body, phase) else { unreachable!("furrow sends only wake-ups") };
+        let name = match Message::parse(body, phase) {
+            Message::WakeUp(run) => run.workspace(),
+            Message::Rollout(_) => workspace(),
+            _ => unreachable!("furrow sends only wake-ups"),
+        };
         let letter = message(phase, body.to_owned());
-        spawn(about(run.workspace(), async { send(letter) }));
+        spawn(about(name, async { send(letter) }));
     }
 }
 
@@ -75,7 +79,11 @@ async fn deliver(serial: u64, letter: Letter) {
 }
 
 pub async fn publish(ledger: &Ledger, name: &ReleaseName) -> Result<()> {
-    let release = ledger.releases().claim(&workspace(), name, &Contents::default()).await?;
+    publish_as(ledger, &workspace(), name, &Contents::default()).await
+}
+
+pub async fn publish_as(ledger: &Ledger, workspace: &WorkspaceName, name: &ReleaseName, contents: &Contents) -> Result<()> {
+    let release = ledger.releases().claim(workspace, name, contents).await?;
     if !release.published {
         let key = layout::artifact(&release.workspace, name, ARCHIVE_FILE);
         ledger.objects().put(Bucket::Artifacts, &key, Vec::new()).await?;
@@ -108,6 +116,9 @@ pub async fn sweep(ledger: Ledger) -> Result<()> {
         if repaired?.has_unlisted_runs && elapsed() > world(|world| world.upgrade_at) + LONGEST_SWEEP {
             ledger.runs().list_earlier(&name).await?;
         }
+    }
+    for id in ledger.rollouts().open().await? {
+        ledger.rollouts().wake(&id).await;
     }
     ledger.upkeep().send_late_events().await
 }

@@ -15,9 +15,9 @@ use super::{people, post};
 use crate::transaction::Item;
 use crate::{Ledger, Result, layout};
 
-const TROUBLED_TIME: Duration = Duration::from_secs(200);
+pub const TROUBLED_TIME: Duration = Duration::from_secs(200);
 /// Several times the longest that anything should wait, which is a hand-over to a build that never starts.
-const PATIENCE: Duration = Duration::from_secs(3 * 60 * 60);
+pub const PATIENCE: Duration = Duration::from_secs(3 * 60 * 60);
 
 #[derive(Debug, PartialEq)]
 pub struct Report {
@@ -28,6 +28,10 @@ pub struct Report {
 
 /// The seed decides everything.
 pub fn run(seed: u64, is_narrated: bool) -> Report {
+    run_with(seed, is_narrated, play)
+}
+
+pub fn run_with(seed: u64, is_narrated: bool, play: impl AsyncFnOnce(&[WorkspaceName]) -> Vec<String>) -> Report {
     fastrand::seed(seed);
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let endings = LocalSet::new().block_on(&runtime, async {
@@ -43,7 +47,7 @@ pub fn run(seed: u64, is_narrated: bool) -> Report {
 }
 
 /// Starts a process at some moment `within` so many milliseconds. Whoever gets an error gives up.
-fn start(name: &WorkspaceName, role: &'static str, within: u64, act: impl AsyncFnOnce(Ledger) -> Result<()> + 'static) {
+pub fn start(name: &WorkspaceName, role: &'static str, within: u64, act: impl AsyncFnOnce(Ledger) -> Result<()> + 'static) {
     spawn(about(name.clone(), async move {
         pause(0..within).await;
         let process = Process::new(role);
@@ -142,7 +146,7 @@ async fn audit_list_of_all_runs(ledger: &Ledger) -> Result<()> {
 }
 
 /// It looks straight at the records, where no fault reaches.
-fn is_at_rest(name: &WorkspaceName) -> bool {
+pub fn is_at_rest(name: &WorkspaceName) -> bool {
     world(|world| {
         world.busy == 0 && world.post.dead_letters.is_empty() && {
             let body = &world.records[&layout::workspace(name)].body;

@@ -46,6 +46,8 @@ pub struct World {
     /// Of everything that happened and when, to tell whether two schedules were the same.
     pub fingerprint: DefaultHasher,
     pub is_narrated: bool,
+    /// Set in a schedule of rollouts.
+    pub repository: Option<super::rollouts::Repository>,
     /// The first check that failed.
     pub violation: Option<String>,
 }

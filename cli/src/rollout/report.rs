@@ -1,0 +1,93 @@
+//! A rollout's one summary, as text, JSON and Markdown.
+
+use anyhow::Result;
+use furrow_api::{ChangesAnswer, RolloutView, StepView};
+use furrow_shared::model::{Mode, Progress, Status};
+use furrow_shared::rules::RunAction;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
+
+use super::AT_ONCE;
+use crate::global::Global;
+use crate::home::Home;
+use crate::terminal::{note, print, print_json, print_plan, print_table};
+use crate::unsuccessful;
+
+/// The text of each plan that has changes. With --json it is left out.
+pub async fn print_plans(global: &Global, home: &Home, view: &RolloutView) -> Result<()> {
+    let is_over = |step: &StepView| view.status == Status::Planned && step.progress == Progress::Applied;
+    let shown = view.steps.iter().filter(|step| step.has_changes && !is_over(step) && !global.json);
+    let read = async |step: &StepView| {
+        let Some(run) = &step.run else { return anyhow::Ok(String::new()) };
+        let kind = if step.run == step.preview && !step.after.is_empty() { "preview" } else { "plan" };
+        Ok(format!("# The {kind} of {}, by run {run}\n\n{}\n", step.workspace, home.plan_text(run).await?.trim_end()))
+    };
+    stream::iter(shown).map(read).buffered(AT_ONCE).try_for_each(async |text| print_plan(text)).await
+}
+
+pub fn print_summary(view: &RolloutView) -> Result<()> {
+    let row = |step: &StepView| {
+        let progress = match (view.mode, step.progress) {
+            (Mode::Drift, Progress::Previewed) => "drifted".to_owned(),
+            (_, progress) => progress.to_string(),
+        };
+        let run = step.run.as_ref().map(ToString::to_string).unwrap_or_default();
+        [step.workspace.to_string(), progress, step.changes_in_words(), run]
+    };
+    print_table(["WORKSPACE", "STATUS", "CHANGES", "RUN"], view.steps.iter().map(row))?;
+    for step in &view.steps {
+        let remark = match (step.progress, &step.remark) {
+            (Progress::Failed, _) if step.run.is_some() => continue,
+            (_, Some(remark)) => remark,
+            (Progress::Differs, _) => "its plan is not one that was approved, so it waits",
+            (Progress::Deferred, _) => "it is planned once its upstreams are applied",
+            _ => continue,
+        };
+        print(format!("{}: {remark}", step.workspace))?;
+    }
+    Ok(())
+}
+
+pub async fn print_markdown(home: &Home, view: &RolloutView) -> Result<()> {
+    let read = async |step: &StepView| match step.run.as_ref().filter(|_| step.has_changes) {
+        Some(run) => home.changes(run).await,
+        None => Ok(ChangesAnswer::default()),
+    };
+    let plans: Vec<_> = stream::iter(&view.steps).map(read).buffered(AT_ONCE).try_collect().await?;
+    print(furrow_api::summary::rollout::comment(view, &plans))
+}
+
+pub async fn print_result(global: &Global, home: &Home, view: &RolloutView) -> Result<()> {
+    let steps = view.steps.iter().filter(|step| global.json || step.progress == Progress::Failed);
+    let runs = stream::iter(steps.filter_map(|step| step.run.as_ref())).map(|run| home.run(run));
+    let runs: Vec<_> = runs.buffered(AT_ONCE).try_collect().await?;
+    if global.json {
+        let mut all = json!(view);
+        (all["rollout"], all["runs"]) = (json!(view.id), json!(runs));
+        return print_json(&all);
+    }
+    print_summary(view)?;
+    for run in runs {
+        print(format!("\n{} is {}: {}", run.workspace, run.status, run.error.unwrap_or_default()))?;
+    }
+    print(format!("\n{} is {}", view.id, view.status))
+}
+
+/// Prints a rollout that has ended or waits for approval, and fails unless it did well.
+pub async fn conclude(global: &Global, home: &Home, view: &RolloutView) -> Result<()> {
+    print_result(global, home, view).await?;
+    let id = &view.id;
+    match view.status {
+        _ if !view.actions.contains(&RunAction::Approve) => {}
+        Status::Planned => note(format!("To apply it: furrow rollout approve {id}")),
+        _ => note(format!("To record these sources as deployed: furrow rollout approve {id}")),
+    }
+    match view.steps.iter().find(|step| matches!(step.progress, Progress::Failed | Progress::Cancelled)) {
+        None => Ok(()),
+        Some(_) if view.status == Status::Superseded => Err(unsuccessful(format!("a later deploy has superseded {id}"))),
+        Some(step) if view.mode.only_looks() => Err(unsuccessful(format!("`{}` is {}", step.workspace, step.progress))),
+        Some(StepView { workspace, progress, .. }) => {
+            Err(unsuccessful(format!("`{workspace}` is {progress}; `furrow rollout retry {id}` goes on from there")))
+        }
+    }
+}
