@@ -1,8 +1,8 @@
 //! The `furrow` command. Against a stack it is a client of the API; embedded, it calls the same functions itself.
 
 mod args;
-mod commands;
 mod colour;
+mod commands;
 mod follow;
 mod global;
 mod home;

@@ -41,7 +41,10 @@ impl Selection {
 
     /// Upstreams first.
     pub fn of<'a>(&self, global: &Global, project: &'a Project) -> Result<Vec<&'a Member>> {
-        ensure!(global.typed_workspace().is_none(), "-w names one workspace; leave out that, or --all, --changed and --on");
+        ensure!(
+            global.typed_workspace().is_none(),
+            "-w names one workspace; leave out that, or --all, --changed and --on"
+        );
         let mut members = project.ordered();
         if let Some(on) = &self.on {
             members.retain(|member| on.matches(&member.name));

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use furrow_api::op::{self, RolloutRequest};
 use furrow_api::{RolloutView, WorkspaceView};
 use furrow_repository::{Member, Project};
-use furrow_shared::model::{Defaults, Mode, Options, Progress, Status, StepRequest, WorkspaceName};
+use furrow_shared::model::{Defaults, Mode, Options, Status, StepRequest, StepStatus, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::RunAction;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -46,7 +46,8 @@ struct Started {
 
 /// The chosen workspaces that each of them waits for, directly or through workspaces that were not chosen.
 fn order<'a>(project: &'a Project, chosen: &[&Member]) -> BTreeMap<&'a WorkspaceName, BTreeSet<&'a WorkspaceName>> {
-    let (chosen, mut after) = (BTreeSet::from_iter(chosen.iter().map(|it| &it.name)), BTreeMap::<_, BTreeSet<_>>::new());
+    let (chosen, mut after) =
+        (BTreeSet::from_iter(chosen.iter().map(|it| &it.name)), BTreeMap::<_, BTreeSet<_>>::new());
     for member in project.ordered() {
         let reached = member.upstreams.iter().flat_map(|upstream| match chosen.contains(&upstream.workspace) {
             true => BTreeSet::from([&upstream.workspace]),
@@ -74,14 +75,17 @@ impl Request {
         let found = stream::iter(&chosen).map(|member| project::find(&home, &member.name)).buffered(AT_ONCE);
         let mut chosen = Vec::from_iter(chosen.iter().copied().zip(found.try_collect::<Vec<_>>().await?));
         let has_objects = |it: &WorkspaceView| it.state.as_ref().is_some_and(|state| state.resources != Some(0));
-        let is_deployed = |it: &WorkspaceView| it.base_release.is_some() || (self.mode != Mode::Drift && has_objects(it));
+        let is_deployed =
+            |it: &WorkspaceView| it.base_release.is_some() || (self.mode != Mode::Drift && has_objects(it));
         chosen.retain(|(_, found)| !self.takes_base() || found.as_ref().is_some_and(is_deployed));
         if chosen.is_empty() {
-            let why = if self.takes_base() { "none of the chosen workspaces is deployed" } else { "no workspace is chosen" };
+            let why =
+                if self.takes_base() { "none of the chosen workspaces is deployed" } else { "no workspace is chosen" };
             return global.print(&json!({"rollout": null, "runs": []}), format!("Nothing to do: {why}")).map(|()| None);
         }
         let (steps, provenance) = self.steps(&home, &project, &chosen).await?;
-        let request = RolloutRequest { id: new_job_id(), mode: self.mode, steps, provenance, manual, options: self.options };
+        let request =
+            RolloutRequest { id: new_job_id(), mode: self.mode, steps, provenance, manual, options: self.options };
         let view = match self.mode.only_looks() {
             true => home.call(op::PreviewRollout(request)).await?,
             false => home.call(op::StartRollout(request)).await?,
@@ -139,7 +143,7 @@ impl Request {
         let view = follow(&home, &view.id, true).await?;
         print_plans(global, &home, &view).await?;
         conclude(global, &home, &view).await?;
-        let has_changes = view.steps.iter().any(|step| step.has_changes || step.progress == Progress::Deferred);
+        let has_changes = view.steps.iter().any(|step| step.has_changes || step.progress == StepStatus::Deferred);
         exit_on_changes(detailed_exitcode, has_changes)
     }
 
@@ -167,26 +171,39 @@ impl Request {
             }
             // Like the engine, this asks nobody about plans with no changes.
             let is_unsaved = view.status.has_ended() && view.actions.contains(&RunAction::Approve);
-            if !is_unsaved || std::mem::replace(&mut has_saved, true) || home.call(approval(&view, false)).await.is_err() {
+            if !is_unsaved
+                || std::mem::replace(&mut has_saved, true)
+                || home.call(approval(&view, false)).await.is_err()
+            {
                 break;
             }
         }
         if view.status == Status::Planned {
             print_plans(global, &home, &view).await?;
         }
-        let applied = view.steps.iter().filter(|step| step.progress == Progress::Applied).map(|step| &step.workspace);
-        project::note_dependants(&project, &applied.collect(), &view.steps.iter().map(|step| &step.workspace).collect());
+        let applied = view.steps.iter().filter(|step| step.progress == StepStatus::Applied).map(|step| &step.workspace);
+        project::note_dependants(
+            &project,
+            &applied.collect(),
+            &view.steps.iter().map(|step| &step.workspace).collect(),
+        );
         conclude(global, &home, &view).await?;
         match view.status {
             Status::Planned if auto_approve => Err(unsuccessful("some plans wait for an approver")),
-            Status::Planned => Err(unsuccessful("the plans wait, because there is no terminal to ask at; add --auto-approve")),
+            Status::Planned => {
+                Err(unsuccessful("the plans wait, because there is no terminal to ask at; add --auto-approve"))
+            }
             _ => Ok(()),
         }
     }
 }
 
 /// One word for all, in place of a failed run for each.
-async fn require_moved_in(home: &Home, chosen: &[(&Member, Option<WorkspaceView>)], published: &[Published]) -> Result<()> {
+async fn require_moved_in(
+    home: &Home,
+    chosen: &[(&Member, Option<WorkspaceView>)],
+    published: &[Published],
+) -> Result<()> {
     let mut outside = Vec::from_iter(chosen.iter().zip(published).filter(|(_, it)| it.has_backend).map(|(it, _)| it));
     outside.retain(|(_, found)| found.as_ref().is_none_or(|found| found.settings.state.is_none()));
     if outside.is_empty() {

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use furrow_repository::{Member, Project};
-use anyhow::{Result, bail, ensure, Context};
+use anyhow::{Context, Result, bail, ensure};
 use furrow_api::{StagedRelease, WorkspaceView, op};
 use furrow_ledger::Ledger;
 use furrow_render::{Overlay, Overrides, Rendered, Repository, parse_var};
-use furrow_shared::model::{ARCHIVE_FILE, Folder, ReleaseName, WorkspaceName, Provenance};
+use furrow_repository::{Member, Project};
+use furrow_shared::model::{ARCHIVE_FILE, Folder, Provenance, ReleaseName, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use tokio::task::block_in_place;
 
@@ -134,7 +134,13 @@ impl RenderOptions {
         self.publish_member(home, project, member, &project.provenance()).await
     }
 
-    pub async fn publish_member(&self, home: &Home, project: &Project, member: &Member, from: &Provenance) -> Result<Published> {
+    pub async fn publish_member(
+        &self,
+        home: &Home,
+        project: &Project,
+        member: &Member,
+        from: &Provenance,
+    ) -> Result<Published> {
         let scratch = tempfile::tempdir()?;
         let zip = scratch.path().join(ARCHIVE_FILE);
         let mut rendered = self.render_member(project, member, &zip)?;
@@ -183,7 +189,8 @@ async fn upload(home: &Home, workspace: &WorkspaceName, rendered: Rendered, zip:
     if let Some(why) = undeclared {
         bail!(Refusal::invalid(why));
     }
-    let (sealed_sha256, has_backend) = (sealed.as_ref().map(|sealed| sealed.sha256.clone()), contents.backend.is_some());
+    let (sealed_sha256, has_backend) =
+        (sealed.as_ref().map(|sealed| sealed.sha256.clone()), contents.backend.is_some());
     let StagedRelease { release, upload, upload_sealed } =
         home.call(op::StageRelease { workspace: workspace.clone(), contents, sealed_sha256 }).await?;
     if let Some((link, sealed)) = upload_sealed.zip(sealed) {

@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
 
-use console::Style;
 use anyhow::{Context, Result, ensure};
+use console::Style;
 use furrow_shared::Timestamp;
 use furrow_shared::text::harmless;
 use serde::Serialize;
@@ -41,7 +41,8 @@ pub fn warn(text: impl AsRef<str>) {
 
 /// Aligns columns. Prints nothing for no rows, and no heading for an empty one.
 pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
-    let mut rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| harmless(&cell).replace(['\n', '\t'], " "))));
+    let mut rows =
+        Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| harmless(&cell).replace(['\n', '\t'], " "))));
     if rows.is_empty() {
         return Ok(());
     }

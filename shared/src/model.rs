@@ -47,4 +47,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(EventType, LogLevel, Mode, Phase, Progress, Role, SecretKind, Status);
+display_as_serialized!(EventType, LogLevel, Mode, Phase, StepStatus, Role, SecretKind, Status);

@@ -27,10 +27,15 @@ pub async fn run(global: &Global, Options { address, limit }: Options) -> Result
         names = home.list(query, ALL, |page| page.resources.into_iter().map(|found| found.workspace)).await?;
         names.dedup();
     }
-    ensure!(!names.is_empty(), "no workspace has `{address}` now; if it has been destroyed, name its workspace with -w");
+    ensure!(
+        !names.is_empty(),
+        "no workspace has `{address}` now; if it has been destroyed, name its workspace with -w"
+    );
     let mut runs = Vec::new();
     for workspace in names {
-        runs.extend(home.list(op::Blame { workspace, address: address.clone(), after: None }, limit, |page| page.runs).await?);
+        runs.extend(
+            home.list(op::Blame { workspace, address: address.clone(), after: None }, limit, |page| page.runs).await?,
+        );
     }
     runs.sort_by_key(|blamed| Reverse(blamed.run.trail.last().map(|step| step.at)));
     runs.truncate(limit);
@@ -42,12 +47,14 @@ pub async fn run(global: &Global, Options { address, limit }: Options) -> Result
             [one] if one.actions == ["update"] => {
                 format!("update {}", Vec::from_iter(one.attributes.iter().map(|it| it.path.as_str())).join(", "))
             }
-            all => Vec::from_iter(std::collections::BTreeSet::from_iter(all.iter().map(|it| it.effect().verb()))).join(", "),
+            all => Vec::from_iter(std::collections::BTreeSet::from_iter(all.iter().map(|it| it.effect().verb())))
+                .join(", "),
         };
         let from = run.provenance.clone().unwrap_or_default();
         let commit = run.commit.clone().or(from.commit).map(|commit| String::from_iter(commit.chars().take(8)));
         let commit = commit.map(|commit| format!("{commit} {}", from.subject.unwrap_or_default()));
-        let [by, approver] = [run.trail.first(), run.approval()].map(|step| or_dash(step.and_then(|step| step.by.as_ref())));
+        let [by, approver] =
+            [run.trail.first(), run.approval()].map(|step| or_dash(step.and_then(|step| step.by.as_ref())));
         let at = or_dash(run.trail.last().map(|step| time(step.at)));
         [run.id.to_string(), run.status.to_string(), at, by, approver, change, or_dash(commit)]
     };

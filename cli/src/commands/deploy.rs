@@ -13,7 +13,7 @@ use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::options::{Scope, warn_of_ignored_variables};
 use crate::project::{self, Selection};
-use crate::source::{RenderOptions, Published};
+use crate::source::{Published, RenderOptions};
 use crate::terminal::{ask, can_ask, confirm_or_say, note, warn};
 use crate::{Unsuccessful, rollout, unsuccessful};
 
@@ -126,7 +126,11 @@ impl Deploy {
 
 pub async fn plan(global: &Global, options: Plan) -> Result<()> {
     if options.selection.is_given() {
-        return options.deploy.of_several(options.selection, options.preview).plan(global, options.detailed_exitcode).await;
+        return options
+            .deploy
+            .of_several(options.selection, options.preview)
+            .plan(global, options.detailed_exitcode)
+            .await;
     }
     let generated = options.generate_config_out.as_deref();
     let name = generated.map(|file| {

@@ -44,9 +44,12 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     let home = Home::open_to_change(global).await?;
     let mut provenance = provenance(&runs(&home, from.as_ref().unwrap_or(&workspace)).await?, &release);
     if let Some(from) = from.filter(|from| *from != workspace) {
-        let promoted = home.call(op::PromoteRelease { workspace: workspace.clone(), from: from.clone(), release }).await?;
+        let promoted =
+            home.call(op::PromoteRelease { workspace: workspace.clone(), from: from.clone(), release }).await?;
         for file in promoted.left_out {
-            warn(format!("`{file}` is sealed in `{from}`, so it stays behind; `{workspace}` keeps its own, if it has one"));
+            warn(format!(
+                "`{file}` is sealed in `{from}`, so it stays behind; `{workspace}` keeps its own, if it has one"
+            ));
         }
         note(format!("With the variables of `{workspace}`, that source is release {}", promoted.release));
         release = promoted.release;
@@ -54,7 +57,8 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         provenance = provenance.map(|from| Provenance { repository: None, directory: None, ..from });
     }
     let submission = deploy::submission(workspace, Mode::Deploy, Options::default())?;
-    deploy::plan_and_apply(global, &home, Submission { release: Some(release), provenance, ..submission }, auto_approve).await
+    deploy::plan_and_apply(global, &home, Submission { release: Some(release), provenance, ..submission }, auto_approve)
+        .await
 }
 
 async fn list(global: &Global, workspace: WorkspaceName) -> Result<()> {

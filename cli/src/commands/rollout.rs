@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use furrow_api::{RolloutView, op};
-use furrow_shared::model::{Progress, RolloutId, Status};
+use furrow_shared::model::{RolloutId, Status, StepStatus};
 
 use super::run::Format;
 use crate::global::Global;
@@ -86,12 +86,17 @@ async fn read_the_waiting_one(global: &Global, home: &Home) -> Result<RolloutVie
 }
 
 async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
-    let concerns = |view: &RolloutView| global.workspace.iter().all(|name| view.steps.iter().any(|it| it.workspace == *name));
-    let mut rollouts = home.list(op::Rollouts { after: None }, limit, |page| page.rollouts.into_iter().filter(concerns)).await?;
+    let concerns =
+        |view: &RolloutView| global.workspace.iter().all(|name| view.steps.iter().any(|it| it.workspace == *name));
+    let mut rollouts =
+        home.list(op::Rollouts { after: None }, limit, |page| page.rollouts.into_iter().filter(concerns)).await?;
     rollouts.truncate(limit);
     let row = |RolloutView { id, mode, status, steps, by, at, provenance, .. }| {
-        let done = steps.iter().filter(|step| step.progress.is_done() || (mode.only_looks() && step.progress == Progress::Previewed));
-        let (done, subject) = (format!("{}/{}", done.count(), steps.len()), or_dash(provenance.and_then(|from| from.subject)));
+        let done = steps
+            .iter()
+            .filter(|step| step.progress.is_done() || (mode.only_looks() && step.progress == StepStatus::Previewed));
+        let (done, subject) =
+            (format!("{}/{}", done.count(), steps.len()), or_dash(provenance.and_then(|from| from.subject)));
         [id.to_string(), mode.to_string(), status.to_string(), done, time(at), by.to_string(), subject]
     };
     global.print_list("rollouts", rollouts, ["ROLLOUT", "MODE", "STATUS", "DONE", "SUBMITTED", "BY", "COMMIT"], row)

@@ -7,10 +7,10 @@ mod show;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use furrow_shared::engine::plan::{Effect, PlannedChange};
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use furrow_api::{RunView, op};
+use furrow_shared::engine::plan::{Effect, PlannedChange};
 use furrow_shared::model::{LineKind, RunId, Status};
 use serde_json::json;
 

@@ -14,12 +14,12 @@ use furrow_shared::limits::STATE_BYTES;
 use furrow_shared::model::{Edit, StateHome, StateVersion, WorkspaceName};
 use serde_json::json;
 
-use crate::project::Selection;
 use super::run::conclude;
 use crate::follow::Follower;
 use crate::global::Global;
 use crate::home::{ALL, Home, new_job_id};
-use crate::source::{RenderOptions, Published};
+use crate::project::Selection;
+use crate::source::{Published, RenderOptions};
 use crate::terminal::{or_dash, print_json, print_table, read_input, time};
 
 #[derive(Subcommand)]
@@ -124,8 +124,7 @@ pub async fn edit(
     edit: Edit,
     Published { release, folder, provenance, .. }: Published,
 ) -> Result<(Follower<'_>, RunView)> {
-    let submitted =
-        home.call(op::EditState { workspace, edit, release, folder, provenance, id: new_job_id() }).await?;
+    let submitted = home.call(op::EditState { workspace, edit, release, folder, provenance, id: new_job_id() }).await?;
     let mut follower = Follower::new(home);
     let view = follower.until_rest(&submitted.id).await?;
     Ok((follower, view))

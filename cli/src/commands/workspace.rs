@@ -10,7 +10,7 @@ use clap::Subcommand;
 use furrow_api::{WorkspaceView, op};
 use furrow_shared::formats::document::flat_pairs;
 use furrow_shared::limits::DOCUMENT_BYTES;
-use furrow_shared::model::{Settings, StateHome, WorkspaceName, Pattern};
+use furrow_shared::model::{Pattern, Settings, StateHome, WorkspaceName};
 use serde_json::json;
 
 use crate::global::Global;
@@ -146,7 +146,12 @@ async fn list(global: &Global) -> Result<()> {
         let (name, resources) = (found.name.to_string(), resource_count(&found));
         [name, condition(&found), resources, or_dash(found.base_release), drift, failure, pause]
     };
-    global.print_list("workspaces", workspaces, ["WORKSPACE", "STATUS", "RESOURCES", "RELEASE", "DRIFT", "LAST FAILURE", "PAUSED"], row)
+    global.print_list(
+        "workspaces",
+        workspaces,
+        ["WORKSPACE", "STATUS", "RESOURCES", "RELEASE", "DRIFT", "LAST FAILURE", "PAUSED"],
+        row,
+    )
 }
 
 fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
@@ -161,8 +166,11 @@ fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
     ];
     rows.extend(workspace.hold.iter().map(|hold| ["held because".to_owned(), hold.reason.clone()]));
     let upstreams = Vec::from_iter(workspace.upstreams.iter().map(WorkspaceName::as_str)).join(", ");
-    let facts = [("pause", pause(workspace)), ("last failure", last_failure(workspace)), ("depends on", Some(upstreams))];
-    rows.extend(facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value.filter(|it| !it.is_empty())?])));
+    let facts =
+        [("pause", pause(workspace)), ("last failure", last_failure(workspace)), ("depends on", Some(upstreams))];
+    rows.extend(
+        facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value.filter(|it| !it.is_empty())?])),
+    );
     rows.extend(workspace.open_runs.iter().map(|run| [run.status.to_string(), run.id.to_string()]));
     rows.push(Default::default());
     for (key, value) in json!(workspace.settings).as_object().into_iter().flatten() {

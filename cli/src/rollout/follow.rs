@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use furrow_api::{RolloutView, StepView, op};
-use furrow_shared::model::{Progress, RolloutId, RunId, Wait};
+use furrow_shared::model::{RolloutId, RunId, StepStatus, Wait};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use indicatif::{MultiProgress, ProgressBar};
@@ -34,12 +34,13 @@ impl Lines {
     fn show(&mut self, steps: &[StepView]) -> bool {
         let width = steps.iter().map(|step| step.workspace.as_str().len()).max().unwrap_or(0);
         for (position, step) in steps.iter().enumerate() {
-            let (name, progress, changes) = (step.workspace.as_str(), step.progress.to_string(), step.changes_in_words());
+            let (name, progress, changes) =
+                (step.workspace.as_str(), step.progress.to_string(), step.changes_in_words());
             if self.shown.get(position).is_some_and(|earlier| earlier.progress == step.progress) {
                 continue;
             }
             if self.all.is_hidden() {
-                if step.progress != Progress::Waiting {
+                if step.progress != StepStatus::Waiting {
                     note(format!("{name:width$}  {progress:10}  {changes}").trim_end());
                 }
                 continue;
@@ -50,7 +51,10 @@ impl Lines {
             let (bar, style) = (&self.bars[position], colour::of_status(&progress).for_stderr());
             bar.set_message(format!("{name:width$}  {:10}  {changes}", style.apply_to(&progress)));
             bar.reset_elapsed();
-            spin(bar, if step.progress.is_working() { "{spinner} {elapsed:>3} {wide_msg}" } else { "      {wide_msg}" });
+            spin(
+                bar,
+                if step.progress.is_working() { "{spinner} {elapsed:>3} {wide_msg}" } else { "      {wide_msg}" },
+            );
         }
         std::mem::replace(&mut self.shown, steps.to_vec()) != steps
     }
@@ -97,7 +101,9 @@ async fn interrupt(home: &Home, id: &RolloutId, steps: &[StepView], is_first: bo
         return "Cutting the running calls off. A third interrupt ends this command at once.".to_owned();
     }
     match home.call(op::CancelRollout { rollout: id.clone(), id: new_job_id() }).await {
-        Ok(_) => "Cancelling. Running calls finish, and the states are saved. A second interrupt cuts them off.".to_owned(),
+        Ok(_) => {
+            "Cancelling. Running calls finish, and the states are saved. A second interrupt cuts them off.".to_owned()
+        }
         Err(error) => format!("The rollout was not cancelled: {error:#}"),
     }
 }

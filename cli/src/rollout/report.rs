@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use furrow_api::{ChangesAnswer, RolloutView, StepView};
-use furrow_shared::model::{Mode, Progress, Status};
+use furrow_shared::model::{Mode, Status, StepStatus};
 use furrow_shared::rules::RunAction;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
@@ -15,7 +15,7 @@ use crate::unsuccessful;
 
 /// The text of each plan that has changes. With --json it is left out.
 pub async fn print_plans(global: &Global, home: &Home, view: &RolloutView) -> Result<()> {
-    let is_over = |step: &StepView| view.status == Status::Planned && step.progress == Progress::Applied;
+    let is_over = |step: &StepView| view.status == Status::Planned && step.progress == StepStatus::Applied;
     let shown = view.steps.iter().filter(|step| step.has_changes && !is_over(step) && !global.json);
     let read = async |step: &StepView| {
         let Some(run) = &step.run else { return anyhow::Ok(String::new()) };
@@ -28,7 +28,7 @@ pub async fn print_plans(global: &Global, home: &Home, view: &RolloutView) -> Re
 pub fn print_summary(view: &RolloutView) -> Result<()> {
     let row = |step: &StepView| {
         let progress = match (view.mode, step.progress) {
-            (Mode::Drift, Progress::Previewed) => "drifted".to_owned(),
+            (Mode::Drift, StepStatus::Previewed) => "drifted".to_owned(),
             (_, progress) => progress.to_string(),
         };
         let run = step.run.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -37,10 +37,10 @@ pub fn print_summary(view: &RolloutView) -> Result<()> {
     print_table(["WORKSPACE", "STATUS", "CHANGES", "RUN"], view.steps.iter().map(row))?;
     for step in &view.steps {
         let remark = match (step.progress, &step.remark) {
-            (Progress::Failed, _) if step.run.is_some() => continue,
+            (StepStatus::Failed, _) if step.run.is_some() => continue,
             (_, Some(remark)) => remark,
-            (Progress::Differs, _) => "its plan is not one that was approved, so it waits",
-            (Progress::Deferred, _) => "it is planned once its upstreams are applied",
+            (StepStatus::Differs, _) => "its plan is not one that was approved, so it waits",
+            (StepStatus::Deferred, _) => "it is planned once its upstreams are applied",
             _ => continue,
         };
         print(format!("{}: {remark}", step.workspace))?;
@@ -58,7 +58,7 @@ pub async fn print_markdown(home: &Home, view: &RolloutView) -> Result<()> {
 }
 
 pub async fn print_result(global: &Global, home: &Home, view: &RolloutView) -> Result<()> {
-    let steps = view.steps.iter().filter(|step| global.json || step.progress == Progress::Failed);
+    let steps = view.steps.iter().filter(|step| global.json || step.progress == StepStatus::Failed);
     let runs = stream::iter(steps.filter_map(|step| step.run.as_ref())).map(|run| home.run(run));
     let runs: Vec<_> = runs.buffered(AT_ONCE).try_collect().await?;
     if global.json {
@@ -82,9 +82,11 @@ pub async fn conclude(global: &Global, home: &Home, view: &RolloutView) -> Resul
         Status::Planned => note(format!("To apply it: furrow rollout approve {id}")),
         _ => note(format!("To record these sources as deployed: furrow rollout approve {id}")),
     }
-    match view.steps.iter().find(|step| matches!(step.progress, Progress::Failed | Progress::Cancelled)) {
+    match view.steps.iter().find(|step| matches!(step.progress, StepStatus::Failed | StepStatus::Cancelled)) {
         None => Ok(()),
-        Some(_) if view.status == Status::Superseded => Err(unsuccessful(format!("a later deploy has superseded {id}"))),
+        Some(_) if view.status == Status::Superseded => {
+            Err(unsuccessful(format!("a later deploy has superseded {id}")))
+        }
         Some(step) if view.mode.only_looks() => Err(unsuccessful(format!("`{}` is {}", step.workspace, step.progress))),
         Some(StepView { workspace, progress, .. }) => {
             Err(unsuccessful(format!("`{workspace}` is {progress}; `furrow rollout retry {id}` goes on from there")))

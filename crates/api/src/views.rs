@@ -9,8 +9,8 @@ use furrow_shared::engine::plan::{Changes, PlannedChange};
 use furrow_shared::engine::tfstate::{Resource, Tags};
 use furrow_shared::model::{
     Actor, Approval, Drift, Fleet, Handover, Hold, InstanceId, InstanceProgress, JobId, JobRecord, JobStatus,
-    LastFailure, Lease, Mode, Options, Order, Pause, Progress, Provenance, ReleaseName, Rollout, RolloutId,
-    RolloutStep, Run, RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, Unrecorded, Wait, Workspace,
+    LastFailure, Lease, Mode, Options, Order, Pause, Provenance, ReleaseName, Rollout, RolloutId, RolloutStep, Run,
+    RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, StepStatus, Unrecorded, Wait, Workspace,
     WorkspaceName,
 };
 use furrow_shared::rules::{RunAction, allowed_actions, as_of};
@@ -203,7 +203,7 @@ pub struct StepView {
     pub workspace: WorkspaceName,
     pub directory: Option<String>,
     pub after: Vec<WorkspaceName>,
-    pub progress: Progress,
+    pub progress: StepStatus,
     /// Its real run, or until it has one its preview.
     pub run: Option<RunId>,
     /// The run that was planned against its upstreams' planned outputs.
@@ -217,7 +217,7 @@ pub struct StepView {
 
 impl From<Rollout> for RolloutView {
     fn from(rollout: Rollout) -> Self {
-        let step = |(step, progress): (&RolloutStep, Progress)| StepView {
+        let step = |(step, progress): (&RolloutStep, StepStatus)| StepView {
             workspace: step.workspace.clone(),
             directory: step.directory.clone(),
             after: step.after.iter().map(|position| rollout.steps[*position].workspace.clone()).collect(),
@@ -249,7 +249,7 @@ impl StepView {
         match self.changes {
             Some(changes) if changes != Changes::default() => changes.to_string(),
             Some(_) if self.has_changes => "only outputs change".to_owned(),
-            Some(_) if self.progress != Progress::NoChanges => "no changes".to_owned(),
+            Some(_) if self.progress != StepStatus::NoChanges => "no changes".to_owned(),
             _ => String::new(),
         }
     }

@@ -2,12 +2,12 @@
 
 use furrow_shared::Timestamp;
 use furrow_shared::model::{AuditEntry, EventType, Pattern, Principal};
-use furrow_store::{Write, StoreError};
+use furrow_store::{StoreError, Write};
 
-use crate::{Error, Result};
 use crate::layout;
 use crate::ledger::Audit;
 use crate::outbox::{EventBatch, audit_event, audit_record};
+use crate::{Error, Result};
 
 const ENTRIES_PER_PAGE: usize = 500;
 

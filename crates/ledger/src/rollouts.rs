@@ -1,10 +1,9 @@
 //! Stores rollouts, and moves them on. Any number of processes may do that at once, and die at any point.
 
 use furrow_shared::model::{
-    JobId, Order, Pattern, Rights, Role, Rollout, RolloutId, RolloutStep, Run, RunId, Sighting, Signer, Status,
-    rollout_message,
+    JobId, Mode, Order, Pattern, Phase, Rights, Role, Rollout, RolloutId, RolloutStep, Run, RunId, Sighting, Signer,
+    Status, rollout_message,
 };
-use furrow_shared::model::{Mode, Phase};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::{Caller, Intent, Move, Verdict};
 use furrow_store::{Expect, StoreError, Write};

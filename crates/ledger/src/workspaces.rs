@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use furrow_shared::model::{
-    EventType, Pattern, Pause, Rights, Role, Run, STACK_WIDE_SETTINGS, Workspace, WorkspaceName,
+    EventType,  Pause, Rights,  Run,  Workspace, WorkspaceName,
 };
-use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::no_workspace;
 use furrow_store::{Bucket, Write};
 

@@ -1,15 +1,15 @@
 //! A rollout: runs of several workspaces, in the order of their dependencies.
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::plan::Changes;
 use crate::model::{
     Actor, Folder, JobId, Mode, Options, Pattern, Principal, Provenance, ReleaseName, RolloutId, Run, RunId, Status,
-    Unknown, WorkspaceName,
+    WorkspaceName,
 };
 use crate::text::shorten;
+use crate::{Timestamp, Unknown};
 
 /// A rollout is one item of the table.
 pub const MOST_STEPS: usize = 250;
@@ -122,7 +122,7 @@ pub struct Sighting {
 /// How far one workspace of a rollout is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Progress {
+pub enum StepStatus {
     /// For the plans of its upstreams.
     Waiting,
     Planning,
@@ -144,7 +144,7 @@ pub enum Progress {
     Cancelled,
 }
 
-impl Progress {
+impl StepStatus {
     pub fn is_working(self) -> bool {
         matches!(self, Self::Planning | Self::Applying)
     }

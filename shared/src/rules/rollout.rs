@@ -1,15 +1,13 @@
 //! How a rollout moves on: which run starts when, and which plan an approval covers.
 
-use jiff::Timestamp;
-
 use crate::digest::sha256;
 use crate::model::{
-    JobId, MOST_STEPS, Mode, Options, Progress, Provenance, Rollout, RolloutId, RolloutStep, RunId, Signer, Start,
-    Status, StepRequest, Unknown, brief,
+    JobId, MOST_STEPS, Mode, Options, Pattern, Provenance, Rollout, RolloutId, RolloutStep, RunId, Sighting, Signer,
+    Start, Status, StepRequest, StepStatus, brief,
 };
-use crate::model::{Pattern, Sighting};
 use crate::refusal::Refusal;
 use crate::rules::{Intent, Verdict};
+use crate::{Timestamp, Unknown};
 
 mod decisions;
 #[cfg(test)]
@@ -31,7 +29,7 @@ pub enum Move {
 /// One step, and what it waits for.
 #[derive(Clone, Copy)]
 struct Standing {
-    progress: Progress,
+    progress: StepStatus,
     /// All before it is done.
     has_turn: bool,
     /// Something before it has stopped.
@@ -107,49 +105,49 @@ impl Rollout {
             let before = || step.after.iter().map(|position| all[*position]);
             let has_turn = before().all(|up| up.has_turn && up.progress.is_done());
             let is_blocked = before().any(|up| up.is_blocked || up.progress.is_stopped());
-            let is_deferred = before().any(|up| up.progress == Progress::Deferred);
+            let is_deferred = before().any(|up| up.progress == StepStatus::Deferred);
             all.push(Standing { progress: self.progress_of(step, is_blocked, is_deferred), has_turn, is_blocked });
         }
         all
     }
 
-    fn progress_of(&self, step: &RolloutStep, is_blocked: bool, follows_deferred: bool) -> Progress {
+    fn progress_of(&self, step: &RolloutStep, is_blocked: bool, follows_deferred: bool) -> StepStatus {
         use Status::*;
         let is_cancelled = self.cancelled_by.is_some();
         match (&step.run, &step.preview) {
-            _ if step.starting.is_some() => Progress::Planning,
+            _ if step.starting.is_some() => StepStatus::Planning,
             (Some(run), _) => match run.status {
-                Queued | Planning => Progress::Planning,
+                Queued | Planning => StepStatus::Planning,
                 // It is about to be cancelled.
-                Planned if is_cancelled || is_blocked => Progress::Planning,
-                Planned if step.covers(run) => Progress::Approved,
-                Planned if self.approvers.is_empty() || step.refusal.is_some() => Progress::Planned,
-                Planned => Progress::Differs,
-                Approved | Applying => Progress::Applying,
-                Applied => Progress::Applied,
-                NoChanges => Progress::NoChanges,
-                Previewed => Progress::Previewed,
-                Cancelled if is_blocked && !is_cancelled => Progress::Blocked,
-                Cancelled | Aborted => Progress::Cancelled,
-                Failed | Expired | Superseded | Stale | Interrupted | Lost => Progress::Failed,
+                Planned if is_cancelled || is_blocked => StepStatus::Planning,
+                Planned if step.covers(run) => StepStatus::Approved,
+                Planned if self.approvers.is_empty() || step.refusal.is_some() => StepStatus::Planned,
+                Planned => StepStatus::Differs,
+                Approved | Applying => StepStatus::Applying,
+                Applied => StepStatus::Applied,
+                NoChanges => StepStatus::NoChanges,
+                Previewed => StepStatus::Previewed,
+                Cancelled if is_blocked && !is_cancelled => StepStatus::Blocked,
+                Cancelled | Aborted => StepStatus::Cancelled,
+                Failed | Expired | Superseded | Stale | Interrupted | Lost => StepStatus::Failed,
             },
-            _ if step.refusal.is_some() => Progress::Failed,
-            (_, Some(preview)) if !preview.status.has_ended() => Progress::Planning,
-            (_, Some(preview)) if preview.status == Previewed && self.mode == Mode::Preview => Progress::Previewed,
-            (_, Some(preview)) if preview.status == Failed => Progress::Failed,
-            _ if is_cancelled => Progress::Cancelled,
-            _ if is_blocked => Progress::Blocked,
-            (_, Some(preview)) if preview.is_deferred => Progress::Deferred,
-            (_, Some(preview)) if preview.status != Previewed => Progress::Cancelled,
-            _ if step.approval.is_some() => Progress::Approved,
-            (_, Some(_)) => Progress::Previewed,
-            (_, None) if follows_deferred => Progress::Deferred,
-            (_, None) => Progress::Waiting,
+            _ if step.refusal.is_some() => StepStatus::Failed,
+            (_, Some(preview)) if !preview.status.has_ended() => StepStatus::Planning,
+            (_, Some(preview)) if preview.status == Previewed && self.mode == Mode::Preview => StepStatus::Previewed,
+            (_, Some(preview)) if preview.status == Failed => StepStatus::Failed,
+            _ if is_cancelled => StepStatus::Cancelled,
+            _ if is_blocked => StepStatus::Blocked,
+            (_, Some(preview)) if preview.is_deferred => StepStatus::Deferred,
+            (_, Some(preview)) if preview.status != Previewed => StepStatus::Cancelled,
+            _ if step.approval.is_some() => StepStatus::Approved,
+            (_, Some(_)) => StepStatus::Previewed,
+            (_, None) if follows_deferred => StepStatus::Deferred,
+            (_, None) => StepStatus::Waiting,
         }
     }
 
     /// Of each step.
-    pub fn progress(&self) -> Vec<Progress> {
+    pub fn progress(&self) -> Vec<StepStatus> {
         self.standings().into_iter().map(|standing| standing.progress).collect()
     }
 
@@ -158,17 +156,17 @@ impl Rollout {
         let all = self.progress();
         let has = |wanted| all.contains(&wanted);
         let is_superseded = |step: &RolloutStep| step.run.as_ref().is_some_and(|run| run.status == Status::Superseded);
-        let mut failed = self.steps.iter().zip(&all).filter(|(_, progress)| **progress == Progress::Failed);
+        let mut failed = self.steps.iter().zip(&all).filter(|(_, progress)| **progress == StepStatus::Failed);
         if all.iter().any(|progress| progress.is_working()) || !self.moves().is_empty() {
             return if self.approvers.is_empty() { Status::Planning } else { Status::Applying };
         }
         match () {
             () if all.iter().any(|progress| progress.awaits_approval()) => Status::Planned,
-            () if has(Progress::Failed) && failed.all(|(step, _)| is_superseded(step)) => Status::Superseded,
-            () if has(Progress::Failed) => Status::Failed,
-            () if has(Progress::Cancelled) => Status::Cancelled,
-            () if has(Progress::Applied) => Status::Applied,
-            () if has(Progress::Previewed) || has(Progress::Deferred) => Status::Previewed,
+            () if has(StepStatus::Failed) && failed.all(|(step, _)| is_superseded(step)) => Status::Superseded,
+            () if has(StepStatus::Failed) => Status::Failed,
+            () if has(StepStatus::Cancelled) => Status::Cancelled,
+            () if has(StepStatus::Applied) => Status::Applied,
+            () if has(StepStatus::Previewed) || has(StepStatus::Deferred) => Status::Previewed,
             () => Status::NoChanges,
         }
     }
@@ -194,11 +192,11 @@ impl Rollout {
                 continue;
             }
             let is_planned = |position: &usize| {
-                !standings[*position].progress.is_working() && standings[*position].progress != Progress::Waiting
+                !standings[*position].progress.is_working() && standings[*position].progress != StepStatus::Waiting
             };
             step.starting = match self.mode {
                 _ if self.mode != Mode::Preview && (standing.has_turn || starts_at_once) => Some(Start::Run),
-                _ if progress != Progress::Waiting => None,
+                _ if progress != StepStatus::Waiting => None,
                 _ => (starts_at_once || step.after.iter().all(is_planned)).then_some(Start::Preview),
             };
             step.starts += u32::from(step.starting.is_some());

@@ -9,7 +9,7 @@ use furrow_shared::model::{Mode, RunId};
 use crate::commands::recover;
 use crate::global::Global;
 use crate::home::Home;
-use crate::terminal::{print, print_json, print_table, time, print_plan};
+use crate::terminal::{print, print_json, print_plan, print_table, time};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {

@@ -61,11 +61,16 @@ impl Move<'_> {
 pub async fn run(global: &Global, selection: &Selection, render: &RenderOptions, to: StateHome) -> Result<()> {
     let project = project::here()?;
     let (members, home) = (selection.of(global, &project)?, Home::open_to_change(global).await?);
-    let (step, mut all) = (Move { home: &home, project: &project, render, provenance: project.provenance(), to }, Vec::new());
+    let (step, mut all) =
+        (Move { home: &home, project: &project, render, provenance: project.provenance(), to }, Vec::new());
     for member in members {
         let moved = step.of(member).await.map_err(|error| format!("{error:#}"));
         note(format!("{}: {}", member.name, moved.as_ref().map_or_else(String::as_str, |status| status)));
-        all.push(Moved { name: member.name.to_string(), status: moved.clone().unwrap_or("failed"), error: moved.err() });
+        all.push(Moved {
+            name: member.name.to_string(),
+            status: moved.clone().unwrap_or("failed"),
+            error: moved.err(),
+        });
     }
     let failed = Vec::from_iter(all.iter().filter(|moved| moved.error.is_some()).map(|moved| moved.name.clone()));
     if global.json {
@@ -76,7 +81,7 @@ pub async fn run(global: &Global, selection: &Selection, render: &RenderOptions,
         return Ok(());
     }
     Err(unsuccessful(format!(
-            "{} did not move; correct that and run this again. One that has no state yet starts with `furrow workspace set -w NAME state=managed`",
-            failed.join(", ")
-        )))
+        "{} did not move; correct that and run this again. One that has no state yet starts with `furrow workspace set -w NAME state=managed`",
+        failed.join(", ")
+    )))
 }

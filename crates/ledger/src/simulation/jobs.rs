@@ -77,7 +77,8 @@ async fn plan(session: &Session) -> Result<Outcome> {
     }
     let has_changes = chance(85);
     let changes = if has_changes { "some" } else { "" };
-    let mut plan = SavedPlan { instances, state_version, slow: chance(15).then(String::new), ..saved_plan(session, changes) };
+    let mut plan =
+        SavedPlan { instances, state_version, slow: chance(15).then(String::new), ..saved_plan(session, changes) };
     plan.snapshot_sha256 = (has_changes || lease.is_approved_already(&plan).await?).then(String::new);
     pause(1..2000).await;
     Ok(Outcome::Planned { plan, changes: Changes::default() })

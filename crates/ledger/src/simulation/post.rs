@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_shared::model::{ARCHIVE_FILE, Contents, Delivery, Message, Notice, Phase, ReleaseName, Site, WorkspaceName};
+use furrow_shared::model::{
+    ARCHIVE_FILE, Contents, Delivery, Message, Notice, Phase, ReleaseName, Site, WorkspaceName,
+};
 use furrow_shared::rules::Intent;
 use furrow_store::Bucket;
 
@@ -82,7 +84,12 @@ pub async fn publish(ledger: &Ledger, name: &ReleaseName) -> Result<()> {
     publish_as(ledger, &workspace(), name, &Contents::default()).await
 }
 
-pub async fn publish_as(ledger: &Ledger, workspace: &WorkspaceName, name: &ReleaseName, contents: &Contents) -> Result<()> {
+pub async fn publish_as(
+    ledger: &Ledger,
+    workspace: &WorkspaceName,
+    name: &ReleaseName,
+    contents: &Contents,
+) -> Result<()> {
     let release = ledger.releases().claim(workspace, name, contents).await?;
     if !release.published {
         let key = layout::artifact(&release.workspace, name, ARCHIVE_FILE);

@@ -9,8 +9,8 @@ use furrow_shared::engine::plan::Changes;
 use furrow_shared::engine::plan::upstreams::PlannedOutputs;
 use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{
-    Contents, Edit, Mode, Options, Phase, Recovery, ReleaseName, Rollout, RolloutId, RunId, Signer, Status, StepRequest,
-    Upstream, WorkspaceName,
+    Contents, Edit, Mode, Options, Phase, Recovery, ReleaseName, Rollout, RolloutId, RunId, Signer, Status,
+    StepRequest, Upstream, WorkspaceName,
 };
 use furrow_shared::rules::{Intent, Outcome, RunAction, Signal, Verdict};
 use serde_json::{Value, json};
@@ -56,7 +56,9 @@ fn output(name: &WorkspaceName) -> Value {
         let item: Item = layout::decode("", world.records[&layout::workspace(name)].body.as_bytes()).unwrap();
         let key = item.workspace.state.map(|state| layout::state(name, &state.sha256));
         let state = world.objects.iter().find(|((_, stored), _)| Some(stored) == key.as_ref());
-        state.map_or(Value::Null, |(_, body)| serde_json::from_slice::<Value>(body).unwrap()["outputs"]["out"]["value"].clone())
+        state.map_or(Value::Null, |(_, body)| {
+            serde_json::from_slice::<Value>(body).unwrap()["outputs"]["out"]["value"].clone()
+        })
     })
 }
 
@@ -116,13 +118,15 @@ async fn apply(session: &Session) -> Result<Outcome> {
     if let Some(outcome) = early_end(session) {
         return Ok(outcome);
     }
-    let state = json!({"version": 4, "serial": number(), "lineage": "one", "resources": [], "outputs": as_outputs(&wanted)});
+    let state =
+        json!({"version": 4, "serial": number(), "lineage": "one", "resources": [], "outputs": as_outputs(&wanted)});
     lease.publish_state(state.to_string().into_bytes()).await.map(|()| Outcome::Applied)
 }
 
 async fn release(ledger: &Ledger, name: &WorkspaceName, is_new: bool) -> Result<ReleaseName> {
     let release = format!("v{}", if is_new { number() } else { 0 }).parse()?;
-    let contents = Contents { upstreams: upstreams(name).into_iter().map(Upstream::named).collect(), ..Contents::default() };
+    let contents =
+        Contents { upstreams: upstreams(name).into_iter().map(Upstream::named).collect(), ..Contents::default() };
     post::publish_as(ledger, name, &release, &contents).await.map(|()| release)
 }
 
@@ -134,11 +138,15 @@ async fn roll_out(ledger: Ledger) -> Result<()> {
     }
     let (caller, mode) = (caller(), if chance(15) { Mode::Preview } else { Mode::Deploy });
     let id = (RolloutId::new(ledger.now(), caller.job.as_str()), ledger.now());
-    let rollout = Rollout::new(id, (mode, Options::default()), (Signer::new(&caller.who, false), anyone().reach()), steps)?;
+    let rollout =
+        Rollout::new(id, (mode, Options::default()), (Signer::new(&caller.who, false), anyone().reach()), steps)?;
     let id = ledger.rollouts().start(rollout, &caller.job).await?;
     if chance(25) {
         repository(|all| all.approved_unseen.insert(id.clone()));
-        ledger.rollouts().decide(&id, &Decision::Approve { seen: None, unseen: true }, &anyone(), &self::caller().job).await?;
+        ledger
+            .rollouts()
+            .decide(&id, &Decision::Approve { seen: None, unseen: true }, &anyone(), &self::caller().job)
+            .await?;
     }
     Ok(())
 }
@@ -212,7 +220,10 @@ async fn play(_: &[WorkspaceName]) -> Vec<String> {
     }
     world(|world| (world.fault_rate, world.outage_until) = (0, Duration::ZERO));
     let all = ledger.rollouts().page(&anyone(), None, 10).await.unwrap().0;
-    assert!(all.iter().all(|rollout| rollout.status().has_ended()), "an open rollout is not listed, so no sweep finds it");
+    assert!(
+        all.iter().all(|rollout| rollout.status().has_ended()),
+        "an open rollout is not listed, so no sweep finds it"
+    );
     all.iter().map(|rollout| format!("rollout {}", rollout.status())).collect()
 }
 
@@ -229,7 +240,8 @@ fn every_rollout_ends_and_none_applies_on_outputs_that_have_changed() {
         tally
     };
     let tally = super::spawn(play_all).join().unwrap();
-    let endings = ["applied", "failed", "cancelled", "superseded", "previewed"].map(|status| format!("rollout {status}"));
+    let endings =
+        ["applied", "failed", "cancelled", "superseded", "previewed"].map(|status| format!("rollout {status}"));
     let events = ["plan that differs", "deferred step", "outputs that changed after the approval", "late call"];
     for what in endings.iter().map(String::as_str).chain(events).filter(|_| only.is_none()) {
         assert!(tally.contains(what), "no schedule reached: {what}");

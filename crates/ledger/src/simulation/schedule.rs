@@ -47,7 +47,12 @@ pub fn run_with(seed: u64, is_narrated: bool, play: impl AsyncFnOnce(&[Workspace
 }
 
 /// Starts a process at some moment `within` so many milliseconds. Whoever gets an error gives up.
-pub fn start(name: &WorkspaceName, role: &'static str, within: u64, act: impl AsyncFnOnce(Ledger) -> Result<()> + 'static) {
+pub fn start(
+    name: &WorkspaceName,
+    role: &'static str,
+    within: u64,
+    act: impl AsyncFnOnce(Ledger) -> Result<()> + 'static,
+) {
     spawn(about(name.clone(), async move {
         pause(0..within).await;
         let process = Process::new(role);

@@ -1,6 +1,6 @@
 //! What people decide about a rollout.
 
-use crate::model::{JobId, Progress, Rollout, Signer, Status, StepApproval};
+use crate::model::{JobId, Rollout, Signer, Status, StepApproval, StepStatus};
 use crate::refusal::Refusal;
 use crate::rules::RunAction;
 
@@ -36,11 +36,11 @@ impl Rollout {
         }
         let progress = self.progress();
         let is_open = |position: &usize| match (progress[*position], &self.steps[*position]) {
-            (Progress::Planned | Progress::Differs | Progress::Previewed, _) => true,
-            (Progress::NoChanges, step) => {
+            (StepStatus::Planned | StepStatus::Differs | StepStatus::Previewed, _) => true,
+            (StepStatus::NoChanges, step) => {
                 step.needs_saving && step.approval.is_none() && step.run.as_ref().is_some_and(|run| run.is_unsaved)
             }
-            (Progress::Waiting | Progress::Planning | Progress::Deferred | Progress::Approved, _) => unseen,
+            (StepStatus::Waiting | StepStatus::Planning | StepStatus::Deferred | StepStatus::Approved, _) => unseen,
             _ => false,
         };
         match Vec::from_iter((0..self.steps.len()).filter(is_open)) {

@@ -1,6 +1,6 @@
 use super::*;
 use crate::model::Principal;
-use Progress::*;
+use StepStatus::*;
 
 fn ada() -> Signer {
     Signer::new(&Principal::named("ada"), false)
