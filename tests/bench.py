@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from benchmark import comparisons, inputs
+from benchmark.affected import affected
 from benchmark.growth import growth
 from benchmark.inventory import inventory
 from benchmark.journal import journal
@@ -25,6 +26,7 @@ COMPARISONS = [
     "kubernetes",
     "journal",
     "growth",
+    "affected",
 ]
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 
@@ -83,7 +85,7 @@ def main():
             if chosen.vpc_module:
                 source = inputs.around_vpc_module(chosen.vpc_module, site.directory())
             bench = comparisons.Bench(site, BIN / chosen.engine, cloud)
-            own_file = {each.__name__: each for each in (growth, inventory, journal, kubernetes)}
+            own_file = {each.__name__: each for each in (affected, growth, inventory, journal, kubernetes)}
             set_up = own_file.get(name) or getattr(comparisons, name)
             one_round = set_up(bench, source)
             rounds = [one_round() for _ in range(chosen.rounds)]

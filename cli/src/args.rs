@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    access, audit, cache, deploy, describe, doctor, drift, import, instance, machine, output, prune, recover, render,
-    run, secret, state, ui, work, workspace,
+    access, affected, audit, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine, output,
+    prune, recover, render, run, secret, state, ui, work, workspace,
 };
 use crate::global::Global;
 
@@ -21,6 +21,12 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a furrow.yaml that lists this repository's workspaces
+    Init,
+    /// List the workspaces that your changes affect, and why
+    Affected(affected::Options),
+    /// Show how this repository's workspaces depend on each other
+    Graph(graph::Options),
     /// Freeze a source and its variables into a release, without running anything
     Render(render::Options),
     /// Plan a source, and leave the plan waiting for approval
@@ -86,6 +92,9 @@ pub enum Command {
 
 pub async fn run(Args { global, command }: Args) -> Result<()> {
     match command {
+        Command::Init => init::run(&global),
+        Command::Affected(options) => affected::run(&global, options),
+        Command::Graph(options) => graph::run(&global, options),
         Command::Render(options) => render::run(&global, options).await,
         Command::Plan(options) => deploy::plan(&global, options).await,
         Command::Apply(options) => deploy::apply(&global, options).await,

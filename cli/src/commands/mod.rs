@@ -1,13 +1,16 @@
 //! One module for each command, or family of commands.
 
 pub mod access;
+pub mod affected;
 pub mod audit;
 pub mod cache;
 pub mod deploy;
 pub mod describe;
 pub mod doctor;
 pub mod drift;
+pub mod graph;
 pub mod import;
+pub mod init;
 pub mod instance;
 pub mod machine;
 pub mod output;

@@ -6,6 +6,7 @@ use furrow_api::Route;
 use furrow_shared::formats::document::flat_pairs;
 use furrow_shared::model::{Action, Job, Message, Mode, Phase, Settings};
 use furrow_shared::specs::parameters::Parameters;
+use furrow_shared::specs::project::{self, Entry};
 use furrow_shared::specs::request::Request;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -73,6 +74,13 @@ fn destroys_and_replaces() -> Value {
 fn furrow_yaml() {
     let mut schema = file_schema::<Parameters>(true);
     schema["type"] = json!(["object", "null"]);
+    let mut entry = file_schema::<Entry>(true);
+    entry.as_object_mut().unwrap().remove("$schema");
+    entry["properties"]["directory"] =
+        json!({"description": "The configuration directory, from this file's folder.", "type": "string"});
+    let description = "The repository's workspaces. A file that lists them has no other key.";
+    schema["properties"]["workspaces"] = json!({"description": description, "type": "array", "items": entry});
+    schema["dependentSchemas"] = json!({"workspaces": {"maxProperties": 1}});
     assert_stored("furrow.schema.json", &schema);
 }
 
@@ -134,6 +142,7 @@ fn job() {
 
 fn is_accepted(schema: &str, text: &str) -> bool {
     match schema {
+        "furrow" if project::is_project_file(text.as_bytes()) => project::parse(text.as_bytes()).is_ok(),
         "furrow" => Parameters::parse(text.as_bytes()).is_ok(),
         "request" => Request::parse(text.as_bytes()).is_ok(),
         "settings" => flat_pairs(text.as_bytes())

@@ -94,7 +94,7 @@ pub(crate) fn has_configuration(source: &Source, folder: &str) -> Result<bool> {
 }
 
 /// Task files alone are a source too.
-pub(crate) fn is_plannable(name: &str) -> bool {
+pub fn is_plannable(name: &str) -> bool {
     is_configuration_file(name) || is_task_file(name)
 }
 

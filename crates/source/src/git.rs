@@ -8,6 +8,7 @@ mod command;
 mod credential;
 mod environment;
 mod error;
+mod local;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ pub use self::checkout::{checkout, checkout_within};
 pub use self::credential::Credential;
 pub use self::environment::{Environment, environment, expect_host_keys, seen_host_keys};
 pub use self::error::GitError;
+pub use self::local::local;
 pub use self::url::{secrets_in_url, without_credentials};
 
 pub type Result<T> = std::result::Result<T, GitError>;

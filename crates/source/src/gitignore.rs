@@ -1,7 +1,6 @@
 //! Finds the files that their owner keeps out of git, and so out of other people's sight.
 
 use std::collections::BTreeSet;
-use std::process::{Command, Stdio};
 
 use furrow_shared::limits::{DOCUMENT_BYTES, MIB};
 use furrow_shared::text;
@@ -9,17 +8,15 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::Result;
 use crate::exclusions::MOST_PATTERNS;
-use crate::paths;
 use crate::source::Source;
 use crate::tree::Node;
+use crate::{git, paths};
 
 pub(crate) const GITIGNORE: &str = ".gitignore";
 /// Bounds the time that compiling the patterns of a whole source takes.
 const ALL_PATTERN_BYTES: usize = MIB as usize;
 /// Stands for a file that is past a limit, since sealing too much does no harm.
 const EVERYTHING: &[u8] = b"*";
-/// A git hook that runs furrow has these set, perhaps for another repository.
-const LOCATIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 /// The files that git tracks, those of submodules included.
 const TRACKED: &[&str] = &["--cached", "--recurse-submodules"];
 /// The untracked files and whole folders that git ignores, by its user's own patterns too.
@@ -125,13 +122,7 @@ fn with_plain_braces(pattern: &str) -> String {
 
 /// What `git ls-files` names in a folder, by paths in the tree. Nothing at all if git is absent or refuses.
 fn ask_git(folder: &str, options: &[&str]) -> Vec<String> {
-    let mut git = Command::new("git");
-    // The repository's own settings could name a program as its monitor.
-    git.args(["-c", "core.fsmonitor=", "ls-files", "-z"]).args(options);
-    for name in LOCATIONS {
-        git.env_remove(name);
-    }
-    let listing = match git.current_dir(format!("/{folder}")).stdin(Stdio::null()).output() {
+    let listing = match git::local(folder).args(["ls-files", "-z"]).args(options).output() {
         Ok(output) if output.status.success() => output.stdout,
         _ => {
             tracing::debug!("git cannot list the tracked files, so all that .gitignore matches is sealed");

@@ -7,7 +7,9 @@ mod configuration;
 mod disk;
 mod error;
 mod exclusions;
+mod files;
 mod folder;
+mod footprint;
 pub mod git;
 mod gitignore;
 mod given;
@@ -18,7 +20,7 @@ mod output;
 mod overlay;
 mod pack;
 mod parameters;
-mod paths;
+pub mod paths;
 mod reads;
 mod sealing;
 mod selection;
@@ -31,20 +33,26 @@ mod tree;
 mod variables;
 mod versions;
 mod warnings;
+mod watch;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use furrow_shared::model::{Contents, PRERUN};
-use furrow_shared::specs::parameters::Parameters;
+use furrow_shared::specs::parameters::{Parameters, listed};
 pub use furrow_shared::specs::variables::parse_assignment as parse_var;
 
 use crate::configuration::Configuration;
+pub use crate::configuration::is_plannable;
 pub use crate::error::RenderError;
 use crate::error::{Fault, Step};
+pub use crate::files::{Earlier, Files};
 pub use crate::folder::folder_of;
+pub use crate::footprint::Footprint;
 use crate::modules::Modules;
 pub use crate::output::Sealed;
 pub use crate::overlay::Overlay;
+pub use crate::parameters::NAMES as PARAMETER_FILES;
 use crate::sealing::Division;
 use crate::selection::Selection;
 use crate::source::Source;
@@ -69,6 +77,9 @@ pub struct Overrides {
     pub overlays: Vec<Overlay>,
     /// The directory is a whole repository that furrow fetched, so nothing around it may be read.
     pub is_checkout: bool,
+    /// The project file that lists the source, by a path with no link above it. It is neither packed nor read, and
+    /// parameters may name files anywhere in its repository.
+    pub project_file: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -92,30 +103,83 @@ pub struct Rendered {
 /// The sealed part, if there is one, is written beside it. Unpacked over the first zip, it completes the tree.
 /// Equal sources give equal bytes. The source is only read, and a failure leaves no part of either zip.
 pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
+    on_own_stack(|| {
+        Step::START.run(|| output::require_apart(source, zip))?;
+        run_steps(
+            source,
+            overrides,
+            &Files::default(),
+            output::paths(zip),
+            |source, selection, generated, variables| {
+                let entries = pack::entries(selection, generated);
+                let division = Step::SEAL.run(|| {
+                    sealing::require_free_name(source, &entries)?;
+                    Division::decide(source, selection, generated, variables)
+                })?;
+                Step::ZIP.run(|| output::write(source, &division.split(entries), zip))
+            },
+        )
+    })
+}
+
+/// What a render of a directory would hold, as it is and as it was in `past`. This packs nothing, and runs no git.
+pub fn footprints(directory: &Path, overrides: &Overrides, past: &Files) -> [Result<Footprint, RenderError>; 2] {
+    [&Files::default(), past].map(|files| {
+        on_own_stack(|| {
+            let mut footprint = Footprint::default();
+            let rendered =
+                run_steps(directory, overrides, files, Vec::new(), |source, selection, generated, variables| {
+                    footprint = Step::SOURCE.run(|| Footprint::take(source, selection, generated, variables, past))?;
+                    Ok(Default::default())
+                })?;
+            footprint.contents = rendered.contents;
+            Ok(footprint)
+        })
+    })
+}
+
+fn on_own_stack<T: Send>(work: impl FnOnce() -> Result<T, RenderError> + Send) -> Result<T, RenderError> {
     let span = tracing::Span::current();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let work = || span.in_scope(|| run_steps(source, overrides, zip));
+        let work = || span.in_scope(work);
         let thread = Step::START.run(|| thread.spawn_scoped(scope, work).map_err(Fault::local))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
-fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendered, RenderError> {
-    Step::START.run(|| output::require_apart(source, zip))?;
+/// `outputs` are the paths that `pack` writes to. It gets the generated files, and returns what [`output::write`] does.
+fn run_steps(
+    source: &Path,
+    overrides: &Overrides,
+    files: &Files,
+    mut outputs: Vec<String>,
+    pack: impl FnOnce(
+        &Source,
+        &Selection,
+        &BTreeMap<String, Vec<u8>>,
+        &sealing::Variables,
+    ) -> Result<(String, Option<Sealed>), RenderError>,
+) -> Result<Rendered, RenderError> {
     let requested = &overrides.parameters;
     let typed = overrides.directory.as_deref().or(requested.directory.as_deref());
-    let mut source = Step::SOURCE.run(|| Source::open(source, typed, overrides.is_checkout))?;
+    let mut source = Step::SOURCE
+        .run(|| Source::open(source, typed, overrides.is_checkout, files, overrides.project_file.as_deref()))?;
+    outputs.extend(source.project_file.clone());
     let directory = Step::PARAMETERS.run(|| parameters::directory(&source, typed))?;
     for overlay in &overrides.overlays {
         source = Step::OVERLAY.run(|| overlay::lay(source, &directory, overlay))?;
     }
     let source = &source;
     let parameters = Step::PARAMETERS.run(|| parameters::read(source, &directory))?;
+    let upstreams = Step::PARAMETERS.run(|| listed(parameters.upstreams_under(requested)).map_err(Fault::input))?;
+    Step::VARIABLES.run(|| given::require_no_input(&upstreams, overrides))?;
+    let watched =
+        Step::PARAMETERS.run(|| watch::find(source, &directory, parameters.watch.iter().chain(&requested.watch)))?;
     let mut warnings = Warnings::default();
     let (configuration, mut selection, has_computed_test) = Step::SOURCE.run(|| {
         let mut modules = Modules::read(source, &directory, &mut warnings)?;
-        let (selection, has_computed_test) = select(source, &directory, &modules, zip, &mut warnings)?;
+        let (selection, has_computed_test) = select(source, &directory, &modules, watched, &outputs, &mut warnings)?;
         let may_climb = modules.configurations.values().any(|configuration| configuration.may_climb);
         selection.require_configuration(source, &directory)?;
         let mut configuration = modules.configurations.remove(&directory).unwrap_or_default();
@@ -125,7 +189,10 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         Ok((Configuration { may_climb, ..configuration }, selection, has_computed_test))
     })?;
     let mut generated = Step::SOURCE.run(|| hooks::prepare(source, &mut selection, &directory))?;
-    generated.extend(Step::SOURCE.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
+    generated.extend(Step::SOURCE.run(|| match requested.engine.as_ref().or(parameters.engine.as_ref()) {
+        Some(engine) => versions::choosing(engine, source, &selection, &directory, &mut warnings),
+        None => versions::missing(source, &selection, &directory, &mut warnings),
+    })?);
     let layers = Step::VARIABLES.run(|| {
         let layers = Layers::read(source, &directory, &parameters, overrides)?;
         let files = layers.files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
@@ -138,15 +205,10 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     given::warn_of_typing(&configuration, overrides, &mut warnings);
     // A hook may write more files, with more variables.
     let is_known = !configuration.is_partial && !selection.nodes.contains_key(&paths::join(&directory, PRERUN));
-    let undeclared = given::undeclared(&configuration, overrides).filter(|_| is_known);
-    let entries = pack::entries(&selection, &generated);
-    let division = Step::SEAL.run(|| {
-        sealing::require_free_name(source, &entries)?;
-        let (types, environment) = (&configuration.variables, &overrides.environment);
-        let variables = sealing::Variables { directory: &directory, layers: &layers, types, is_known, environment };
-        Division::decide(source, &selection, &generated, &variables)
-    })?;
-    let (sha256, sealed) = Step::ZIP.run(|| output::write(source, &division.split(entries), zip))?;
+    let undeclared = given::undeclared(&configuration, overrides, &upstreams).filter(|_| is_known);
+    let (types, environment) = (&configuration.variables, &overrides.environment);
+    let variables = sealing::Variables { directory: &directory, layers: &layers, types, is_known, environment };
+    let (sha256, sealed) = pack(source, &selection, &generated, &variables)?;
     let contents = Contents {
         sha256,
         directory: paths::relative(&selection.top, &directory),
@@ -157,7 +219,7 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         backend: configuration.backend,
         commit: None,
         sealed: None,
-        upstreams: Vec::new(),
+        upstreams,
         terragrunt: false,
     };
     let folder = folder::of_source(source, &selection.top, &directory);
@@ -169,15 +231,17 @@ fn select(
     source: &Source,
     directory: &str,
     modules: &Modules,
-    zip: &Path,
+    watched: Vec<tree::Resolved>,
+    outputs: &[String],
     warnings: &mut Warnings,
 ) -> Result<(Selection, bool), Fault> {
     // An archive is packed whole, and has nothing above it.
     if !source.is_directory {
         return Ok((selection::select(source, &[], &[], &[])?, false));
     }
-    let (reads, has_computed_test) =
+    let (mut reads, has_computed_test) =
         if source.has_surroundings() { reads::find(source, directory, modules, warnings) } else { (Vec::new(), false) };
+    reads.extend(watched);
     let local = Vec::from_iter(modules.local());
-    Ok((selection::select(source, &local, &reads, &output::paths(zip))?, has_computed_test))
+    Ok((selection::select(source, &local, &reads, outputs)?, has_computed_test))
 }

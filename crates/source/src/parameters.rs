@@ -8,7 +8,7 @@ use crate::paths;
 use crate::source::Source;
 use crate::tree::Node;
 
-pub(crate) const NAMES: [&str; 2] = ["furrow.yaml", "furrow.yml"];
+pub const NAMES: [&str; 2] = ["furrow.yaml", "furrow.yml"];
 
 /// `typed` beats the directory that a file in the source's root names.
 pub(crate) fn directory(source: &Source, typed: Option<&str>) -> Result<String> {
@@ -41,16 +41,20 @@ pub(crate) fn read(source: &Source, directory: &str) -> Result<Parameters> {
 pub(crate) fn trail(source: &Source, directory: &str) -> Result<Vec<String>> {
     let mut trail = Vec::new();
     for folder in [&source.root, directory] {
-        for name in NAMES {
+        for name in names_in(source, folder) {
             trail.extend(source.trail(folder, name)?);
         }
     }
     Ok(trail)
 }
 
+fn names_in(source: &Source, folder: &str) -> impl Iterator<Item = &'static str> {
+    NAMES.into_iter().filter(move |name| source.project_file != Some(paths::join(folder, name)))
+}
+
 fn files_in(source: &Source, folder: &str) -> Result<Vec<(String, Parameters)>> {
     let mut files = Vec::new();
-    for name in NAMES {
+    for name in names_in(source, folder) {
         let Some(bytes) = source.document(folder, name, DOCUMENT_BYTES)? else { continue };
         let shown = source.show(&paths::join(folder, name));
         match Parameters::parse(&bytes) {

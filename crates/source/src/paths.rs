@@ -1,11 +1,11 @@
 //! Paths inside a tree: names joined by `/`, with no `.`, `..` or outer slashes. The root is empty.
 
-pub(crate) fn join(folder: &str, name: &str) -> String {
+pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }
 
 /// The folder and the last name.
-pub(crate) fn split(path: &str) -> (&str, &str) {
+pub fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
@@ -15,7 +15,7 @@ pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// What is left of `path` below `folder`, if it is `folder` or lies in it.
-pub(crate) fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder)?;
     if folder.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }
@@ -26,7 +26,7 @@ pub(crate) fn common<'a>(one: &'a str, other: &str) -> &'a str {
 }
 
 /// `path` as someone standing in `folder` would write it.
-pub(crate) fn relative(folder: &str, path: &str) -> String {
+pub fn relative(folder: &str, path: &str) -> String {
     let common = common(folder, path);
     let ups = ancestors(folder).take_while(|folder| *folder != common).map(|_| "..");
     let names: Vec<_> = ups.chain(below(common, path).filter(|rest| !rest.is_empty())).collect();
@@ -39,7 +39,7 @@ pub(crate) fn names(typed: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 /// A typed path with no `.`, and `..` only at its start. The engine's functions, too, do this by the text alone.
-pub(crate) fn clean(typed: &str) -> String {
+pub fn clean(typed: &str) -> String {
     let mut names = Vec::new();
     for name in self::names(typed) {
         if name != ".." || names.pop_if(|last| *last != "..").is_none() {

@@ -172,7 +172,7 @@ impl Finder<'_> {
 }
 
 /// Moves a pattern's leading plain names, which may be `..`, to its folder.
-fn split_pattern(folder: &str, pattern: &str) -> (String, String) {
+pub(crate) fn split_pattern(folder: &str, pattern: &str) -> (String, String) {
     let wildcard = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
     let (plain, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
     (paths::clean(&paths::join(folder, plain)), rest.to_owned())
@@ -180,7 +180,7 @@ fn split_pattern(folder: &str, pattern: &str) -> (String, String) {
 
 /// What the engine's `fileset` would list, from `folder`.
 /// `None` if the pattern is not understood, or there is too much to search.
-fn list_files(source: &Source, folder: &str, pattern: &str) -> Option<Vec<String>> {
+pub(crate) fn list_files(source: &Source, folder: &str, pattern: &str) -> Option<Vec<String>> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build().ok()?;
     let glob = globset::GlobSet::new([glob]).ok()?;
     let levels = if pattern.contains("**") { NESTING_LEVELS } else { pattern.split('/').count() };

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use furrow_shared::limits::{DOCUMENT_BYTES, MIB};
 
-use crate::disk::{self, Disk};
+use crate::disk;
 use crate::error::{Fault, Result};
 use crate::exclusions::{self, HOME_DATABASE, HOME_ENTRIES, IGNORE_FILE, IgnoreRules, Verdict};
+use crate::files::Files;
 use crate::tree::{self, File, Node, Resolution, Resolved, Tree};
 use crate::{archive, paths};
 
@@ -27,25 +28,37 @@ pub(crate) struct Source {
     pub replaced_gitignores: BTreeMap<String, Vec<u8>>,
     /// How far a link may reach: `root`, or the git checkout around the user's directory.
     pub boundary: String,
+    /// The one that lists this source. Parameters may then name whatever is within `boundary`.
+    pub project_file: Option<String>,
     rules: IgnoreRules,
 }
 
 impl Source {
     /// `directory` is the configuration directory, if the caller names one.
-    pub(crate) fn open(path: &Path, directory: Option<&str>, is_checkout: bool) -> Result<Self> {
+    pub(crate) fn open(
+        path: &Path,
+        directory: Option<&str>,
+        is_checkout: bool,
+        files: &Files,
+        project_file: Option<&Path>,
+    ) -> Result<Self> {
         let metadata = std::fs::metadata(path)
             .map_err(|error| Fault::input(format!("{}: {error}; name a directory or an archive", path.display())))?;
         let is_directory = metadata.is_dir();
         let (tree, root, checkout): (Box<dyn Tree>, _, _) = if is_directory {
             let root = disk::locate(path)?;
             let checkout = paths::ancestors(&root).find(|folder| Path::new(&format!("/{folder}/.git")).exists());
-            (Box::new(Disk), root.clone(), checkout.filter(|_| !is_checkout).map(str::to_owned))
+            (Box::new(files.clone()), root.clone(), checkout.filter(|_| !is_checkout).map(str::to_owned))
         } else {
             let unpacked = archive::unpack(path)?;
             let root = archive_root(&unpacked, directory)?;
             (Box::new(unpacked), root, None)
         };
-        let (is_in_checkout, boundary) = (checkout.is_some(), checkout.unwrap_or_else(|| root.clone()));
+        let project_file = project_file.map(|path| path.to_string_lossy().trim_start_matches('/').to_owned());
+        let (is_in_checkout, mut boundary) = (checkout.is_some(), checkout.unwrap_or_else(|| root.clone()));
+        if let Some(file) = &project_file {
+            boundary.truncate(paths::common(&boundary, paths::split(file).0).len());
+        }
         let mut source = Self {
             tree,
             root,
@@ -55,6 +68,7 @@ impl Source {
             overlaid: BTreeSet::new(),
             replaced_gitignores: BTreeMap::new(),
             boundary,
+            project_file,
             rules: IgnoreRules::parse(b"")?,
         };
         if let Some(bytes) = source.document(&source.root, IGNORE_FILE, DOCUMENT_BYTES)? {
@@ -138,7 +152,8 @@ impl Source {
     /// Finds a path that a parameter names. It must stay in the source, though a link there may lead further.
     pub(crate) fn locate(&self, folder: &str, typed: &str) -> Result<(String, Option<Node>)> {
         let target = typed.replace('\\', "/");
-        let mut depth = paths::below(&self.root, folder).map_or(0, |path| paths::ancestors(path).count());
+        let reach = if self.project_file.is_some() { &self.boundary } else { &self.root };
+        let mut depth = paths::below(reach, folder).map_or(0, |path| paths::ancestors(path).count());
         let rises_out = paths::names(&target).any(|name| {
             let next = if name == ".." { depth.checked_sub(1) } else { Some(depth + 1) };
             next.map(|next| depth = next).is_none()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use furrow_shared::engine::EngineChoice;
 use furrow_shared::limits::DOCUMENT_BYTES;
 
 use crate::error::Result;
@@ -13,7 +14,7 @@ use crate::tree::{self, Node, Resolution};
 use crate::warnings::Warnings;
 
 const TOOL_VERSIONS: &str = ".tool-versions";
-const NAMES: [&str; 3] = [".opentofu-version", ".terraform-version", TOOL_VERSIONS];
+pub(crate) const NAMES: [&str; 3] = [".opentofu-version", ".terraform-version", TOOL_VERSIONS];
 
 /// By path, those that the selection lacks: because they are ignored, or lie above its top.
 pub(crate) fn missing(
@@ -47,6 +48,28 @@ pub(crate) fn missing(
             }
         }
     }
+    Ok(files)
+}
+
+/// By path, the files that make the configuration directory name `engine` and no other. The nearest folder decides.
+pub(crate) fn choosing(
+    engine: &EngineChoice,
+    source: &Source,
+    selection: &Selection,
+    directory: &str,
+    warnings: &mut Warnings,
+) -> Result<BTreeMap<String, Vec<u8>>> {
+    let mut files = BTreeMap::new();
+    for name in NAMES.into_iter().filter(|name| selection.nodes.contains_key(&paths::join(directory, name))) {
+        let bytes = read(source, &selection.top, directory, name, warnings)?.unwrap_or_default().1;
+        let text = text_of(&bytes);
+        let others = text
+            .split_inclusive('\n')
+            .filter(|line| !names_engine(name, line.as_bytes()) && line.split_whitespace().next() != Some("tofu"));
+        files.insert(paths::join(directory, name), String::from_iter(others).into_bytes());
+    }
+    let path = paths::join(directory, &format!(".{}-version", engine.name));
+    files.insert(path, format!("{}\n", engine.version).into_bytes());
     Ok(files)
 }
 

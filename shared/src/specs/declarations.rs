@@ -1,12 +1,15 @@
 //! The little that furrow needs from a configuration file. A file that does not parse is the engine's to report.
 
 mod body;
+pub mod evaluate;
+mod expression;
 pub mod hidden;
 pub mod paths;
 pub mod references;
 pub mod state;
 #[cfg(test)]
 mod tests;
+pub mod wiring;
 
 use self::body::{Body, LONGEST_TYPE, Value};
 use self::paths::Mention;

@@ -7,12 +7,29 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
+use crate::engine::EngineChoice;
 use crate::formats::document::{self, DocumentError, Node, Value};
-use crate::model::Runner;
+use crate::formats::hcl::is_identifier;
+use crate::model::{MOST_UPSTREAMS, Runner, Upstream, WorkspaceName};
 use crate::specs::variables::Given;
 
-pub(crate) const KEYS: [&str; 7] =
-    ["directory", "var_files", "variables", "labels", "import_existing", "role", "runner"];
+pub(crate) const KEYS: [&str; 11] = [
+    "directory",
+    "var_files",
+    "variables",
+    "labels",
+    "import_existing",
+    "role",
+    "runner",
+    "engine",
+    "inputs",
+    "after",
+    "watch",
+];
+/// The key that makes a `furrow.yaml` a project file.
+pub(crate) const WORKSPACES: &str = "workspaces";
+/// Each is a search of the disk.
+const MOST_WATCHED: usize = 100;
 
 /// The parameters of a source. What is not stated is empty, so that one set can be laid over another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, JsonSchema)]
@@ -36,6 +53,35 @@ pub struct Parameters {
     pub role: Option<String>,
     /// Where the apply runs, unless the workspace chooses.
     pub runner: Option<Runner>,
+    /// The engine and its whole version. It beats the source's version files, and yields to the workspace's setting.
+    pub engine: Option<EngineChoice>,
+    /// Other workspaces' outputs, each as `WORKSPACE.OUTPUT`, by the variables that get them.
+    #[schemars(with = "Option<BTreeMap<String, InputText>>")]
+    pub inputs: BTreeMap<String, Input>,
+    /// Workspaces that go first, though no output of theirs is an input.
+    #[schemars(default, with = "Vec<String>", inner(pattern(r"\S")))]
+    pub after: Vec<WorkspaceName>,
+    /// Globs, from the configuration directory, of more files that belong to the release.
+    #[schemars(default, inner(pattern(r"\S")))]
+    pub watch: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    pub workspace: WorkspaceName,
+    pub output: String,
+}
+
+struct InputText;
+
+impl JsonSchema for InputText {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Input".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "string", "pattern": r"\S\.\S"})
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +117,12 @@ impl Parameters {
     pub fn parse(bytes: &[u8]) -> Result<Self, ParametersError> {
         let mut parameters = Self::default();
         for (key, node) in document::parse(bytes)?.entries("the file")? {
+            // To pass over the entries would deploy a workspace without its variables.
+            if key == WORKSPACES {
+                let cause = "a file that lists `workspaces` is read only in a checkout, for a workspace that it lists; \
+                             run furrow there with `-w` and one of its names, or give a source without this file";
+                return Err(ParametersError::Unsupported { line: node.line, cause: cause.to_owned() });
+            }
             if !parameters.set(key, node)? {
                 return Err(ParametersError::unknown_key(key, node, &KEYS));
             }
@@ -88,9 +140,36 @@ impl Parameters {
             "import_existing" => self.import_existing = Some(switch(key, node)?),
             "role" => self.role = optional_text(key, node)?,
             "runner" => self.runner = runner(node)?,
+            "engine" => {
+                let choice = optional_text(key, node)?.map(|text| text.parse::<EngineChoice>());
+                self.engine = choice.transpose().map_err(|cause| node.error(format!("`engine`: {cause}")))?;
+            }
+            "inputs" => self.inputs = node.entries("`inputs`")?.iter().map(input).collect::<Result<_, _>>()?,
+            "after" => {
+                let names = texts(node, "`after` must be a list of workspaces")?;
+                self.after = names.iter().map(|name| workspace(name, node)).collect::<Result<_, _>>()?;
+            }
+            "watch" => {
+                self.watch = texts(node, "`watch` must be a list of globs")?;
+                if self.watch.len() > MOST_WATCHED {
+                    return Err(node.error(format!("`watch` passes the limit of {MOST_WATCHED} globs; use wider ones")));
+                }
+            }
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// The edges that `inputs` and `after` give once `later` is laid over these, in the order of their names.
+    pub fn upstreams_under(&self, later: &Self) -> BTreeMap<WorkspaceName, Upstream> {
+        let named = |name: &WorkspaceName| Upstream::named(name.clone());
+        let mut all =
+            BTreeMap::from_iter(self.after.iter().chain(&later.after).map(|name| (name.clone(), named(name))));
+        for (variable, Input { workspace, output }) in BTreeMap::from_iter(self.inputs.iter().chain(&later.inputs)) {
+            let upstream = all.entry(workspace.clone()).or_insert_with(|| named(workspace));
+            upstream.inputs.insert(variable.clone(), output.clone());
+        }
+        all
     }
 
     /// The user's labels once `later` is laid over these. `None` turns all labels off.
@@ -103,6 +182,30 @@ impl Parameters {
             }
         }
         all
+    }
+}
+
+/// As a release keeps them.
+pub fn listed(upstreams: BTreeMap<WorkspaceName, Upstream>) -> Result<Vec<Upstream>, String> {
+    match upstreams.len() {
+        ..=MOST_UPSTREAMS => Ok(upstreams.into_values().collect()),
+        count => Err(format!(
+            "it depends on {count} workspaces, and the limit is {MOST_UPSTREAMS}; gather outputs in a workspace between"
+        )),
+    }
+}
+
+pub(crate) fn workspace(name: &str, node: &Node) -> Result<WorkspaceName, DocumentError> {
+    name.parse().map_err(|cause| node.error(format!("{cause}")))
+}
+
+fn input((variable, node): &(String, Node)) -> Result<(String, Input), DocumentError> {
+    let parts = node.text().and_then(|text| text.trim().rsplit_once('.'));
+    match parts.filter(|(_, output)| is_identifier(variable) && is_identifier(output)) {
+        Some((name, output)) => {
+            Ok((variable.clone(), Input { workspace: workspace(name, node)?, output: output.into() }))
+        }
+        None => Err(node.error("each of `inputs` must be `VARIABLE: WORKSPACE.OUTPUT`, such as `vpc_id: net.vpc_id`")),
     }
 }
 

@@ -16,6 +16,7 @@ fn every_key_is_read() {
         import_existing: Some(true),
         role: Some("deployer".into()),
         runner: Some(Runner::Codebuild),
+        ..Parameters::default()
     };
     assert_eq!(parse(text), Ok(expected));
 }
@@ -40,4 +41,15 @@ fn a_doubtful_boolean_is_refused() {
 fn an_unknown_key_suggests_the_nearest() {
     assert_eq!(parse("\nvar-file: x").unwrap_err(), "line 2: unknown key `var-file`; did you mean `var_files`?");
     assert!(parse("canary: 10").unwrap_err().contains("the keys are directory, "));
+}
+
+#[test]
+fn edges_are_merged_by_workspace_and_a_later_input_wins() {
+    let own = parse("inputs: {a: old.x, b: net.y}\nafter: net").unwrap();
+    let all = listed(own.upstreams_under(&parse("inputs: {a: net.x}\nafter: [db]").unwrap())).unwrap();
+    let expected = r#"[{"workspace":"db"},{"workspace":"net","inputs":{"a":"x","b":"y"}}]"#;
+    assert_eq!(serde_json::to_string(&all).unwrap(), expected);
+    for wrong in ["inputs: {a: net}", "inputs: [a]", "after: ['a b']", "engine: terraform", "workspaces: []"] {
+        assert!(parse(wrong).unwrap_err().starts_with("line 1: "), "{wrong}");
+    }
 }

@@ -25,6 +25,7 @@ fn main() -> io::Result<()> {
         ("state", states()),
         ("job", jobs()),
         ("documents", documents()),
+        ("project", projects()),
         ("hcl", hcl()),
         ("answer", answers()),
         ("update", updates()),
@@ -148,6 +149,17 @@ fn documents() -> Vec<Vec<u8>> {
         "a = [for x in [1] : x + 1]\nb = <<-END\n  %{if true}c%{endif}\n  END\n",
     ];
     documents.map(|document| document.as_bytes().to_vec()).into()
+}
+
+fn projects() -> Vec<Vec<u8>> {
+    let files = [
+        "workspaces:\n- {name: 'x-{w}', directory: 'live/{w}', inputs: {v: a.o}, backend_config: {key: '{w}'}}\n\
+         - {name: a, directory: a, after: [c], watch: ['../*'], engine: terraform@1.9.8, engine_workspace: w}\n",
+        "projects:\n- {name: a, dir: a, workflow: w, autoplan: {when_modified: ['../*']}, terraform_version: v1.9.8}\n\
+         - {dir: live/b, workspace: w, depends_on: [a], execution_order_group: 1}\n\
+         workflows: {w: {plan: {steps: [init, {plan: {extra_args: [-var, a=b, -backend-config=key=k]}}]}}}\n",
+    ];
+    files.map(|file| file.as_bytes().to_vec()).into()
 }
 
 fn hcl() -> Vec<Vec<u8>> {

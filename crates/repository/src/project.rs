@@ -1,0 +1,86 @@
+//! A repository's workspaces, read and checked.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use furrow_shared::model::{Provenance, WorkspaceName};
+use furrow_source::{Files, Overrides, Rendered};
+
+use crate::error::{Error, Result};
+use crate::listing::{ProjectFile, absolute, locate};
+use crate::member::Member;
+use crate::modules::Modules;
+use crate::{edges, order, provenance};
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The project file's folder, with no link in it.
+    pub root: PathBuf,
+    pub members: BTreeMap<WorkspaceName, Member>,
+    pub(crate) file: ProjectFile,
+    order: Vec<WorkspaceName>,
+}
+
+impl Project {
+    /// The nearest `furrow.yaml` with `workspaces`, from `start` upwards and not past the root of a git checkout.
+    pub fn find(start: &Path) -> Result<Option<Self>> {
+        ProjectFile::nearest(start)?.map(Self::read).transpose()
+    }
+
+    pub(crate) fn read(file: ProjectFile) -> Result<Self> {
+        let files = Files::default();
+        let modules = &mut Modules::new(&files);
+        let members = edges::members(&file, modules)?;
+        edges::require_outputs(&file, modules, &members)?;
+        let order = order::order(&members).map_err(|cycle| {
+            let line = cycle.first().and_then(|name| members.get(*name)).map_or(1, |member| member.listed.line);
+            let path = Vec::from_iter(cycle.iter().map(|name| name.as_str())).join(" -> ");
+            let advice = "remove one of those edges from `inputs`, `after`, a remote state or a `dependency`";
+            file.error(line, format!("workspaces depend on each other in a cycle: {path}; {advice}"))
+        })?;
+        Ok(Self { root: absolute(&file.root), members, file, order })
+    }
+
+    /// Reads only the project file and folder names. A broken file lists any name, so that `find` gets to say why.
+    pub fn lists(start: &Path, name: &WorkspaceName) -> bool {
+        let file = ProjectFile::nearest(start).ok().flatten();
+        file.is_some_and(|file| file.list(&Files::default()).ok().is_none_or(|all| all.contains_key(name)))
+    }
+
+    /// The members whose directory is that one.
+    pub fn at(&self, directory: &Path) -> Vec<&Member> {
+        let folder = locate(directory).ok();
+        self.members.values().filter(|member| Some(&member.listed.folder) == folder.as_ref()).collect()
+    }
+
+    /// Upstreams first, and else by name.
+    pub fn ordered(&self) -> Vec<&Member> {
+        self.order.iter().filter_map(|name| self.members.get(name)).collect()
+    }
+
+    /// `more` has what the command line adds. The entry takes the place of its `parameters`.
+    pub fn render(&self, member: &Member, more: Overrides, zip: &Path) -> Result<Rendered> {
+        if more.directory.is_some() {
+            let cause = format!("the entry gives `{}` its directory; leave out --directory", member.name);
+            return Err(self.file.error(member.listed.line, cause));
+        }
+        let rendered = furrow_source::render(&absolute(&member.listed.folder), &self.overrides(member, more), zip);
+        let mut rendered = rendered.map_err(Error::Render)?;
+        rendered.contents.upstreams = member.upstreams.clone();
+        Ok(rendered)
+    }
+
+    pub(crate) fn overrides(&self, member: &Member, more: Overrides) -> Overrides {
+        Overrides {
+            directory: Some(".".to_owned()),
+            parameters: member.listed.entry.parameters.clone(),
+            project_file: Some(self.root.join(self.file.name)),
+            ..more
+        }
+    }
+
+    /// It has no `directory`, since each member has its own.
+    pub fn provenance(&self) -> Provenance {
+        provenance::of_project(&self.file.root)
+    }
+}

@@ -1,0 +1,63 @@
+//! What an approver is told of the checkout that a run came from.
+
+use std::path::Path;
+
+use furrow_shared::model::Provenance;
+use furrow_source::paths;
+
+use crate::git::Checkout;
+use crate::listing::locate;
+
+/// Of any directory. It is empty outside git.
+pub fn provenance(directory: &Path) -> Provenance {
+    let found = locate(directory).ok().filter(|_| directory.is_dir()).and_then(|folder| {
+        let checkout = Checkout::around(&folder)?;
+        Some(Provenance { directory: Some(paths::relative(&checkout.root, &folder)), ..of_checkout(&checkout) })
+    });
+    found.unwrap_or_default().bounded()
+}
+
+pub(crate) fn of_project(root: &str) -> Provenance {
+    let checkout = Checkout::around(root);
+    let origin = checkout.as_ref().and_then(|checkout| checkout.text(&["config", "--get", "remote.origin.url"]));
+    let repository = origin.and_then(|url| repository(&url)).unwrap_or_else(|| paths::split(root).1.to_owned());
+    Provenance { repository: Some(repository), ..checkout.as_ref().map(of_checkout).unwrap_or_default() }.bounded()
+}
+
+fn of_checkout(checkout: &Checkout) -> Provenance {
+    let last = checkout.text(&["log", "-1", "--no-show-signature", "--format=%H%n%s"]).unwrap_or_default();
+    let mut lines = last.lines().map(str::to_owned);
+    Provenance {
+        commit: lines.next(),
+        subject: lines.next(),
+        branch: checkout.text(&["branch", "--show-current"]),
+        is_dirty: checkout.text(&["status", "--porcelain", "--untracked-files=normal"]).is_some(),
+        ..Provenance::default()
+    }
+}
+
+/// The same for a clone over https and one over ssh, so it has no port.
+fn repository(url: &str) -> Option<String> {
+    let (address, has_scheme) = url.split_once("://").map_or((url, false), |(_, rest)| (rest, true));
+    // A password may hold any character, so all up to the last `@` goes.
+    let address = address.rsplit('@').next()?.split(['?', '#']).next()?;
+    let (host, path) = address.split_once(if has_scheme || !address.contains(':') { '/' } else { ':' })?;
+    let path = path.trim_matches('/');
+    let name = format!("{}/{}", host.split(':').next()?.to_lowercase(), path.strip_suffix(".git").unwrap_or(path));
+    Some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_spelling_of_a_remote_is_one_repository() {
+        for url in [
+            "https://me:p@ss/w@example.com/acme/infra.git",
+            "git@example.com:acme/infra.git",
+            "ssh://git@Example.com:22/acme/infra/",
+            "https://example.com/acme/infra?token=a",
+        ] {
+            assert_eq!(super::repository(url).as_deref(), Some("example.com/acme/infra"), "{url}");
+        }
+    }
+}
