@@ -14,6 +14,7 @@ from harness import moto as moto_server
 from harness.importer import Importer
 from harness.machines import Machine
 from harness.probe import Probe
+from harness.repository import Repository
 from harness.site import Site
 from infra import isolation
 from infra.paths import TERRAFORM, TOFU
@@ -150,6 +151,11 @@ def backend(moto, workspace):
 def source(tmp_path_factory):
     """`source({"main.tf": ...})` writes a new directory."""
     return lambda files: sources.write(tmp_path_factory.mktemp("source"), files)
+
+
+@pytest.fixture
+def repository(home, tmp_path, workspace):
+    return Repository(home, tmp_path / "repository", workspace)
 
 
 @pytest.fixture

@@ -3,10 +3,7 @@
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{
-    access, affected, audit, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine, output,
-    prune, recover, render, run, secret, state, ui, work, workspace,
-};
+use crate::commands::{access, affected, audit, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine, output, prune, recover, render, run, secret, state, ui, work, workspace, blame, release, rollout};
 use crate::global::Global;
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.

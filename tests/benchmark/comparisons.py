@@ -6,6 +6,7 @@ A round gives {row: (the baseline's cost, furrow's)}, and the two sides take tur
 import itertools
 import re
 import shutil
+import time
 from datetime import datetime
 
 from benchmark import inputs
@@ -16,6 +17,7 @@ from harness import wait_until
 from infra.paths import MIRROR
 
 LOCK_FILE = ".terraform.lock.hcl"
+QUIET_SECONDS = 5
 
 
 class Bench:
@@ -120,7 +122,16 @@ def broker(bench, source):
         """By the run's own trail, which leaves out how often the command and the emulator poll."""
         workspace = next(bench.workspaces)
         home.set(workspace, "auto_approve=true")
-        home.apply(source, workspace)
+        if home.stack:
+            # A command that watches would use the emulator, and so the cores, twice a second.
+            command = home.spawn("apply", source, "-w", workspace)
+            next(line for line in command.stderr if line.startswith("Submitted"))
+            command.kill()
+            command.communicate()
+            time.sleep(QUIET_SECONDS)
+            wait_until(lambda: not home.workspace(workspace)["open_runs"], 600, QUIET_SECONDS)
+        else:
+            home.apply(source, workspace)
         trail = expect(home, workspace, "applied")["trail"]
         at = {step["status"]: datetime.fromisoformat(step["at"]).timestamp() for step in trail}
         seconds = at["applied"] - at["planning"]

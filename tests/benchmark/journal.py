@@ -1,4 +1,4 @@
-"""What writing ahead costs an apply, and what a repair costs. The baseline has the proxy off."""
+"""What writing ahead costs an apply, and what a repair costs."""
 
 import time
 
@@ -20,6 +20,11 @@ GATE = """resource "terraform_data" "gate" {
 
 
 def journal(bench, _):
+    # A proxy that is not told of the journal passes each change straight on, as in the baseline.
+    wrapper = f'[ -z "$NO_JOURNAL" ] || unset FURROW_JOURNAL\nexec {bench.engine} "$@"'
+    engine = sources.script(bench.site.directory() / bench.engine.name, wrapper)
+    bench.home.env["FURROW_ENGINE"] = engine
+
     def planned(kind, *settings, rest=""):
         workspace = next(bench.workspaces)
         text = f'resource "{kind}" "each" {{\n count = {COUNT}\n {KINDS[kind]}\n}}\n'
@@ -47,7 +52,7 @@ def journal(bench, _):
     def one_round():
         rows = {}
         for kind in KINDS:
-            plain, ahead = applied(planned(kind, "provider_proxy=false")), applied(planned(kind))
+            plain, ahead = applied(planned(kind, "env.NO_JOURNAL=1")), applied(planned(kind))
             rows[f"Apply {COUNT} `{kind}`, written ahead"] = plain, ahead
             rows[f"Repair {COUNT} `{kind}`, against that apply"] = ahead, repaired(kind)
         return rows

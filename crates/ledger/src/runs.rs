@@ -1,6 +1,6 @@
 //! Reading, submitting and deciding runs.
 
-use furrow_shared::model::{Contents, Edit,  Mode, Pattern,  Run, RunId, WorkspaceName};
+use furrow_shared::model::{Contents, Edit, Mode, Pattern, Run, RunId, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::{Caller, Intent, Verdict, as_of};
 

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use furrow_shared::model::{
-    EventType,  Pause, Rights,  Run,  Workspace, WorkspaceName,
-};
+use furrow_shared::model::{EventType, Pause, Rights, Run, Workspace, WorkspaceName};
 use furrow_shared::rules::no_workspace;
 use furrow_store::{Bucket, Write};
 

@@ -150,13 +150,12 @@ impl Redirection {
             if let Some(why) = place.as_ref().and_then(|place| self.refused.get(place)) {
                 return Err(JobError::failed(format!("{address} cannot be read: {why}")));
             }
-            match (place, kind) {
-                (Some(place), _) => drop(starts.insert(place.to_string(), (address, "reads"))),
-                (None, Some(kind)) if !self.is_in_use => {
-                    drop(starts.insert(Place::prefix(kind), (address, "may read")))
+            starts.extend(match place {
+                Some(place) => Some((place.to_string(), (address, "reads"))),
+                None => {
+                    kind.as_deref().filter(|_| !self.is_in_use).map(|kind| (Place::prefix(kind), (address, "may read")))
                 }
-                (None, _) => {}
-            }
+            });
         }
         for (start, (address, reads)) in starts {
             if let Some(advice) = session.lease.port.abandoned(start).await? {

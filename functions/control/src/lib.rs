@@ -4,10 +4,9 @@ mod promotion;
 mod releases;
 
 use furrow_api::op::RolloutRequest;
-use furrow_api::views::RolloutView;
 use furrow_api::{
     Call, Commands, DeletedSecret, DeletedWorkspace, JobView, Link, LinksAnswer, MaterialAnswer, Operation,
-    PublishedRelease, RunView, Service, StagedRelease, Submission, WorkspaceView, op,
+    PromotedRelease, PublishedRelease, RolloutView, RunView, Service, StagedRelease, Submission, WorkspaceView, op,
 };
 use furrow_ledger::{Decision, Error, Ledger, Result, direct_caller, layout};
 use furrow_shared::digest::is_sha256;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use furrow_api::answers::PromotedRelease;
+use furrow_api::PromotedRelease;
 use furrow_api::op::PromoteRelease;
 use furrow_ledger::{Error, Ledger, Result, layout};
 use furrow_shared::digest::sha256_of_reader;

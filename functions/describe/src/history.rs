@@ -1,8 +1,6 @@
 //! What has been deployed to a workspace, and which runs have changed a resource.
 
-use furrow_api::answers::{BlameAnswer, ReleasesAnswer};
-use furrow_api::op;
-use furrow_api::views::{BlamedRun, ReleaseView, RunView};
+use furrow_api::{BlameAnswer, BlamedRun, ReleaseView, ReleasesAnswer, RunView, op};
 use furrow_ledger::{Ledger, Result};
 use furrow_shared::model::{Rights, Run, Status, is_within};
 use futures::{StreamExt, TryStreamExt, stream};

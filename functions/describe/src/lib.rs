@@ -6,11 +6,11 @@ mod inventory;
 
 use std::cmp::Reverse;
 
-use furrow_api::views::RolloutView;
 use furrow_api::{
-    AuditAnswer, Call, ChangesAnswer, GrantsAnswer, HoldAnswer, InstancesAnswer, JobView, LogsAnswer, OutputsAnswer,
-    PlanAnswer, Queries, RejectionsAnswer, ResourcesAnswer, RunView, RunsAnswer, SecretsAnswer, Service,
-    StateVersionsAnswer, ToolsAnswer, WhoamiAnswer, WorkspaceView, WorkspacesAnswer, op,
+    AuditAnswer, BlameAnswer, Call, ChangesAnswer, DefaultsAnswer, GrantsAnswer, HoldAnswer, InstancesAnswer, JobView,
+    LogsAnswer, OutputsAnswer, PlanAnswer, Queries, RejectionsAnswer, ReleasesAnswer, ResourcesAnswer, RolloutView,
+    RolloutsAnswer, RunView, RunsAnswer, SecretsAnswer, Service, StateVersionsAnswer, ToolsAnswer, WhoamiAnswer,
+    WorkspaceView, WorkspacesAnswer, op,
 };
 use furrow_ledger::{Error, Ledger, Result};
 use furrow_shared::engine::plan::PlannedChange;
