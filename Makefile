@@ -97,7 +97,7 @@ lambda:
 	$(PYTHON) -m infra.package functions
 
 tools:
-	@$(INSTALL) python tofu terraform providers older-engines older-providers
+	@$(INSTALL) python tofu terraform terragrunt providers older-engines older-providers
 
 python:
 	@$(INSTALL) python

@@ -30,21 +30,27 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--providers", type=Path, metavar="DIR", help="a provider mirror to put in the image"
     )
+    parser.add_argument(
+        "--terragrunt", type=Path, metavar="PATH", help="a linux/amd64 Terragrunt for the image"
+    )
     parser.add_argument("--yes", action="store_true", help="do not ask before changing the stack")
     parser.add_argument("parameters", nargs="*", metavar="Name=value", help="of template.yaml")
     options = parser.parse_intermixed_args()
     if options.providers and (options.image or not options.providers.is_dir()):
         parser.error("--providers takes a folder, for an image that this builds")
+    if options.terragrunt and (options.image or not options.terragrunt.is_file()):
+        parser.error("--terragrunt takes a program, for an image that this builds")
     return options
 
 
-def build_runner(tag: str, version: str, base: str | None, providers: Path | None) -> None:
+def build_runner(tag: str, options: argparse.Namespace) -> None:
+    version, base = options.opentofu, options.base_image
     tofu = LOCAL / "runner" / version / "tofu"
     if not tofu.exists():
         releases.download("tofu", version, "linux_amd64", tofu)
     # Lambda refuses other architectures, and the image index that attestations bring.
     os.environ.update(DOCKER_DEFAULT_PLATFORM="linux/amd64", BUILDX_NO_DEFAULT_ATTESTATIONS="1")
-    image.build(tag, RUNNER_BINARIES, tofu, version, base, providers)
+    image.build(tag, RUNNER_BINARIES, tofu, version, base, options.providers, options.terragrunt)
 
 
 def repository(ecr: Any, stack: str) -> str:
@@ -125,7 +131,7 @@ def main() -> None:
         ecr = session.client("ecr")
         # A new tag is what tells CloudFormation that the functions changed.
         runner = f"{repository(ecr, options.stack)}:{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}"
-        build_runner(runner, options.opentofu, options.base_image, options.providers)
+        build_runner(runner, options)
         push(ecr, runner)
     command = sam_deploy(options.stack, region, runner, parameters, not options.yes)
     subprocess.run(command, cwd=ROOT, check=True)

@@ -17,6 +17,7 @@ def build(
     tofu_version: str,
     base: str | None,
     providers: Path | None = None,
+    terragrunt: Path | None = None,
 ) -> None:
     """`providers` is a mirror, which a cold runner then need not download."""
     arguments = [f"OPENTOFU_VERSION={tofu_version}", *([f"BASE_IMAGE={base}"] if base else [])]
@@ -31,7 +32,12 @@ def build(
         mirror.mkdir()
         if providers:
             shutil.copytree(providers, mirror, dirs_exist_ok=True)
-        for path in [mirror, *mirror.rglob("*")]:
+        # A folder, because a Dockerfile cannot copy a file only if it is there.
+        programs = Path(context, "programs")
+        programs.mkdir()
+        if terragrunt:
+            shutil.copy(terragrunt, programs / "terragrunt")
+        for path in [mirror, *mirror.rglob("*"), programs, *programs.iterdir()]:
             path.chmod(0o755)
         options = [f"--build-arg={argument}" for argument in arguments]
         subprocess.run(["docker", "build", *options, "--tag", tag, context], check=True)

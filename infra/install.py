@@ -22,6 +22,7 @@ from infra.paths import (
     MIRROR,
     OLDER_ENGINES,
     ROOT,
+    TERRAGRUNT,
     TOFU,
     UPGRADE_MIRROR,
     VENV,
@@ -167,7 +168,7 @@ def conda_programs(group: str, prefix: Path) -> None:
     names = " and ".join(pinned)
     print(f"Installing {names}", file=sys.stderr)
     if not conda.install([f"{name}={version}" for name, version in pinned.items()], prefix):
-        raise SystemExit(f"{names} come from conda-forge; install micromamba")
+        raise SystemExit(f"install micromamba, which gets {names} from conda-forge")
 
 
 def python_packages(venv: Path, manifest: str) -> None:
@@ -202,6 +203,8 @@ def _link(link: Path, target: Path) -> None:
 PARTS: dict[str, Callable[[], object]] = {
     "tofu": lambda: pinned_engine("tofu"),
     "terraform": lambda: pinned_engine("terraform"),
+    # Its package brings a Terraform, which must not replace the pinned one.
+    "terragrunt": lambda: conda_programs("terragrunt", TERRAGRUNT.parent.parent),
     "providers": providers,
     "older-engines": older_engines,
     "older-providers": older_providers,

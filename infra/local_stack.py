@@ -13,7 +13,7 @@ from botocore.config import Config
 from botocore.exceptions import WaiterError
 
 from infra import isolation, local_template
-from infra.paths import MIRROR, TEMPLATE, TOFU
+from infra.paths import MIRROR, TEMPLATE, TERRAGRUNT, TOFU
 
 UNUSED_IMAGE = "registry.example.com/team/runner:unused"
 
@@ -34,6 +34,7 @@ def local_variables(directory: Path) -> dict[str, str]:
     """What a function needs here in place of the runner image and Lambda's private /tmp."""
     return {
         "FURROW_ENGINE": str(TOFU),
+        "FURROW_TERRAGRUNT": str(TERRAGRUNT),
         "FURROW_PROVIDER_MIRROR": str(MIRROR),
         "FURROW_WORK_DIR": str(directory / "w"),
     }

@@ -5,4 +5,5 @@ pub mod instance;
 pub mod parameters;
 pub mod request;
 pub mod task_file;
+pub mod terragrunt;
 pub mod variables;

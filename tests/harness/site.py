@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.home import Home
 from harness.stack import Stack
 from infra import emulator, isolation, server
-from infra.paths import BIN, DEBUG, MIRROR, TEMPLATE, TOFU
+from infra.paths import BIN, DEBUG, MIRROR, TEMPLATE, TERRAGRUNT, TOFU
 
 
 class Site(contextlib.ExitStack):
@@ -44,6 +44,7 @@ class Site(contextlib.ExitStack):
         """The command line of `stack`, or a fresh embedded home."""
         directory = self.directory()
         local = {"FURROW_ENGINE": str(TOFU), "FURROW_PROVIDER_MIRROR": str(MIRROR)}
+        local["FURROW_TERRAGRUNT"] = str(TERRAGRUNT)
         if self.tools:
             local["FURROW_CACHE_DIR"] = str(self.tools)
         variables = {

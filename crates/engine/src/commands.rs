@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use crate::environment::Environment;
 use crate::process::{Pipe, Process, Reading};
 use crate::report::Heard;
-use crate::{Binary, Directory, Permit, Report, Result, Tap, events};
+use crate::{Binary, Directory, Permit, Preparation, Report, Result, Tap, events};
 
 /// An engine, set up in one directory.
 pub struct Engine {
@@ -74,6 +74,7 @@ impl Engine {
     /// Its errors reach the log only through `tell_errors`.
     pub async fn init(&self, backend_config: &BTreeMap<String, String>, source: ProviderSource<'_>) -> Result<Report> {
         let (mut arguments, mut environment) = (words(["init", "-input=false", "-no-color"]), self.environment.clone());
+        arguments.extend(self.directory.preparation().iter().flat_map(|unit| &unit.backend).map(OsString::from));
         arguments.extend(backend_config.iter().map(|(key, value)| flag("backend-config", format!("{key}={value}"))));
         arguments.extend(self.variable_flags());
         arguments.extend(source.mirror.map(|mirror| flag("plugin-dir", mirror)));
@@ -109,7 +110,8 @@ impl Engine {
     }
 
     fn variable_flags(&self) -> Vec<OsString> {
-        self.variable_files.iter().map(|file| flag("var-file", file)).collect()
+        let units = self.directory.preparation().into_iter().flat_map(|unit| &unit.variables).map(OsString::from);
+        units.chain(self.variable_files.iter().map(|file| flag("var-file", file))).collect()
     }
 
     pub async fn show_text(&self) -> Result<Report> {
@@ -187,7 +189,9 @@ impl Engine {
     /// For a command that may read variables and need not take `-var-file`. While it runs, the files stand in the
     /// directory as the last that the engine loads by itself, so they have the same rank as in a plan.
     async fn run_with_variables(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
-        let files = if self.binary.can(Capability::EarlyVariables) { &self.variable_files[..] } else { &[] };
+        let units = self.directory.preparation().into_iter().flat_map(Preparation::variable_files).map(PathBuf::from);
+        let files = Vec::from_iter(units.chain(self.variable_files.iter().cloned()));
+        let files = if self.binary.can(Capability::EarlyVariables) { &files[..] } else { &[] };
         let _links = self.directory.link_last_variable_files(files)?;
         self.run(arguments, output).await
     }

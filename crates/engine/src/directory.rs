@@ -21,11 +21,13 @@ use serde_json::Value;
 use tempfile::TempPath;
 use zip::ZipArchive;
 
-use crate::Result;
 use crate::backend::MARK;
+use crate::{Preparation, Result};
 
 /// A folder this new may be about to be locked by the worker that made it.
 const YOUNG: Duration = Duration::from_secs(60);
+
+const PREPARATION_FILE: &str = "terragrunt.json";
 
 /// A private folder that is removed when it is dropped, or by a later worker if this one is killed.
 pub struct Scratch {
@@ -86,6 +88,8 @@ pub struct Directory {
     /// Where the release's root is, and the engine's directory.
     pub(crate) top: PathBuf,
     configuration: PathBuf,
+    /// Moves the engine from a Terragrunt unit to the copy that was made of it.
+    preparation: Option<Preparation>,
 }
 
 impl Directory {
@@ -99,7 +103,8 @@ impl Directory {
             }
             None => PathBuf::from("source"),
         };
-        Ok(Self { folder: Scratch::new(root)?, configuration: top.components().chain(inside).collect(), top })
+        let configuration = top.components().chain(inside).collect();
+        Ok(Self { folder: Scratch::new(root)?, configuration, top, preparation: None })
     }
 
     /// Each zip is laid over those before it.
@@ -140,8 +145,22 @@ impl Directory {
         Ok(archive.into_inner()?.finish()?.flush()?)
     }
 
-    pub fn restore(&self, from: &Path) -> Result<()> {
-        Ok(tar::Archive::new(GzDecoder::new(BufReader::new(fs_err::File::open(from)?))).unpack(self.path())?)
+    pub fn restore(&mut self, from: &Path) -> Result<()> {
+        tar::Archive::new(GzDecoder::new(BufReader::new(fs_err::File::open(from)?))).unpack(self.path())?;
+        self.preparation = json_or_default(&self.path().join(PREPARATION_FILE));
+        Ok(())
+    }
+
+    /// From here on the engine works where Terragrunt would have run it, and a snapshot does too.
+    pub fn adopt(&mut self, preparation: Preparation) -> Result<()> {
+        let record = serde_json::to_vec(&preparation).map_err(io::Error::from)?;
+        self.replace_file(&self.path().join(PREPARATION_FILE), &record)?;
+        self.preparation = Some(preparation);
+        Ok(())
+    }
+
+    pub fn preparation(&self) -> Option<&Preparation> {
+        self.preparation.as_ref()
     }
 
     /// The `TF_VAR_*` of whoever rendered the release, by the names of their variables.
@@ -165,7 +184,9 @@ impl Directory {
     }
 
     pub fn configuration(&self) -> PathBuf {
-        self.path().join(&self.configuration)
+        let mut path = self.path().join(&self.configuration);
+        path.extend(self.preparation.iter().flat_map(|preparation| &preparation.directory));
+        path
     }
 
     /// Of the files in the configuration directory itself.
@@ -194,7 +215,7 @@ impl Directory {
         Ok(fs_err::write(path, content)?)
     }
 
-    /// The configuration directory, then each above it that is the release's.
+    /// The release's configuration directory, then each above it that is the release's.
     pub fn folders_upwards(&self) -> impl Iterator<Item = PathBuf> {
         let inside = self.configuration.ancestors().take_while(|folder| folder.starts_with(&self.top));
         inside.map(|folder| self.path().join(folder))
@@ -208,7 +229,9 @@ impl Directory {
     /// Makes `files` the strongest variable files, weakest first, until the result is dropped.
     pub(crate) fn link_last_variable_files(&self, files: &[PathBuf]) -> Result<Vec<TempPath>> {
         let link = |file: &PathBuf| {
-            let path = self.configuration().join(self.name_after("furrow", is_automatic_file)? + ".auto.tfvars");
+            let is_json = file.extension().is_some_and(|extension| extension == "json");
+            let ending = if is_json { ".auto.tfvars.json" } else { ".auto.tfvars" };
+            let path = self.configuration().join(self.name_after("furrow", is_automatic_file)? + ending);
             fs_err::os::unix::fs::symlink(file, &path)?;
             Ok(TempPath::try_from_path(path)?)
         };

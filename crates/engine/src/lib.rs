@@ -11,10 +11,13 @@ mod journal;
 mod locate;
 mod pipe;
 mod plan_file;
+mod preparation;
 mod process;
 mod providers;
 mod relatives;
 mod report;
+mod stand_in;
+mod terragrunt;
 mod trial;
 mod written;
 
@@ -24,10 +27,13 @@ pub use crate::directory::{Directory, Scratch};
 pub use crate::journal::Tap;
 pub use crate::locate::{Binary, Surroundings};
 pub use crate::pipe::Drain;
+pub use crate::preparation::Preparation;
 pub use crate::process::{Exit, Permit, Stop};
 pub use crate::providers::Link;
 pub use crate::relatives::Relatives;
 pub use crate::report::Report;
+pub use crate::stand_in::{Call, StandIn};
+pub use crate::terragrunt::{Said, Terragrunt};
 pub use crate::trial::{Objection, Trial};
 pub use crate::written::{Inventory, Written};
 
@@ -35,6 +41,10 @@ pub use crate::written::{Inventory, Written};
 pub enum EngineError {
     #[error("neither `tofu` nor `terraform` is on PATH; install OpenTofu, or set FURROW_ENGINE to an engine's path")]
     NotFound,
+    #[error(
+        "the source is a Terragrunt unit, and this worker has no `terragrunt`; put it on PATH or set FURROW_TERRAGRUNT to its path, or on a stack deploy with --terragrunt PATH"
+    )]
+    NoTerragrunt,
     #[error("cannot use `{path}` as the engine: {cause}; set FURROW_ENGINE to the path of tofu or terraform")]
     Unusable { path: String, cause: String },
     #[error("cannot start `{program}`: {cause}")]
@@ -51,8 +61,10 @@ pub enum EngineError {
 
 pub type Result<T> = std::result::Result<T, EngineError>;
 
-/// Call this first in `main` of each binary that runs the engine. It does not return in a guardian or a provider proxy.
+/// Call this first in `main` of each binary that runs the engine. It does not return in a guardian, a provider proxy or a
+/// stand-in for Terragrunt.
 pub fn serve_if_asked() {
+    stand_in::serve_if_asked();
     guardian::serve_if_asked();
     furrow_proxy::serve_if_asked();
 }

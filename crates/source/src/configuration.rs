@@ -8,6 +8,7 @@ use furrow_shared::model::DeclaredBackend;
 use furrow_shared::specs::declarations::paths::{Mention, Piece};
 use furrow_shared::specs::declarations::{self, Declaration, Variable, is_configuration_file, is_override};
 use furrow_shared::specs::task_file::is_task_file;
+use furrow_shared::specs::terragrunt::UNIT_FILE;
 use furrow_shared::specs::variables::Types;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -93,9 +94,9 @@ pub(crate) fn has_configuration(source: &Source, folder: &str) -> Result<bool> {
         && source.tree.names(folder)?.iter().any(|name| is_plannable(name)))
 }
 
-/// Task files alone are a source too.
+/// Task files alone are a source too, and so is a Terragrunt unit.
 pub(crate) fn is_plannable(name: &str) -> bool {
-    is_configuration_file(name) || is_task_file(name)
+    is_configuration_file(name) || is_task_file(name) || name == UNIT_FILE
 }
 
 /// A state file beside the configuration, unless it is known to hold nothing.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use furrow_shared::specs::terragrunt;
 use furrow_shared::text;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -18,7 +19,7 @@ pub(crate) const HOME_ENTRIES: [&str; 4] = ["store", "work", "work.tools", "even
 pub(crate) const MOST_PATTERNS: usize = 5000;
 
 pub(crate) fn is_litter(name: &str) -> bool {
-    matches!(name, ".git" | ".terraform" | "__MACOSX" | ".DS_Store") || name.starts_with("._")
+    matches!(name, ".git" | ".terraform" | terragrunt::CACHE | "__MACOSX" | ".DS_Store") || name.starts_with("._")
 }
 
 /// The engine would take a local state for the workspace's own.

@@ -8,6 +8,7 @@ use std::ops::Range;
 use furrow_shared::specs::declarations::hidden::{MARKS, variable_blocks};
 use furrow_shared::specs::declarations::{is_configuration_file, is_override};
 use furrow_shared::specs::parameters::Parameters;
+use furrow_shared::specs::terragrunt::Block;
 use furrow_shared::specs::variables::VariableFile;
 use furrow_shared::text;
 
@@ -107,6 +108,10 @@ pub(crate) fn files_with_values(
         if !is_harmless {
             found.push(file.path);
         }
+    }
+    for file in named(source, selection, |name| name.ends_with(".hcl").then_some(()))? {
+        let spells_out = |bytes: Vec<u8>| Block::parse(&bytes).spells_out(|name| hidden.names.contains(name));
+        found.extend(file.read(source)?.is_some_and(spells_out).then_some(file.path));
     }
     // The engine takes no value from a comment, an editor's backup or a test, but a reader would.
     let is_relative =

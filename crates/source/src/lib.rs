@@ -25,6 +25,7 @@ mod selection;
 mod source;
 mod spelling;
 mod states;
+pub mod terragrunt;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -36,6 +37,7 @@ use std::path::{Path, PathBuf};
 
 use furrow_shared::model::{Contents, PRERUN};
 use furrow_shared::specs::parameters::Parameters;
+use furrow_shared::specs::terragrunt::UNIT_FILE;
 pub use furrow_shared::specs::variables::parse_assignment as parse_var;
 
 use crate::configuration::Configuration;
@@ -126,6 +128,8 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
     })?;
     let mut generated = Step::SOURCE.run(|| hooks::prepare(source, &mut selection, &directory))?;
     generated.extend(Step::SOURCE.run(|| versions::missing(source, &selection, &directory, &mut warnings))?);
+    let is_unit = selection.nodes.contains_key(&paths::join(&directory, UNIT_FILE));
+    generated.extend(terragrunt::root_mark(source, &selection.top).filter(|_| is_unit));
     let layers = Step::VARIABLES.run(|| {
         let layers = Layers::read(source, &directory, &parameters, overrides)?;
         let files = layers.files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
@@ -158,7 +162,7 @@ fn run_steps(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Rendere
         commit: None,
         sealed: None,
         upstreams: Vec::new(),
-        terragrunt: false,
+        terragrunt: is_unit,
     };
     let folder = folder::of_source(source, &selection.top, &directory);
     Ok(Rendered { contents, sealed, folder, warnings: warnings.into_lines(), undeclared, shadowed: layers.shadowed })

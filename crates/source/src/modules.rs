@@ -9,6 +9,7 @@ use crate::error::{Fault, Result};
 use crate::paths;
 use crate::source::Source;
 use crate::spelling::{Call, Speller};
+use crate::terragrunt::Unit;
 use crate::tree::Resolved;
 use crate::warnings::Warnings;
 
@@ -16,12 +17,14 @@ pub(crate) struct Modules {
     /// By folder, the root module's included.
     pub configurations: BTreeMap<String, Configuration>,
     pub calls: Vec<Call>,
+    pub unit: Option<Unit>,
 }
 
 impl Modules {
     pub(crate) fn read(source: &Source, directory: &str, warnings: &mut Warnings) -> Result<Self> {
-        let mut modules = Self { configurations: BTreeMap::new(), calls: Vec::new() };
-        let mut pending = vec![directory.to_owned()];
+        let unit = Unit::read(source, directory, warnings)?;
+        let mut modules = Self { configurations: BTreeMap::new(), calls: Vec::new(), unit };
+        let mut pending = Vec::from_iter(modules.local().map(|module| module.path.clone()).chain([directory.into()]));
         while let Some(caller) = pending.pop() {
             if modules.configurations.contains_key(&caller) {
                 continue;
@@ -40,6 +43,9 @@ impl Modules {
             }
             modules.configurations.insert(caller, configuration);
         }
+        if let Some(unit) = &modules.unit {
+            unit.complete(directory, &mut modules.configurations);
+        }
         Ok(modules)
     }
 
@@ -49,7 +55,7 @@ impl Modules {
     }
 
     pub(crate) fn local(&self) -> impl Iterator<Item = &Resolved> {
-        self.calls.iter().filter_map(|call| call.callee.as_ref())
+        self.calls.iter().filter_map(|call| call.callee.as_ref()).chain(self.unit.iter().flat_map(|unit| &unit.modules))
     }
 }
 

@@ -24,6 +24,7 @@ pub(crate) fn find(
     modules: &Modules,
     warnings: &mut Warnings,
 ) -> (Vec<Resolved>, bool) {
+    let directory = modules.unit.as_ref().and_then(|unit| unit.module()).unwrap_or(directory);
     let mut speller = Speller::new(directory, &modules.configurations, &modules.calls);
     let (mut wanted, mut written) = (BTreeSet::new(), BTreeSet::new());
     for (folder, configuration) in &modules.configurations {
@@ -57,6 +58,7 @@ pub(crate) fn find(
     for (path, want) in &wanted {
         finder.take(path, want);
     }
+    finder.found.extend(modules.unit.iter().flat_map(|unit| &unit.reads).cloned());
     (finder.found, inside > 0)
 }
 

@@ -9,6 +9,7 @@ mod reproducible;
 mod requested;
 mod sealed;
 mod sealed_files;
+mod terragrunt;
 mod variables;
 mod versions;
 

@@ -42,6 +42,7 @@ pub(crate) trait Tree: Sync {
     fn unreadable(&self, path: &str, cause: io::Error) -> Fault;
 }
 
+#[derive(Clone)]
 pub(crate) struct Resolved {
     /// Holds no link. Nothing need exist there.
     pub path: String,

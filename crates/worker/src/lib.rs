@@ -21,6 +21,7 @@ mod retry;
 mod secrets;
 mod session;
 mod tasks;
+mod terragrunt;
 mod unpack;
 mod workbench;
 

@@ -11,6 +11,7 @@ use furrow_shared::model::{Release, SecretKind, Settings, VARIABLES_FILE};
 use furrow_shared::specs::declarations::is_configuration_file;
 use furrow_shared::specs::variables::{bears_on_variables, lasting_names, open_texts, secret_values, sensitive_texts};
 use furrow_source::git::{self, Credential};
+use serde_json::Value;
 
 use crate::{JobError, Result, Session};
 
@@ -81,7 +82,10 @@ impl Variables<'_> {
             && environment.keys().any(|name| variable(name).is_some())
         {
             let lasting = lasting_names(&self.directory.files(is_configuration_file)?);
-            environment.retain(|name, _| variable(name).is_none_or(|name| !lasting.contains(&name)));
+            // Until a unit is prepared, its variables are not known.
+            let is_unknown =
+                release.is_some_and(|release| release.contents.terragrunt) && self.directory.preparation().is_none();
+            environment.retain(|name, _| variable(name).is_none_or(|name| !is_unknown && !lasting.contains(&name)));
         }
         for (name, value) in self.directory.sealed_variables() {
             environment.entry(format!("TF_VAR_{name}").into()).or_insert(value.into());
@@ -89,11 +93,32 @@ impl Variables<'_> {
         Ok(())
     }
 
+    /// Sets what Terragrunt added to the environment, and returns as files the values that it gave in other ways.
+    fn add_units(&self, environment: &mut Environment) -> Vec<(String, Vec<u8>)> {
+        let Some(unit) = self.directory.preparation() else { return Vec::new() };
+        environment.extend(unit.environment.iter().map(|(name, value)| (name.into(), value.into())));
+        let inputs =
+            unit.environment.iter().filter_map(|(name, value)| Some((name.strip_prefix("TF_VAR_")?, &**value)));
+        // A list or a map comes as one text, and each of its parts is to be masked.
+        let values = inputs.chain(unit.values()).map(|(name, text)| {
+            let parts = serde_json::from_str(text).ok().filter(|it: &Value| it.is_array() || it.is_object());
+            let file = Value::from_iter([(name, parts.unwrap_or_else(|| text.into()))]);
+            ("unit.auto.tfvars.json".to_owned(), file.to_string().into_bytes())
+        });
+        // The engine reports one that is missing.
+        let files = unit.variable_files().filter_map(|path| {
+            let name = if path.ends_with(".json") { "unit.auto.tfvars.json" } else { "unit.auto.tfvars" };
+            Some((name.to_owned(), std::fs::read(self.directory.configuration().join(path)).ok()?))
+        });
+        values.chain(files).collect()
+    }
+
     /// Masks the sensitive ones, and returns the files to name on the engine's command line, weakest first.
     ///
     /// An apply is given its plan's values again, because a newer OpenTofu refuses one whose own files would say otherwise.
     pub fn prepare(&self, secrets: &RunSecrets, environment: &mut Environment) -> Result<Vec<PathBuf>> {
         let mut files = self.directory.files(bears_on_variables)?;
+        let units_files = self.add_units(environment);
         // Beside the saved plan, which holds the same values, so it comes back with the snapshot.
         let record = self.directory.path().join("planned-secrets.json");
         let recorded = std::fs::read_to_string(&record).ok();
@@ -124,6 +149,7 @@ impl Variables<'_> {
             .iter()
             .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
         let inherited = serde_json::Value::from_iter(inherited).to_string().into_bytes();
+        files.extend(units_files);
         files.push(("environment.auto.tfvars.json".to_owned(), inherited));
         self.session.lease.conceal(secret.texts.into_iter().chain(sensitive_texts(&files)));
         self.session.lease.disclose(plain.into_iter().chain(open_texts(&files)));

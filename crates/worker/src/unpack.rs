@@ -38,7 +38,7 @@ impl Session<'_> {
     pub async fn unpack(&self, files: Files<'_>) -> Result<Directory> {
         let scratch = Scratch::new(&self.host.work_root)?;
         let configuration = files.release().map_or(".", |release| &release.contents.directory);
-        let directory = Directory::new(&self.host.work_root, self.lease.run.folder.as_ref(), configuration)?;
+        let mut directory = Directory::new(&self.host.work_root, self.lease.run.folder.as_ref(), configuration)?;
         match files {
             Files::None => {}
             Files::Release(release) => {

@@ -60,15 +60,18 @@ impl<'a> Session<'a> {
         let mut environment = with_secrets(secrets, base, scratch.path())?;
         let (binary, cached_engine) = self.engine_for(&directory, &environment).await?;
         self.start_debug_log(&mut environment).await?;
+        let key_renewal = match role {
+            Some(role) => self.assume(role, scratch.path(), &mut environment).await?,
+            None => JoinSet::new(),
+        };
+        let said = self.prepare_unit(files, home, &binary, &mut directory, &environment).await?;
+        let variables = Variables { session: self, directory: &directory, scratch: scratch.path() };
         let variable_files = block_in_place(|| variables.prepare(secrets, &mut environment))?;
         // Before any program runs that could print what the state holds.
         let state = self.lease.state().await?.unwrap_or_default();
         self.lease.conceal_state(&state).await?;
         self.lease.conceal_carried_files().await?;
-        let key_renewal = match role {
-            Some(role) => self.assume(role, scratch.path(), &mut environment).await?,
-            None => JoinSet::new(),
-        };
+        said.into_iter().for_each(|line| self.say(line));
         let backend = self.backend(home, &directory, &mut environment).await?;
         let (log, relatives) = (self.log().clone(), Relatives::mark(&mut environment));
         let engine = Engine {
