@@ -6,4 +6,5 @@ pub mod parameters;
 pub mod project;
 pub mod request;
 pub mod task_file;
+pub mod terragrunt;
 pub mod variables;

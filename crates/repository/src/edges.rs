@@ -23,11 +23,6 @@ struct Traced {
     trace: Trace,
 }
 
-/// The directories of the units that a Terragrunt unit depends on.
-fn unit_dependencies(_directory: &Path) -> Vec<PathBuf> {
-    Vec::new()
-}
-
 pub(crate) fn members(file: &ProjectFile, modules: &mut Modules) -> Result<BTreeMap<WorkspaceName, Member>> {
     let mut all = BTreeMap::new();
     for (name, listed) in file.list(modules.files)? {
@@ -61,7 +56,7 @@ pub(crate) fn members(file: &ProjectFile, modules: &mut Modules) -> Result<BTree
                 _ => {}
             }
         }
-        for directory in if *is_unit { unit_dependencies(&absolute(&listed.folder)) } else { Vec::new() } {
+        for directory in if *is_unit { furrow_source::terragrunt::dependencies(&absolute(&listed.folder)) } else { Vec::new() } {
             let found = locate(&directory).ok().and_then(|folder| units.get(&folder));
             found.into_iter().flatten().for_each(|unit| add(unit, None));
         }

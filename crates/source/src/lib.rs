@@ -27,6 +27,7 @@ mod selection;
 mod source;
 mod spelling;
 mod states;
+pub mod terragrunt;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -40,6 +41,7 @@ use std::path::{Path, PathBuf};
 
 use furrow_shared::model::{Contents, PRERUN};
 use furrow_shared::specs::parameters::{Parameters, listed};
+use furrow_shared::specs::terragrunt::UNIT_FILE;
 pub use furrow_shared::specs::variables::parse_assignment as parse_var;
 
 use crate::configuration::Configuration;
@@ -193,6 +195,8 @@ fn run_steps(
         Some(engine) => versions::choosing(engine, source, &selection, &directory, &mut warnings),
         None => versions::missing(source, &selection, &directory, &mut warnings),
     })?);
+    let is_unit = selection.nodes.contains_key(&paths::join(&directory, UNIT_FILE));
+    generated.extend(terragrunt::root_mark(source, &selection.top).filter(|_| is_unit));
     let layers = Step::VARIABLES.run(|| {
         let layers = Layers::read(source, &directory, &parameters, overrides)?;
         let files = layers.files(source, &selection, &directory, &configuration.variables, &mut warnings)?;
@@ -220,7 +224,7 @@ fn run_steps(
         commit: None,
         sealed: None,
         upstreams,
-        terragrunt: false,
+        terragrunt: is_unit,
     };
     let folder = folder::of_source(source, &selection.top, &directory);
     Ok(Rendered { contents, sealed, folder, warnings: warnings.into_lines(), undeclared, shadowed: layers.shadowed })
