@@ -3,7 +3,10 @@
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{access, affected, audit, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine, output, prune, recover, render, run, secret, state, ui, work, workspace, blame, release, rollout};
+use crate::commands::{
+    access, affected, audit, blame, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine,
+    output, prune, recover, release, render, rollout, run, secret, state, ui, work, workspace,
+};
 use crate::global::Global;
 
 /// Run OpenTofu and Terraform for a team, with no server to keep.

@@ -1,7 +1,6 @@
 //! Makes members of the listed workspaces, each with the others that it depends on.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 
 use furrow_shared::engine::place::Place;
 use furrow_shared::model::{Upstream, WorkspaceName};
@@ -56,7 +55,9 @@ pub(crate) fn members(file: &ProjectFile, modules: &mut Modules) -> Result<BTree
                 _ => {}
             }
         }
-        for directory in if *is_unit { furrow_source::terragrunt::dependencies(&absolute(&listed.folder)) } else { Vec::new() } {
+        for directory in
+            if *is_unit { furrow_source::terragrunt::dependencies(&absolute(&listed.folder)) } else { Vec::new() }
+        {
             let found = locate(&directory).ok().and_then(|folder| units.get(&folder));
             found.into_iter().flatten().for_each(|unit| add(unit, None));
         }

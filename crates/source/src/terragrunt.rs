@@ -34,7 +34,7 @@ pub struct Survey {
 }
 
 pub fn survey(directory: &Path) -> Survey {
-    let Ok(source) = Source::open(directory, None, false) else {
+    let Ok(source) = Source::open(directory, None, false, &crate::Files::default(), None) else {
         return Survey { has_unseen_settings: true, ..Survey::default() };
     };
     let found = trace(&source, &source.root);

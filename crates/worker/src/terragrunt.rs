@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use furrow_ledger::Wanted;
 use furrow_engine::environment::Environment;
 use furrow_engine::{Binary, Call, Directory, Exit, Preparation, Said, StandIn, Terragrunt};
+use furrow_ledger::Wanted;
 use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{Mode, Release, StateHome, VARIABLES_FILE, is_owned_by_furrow};
 use furrow_source::terragrunt::survey;
@@ -26,7 +26,11 @@ const ROLE_VARIABLES: [&str; 4] =
 const ABOUT_EDGES: &str = "list that unit in furrow.yaml, and add `after: [WORKSPACE]` to this one's entry";
 
 /// The outputs of the units that this one depends on, by their directories from its own.
-async fn upstream_outputs(session: &Session<'_>, release: &Release, directory: &Directory) -> Result<Vec<(String, Outputs)>> {
+async fn upstream_outputs(
+    session: &Session<'_>,
+    release: &Release,
+    directory: &Directory,
+) -> Result<Vec<(String, Outputs)>> {
     let mut all = Vec::new();
     for (upstream, unit) in release.contents.upstreams.iter().filter_map(|it| Some((it, it.unit.clone()?))) {
         all.push((unit, session.fetch_outputs(directory, upstream, Wanted::All).await?.unwrap_or_default().0.outputs));
