@@ -85,7 +85,9 @@ def main():
             if chosen.vpc_module:
                 source = inputs.around_vpc_module(chosen.vpc_module, site.directory())
             bench = comparisons.Bench(site, BIN / chosen.engine, cloud)
-            own_file = {each.__name__: each for each in (affected, growth, inventory, journal, kubernetes)}
+            own_file = {
+                each.__name__: each for each in (affected, growth, inventory, journal, kubernetes)
+            }
             set_up = own_file.get(name) or getattr(comparisons, name)
             one_round = set_up(bench, source)
             rounds = [one_round() for _ in range(chosen.rounds)]

@@ -39,7 +39,9 @@ def query(home, arguments=QUERY, is_right=lambda answer: len(answer["resources"]
 
     def once():
         started = time.monotonic()
-        process = subprocess.Popen([home.binary, *arguments], env=home.env, cwd=home.directory, stdout=subprocess.PIPE)
+        process = subprocess.Popen(
+            [home.binary, *arguments], env=home.env, cwd=home.directory, stdout=subprocess.PIPE
+        )
         answer = process.stdout.read()
         usage, wall = os.wait4(process.pid, 0)[2], time.monotonic() - started
         if not is_right(json.loads(answer)):

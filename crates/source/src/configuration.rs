@@ -16,11 +16,9 @@ use crate::error::Result;
 use crate::exclusions::{STATE_FILE, Verdict};
 use crate::paths;
 use crate::source::Source;
+pub(crate) use crate::tree::LARGEST_READ;
 use crate::tree::{File, Node};
 use crate::warnings::Warnings;
-
-/// A larger file is packed without being read.
-pub(crate) const LARGEST_READ: u64 = 16 * MIB;
 
 const WORKSPACE_STATES: &str = "terraform.tfstate.d";
 

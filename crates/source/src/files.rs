@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::configuration::LARGEST_READ;
 use crate::disk::Disk;
 use crate::error::{Fault, Result};
 use crate::paths;
-use crate::tree::{self, File, Node, Resolution, Tree};
+use crate::tree::{self, File, LARGEST_READ, Node, Resolution, Tree};
 
 /// What a path that has changed used to be.
 #[derive(Debug)]

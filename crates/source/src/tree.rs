@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use crate::error::{Fault, Result};
 use crate::paths;
 
+/// A larger file is packed without being read.
+pub(crate) const LARGEST_READ: u64 = 16 * furrow_shared::limits::MIB;
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 

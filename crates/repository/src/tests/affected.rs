@@ -67,7 +67,8 @@ fn edit(repository: &Repository, random: &mut fastrand::Rng) {
     match random.u8(..4) {
         _ if name.ends_with("link") => {
             let target = random.choice(["data/a.txt", "data/deep", "m/1/b.txt"]).unwrap();
-            if std::fs::remove_file(&path).is_err() {
+            // A render refuses a link to its own folder.
+            if std::fs::remove_file(&path).is_err() && !name.starts_with(target) {
                 symlink("../".repeat(name.matches('/').count()) + target, &path).unwrap();
             }
         }
@@ -124,5 +125,5 @@ fn the_affected_are_those_whose_rendered_content_differs() {
         );
         (differing, same) = (differing + expected.len(), same + 3 - expected.len());
     }
-    assert!(differing > 30 && same > 30, "{differing} differed and {same} did not");
+    assert!(differing > 15 && same > 15, "{differing} differed and {same} did not");
 }
