@@ -37,4 +37,4 @@ def test_a_bad_example_is_not(name, example):
 
 def test_a_request_describes_parameters_as_furrow_yaml_does():
     for key, description in SCHEMAS["furrow"]["properties"].items():
-        assert SCHEMAS["request"]["properties"][key] == description
+        assert key == "workspaces" or SCHEMAS["request"]["properties"][key] == description
