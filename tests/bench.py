@@ -12,6 +12,7 @@ from benchmark.growth import growth
 from benchmark.inventory import inventory
 from benchmark.journal import journal
 from benchmark.kubernetes import kubernetes
+from benchmark.rollout import rollout
 from harness import moto
 from harness.site import Site
 from infra.paths import BIN, EXAMPLES, TARGET
@@ -27,7 +28,9 @@ COMPARISONS = [
     "journal",
     "growth",
     "affected",
+    "rollout",
 ]
+OWN_FILES = {it.__name__: it for it in (affected, growth, inventory, journal, kubernetes, rollout)}
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 
 
@@ -85,10 +88,7 @@ def main():
             if chosen.vpc_module:
                 source = inputs.around_vpc_module(chosen.vpc_module, site.directory())
             bench = comparisons.Bench(site, BIN / chosen.engine, cloud)
-            own_file = {
-                each.__name__: each for each in (affected, growth, inventory, journal, kubernetes)
-            }
-            set_up = own_file.get(name) or getattr(comparisons, name)
+            set_up = OWN_FILES.get(name) or getattr(comparisons, name)
             one_round = set_up(bench, source)
             rounds = [one_round() for _ in range(chosen.rounds)]
         for row in rounds[0]:

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use furrow_api::{WorkspaceView, op};
-use furrow_repository::{Member, Project};
+use furrow_repository::{Comparison, Member, Project};
 use furrow_shared::model::{Pattern, StateHome, WorkspaceName};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::text::plural;
@@ -14,7 +14,7 @@ use tokio::task::block_in_place;
 use crate::commands::output;
 use crate::global::Global;
 use crate::home::{Home, is_forbidden, is_not_found};
-use crate::terminal::note;
+use crate::terminal::{note, warn};
 
 /// Chooses several workspaces of the repository.
 #[derive(clap::Args)]
@@ -51,18 +51,34 @@ impl Selection {
             ensure!(!members.is_empty(), "no workspace in furrow.yaml matches `{on}`; `furrow graph` shows them");
         }
         if self.changed {
-            let (base, affected) = block_in_place(|| project.affected(self.since.as_deref()))?;
+            let Comparison { since: base, affected, .. } = compare(project, self.since.as_deref())?;
             let names = BTreeSet::from_iter(affected.into_iter().map(|affected| affected.name));
             members.retain(|member| names.contains(&member.name));
             note(format!("The changes since {base} affect {}", plural(members.len(), "workspace")));
         }
+        warn_of_untraced(members.iter().copied().filter(|member| member.upstreams.is_empty()));
         Ok(members)
     }
 }
 
 pub fn here() -> Result<Project> {
     Project::find(&std::env::current_dir()?)?
-        .context("no furrow.yaml here or above lists any workspaces; `furrow init` writes one")
+        .context("no furrow.yaml here or above lists `workspaces`; run `furrow init` at the top of the repository")
+}
+
+pub fn compare(project: &Project, since: Option<&str>) -> Result<Comparison> {
+    let comparison = block_in_place(|| project.compare(since))?;
+    for name in &comparison.unlisted {
+        warn(format!("the project file no longer lists `{name}`; its resources stay until `furrow destroy -w {name}`"));
+    }
+    Ok(comparison)
+}
+
+pub fn warn_of_untraced<'a>(members: impl Iterator<Item = &'a Member>) {
+    for member in members.filter(|member| !member.untraced.is_empty()) {
+        let (name, addresses) = (&member.name, member.untraced.join(", "));
+        warn(format!("`{name}`: furrow cannot tell whose state {addresses} reads; name that workspace in `after`"));
+    }
 }
 
 fn quoted(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {

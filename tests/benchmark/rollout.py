@@ -53,6 +53,7 @@ def rollout(bench, _):
         sources.write(ours, units("ours", generation))
 
     write(1)
+    measure(["git", "init"], own, ours)
     terragrunt("apply")
     furrow("init")
     furrow("apply", "--all", "--auto-approve")

@@ -205,3 +205,34 @@ def test_prevent_destroy_stops_a_destroy(embedded: Home, source: Write, workspac
 def test_a_missing_terragrunt_is_named(embedded: Home, source: Write, workspace: str) -> None:
     embedded.env["FURROW_TERRAGRUNT"] = str(embedded.directory / "absent")
     assert "FURROW_TERRAGRUNT" in refusal(embedded, "plan", make_unit(source), "-w", workspace)
+
+
+LINK = """variable "given" {}
+resource "terraform_data" "it" { triggers_replace = var.given }
+output "value" { value = "${var.given}+" }
+"""
+DEPENDANT = """terraform { source = "../../module" }
+dependency "up" {
+  config_path  = "../net"
+  mock_outputs = { value = "mock" }
+}
+inputs = { given = dependency.up.outputs.value }
+"""
+
+
+@pytest.mark.both_homes
+def test_units_roll_out_in_order_and_a_mock_is_never_applied(repository):
+    first = 'terraform { source = "../../module" }\ninputs = { given = "%s" }\n'
+    project = 'workspaces: [{name: "@{unit}", directory: "live/{unit}"}]'
+    units = {"live/net/terragrunt.hcl": first % "one", "live/app/terragrunt.hcl": DEPENDANT}
+    repository.commit({"furrow.yaml": project, "module/main.tf": LINK, **units})
+    repository.run("workspace", "set", "-w", "@net", "output_readers=@app")
+    assert "a mock is never applied" in repository.run("plan", "live/app", ok=False).stderr
+    assert '"mock+"' in repository.run("plan", "live/app", "--preview").stdout
+
+    for word in ("one", "two"):
+        repository.write({"live/net/terragrunt.hcl": first % word})
+        planned = repository.json("plan", "--all" if word == "one" else "--changed")
+        assert repository.progress(planned) == {"net": "planned", "app": "previewed"}
+        repository.run("rollout", "approve", planned["rollout"])
+        assert repository.output("app") == f"{word}++"

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use furrow_repository::Comparison;
 
-use super::graph::project_here;
 use crate::global::Global;
-use crate::terminal::{note, warn};
+use crate::project;
+use crate::terminal::note;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,10 +15,7 @@ pub struct Options {
 }
 
 pub fn run(global: &Global, options: Options) -> Result<()> {
-    let Comparison { since, affected, unlisted } = project_here()?.compare(options.since.as_deref())?;
-    for name in unlisted {
-        warn(format!("the project file no longer lists `{name}`; its resources stay until `furrow destroy -w {name}`"));
-    }
+    let Comparison { since, affected, .. } = project::compare(&project::here()?, options.since.as_deref())?;
     if affected.is_empty() {
         note(format!("No workspace is affected since {since}."));
     }

@@ -1,15 +1,15 @@
 //! `furrow graph`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use furrow_repository::Project;
 use furrow_shared::model::WorkspaceName;
 use serde_json::{Value, json};
 
 use crate::global::Global;
-use crate::terminal::{or_dash, print, print_json, print_table, warn};
+use crate::project;
+use crate::terminal::{or_dash, print, print_json, print_table};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -25,14 +25,9 @@ enum Format {
     Json,
 }
 
-pub fn project_here() -> Result<Project> {
-    Project::find(Path::new("."))?
-        .context("no furrow.yaml here or above lists `workspaces`; run `furrow init` at the top of the repository")
-}
-
 pub fn run(global: &Global, options: Options) -> Result<()> {
-    let project = &project_here()?;
-    warn_of_untraced(project);
+    let project = &project::here()?;
+    project::warn_of_untraced(project.members.values());
     let members = project.ordered();
     let edges = members.iter().flat_map(|member| member.upstreams.iter().map(|it| (&it.workspace, &member.name)));
     // A name such as `end` is a word of Mermaid's own, so nodes go by numbers.
@@ -78,11 +73,4 @@ pub fn data(project: &Project) -> Value {
         }));
         json!({"name": member.name, "directory": member.directory, "upstreams": upstreams, "untraced": member.untraced})
     }))
-}
-
-pub fn warn_of_untraced(project: &Project) {
-    for member in project.members.values().filter(|member| !member.untraced.is_empty()) {
-        let (name, addresses) = (&member.name, member.untraced.join(", "));
-        warn(format!("`{name}`: furrow cannot tell whose state {addresses} reads; name that workspace in `after`"));
-    }
 }

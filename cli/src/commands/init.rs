@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::graph;
 use crate::global::Global;
+use crate::project;
 use crate::terminal::{note, print_json};
 
 pub fn run(global: &Global) -> Result<()> {
@@ -18,7 +19,7 @@ pub fn run(global: &Global) -> Result<()> {
         false => graph::print_text(&project)?,
     }
     notes.iter().for_each(|text| note(format!("note: {text}")));
-    graph::warn_of_untraced(&project);
+    project::warn_of_untraced(project.members.values());
     note(format!(
         "Wrote {}, with {}. Check it, and then:\n  furrow state migrate --to managed --all\n  furrow plan --all",
         file.display(),

@@ -34,11 +34,6 @@ pub struct Comparison {
 }
 
 impl Project {
-    /// [`Self::compare`], less the unlisted workspaces.
-    pub fn affected(&self, since: Option<&str>) -> Result<(String, Vec<Affected>)> {
-        self.compare(since).map(|comparison| (comparison.since, comparison.affected))
-    }
-
     /// Holds the working tree against the merge base of `since` and HEAD.
     pub fn compare(&self, since: Option<&str>) -> Result<Comparison> {
         let checkout = Checkout::around(&self.file.root).ok_or_else(|| {

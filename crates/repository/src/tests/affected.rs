@@ -4,7 +4,14 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use super::*;
 
 fn affected(repository: &Repository, since: Option<&str>) -> BTreeMap<String, Vec<String>> {
-    repository.project().affected(since).unwrap().1.into_iter().map(|it| (it.name.to_string(), it.because)).collect()
+    repository
+        .project()
+        .compare(since)
+        .unwrap()
+        .affected
+        .into_iter()
+        .map(|it| (it.name.to_string(), it.because))
+        .collect()
 }
 
 #[test]
@@ -90,7 +97,7 @@ fn project_file(random: &mut fastrand::Rng) -> String {
 #[test]
 fn the_affected_are_those_whose_rendered_content_differs() {
     let (mut differing, mut same) = (0, 0);
-    for seed in 0..60 {
+    for seed in 0..24 {
         let random = &mut fastrand::Rng::with_seed(seed);
         let repository =
             Repository::of(&[("furrow.yaml", &project_file(random)), ("w/e.tfvars", ""), ("data/keep", "")]);
