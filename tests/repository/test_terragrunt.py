@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from harness import sources
 from harness.home import Home
 from harness.moto import Moto
 from infra import isolation
-from infra.paths import TERRAGRUNT, TOFU
+from infra.install import VERSIONS
+from infra.paths import BIN, TERRAGRUNT, TOFU
 
 Write = Callable[[dict[str, str]], Path]
 
@@ -162,6 +164,37 @@ def test_a_state_that_terragrunt_made_is_kept_or_moved_in(
     assert (changes["add"], changes["change"]) == (0, 1)
 
 
+def test_a_fetched_module_keeps_to_the_units_lock_file_and_version_file(
+    embedded: Home, source: Write, workspace: str
+) -> None:
+    module = source(
+        {"app/main.tf": 'variable "n" {}\nresource "random_pet" "it" { length = var.n }'}
+    )
+    identity = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "a"]):
+        subprocess.run(["git", "-C", module, *command], check=True, capture_output=True)
+    unit = source({"terragrunt.hcl": f'terraform {{\n source = "git::file://{module}//app"\n}}'})
+    version = VERSIONS["engines"]["terraform"]
+    (unit / ".terraform-version").write_text(version)
+    embedded.env["PATH"] = f"{BIN}:{embedded.env['PATH']}"
+    run = embedded.apply(unit, workspace, "--var", "n=3")
+    assert run["plan"]["proxy"] and run["plan"]["engine"]["version"] == version
+    assert embedded.resources(workspace)["random_pet.it"].count("-") == 2
+
+    lock = 'provider "registry.terraform.io/hashicorp/random" {\n  version = "0.0.1"\n}'
+    (unit / ".terraform.lock.hcl").write_text(lock)
+    assert "hashicorp/random" in refusal(embedded, "plan", unit, "-w", workspace, "--var", "n=3")
+
+
+def test_a_unit_runs_from_an_archive_of_its_repository(
+    embedded: Home, source: Write, workspace: str, tmp_path: Path
+) -> None:
+    archive = tmp_path / "source.tar.gz"
+    archive.write_bytes(sources.archive(make_unit(source).parent.parent))
+    embedded.apply(archive, workspace, "--directory", "live/app")
+    assert embedded.outputs(workspace)["all"][0].startswith("live/app live/app ")
+
+
 HOOK = 'after_hook "tell" {\n commands = ["apply"]\n execute = ["true"]\n}'
 EXTRA = 'extra_arguments "more" {\n commands = ["%s"]\n %s\n}'
 SKIPPED = """dependency "net" {
@@ -193,7 +226,7 @@ def test_what_cannot_be_honoured_is_named(
     said = refusal(embedded, "apply", unit, "-w", workspace, "--auto-approve")
     assert words in said and CANARY not in said
     if previews:
-        assert words in embedded.plan(unit, workspace)["warning"]
+        assert words in embedded.plan(unit, workspace, "--preview")["warning"]
 
 
 def test_prevent_destroy_stops_a_destroy(embedded: Home, source: Write, workspace: str) -> None:

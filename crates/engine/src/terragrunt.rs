@@ -45,7 +45,9 @@ impl<'a> Terragrunt<'a> {
         environment.retain(|name, _| {
             let name = name.to_string_lossy();
             let option = name.strip_prefix("TG_").or(name.strip_prefix("TERRAGRUNT_"));
-            !OVERRULED.split_whitespace().any(|overruled| option == Some(overruled))
+            // Git sets these for its hooks, and `get_repo_root` would follow them.
+            !matches!(&*name, "GIT_DIR" | "GIT_WORK_TREE")
+                && !OVERRULED.split_whitespace().any(|overruled| option == Some(overruled))
         });
         let fixed = ["TG_NON_INTERACTIVE", "TG_NO_COLOR", "TG_NO_TIPS", "TG_NO_AUTO_PROVIDER_CACHE_DIR"];
         environment.extend(fixed.map(|name| (name.into(), "true".into())));

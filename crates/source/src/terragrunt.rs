@@ -15,7 +15,7 @@ use self::trace::{Trace, absolute, trace};
 use self::value::ANY;
 use self::wildcards::{expand, node};
 use crate::configuration::{self, Configuration, has_configuration};
-use crate::error::{Fault, Result};
+use crate::error::Result;
 use crate::paths;
 use crate::source::Source;
 use crate::tree::{Node, Resolved};
@@ -77,9 +77,7 @@ impl Unit {
         for address in found.sources.iter().filter(|address| is_local(address)) {
             let address = address.trim_start_matches("file://").split('?').next().unwrap_or_default();
             for path in expand(source, &absolute(&unit, address)) {
-                let module = follow(&path).ok_or_else(|| {
-                    Fault::input("`terraform.source` leaves the repository; move the module in, or name it by its URL")
-                })?;
+                let Some(module) = follow(&path) else { continue };
                 let is_meant = !address.contains(ANY) || has_configuration(source, &module.path)?;
                 if is_meant && matches!(node(source, &path), Some(Node::Folder)) {
                     modules.push(module);
@@ -92,6 +90,13 @@ impl Unit {
                  the source, and name the unit with --directory",
                 source.show(&paths::join(directory, UNIT_FILE))
             ));
+        }
+        if found.files.iter().any(|path| path.starts_with(ANY)) {
+            warnings.add(
+                "the unit reads a file whose folder only Terragrunt can compute, so the run may lack it; name it with \
+                 `mark_as_read`"
+                    .to_owned(),
+            );
         }
         let existing = |paths: &BTreeSet<String>| Vec::from_iter(paths.iter().flat_map(|path| expand(source, path)));
         let mut reads = Vec::from_iter(existing(&found.configurations).iter().filter_map(follow));
@@ -118,8 +123,10 @@ impl Unit {
                 _ => {}
             }
         }
-        reads.push(Resolved { path: directory.to_owned(), links: Vec::new(), top });
-        let is_foreign = found.sources.iter().any(|address| !is_local(address)) || modules.len() > 1;
+        let links = units.into_iter().flat_map(|unit| unit.links).collect();
+        reads.push(Resolved { path: directory.to_owned(), links, top });
+        let is_foreign =
+            found.sources.iter().any(|address| !is_local(address)) || modules.len() != found.sources.len().min(1);
         let is_partial = found.is_partial || found.generates_variables || is_foreign;
         let backend =
             found.backend.map_or_else(|| cached_state(source, directory, &found.sources), |it| Ok(Some(it)))?;
@@ -159,7 +166,8 @@ fn is_local(address: &str) -> bool {
 /// What looks like a path in an input, an argument or a generated file.
 fn passed_paths(found: &Trace, unit: &str, top: &str) -> BTreeSet<String> {
     let mut all = BTreeSet::new();
-    for text in &found.passed {
+    // Every path of the machine would look like one of the source.
+    for text in found.passed.iter().filter(|_| top != "/") {
         let inner = text.match_indices(top).take(100).map(|(at, _)| {
             let rest = text[at + top.len()..].split(|next: char| next.is_whitespace() || "\"',;".contains(next)).next();
             format!("{top}{}", rest.unwrap_or_default())

@@ -5,14 +5,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
+use furrow_shared::formats::hcl::is_identifier;
 use furrow_shared::limits::DOCUMENT_BYTES;
 use furrow_shared::model::DeclaredBackend;
 use furrow_shared::specs::declarations::{self, Declaration, is_configuration_file};
 use furrow_shared::specs::terragrunt::{Block, DEEPEST, Expression, UNIT_FILE};
 
 use super::value::{ANY, Value, compute, concatenate, either, unknown};
+use super::wildcards::{expand, node, reach};
 use crate::paths;
 use crate::source::Source;
+use crate::tree::Node;
 
 /// Bounds the work on files that refer to each other in circles, or double a value on each line.
 const FUEL: usize = 4_000_000;
@@ -57,6 +60,8 @@ struct Tracer<'a> {
     unit: String,
     trace: Trace,
     read: HashMap<String, Value>,
+    /// What each `dependency` block names, by the directory of the configuration that has it, and its label.
+    named: HashMap<(String, String), Vec<String>>,
     fuel: usize,
     depth: usize,
 }
@@ -64,8 +69,17 @@ struct Tracer<'a> {
 pub(super) fn trace(source: &Source, directory: &str) -> Trace {
     let unit = format!("/{directory}");
     let path = absolute(&unit, UNIT_FILE);
-    let mut tracer = Tracer { source, unit, trace: Trace::default(), read: HashMap::new(), fuel: FUEL, depth: 0 };
+    let mut tracer = Tracer {
+        source,
+        unit,
+        trace: Trace::default(),
+        read: HashMap::new(),
+        named: HashMap::new(),
+        fuel: FUEL,
+        depth: 0,
+    };
     tracer.configuration(&path, None, true);
+    tracer.trace.dependencies.extend(tracer.named.into_values().flatten().filter(|path| *path != tracer.unit));
     tracer.trace.is_partial |= tracer.fuel == 0;
     tracer.trace
 }
@@ -87,12 +101,13 @@ fn parent(path: &str) -> String {
 
 impl Tracer<'_> {
     fn bytes(&self, path: &str) -> Option<Vec<u8>> {
-        let (path, file) = self.source.follow_to_file("", path.strip_prefix('/')?).ok()??;
+        let path = reach(self.source, path).filter(|_| !path.contains(ANY))?;
+        let Ok(Some(Node::File(file))) = self.source.tree.node(&path) else { return None };
         (file.size <= DOCUMENT_BYTES).then(|| self.source.read(&path, file).ok())?
     }
 
     fn is_file(&self, path: &str) -> bool {
-        path.strip_prefix('/').is_some_and(|path| matches!(self.source.follow_to_file("", path), Ok(Some(_))))
+        matches!(node(self.source, path), Some(Node::File(_)))
     }
 
     /// `child` is the directory of the file that includes it. Only the unit's own file and its includes `count`.
@@ -136,12 +151,15 @@ impl Tracer<'_> {
         let mut values = BTreeMap::new();
         for (name, expression) in &body.attributes {
             let value = self.evaluate(scope, expression);
-            self.note(scope, name, &value, counts);
+            // Its `generate` means something else.
+            if body.kind != "remote_state" {
+                self.note(scope, [name, ""], &value, counts);
+            }
             values.insert(name.clone(), value);
         }
         for block in body.blocks.iter().filter(|block| !matches!(&*block.kind, "locals" | "include")) {
             let value = Value::Map(self.settings(scope, block, counts));
-            self.note(scope, &block.kind, &value, counts);
+            self.note(scope, [&block.kind, &block.label], &value, counts);
             let has = |name: &str| block.attribute(name).is_some();
             if !counts && has("mock_outputs") && UNSEEN.split_whitespace().any(has) {
                 self.trace.hidden_mocks.insert(block.label.clone());
@@ -157,14 +175,21 @@ impl Tracer<'_> {
         values
     }
 
-    fn note(&mut self, scope: &Scope, name: &str, value: &Value, counts: bool) {
+    fn note(&mut self, scope: &Scope, [name, label]: [&str; 2], value: &Value, counts: bool) {
         let (trace, field) = (&mut self.trace, |name: &str| value.get(&Value::Text(name.into())));
         trace.has_unseen_settings |= counts && UNSEEN.split_whitespace().any(|unseen| unseen == name);
         let file = || relative(&self.unit, &scope.path);
         let units = |value: Value| value.leaves().into_iter().map(|path| absolute(&scope.directory, &path));
         match name {
-            "dependency" if field("enabled").known().as_deref() != Some("false") => {
-                trace.dependencies.extend(units(field("config_path")));
+            "dependency" => {
+                // A block replaces an included one of its name.
+                let owner = if counts { "" } else { &scope.directory };
+                let named = self.named.entry((owner.into(), label.into())).or_default();
+                if field("enabled").known().as_deref() == Some("false") {
+                    named.clear();
+                } else if !field("config_path").texts().is_empty() {
+                    *named = units(field("config_path")).collect();
+                }
             }
             "dependencies" if counts => trace.dependencies.extend(units(field("paths"))),
             "inputs" | "execute" | "arguments" | "env_vars" | "required_var_files" | "optional_var_files"
@@ -172,7 +197,8 @@ impl Tracer<'_> {
             "terraform" if counts && !field("source").texts().is_empty() => trace.sources = field("source").texts(),
             "iam_role" if counts => trace.names_role = value.texts().iter().all(|role| role.starts_with("arn:")),
             "remote_state" if counts => {
-                let kind = field("backend").known().unwrap_or_else(|| "remote_state".into());
+                let kind = field("backend").known().filter(|kind| kind.len() < 32 && is_identifier(kind));
+                let kind = kind.unwrap_or_else(|| "remote_state".into());
                 trace.backend = Some(DeclaredBackend { kind, file: file() });
             }
             "generate" if counts => {
@@ -339,7 +365,7 @@ impl Tracer<'_> {
     }
 
     fn read_matches(&mut self, pattern: &str) -> Value {
-        let mut files = super::wildcards::expand(self.source, pattern);
+        let mut files = expand(self.source, pattern);
         files.retain(|path| self.is_file(path));
         Value::Either(files.iter().filter_map(|path| self.read(path)).chain([unknown()]).collect())
     }
@@ -350,7 +376,7 @@ impl Tracer<'_> {
         for name in &names {
             let above = paths::ancestors(here.trim_start_matches('/')).skip(1).chain([""]);
             let mut candidates = above.map(|folder| absolute(&format!("/{folder}"), &format!("./{name}")));
-            found.extend(candidates.find(|path| !super::wildcards::expand(self.source, path).is_empty()));
+            found.extend(candidates.find(|path| !expand(self.source, path).is_empty()));
         }
         // Terragrunt must find it on the runner too, even if only its folder is used.
         self.trace.files.extend(found.iter().cloned());

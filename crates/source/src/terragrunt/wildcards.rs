@@ -24,9 +24,9 @@ pub(super) fn expand(source: &Source, pattern: &str) -> Vec<String> {
             if is_plain(folder) {
                 next.push(format!("{folder}/{name}"));
             } else if (name.contains(ANY) || name.contains(['*', '?', '{', '[']))
-                && let (Some(glob), Ok(Some(real))) = (glob(), source.follow("", folder.trim_start_matches('/')))
+                && let (Some(glob), Some(real)) = (glob(), reach(source, folder))
             {
-                let names = source.tree.names(&real.path).unwrap_or_default().into_iter();
+                let names = source.tree.names(&real).unwrap_or_default().into_iter();
                 let names = names.filter(|name| !is_never_packed(name) && glob.is_match(name));
                 next.extend(names.map(|name| format!("{folder}/{name}")));
             }
@@ -51,5 +51,14 @@ fn files_below(source: &Source, mut folders: Vec<String>, name: &str) -> Vec<Str
 
 /// What an absolute path leads to.
 pub(super) fn node(source: &Source, path: &str) -> Option<Node> {
-    source.tree.node(&source.follow("", path.trim_start_matches('/')).ok()??.path).ok()?
+    if paths::below(path.trim_start_matches('/'), &source.root).is_some() {
+        return Some(Node::Folder);
+    }
+    source.tree.node(&reach(source, path)?).ok()?
+}
+
+/// Where that is in the source's tree. Nothing around a checkout that furrow has fetched can be reached.
+pub(super) fn reach(source: &Source, path: &str) -> Option<String> {
+    let from_root = paths::relative(&source.root, path.trim_start_matches('/'));
+    Some(source.follow(&source.root, &from_root).ok()??.path)
 }

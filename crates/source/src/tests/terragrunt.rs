@@ -8,6 +8,7 @@ locals {
 }
 remote_state {
   backend = "s3"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
   config  = { key = path_relative_to_include() }
 }"#;
 const INCLUDE: &str = "include \"root\" {\n path = find_in_parent_folders(\"root.hcl\")\n expose = true\n}\n";
@@ -102,6 +103,7 @@ fn the_modules_variables_are_the_units() {
         rendered(&repository(unit).path().join("live/app"), &overrides).undeclared.is_some()
     };
     assert!(!undeclared(SOURCE, "size") && undeclared(SOURCE, "sise"));
+    assert!(undeclared(&format!("{INCLUDE}{SOURCE}"), "sise"));
     assert!(!undeclared("terraform {\n source = \"tfr:///a/b/c?version=1\"\n}", "any"));
     release(&format!("{SOURCE}inputs = {{ key = \"{CANARY}\" }}")).assert_seals(&["live/app/terragrunt.hcl"]);
     release(&format!("{SOURCE}inputs = {{ key = get_env(\"KEY\"), size = 1 }}")).assert_seals(&[]);
@@ -140,4 +142,30 @@ fn circles_depth_and_growth_come_to_an_end() {
     ] {
         assert_eq!(dependencies(&repository(&unit).path().join("live/app")), [] as [&Path; 0]);
     }
+}
+
+#[test]
+fn a_dependency_replaces_an_included_one_of_its_name() {
+    let block = |name: &str, setting: &str| format!("dependency \"{name}\" {{\n {setting}\n}}\n");
+    let root = block("a", "config_path = \"../net\"") + &block("b", "config_path = \"../../data\"");
+    let repo = repository(&(block("a", "config_path = \"../db\"") + &block("b", "enabled = false") + INCLUDE));
+    fs::write(repo.path().join("root.hcl"), root).unwrap();
+    let live = repo.path().canonicalize().unwrap().join("live");
+    assert_eq!(dependencies(&live.join("app")), [live.join("db")]);
+}
+
+#[test]
+fn nothing_around_a_fetched_checkout_is_read() {
+    let unit = Text("remote_state {\n backend = file(\"../kind\")\n}");
+    let around = directory_of(&[("kind", Text(CANARY)), ("checkout/terragrunt.hcl", unit)]);
+    let overrides = Overrides { is_checkout: true, ..Overrides::default() };
+    assert_eq!(rendered(&around.path().join("checkout"), &overrides).contents.backend.unwrap().kind, "remote_state");
+}
+
+#[test]
+fn the_root_is_marked_when_a_module_lies_above_the_checkout() {
+    let unit = Text("terraform {\n source = \"../../module\"\n}");
+    let around = directory_of(&[("module/main.tf", EMPTY), ("repo/.git/HEAD", EMPTY), ("repo/a/terragrunt.hcl", unit)]);
+    let release = render_path(&around.path().join("repo/a"), &Overrides::default()).unwrap();
+    assert!(release.names().contains(&"repo/.furrow-repository"));
 }
