@@ -45,12 +45,14 @@ def test_only_the_dashboards_own_page_decides(ui, embedded, probe, workspace):
     assert ui.get("", Host="localhost:8080").status == 200
 
 
-def test_state_secrets_and_settings_are_out_of_reach(ui, embedded, workspace):
+def test_state_secrets_and_the_values_of_variables_are_out_of_reach(ui, embedded, workspace):
     embedded.set(workspace, "state=own", "backend_config.bucket=private-name", "paused=true")
+    embedded.set(workspace, "var.size=private-name", "env.REGION=private-name")
     for query in ["workspaces", f"workspace?workspace={workspace}"]:
         body = ui.get(f"api/{query}").body
         assert '"paused":true' in body and "private-name" not in body
-    refused = [ui.get(f"api/{query}?workspace={workspace}") for query in ["secrets", "outputs"]]
+        assert '"state":"own"' in body and '"var.size":null' in body
+    refused = [ui.get(f"api/{query}?workspace={workspace}") for query in ["secrets", "audit"]]
     actions = ["read-state", "read-material", "set-settings", "set-secret", "submit", "edit-state"]
     refused += [ui.post(action, {"workspace": workspace}) for action in actions]
     assert all("does not offer" in response.body for response in refused)

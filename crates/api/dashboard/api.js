@@ -18,8 +18,8 @@ export function query(name, fields = {}) {
   return call(name + searchText(fields));
 }
 
-export function command(action, run) {
-  return call(action, { method: "POST", body: JSON.stringify({ run }) });
+export function command(action, fields) {
+  return call(action, { method: "POST", body: JSON.stringify(fields) });
 }
 
 /** Every page of an answer. */

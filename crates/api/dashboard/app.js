@@ -4,7 +4,10 @@ import { query } from "./api.js";
 import { el, fill } from "./dom.js";
 import { capitalised, refreshAges } from "./format.js";
 import { currentPlace } from "./links.js";
+import { graphPage } from "./pages/graph.js";
 import { inventoryPage } from "./pages/inventory.js";
+import { rolloutPage } from "./pages/rollout.js";
+import { rolloutsPage } from "./pages/rollouts.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { workspacePage } from "./pages/workspace.js";
@@ -15,11 +18,14 @@ import { empty } from "./widgets/layout.js";
 
 const LISTS = new Map([
   ["workspaces", workspacesPage],
+  ["graph", graphPage],
+  ["rollouts", rolloutsPage],
   ["runs", runsPage],
   ["inventory", inventoryPage],
 ]);
 const DETAILS = new Map([
   ["workspaces", workspacePage],
+  ["rollouts", rolloutPage],
   ["runs", runPage],
 ]);
 const missingPage = () => empty("There is no such page", el("a", { href: "#/" }, "Go to the workspaces"));
@@ -43,7 +49,8 @@ function navigate() {
 }
 
 function focusFilter(event) {
-  const filter = [...main.querySelectorAll("input[type=search]")].find((input) => input.offsetParent);
+  const scope = main.querySelector("dialog") ?? main;
+  const filter = [...scope.querySelectorAll("input[type=search]")].find((input) => input.offsetParent);
   if (event.key !== "/" || !filter || event.target.matches("input")) return;
   event.preventDefault();
   filter.focus();

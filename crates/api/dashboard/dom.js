@@ -10,10 +10,9 @@ function nodes(children) {
     .map((child) => (child instanceof Node ? child : String(child).replace(MISLEADING, "\ufffd")));
 }
 
-/** `el("a.button", { href, onclick }, ...children)`. The attributes may be left out, and so are empty children. */
-export function el(selector, ...children) {
+function create(namespace, selector, children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
+  const element = document.createElementNS(namespace, tag);
   element.classList.add(...classes);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -24,11 +23,21 @@ export function el(selector, ...children) {
   return element;
 }
 
-/** Replaces the children, and leaves the keyboard on the same link or button if it is still there. */
+/** `el("a.button", { href, onclick }, ...children)`. The attributes may be left out, and so are empty children. */
+export const el = (selector, ...children) => create("http://www.w3.org/1999/xhtml", selector, children);
+export const svg = (selector, ...children) => create("http://www.w3.org/2000/svg", selector, children);
+
+/**
+ * Replaces the children, and leaves the keyboard on the same link or button if it is still there.
+ * One whose address changes, or whose text is not unique, is known by its `data-key`.
+ */
 export function fill(container, ...children) {
-  const identity = (control) => control.getAttribute("href") ?? control.textContent;
+  const identity = (control) => control.dataset.key ?? control.getAttribute("href") ?? control.textContent;
   const focused = container.contains(document.activeElement) ? identity(document.activeElement) : null;
+  const scrolled = container.querySelector(".scroller")?.scrollLeft;
   container.replaceChildren(...nodes(children));
+  // On a narrow screen, a table that is drawn again would jump back to its first column.
+  if (scrolled) container.querySelector(".scroller")?.scrollTo(scrolled, 0);
   if (focused === null) return;
   const controls = [...container.querySelectorAll("a, button")];
   controls.find((control) => identity(control) === focused)?.focus({ preventScroll: true });

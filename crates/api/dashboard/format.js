@@ -7,6 +7,11 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const capitalised = (word) => word[0].toUpperCase() + word.slice(1).replaceAll("_", " ");
 export const clock = (at) => new Date(at).toLocaleTimeString("en-GB");
 
+const MOST_NAMED = 6;
+export const someOf = (names) =>
+  names.slice(0, MOST_NAMED).join(", ") +
+  (names.length > MOST_NAMED ? ` and ${number(names.length - MOST_NAMED)} more` : "");
+
 export function duration(milliseconds) {
   const seconds = Math.round(milliseconds / 1000);
   if (milliseconds < 9950) return `${(Math.max(milliseconds, 0) / 1000).toFixed(1)} s`;

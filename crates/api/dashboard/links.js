@@ -6,6 +6,7 @@ export function searchText(fields) {
 }
 
 export const runLink = (id) => `#/runs/${id}`;
+export const rolloutLink = (id) => `#/rollouts/${id}`;
 export const workspaceLink = (name) => `#/workspaces/${name}`;
 export const inventoryLink = (fields) => `#/inventory${searchText(fields)}`;
 

@@ -1,13 +1,14 @@
 //! The dashboard: its files, built into the binary, and the little of the API that its page may use.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::http::{HeaderName, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{Router, get};
-use furrow_shared::model::Principal;
+use furrow_shared::model::{Principal, Settings};
 use furrow_shared::refusal::{Failure, Refusal};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::router::{Service, json_response};
 use crate::table::Call;
@@ -18,10 +19,14 @@ macro_rules! embed {
 
 const FILES: &[(&str, &str)] = embed! {
     "api.js" "app.js" "dom.js" "format.js" "index.html" "links.js" "logo.svg" "poll.js"
-    "styles/changes.css" "styles/frame.css" "styles/run.css" "styles/theme.css" "styles/widgets.css"
-    "widgets/badges.js" "widgets/holds.js" "widgets/icons.js" "widgets/layout.js" "widgets/pager.js"
-    "widgets/tabs.js"
-    "pages/inventory.js" "pages/run.js" "pages/runs.js" "pages/workspace.js" "pages/workspaces.js"
+    "styles/changes.css" "styles/frame.css" "styles/graph.css" "styles/run.css" "styles/theme.css" "styles/widgets.css"
+    "widgets/badges.js" "widgets/dialogs.js" "widgets/holds.js" "widgets/icons.js" "widgets/layout.js"
+    "widgets/pager.js" "widgets/provenance.js" "widgets/tabs.js"
+    "pages/graph.js" "pages/inventory.js" "pages/rollout.js" "pages/rollouts.js" "pages/run.js" "pages/runs.js"
+    "pages/workspace.js" "pages/workspaces.js"
+    "graph/arrange.js" "graph/layers.js" "graph/picture.js" "graph/relatives.js" "graph/tally.js" "graph/workspaces.js"
+    "rollout/decisions.js" "rollout/progress.js" "rollout/standing.js" "rollout/steps.js"
+    "workspace/dependencies.js" "workspace/outputs.js" "workspace/settings.js"
     "run/attributes.js" "run/changes.js" "run/decisions.js" "run/effects.js" "run/log.js" "run/plan_text.js"
     "run/sidebar.js" "run/standing.js" "run/timeline.js"
 };
@@ -58,7 +63,7 @@ async fn file(method: Method, uri: Uri) -> Response {
     ([(header::CONTENT_TYPE, content_type)], *text).into_response()
 }
 
-/// No state, secret or setting can be read or changed through it.
+/// No state or secret can be read through it, and neither they nor a setting can be changed.
 struct Page<S>(Arc<S>);
 
 impl<S: Service> Service for Page<S> {
@@ -78,9 +83,12 @@ impl<S: Service> Service for Page<S> {
     }
 }
 
-/// Of a workspace's settings, the page needs only to know why nothing starts.
+/// The page gets the settings that differ from the defaults, as the audit names them: without the values of variables,
+/// of the environment or of a backend's arguments, which could be secrets.
 fn withhold_settings(workspace: &mut Value) {
     if let Some(settings) = workspace.as_object_mut().and_then(|fields| fields.remove("settings")) {
         workspace["paused"] = settings["paused"].clone();
+        let changed = serde_json::from_value(settings).map(|all: Settings| all.changes_from(&Settings::default()));
+        workspace["settings"] = json!(changed.ok().map(BTreeMap::from_iter));
     }
 }

@@ -1,15 +1,18 @@
-// One workspace: how it stands, its runs and the history of its state.
+// One workspace: how it stands, its runs, its state, its neighbours and its settings.
 
 import { query } from "../api.js";
 import { el, region } from "../dom.js";
-import { age, count, number, releaseName } from "../format.js";
+import { actor, age, count, number, releaseName } from "../format.js";
 import { currentPlace, inventoryLink, runLink } from "../links.js";
 import { poll } from "../poll.js";
-import { changeSentence, workspaceBadges } from "../widgets/badges.js";
+import { changeSentence, statusName, workspaceBadges } from "../widgets/badges.js";
 import { holdNotice, unrecordedCard } from "../widgets/holds.js";
 import { empty, facts, heading, notice, table } from "../widgets/layout.js";
 import { olderLinks } from "../widgets/pager.js";
 import { tabs } from "../widgets/tabs.js";
+import { dependenciesPanel } from "../workspace/dependencies.js";
+import { outputsPanel } from "../workspace/outputs.js";
+import { settingsPanel } from "../workspace/settings.js";
 import { runList } from "./runs.js";
 import { driftLink } from "./workspaces.js";
 
@@ -21,6 +24,20 @@ const driftNotice = ({ run, changes }) =>
     el("a.button", { href: runLink(run) }, "See what drifted"),
   );
 
+const pauseNotice = ({ name, pause, settings }) =>
+  notice("quiet", pause ? ["Paused by ", actor(pause.by), ", ", age(pause.since)] : "Paused", [
+    settings?.pause_reason && el("p", settings.pause_reason),
+    el("p.muted", "No plan or apply starts until ", el("code", `furrow workspace set -w ${name} paused=false`), "."),
+  ]);
+
+const failureNotice = ({ run, status, at }) =>
+  notice(
+    "bad",
+    [statusName(status), " ", age(at)],
+    el("p", "No deploy or destroy has succeeded since."),
+    el("a.button", { href: runLink(run) }, "See the failure"),
+  );
+
 function standing(workspace, unrecorded) {
   const { name, state, last_engine: engine } = workspace;
   const resources =
@@ -30,6 +47,10 @@ function standing(workspace, unrecorded) {
   return [
     heading([["Workspaces", "#/workspaces"]], name, workspaceBadges(workspace)),
     workspace.hold && [holdNotice(workspace), unrecordedCard(unrecorded)],
+    workspace.paused && pauseNotice(workspace),
+    workspace.last_failure &&
+      workspace.last_failure.run !== workspace.hold?.run &&
+      failureNotice(workspace.last_failure),
     workspace.drift?.drifted && driftNotice(workspace.drift),
     el(
       "section.card.summary",
@@ -39,6 +60,7 @@ function standing(workspace, unrecorded) {
         ["Base release", releaseName(workspace.base_release) ?? "None"],
         ["State", state ? [`Version ${state.version}, `, age(state.created_at)] : "None yet"],
         ["Engine", engine && `${engine.name} ${engine.version}`],
+        ["Directory", workspace.settings?.directory && el("code", workspace.settings.directory)],
       ]),
     ),
   ];
@@ -67,7 +89,12 @@ export function workspacePage({ name: workspace, fields, signal }) {
       : empty("No state yet", "The first apply writes one."),
     olderLinks({ ...fields, tab: "state_history" }, next),
   ]);
-  const lists = tabs({ runs, state_history: history }, fields.tab, () => {
+  const [outputs, dependencies, settings] = [outputsPanel(), dependenciesPanel(), region("div", settingsPanel)];
+  runs.load = async () => runs.show(await query("runs", { workspace, after: fields.after }));
+  history.load = async () => history.show(await query("state-versions", { workspace, after: fields.after }));
+  settings.load = ({ name, settings: changed }) => settings.show({ name, settings: changed });
+  const panels = { runs, state_history: history, outputs, dependencies, settings };
+  const lists = tabs(panels, fields.tab, () => {
     fields.after = currentPlace().fields.after;
     refresh();
   });
@@ -75,8 +102,7 @@ export function workspacePage({ name: workspace, fields, signal }) {
   const refresh = poll(signal, async () => {
     const found = await query("workspace", { workspace });
     top.show(found, found.hold ? (await query("hold", { workspace })).unrecorded : []);
-    const [list, name] = lists.current === "runs" ? [runs, "runs"] : [history, "state-versions"];
-    list.show(await query(name, { workspace, after: fields.after }));
+    await panels[lists.current].load(found);
     lists.hidden = false;
   });
   return [top, lists];

@@ -2,8 +2,8 @@
 
 import { everyPage } from "../api.js";
 import { el, region } from "../dom.js";
-import { actor, age, modeName, number, releaseName } from "../format.js";
-import { runLink, workspaceLink } from "../links.js";
+import { actor, age, modeName, number, releaseName, someOf } from "../format.js";
+import { rolloutLink, runLink, workspaceLink } from "../links.js";
 import { poll } from "../poll.js";
 import { badge, changeCounts, workspaceBadges } from "../widgets/badges.js";
 import { holdNotice } from "../widgets/holds.js";
@@ -16,32 +16,29 @@ export function driftLink({ drift }) {
   return el("span.badges", el("a", { href: runLink(drift.run) }, verdict), el("span.muted", age(drift.checked_at)));
 }
 
-const waitingRow = (run) =>
-  el(
+/** Of one run, or of those that wait in one rollout. Its page has their dependants' changes too. */
+function waitingRow(runs) {
+  const [run] = runs;
+  const what = run.rollout ? "Rollout" : [modeName(run.mode), " ", releaseName(run.release)];
+  return el(
     "li",
     el(
       "a",
-      { href: runLink(run.id) },
+      { href: run.rollout ? rolloutLink(run.rollout) : runLink(run.id) },
       el(
         "div",
-        el("strong", run.workspace),
-        el(
-          "p.muted",
-          modeName(run.mode),
-          " ",
-          releaseName(run.release),
-          run.trail[0].by && [" by ", actor(run.trail[0].by)],
-          ", ",
-          age(run.order.at),
-        ),
+        el("strong", someOf(runs.map(({ workspace }) => workspace))),
+        el("p.muted", what, run.trail[0].by && [" by ", actor(run.trail[0].by)], ", ", age(run.order.at)),
       ),
-      changeCounts(run.changes),
+      !run.rollout && changeCounts(run.changes),
       el("span.button", "Review"),
     ),
   );
+}
 
 function overview(workspaces) {
   const waiting = workspaces.flatMap((each) => each.open_runs).filter((run) => run.status === "planned");
+  const decisions = [...Map.groupBy(waiting, (run) => run.rollout ?? run.id).values()];
   const held = workspaces.filter((each) => each.hold);
   const drifted = workspaces.filter((each) => each.drift?.drifted);
   const resources = workspaces.reduce((sum, each) => sum + (each.state?.resources ?? 0), 0);
@@ -56,7 +53,7 @@ function overview(workspaces) {
     ),
     held.map(holdNotice),
     waiting.length > 0 &&
-      el("section.card", el("h2", "Waiting for approval"), el("ul.waiting-runs", waiting.map(waitingRow))),
+      el("section.card", el("h2", "Waiting for approval"), el("ul.waiting-runs", decisions.map(waitingRow))),
   ];
 }
 

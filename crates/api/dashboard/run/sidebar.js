@@ -2,10 +2,11 @@
 
 import { el } from "../dom.js";
 import { actor, clock, duration, releaseName } from "../format.js";
-import { runLink } from "../links.js";
+import { rolloutLink, runLink } from "../links.js";
 import { statusName, toneOf } from "../widgets/badges.js";
 import { icon } from "../widgets/icons.js";
 import { facts } from "../widgets/layout.js";
+import { sourceFacts } from "../widgets/provenance.js";
 
 function step({ status, at, by }, position, trail) {
   const next = trail[position + 1];
@@ -24,9 +25,10 @@ function step({ status, at, by }, position, trail) {
 export function sidebar(run) {
   const otherRun = (id) => id && el("a", { href: runLink(id) }, el("code", id));
   const addresses = (list) => list?.map((address) => el("div", el("code", address)));
+  const source = facts(sourceFacts(run));
   const details = facts([
+    ["Rollout", run.rollout && el("a", { href: rolloutLink(run.rollout) }, el("code", run.rollout))],
     ["Release", releaseName(run.release)],
-    ["Commit", run.commit && el("code", { title: run.commit }, run.commit.slice(0, 12))],
     ["Engine", run.plan && `${run.plan.engine.name} ${run.plan.engine.version}`],
     ["Role", run.plan?.role && actor(run.plan.role)],
     ["State read", run.plan?.state_version && `Version ${run.plan.state_version}`],
@@ -48,6 +50,7 @@ export function sidebar(run) {
     ["Followed by", otherRun(run.follow_up)],
   ]);
   return [
+    source.hasChildNodes() && el("section.card", el("h2", "Source"), source),
     el("section.card", el("h2", "Trail"), el("ol.trail", run.trail.map(step))),
     details.hasChildNodes() && el("section.card", el("h2", "Details"), details),
   ];

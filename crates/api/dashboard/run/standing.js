@@ -2,7 +2,7 @@
 
 import { el } from "../dom.js";
 import { actor, count } from "../format.js";
-import { runLink } from "../links.js";
+import { rolloutLink, runLink } from "../links.js";
 import { changeSentence, isWorking, statusName, toneOf } from "../widgets/badges.js";
 import { holdNotice } from "../widgets/holds.js";
 import { notice } from "../widgets/layout.js";
@@ -18,7 +18,12 @@ const WORK = {
 function awaitingApproval(run, button) {
   const { destroy } = run.changes;
   const loss = destroy > 0 && el("b.destroy", `This plan destroys ${count(destroy, "resource")}. `);
-  const words = el("p", loss, "Nothing changes until someone approves it.");
+  const whole = run.rollout && [
+    " It is part of ",
+    el("a", { href: rolloutLink(run.rollout) }, "a rollout"),
+    ", which can be approved as a whole.",
+  ];
+  const words = el("p", loss, "Nothing changes until someone approves it.", whole);
   return notice("waiting", "Waiting for approval", words, [button("abort"), button("approve")]);
 }
 
@@ -49,6 +54,14 @@ function ended(run, button) {
   return notice(tone, statusName(run.status), run.error && el(run.error.includes("\n") ? "pre" : "p", run.error), next);
 }
 
+export const assumptionsNotice = ({ assumptions }) =>
+  assumptions?.length > 0 &&
+  notice(
+    "alert",
+    "Some upstream outputs are not known yet",
+    assumptions.map((text) => el("p", text)),
+  );
+
 /** `decided` is called with each action that the home has accepted. */
 export function standing(run, workspace, decided) {
   const button = (action) => run.actions.includes(action) && decisionButton(action, run, decided);
@@ -59,6 +72,7 @@ export function standing(run, workspace, decided) {
   return [
     workspace.hold && holdNotice(workspace),
     main(),
+    assumptionsNotice(run),
     run.warning && notice("alert", "Warning", el("p", run.warning)),
   ];
 }

@@ -16,21 +16,30 @@ export const isWorking = (run) => toneOf(run.status) === "busy";
 export const statusName = (status) => (status === "aborted" ? "Declined" : capitalised(status));
 export const badge = (tone, text) => el(`span.badge.${tone}`, icon(tone), text);
 
-export function runBadge({ status, mode }) {
-  if (status === "planned") return badge("waiting", "Needs approval");
-  if (mode === "drift" && status === "previewed") return badge("alert", "Drifted");
-  if (mode === "drift" && status === "no_changes") return badge("good", "No drift");
-  return badge(toneOf(status), statusName(status));
+/** A condition is a tone and its words. A rollout has a status and a mode too. */
+export function runCondition({ status, mode }) {
+  if (status === "planned") return ["waiting", "Needs approval"];
+  if (mode === "drift" && status === "previewed") return ["alert", "Drifted"];
+  if (mode === "drift" && status === "no_changes") return ["good", "No drift"];
+  return [toneOf(status), statusName(status)];
+}
+
+export const runBadge = (run) => badge(...runCondition(run));
+
+/** The most pressing first. An idle workspace has none. */
+export function workspaceConditions(workspace) {
+  const newestByStatus = new Map(workspace.open_runs.map((run) => [run.status, run]));
+  return [
+    workspace.hold && ["bad", "Held"],
+    workspace.paused && ["quiet", "Paused"],
+    ...[...newestByStatus.values()].map(runCondition),
+    workspace.last_failure && !workspace.hold && ["bad", statusName(workspace.last_failure.status)],
+    workspace.has_unfinished_deploy && !workspace.lease && ["alert", "Unfinished deploy"],
+  ].filter(Boolean);
 }
 
 export function workspaceBadges(workspace) {
-  const newestByStatus = new Map(workspace.open_runs.map((run) => [run.status, run]));
-  const badges = [
-    workspace.hold && badge("bad", "Held"),
-    workspace.paused && badge("quiet", "Paused"),
-    ...[...newestByStatus.values()].map(runBadge),
-    workspace.has_unfinished_deploy && !workspace.lease && badge("alert", "Unfinished deploy"),
-  ].filter(Boolean);
+  const badges = workspaceConditions(workspace).map((condition) => badge(...condition));
   return el("span.badges", badges.length ? badges : badge("quiet", "Idle"));
 }
 
