@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from harness import dashboard, plans
-from harness.dashboard import Dashboard
+from harness import plans
+from harness.dashboard import Dashboard, expect_status, open_tab, press
 
 # The engine's time grows with the square of one resource's count.
 MANY = "".join(
@@ -16,33 +16,8 @@ MANY = "".join(
 )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with dashboard.browser() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser):
-    with dashboard.page(browser) as opened:
-        yield opened
-
-
 def open_run(page, home, run, **options):
     page.goto(f"{Dashboard(home, **options).url}#/runs/{run['id']}")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    return page.get_by_role("tabpanel")
-
-
-def expect_status(page, text):
-    expect(page.get_by_role("status")).to_have_text(text)
 
 
 def test_a_plan_is_found_reviewed_approved_and_searched(page, home, source, workspace):

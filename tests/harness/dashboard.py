@@ -70,3 +70,16 @@ def page(browser, **options):
         opened.on("console", hear)
         yield opened
     assert not problems, problems
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name).click()
+    return page.get_by_role("tabpanel")
+
+
+def expect_status(page, text):
+    expect(page.get_by_role("status")).to_have_text(text)
