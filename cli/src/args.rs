@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    access, audit, cache, deploy, describe, doctor, drift, import, instance, machine, output, prune, recover, render,
-    run, secret, state, ui, work, workspace,
+    access, affected, audit, blame, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine,
+    output, prune, recover, release, render, rollout, run, secret, state, ui, work, workspace,
 };
 use crate::global::Global;
 
@@ -21,6 +21,12 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a furrow.yaml that lists this repository's workspaces
+    Init,
+    /// List the workspaces that your changes affect, and why
+    Affected(affected::Options),
+    /// Show how this repository's workspaces depend on each other
+    Graph(graph::Options),
     /// Freeze a source and its variables into a release, without running anything
     Render(render::Options),
     /// Plan a source, and leave the plan waiting for approval
@@ -34,6 +40,14 @@ pub enum Command {
     /// Read, approve or stop runs
     #[command(subcommand)]
     Run(run::Command),
+    /// Read, approve or stop the runs of several workspaces
+    #[command(subcommand)]
+    Rollout(rollout::Command),
+    /// List releases, promote one or go back to one
+    #[command(subcommand)]
+    Release(release::Command),
+    /// List the runs that have changed a resource
+    Blame(blame::Options),
     /// Show a workspace's outputs
     Output(output::Options),
     /// Find resources, in one workspace or all
@@ -85,13 +99,20 @@ pub enum Command {
 }
 
 pub async fn run(Args { global, command }: Args) -> Result<()> {
+    let global = global.with_environment()?;
     match command {
+        Command::Init => init::run(&global),
+        Command::Affected(options) => affected::run(&global, options),
+        Command::Graph(options) => graph::run(&global, options),
         Command::Render(options) => render::run(&global, options).await,
         Command::Plan(options) => deploy::plan(&global, options).await,
         Command::Apply(options) => deploy::apply(&global, options).await,
         Command::Destroy(options) => deploy::destroy(&global, options).await,
         Command::Drift(options) => drift::run(&global, options).await,
         Command::Run(command) => run::run(&global, command).await,
+        Command::Rollout(command) => rollout::run(&global, command).await,
+        Command::Release(command) => release::run(&global, command).await,
+        Command::Blame(options) => blame::run(&global, options).await,
         Command::Output(options) => output::run(&global, options).await,
         Command::Describe(options) => describe::run(&global, options).await,
         Command::Instance(command) => instance::run(&global, command).await,

@@ -1,6 +1,7 @@
 //! The `furrow` command. Against a stack it is a client of the API; embedded, it calls the same functions itself.
 
 mod args;
+mod colour;
 mod commands;
 mod follow;
 mod global;
@@ -8,6 +9,8 @@ mod home;
 mod interrupts;
 mod options;
 mod progress;
+mod project;
+mod rollout;
 mod source;
 mod terminal;
 

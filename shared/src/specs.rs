@@ -3,6 +3,8 @@
 pub mod declarations;
 pub mod instance;
 pub mod parameters;
+pub mod project;
 pub mod request;
 pub mod task_file;
+pub mod terragrunt;
 pub mod variables;

@@ -8,6 +8,7 @@ use furrow_shared::model::DeclaredBackend;
 use furrow_shared::specs::declarations::paths::{Mention, Piece};
 use furrow_shared::specs::declarations::{self, Declaration, Variable, is_configuration_file, is_override};
 use furrow_shared::specs::task_file::is_task_file;
+use furrow_shared::specs::terragrunt::UNIT_FILE;
 use furrow_shared::specs::variables::Types;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -16,11 +17,9 @@ use crate::error::Result;
 use crate::exclusions::{STATE_FILE, Verdict};
 use crate::paths;
 use crate::source::Source;
+pub(crate) use crate::tree::LARGEST_READ;
 use crate::tree::{File, Node};
 use crate::warnings::Warnings;
-
-/// A larger file is packed without being read.
-pub(crate) const LARGEST_READ: u64 = 16 * MIB;
 
 const WORKSPACE_STATES: &str = "terraform.tfstate.d";
 
@@ -93,9 +92,9 @@ pub(crate) fn has_configuration(source: &Source, folder: &str) -> Result<bool> {
         && source.tree.names(folder)?.iter().any(|name| is_plannable(name)))
 }
 
-/// Task files alone are a source too.
-pub(crate) fn is_plannable(name: &str) -> bool {
-    is_configuration_file(name) || is_task_file(name)
+/// Task files alone are a source too, and so is a Terragrunt unit.
+pub fn is_plannable(name: &str) -> bool {
+    is_configuration_file(name) || is_task_file(name) || name == UNIT_FILE
 }
 
 /// A state file beside the configuration, unless it is known to hold nothing.

@@ -24,6 +24,7 @@ pub(crate) fn find(
     modules: &Modules,
     warnings: &mut Warnings,
 ) -> (Vec<Resolved>, bool) {
+    let directory = modules.unit.as_ref().and_then(|unit| unit.module()).unwrap_or(directory);
     let mut speller = Speller::new(directory, &modules.configurations, &modules.calls);
     let (mut wanted, mut written) = (BTreeSet::new(), BTreeSet::new());
     for (folder, configuration) in &modules.configurations {
@@ -57,6 +58,7 @@ pub(crate) fn find(
     for (path, want) in &wanted {
         finder.take(path, want);
     }
+    finder.found.extend(modules.unit.iter().flat_map(|unit| &unit.reads).cloned());
     (finder.found, inside > 0)
 }
 
@@ -172,7 +174,7 @@ impl Finder<'_> {
 }
 
 /// Moves a pattern's leading plain names, which may be `..`, to its folder.
-fn split_pattern(folder: &str, pattern: &str) -> (String, String) {
+pub(crate) fn split_pattern(folder: &str, pattern: &str) -> (String, String) {
     let wildcard = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
     let (plain, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
     (paths::clean(&paths::join(folder, plain)), rest.to_owned())
@@ -180,7 +182,7 @@ fn split_pattern(folder: &str, pattern: &str) -> (String, String) {
 
 /// What the engine's `fileset` would list, from `folder`.
 /// `None` if the pattern is not understood, or there is too much to search.
-fn list_files(source: &Source, folder: &str, pattern: &str) -> Option<Vec<String>> {
+pub(crate) fn list_files(source: &Source, folder: &str, pattern: &str) -> Option<Vec<String>> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build().ok()?;
     let glob = globset::GlobSet::new([glob]).ok()?;
     let levels = if pattern.contains("**") { NESTING_LEVELS } else { pattern.split('/').count() };

@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use crate::error::{Fault, Result};
 use crate::paths;
 
+/// A larger file is packed without being read.
+pub(crate) const LARGEST_READ: u64 = 16 * furrow_shared::limits::MIB;
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
@@ -42,6 +44,7 @@ pub(crate) trait Tree: Sync {
     fn unreadable(&self, path: &str, cause: io::Error) -> Fault;
 }
 
+#[derive(Clone)]
 pub(crate) struct Resolved {
     /// Holds no link. Nothing need exist there.
     pub path: String,

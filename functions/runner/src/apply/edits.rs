@@ -160,7 +160,8 @@ async fn migrate(session: &Session<'_>, to: StateHome, force: bool) -> Result<Ou
     }
     match (to, session.lease.state().await?) {
         (StateHome::Own, Some(state)) if !is_there => bench.push_state(&state, force).await?,
-        (StateHome::Own, None) => {}
+        // The copy is what dependants get their outputs from.
+        (StateHome::Own, None) => bench.copy_own_state().await?,
         _ => {
             let no_state =
                 || JobError::failed("the source's backend has no state; check `backend_config` and `engine_workspace`");
