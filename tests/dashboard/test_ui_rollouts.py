@@ -1,13 +1,13 @@
 """A repository in the dashboard: its rollouts, its graph, and what its workspaces show."""
 
 import itertools
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from harness import plans
 from harness.dashboard import Dashboard, expect_status, open_tab, press
+from harness.repository import Repository
 
 PROJECT = """
 workspaces:
@@ -39,15 +39,12 @@ def fault(tmp_path):
 
 
 @pytest.fixture
-def furrow(embedded, source, fault):
+def furrow(embedded, tmp_path, fault):
     """The embedded home's command line, in a checkout of three workspaces."""
     files = {"furrow.yaml": PROJECT, "net/main.tf": NET}
     files["app/main.tf"] = APP.replace("FAULT", str(fault))
     files["dns/main.tf"] = 'resource "terraform_data" "dns" {}'
-    embedded.directory = source(files)
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for command in [["init", "-b", "trunk"], ["add", "."], ["commit", "-m", plans.MARKUP]]:
-        subprocess.run([*git, *command], cwd=embedded.directory, env=embedded.env, check=True)
+    Repository(embedded, tmp_path / "repository", "").commit(files, plans.MARKUP)
     return embedded
 
 
@@ -61,7 +58,7 @@ def test_a_rollout_is_read_approved_once_and_followed(page, furrow):
     page.goto(Dashboard(furrow).url)
     page.locator(".waiting-runs").get_by_role("link").click()
     expect(page.locator(".summary")).to_contain_text(plans.MARKUP)
-    expect(page.locator(".summary")).to_contain_text("trunk")
+    expect(page.locator(".summary")).to_contain_text("main")
     expect_nodes(page, "net: Needs approval", "app: Previewed", "dns: Previewed")
     press(page, "Show plan for app")
     expect(page.get_by_role("dialog")).to_contain_text("10.0.0.0/16")
@@ -77,7 +74,12 @@ def test_a_rollout_is_read_approved_once_and_followed(page, furrow):
     page.get_by_label("app: Applied").press("Enter")
     expect(page.locator("aside")).to_contain_text(plans.MARKUP)
     expect(page.get_by_role("link", name=rollout)).to_be_visible()
-    page.get_by_role("link", name="Graph").click()
+
+
+def test_the_graph_leads_to_a_workspaces_outputs_neighbours_and_settings(page, furrow):
+    furrow.run("apply", "--all", "--auto-approve")
+    page.goto(f"{Dashboard(furrow).url}#/graph")
+    expect(page.locator(".edge")).to_have_count(2)
     page.get_by_label("net: Deployed").click()
     outputs = open_tab(page, "Outputs").locator("td")
     expect(outputs).to_have_text(["cidr", "10.0.0.0/16", "password", "(sensitive)"])
