@@ -15,7 +15,7 @@ use furrow_shared::rules::RunAction;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-pub use self::follow::follow;
+pub use self::follow::{follow, follow_until};
 pub use self::report::{conclude, print_markdown, print_plans, print_result};
 use crate::commands::deploy::exit_on_changes;
 use crate::global::Global;

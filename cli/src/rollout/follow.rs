@@ -1,13 +1,14 @@
 //! Stays with a rollout until it ends or waits for approval. In the embedded home it does the work too.
 
 use std::collections::BTreeSet;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use furrow_api::{RolloutView, StepView, op};
 use furrow_shared::model::{RolloutId, RunId, StepStatus, Wait};
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, Stream, StreamExt, stream};
 use indicatif::{MultiProgress, ProgressBar};
 
 use crate::follow::{PATIENCE, pause};
@@ -110,13 +111,19 @@ async fn interrupt(home: &Home, id: &RolloutId, steps: &[StepView], is_first: bo
 
 /// With `is_owner`, Ctrl-C cancels it.
 pub async fn follow(home: &Home, id: &RolloutId, is_owner: bool) -> Result<RolloutView> {
+    // An embedded command has the engines, whoever asked for the rollout.
+    let caught = if is_owner || matches!(home, Home::Embedded(_)) { 2 } else { 0 };
+    follow_until(stream::iter(0..caught).filter_map(async |_| interrupts::catch_next().ok()?.await.ok()), home, id)
+        .await
+}
+
+/// Each of `stops` is taken for an interrupt.
+pub async fn follow_until(stops: impl Stream, home: &Home, id: &RolloutId) -> Result<RolloutView> {
     let (mut lines, mut work, mut driven) = (Lines::default(), FuturesUnordered::new(), BTreeSet::new());
     let (mut answered_at, mut news_at, mut trouble) = (Instant::now(), Instant::now(), None);
-    let catches = is_owner || matches!(home, Home::Embedded(_));
-    let (mut next_interrupt, mut is_first) = (catches.then(interrupts::catch_next).transpose()?, true);
+    let (mut stops, mut is_first) = (pin!(stops.fuse()), true);
     loop {
-        if next_interrupt.as_mut().is_some_and(|next| next.now_or_never().is_some()) {
-            next_interrupt = is_first.then(interrupts::catch_next).transpose()?;
+        while let Some(Some(_)) = stops.next().now_or_never() {
             let said = interrupt(home, id, &lines.shown, std::mem::take(&mut is_first)).await;
             lines.all.suspend(|| note(said));
         }

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use furrow_shared::engine::place::Place;
 use furrow_shared::model::{Upstream, WorkspaceName};
 use furrow_shared::specs::parameters::{self, Parameters};
+use furrow_shared::specs::terragrunt::UNIT_FILE;
 use furrow_source::{Files, PARAMETER_FILES, paths};
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::listing::{Listed, ProjectFile, UNIT_FILE, absolute, locate};
+use crate::listing::{Listed, ProjectFile, absolute, locate};
 use crate::member::Member;
 use crate::modules::Modules;
 use crate::trace::{State, Trace, trace};

@@ -10,7 +10,6 @@ use furrow_source::{Files, PARAMETER_FILES, is_plannable, paths};
 
 use crate::error::{Error, Result};
 
-pub(crate) const UNIT_FILE: &str = "terragrunt.hcl";
 const MOST_WORKSPACES: usize = 10_000;
 /// Of all the names that the entries' words are tried on.
 const MOST_NAMES: usize = 1_000_000;
@@ -51,7 +50,7 @@ pub(crate) fn upwards(folder: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn holds_configuration(files: &Files, folder: &str) -> bool {
-    files.list(folder).iter().any(|name| is_plannable(name) || name == UNIT_FILE)
+    files.list(folder).iter().any(|name| is_plannable(name))
 }
 
 impl ProjectFile {

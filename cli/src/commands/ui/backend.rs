@@ -5,17 +5,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
 use anyhow::{Context, Result};
-use furrow_api::{Call, RunView, Service};
-use furrow_shared::model::{Principal, RunId};
+use furrow_api::{Call, RolloutView, RunView, Service};
+use furrow_shared::model::{Principal, RolloutId, RunId};
 use furrow_shared::refusal::Failure;
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::{RwLock, watch};
 use tokio::task::block_in_place;
 
-use crate::follow;
 use crate::home::{Home, STACK_BYTES, new_job_id};
 use crate::terminal::note;
+use crate::{follow, rollout};
 
 pub struct Backend {
     home: Arc<Home>,
@@ -52,18 +52,27 @@ impl Backend {
         }
         call.fields["id"] = serde_json::json!(new_job_id());
         let answer = self.home.forward(&call).await?;
-        if let RunView { id, waiting_for: Some(_), .. } = serde_json::from_value(answer.clone())? {
-            self.work(id)?;
+        if let Home::Stack(_) = *self.home {
+            return Ok(answer);
+        }
+        if let Ok(RolloutView { id, .. }) = serde_json::from_value(answer.clone()) {
+            self.work(format!("`furrow rollout wait {id}`"), async move |home, stop| roll_on(home, &id, stop).await)?;
+        } else if let RunView { id, waiting_for: Some(_), .. } = serde_json::from_value(answer.clone())? {
+            self.work(format!("`furrow run wait {id}`"), async move |home, stop| until_rest(home, id, stop).await)?;
         }
         Ok(answer)
     }
 
     /// Each run gets a thread, because its disk work holds up the task that does it.
-    fn work(&self, id: RunId) -> Result<()> {
+    fn work(
+        &self,
+        again: String,
+        work: impl AsyncFnOnce(&Home, watch::Receiver<bool>) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         let (runtime, home, is_stopping) = (Handle::current(), self.home.clone(), self.is_stopping.subscribe());
         let thread = Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            if let Err(error) = runtime.block_on(until_rest(&home, id.clone(), is_stopping)) {
-                note(format!("error: run {id} could not be worked: {error:#}; `furrow run wait {id}` tries again"));
+            if let Err(error) = runtime.block_on(work(&home, is_stopping)) {
+                note(format!("error: {error:#}; {again} tries again"));
             }
         });
         let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
@@ -90,6 +99,16 @@ async fn until_rest(home: &Home, first: RunId, mut is_stopping: watch::Receiver<
         let run = home.run(&id).await?;
         note(format!("Run {id} is {}", run.status));
         next = run.follow_up;
+        if let Some(rollout) = run.rollout {
+            return roll_on(home, &rollout, is_stopping).await;
+        }
     }
+    Ok(())
+}
+
+async fn roll_on(home: &Home, id: &RolloutId, mut is_stopping: watch::Receiver<bool>) -> Result<()> {
+    let stop = async move { drop(is_stopping.wait_for(|is_so| *is_so).await) };
+    let view = rollout::follow_until(futures::stream::once(stop), home, id).await?;
+    note(format!("{id} is {}", view.status));
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Copies a partial backend's settings, and never a credential: the project file is committed.
 
 use furrow_shared::specs::declarations::wiring::{Wiring, assignments};
+use furrow_shared::specs::terragrunt::UNIT_FILE;
 use furrow_shared::text::decode;
 use furrow_source::{Files, paths};
 
 use super::draft::Draft;
-use crate::listing::UNIT_FILE;
 use crate::modules::{Modules, alone};
 
 /// Parts of the names of the backends' arguments that may hold one.

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use furrow_shared::engine::Pin;
+use furrow_shared::specs::terragrunt::UNIT_FILE;
 use furrow_source::paths;
 
 use super::draft::{Draft, is_among};
 use super::environments::Environments;
-use crate::listing::{UNIT_FILE, absolute, holds_configuration, upwards};
+use crate::listing::{absolute, holds_configuration, upwards};
 use crate::modules::Modules;
 
 /// What lies below these is deployed only if it has a backend.
@@ -44,7 +45,7 @@ pub(super) fn find(root: &str, modules: &mut Modules, notes: &mut Vec<String>) -
         if units.contains(folder) {
             let below = format!("{folder}/");
             let has_units = units.range::<&String, _>(&below..).next().is_some_and(|unit| unit.starts_with(&below));
-            let has_code = module.names.iter().any(|name| furrow_source::is_plannable(name));
+            let has_code = module.names.iter().any(|name| name != UNIT_FILE && furrow_source::is_plannable(name));
             if has_units && !has_code && sources(&paths::join(folder, UNIT_FILE)).is_empty() {
                 continue;
             }

@@ -18,7 +18,7 @@ use crate::source::Source;
 use crate::tree::Node;
 
 /// Bounds the work on files that refer to each other in circles, or double a value on each line.
-const FUEL: usize = 4_000_000;
+const FUEL: usize = 1_000_000;
 /// Any of these can make Terragrunt do what its calls of the engine do not show.
 const UNSEEN: &str = "before_hook after_hook error_hook extra_arguments exclude engine errors iam_role skip_outputs \
     enabled mock_outputs_merge_with_state mock_outputs_merge_strategy_with_state";
