@@ -127,3 +127,47 @@ impl Change {
         self.end_all(|run| run.id == *id && is_waiting_plan(run), Status::Stale, &why);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Timestamp;
+    use crate::model::{JobId, Order, Step};
+
+    #[test]
+    fn outputs_flow_in_one_repository_once_vouched_for_or_to_named_readers() {
+        let [mut app, mut net] = ["app", "net"].map(|name| Workspace::new(name.parse().unwrap()));
+        let (at, job) = (Timestamp::UNIX_EPOCH, JobId::internal("", ""));
+        let (order, first) = (Order { at, key: String::new() }, Step { status: Status::Queued, at, by: None });
+        let mut run = Run::new(RunId::new(&app.name, at, ""), job, Mode::Preview, order, first);
+        let cases = [
+            (None, false, false, "", false),
+            (None, true, false, "", false),
+            (Some("other"), true, false, "", false),
+            (Some("ours"), false, true, "", false),
+            (Some("ours"), true, false, "", true),
+            (None, true, true, "", true),
+            (None, false, false, "b*", false),
+            (None, false, false, "b*,a*", true),
+        ];
+        app.settings.repository = Some("ours".into());
+        for case @ (repository, is_vouched, is_alongside, readers, expected) in cases {
+            net.settings.repository = repository.map(str::to_owned);
+            net.settings.set("output_readers", readers).unwrap();
+            run.edges.insert(net.name.clone(), Edge { is_vouched, is_alongside, ..Edge::default() });
+            assert_eq!(app.may_read_outputs(&run, &net).is_ok(), expected, "{case:?}");
+        }
+    }
+
+    #[test]
+    fn a_place_that_still_gets_a_copy_is_not_abandoned() {
+        let config = serde_json::json!({"bucket": "b", "key": "net", "region": "anywhere"});
+        let mut net = Workspace::new("net".parse().unwrap());
+        net.former_places = Place::all_of("s3", &config, "prod");
+        let spelt_out = Place::of("s3", &serde_json::json!({"bucket": "b", "key": "env:/prod/net"}), "default");
+        assert!(net.has_abandoned(&spelt_out) && net.has_abandoned(&Place::of("s3", &config, "prod")));
+        assert!(!net.has_abandoned(&Place::of("s3", &config, "")));
+        net.settings.set("publish_state", "s3://b/env:/prod/net").unwrap();
+        assert!(!net.has_abandoned(&spelt_out));
+    }
+}

@@ -43,7 +43,7 @@ impl Served {
         let is_direct = wanted == Wanted::RemoteState && !is_managed && planned.is_none();
         let is_encrypted = upstream.state.as_ref().is_some_and(|state| state.is_encrypted());
         match scope.workspace.may_read_outputs(run, &upstream) {
-            allowed if is_direct && (allowed.is_err() || is_encrypted) => return Ok(None),
+            allowed if is_direct && run.edges.contains_key(name) && (allowed.is_err() || is_encrypted) => return Ok(None),
             allowed => allowed?,
         }
         // One plan sees one version, however often it asks.

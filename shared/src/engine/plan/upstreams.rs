@@ -97,3 +97,26 @@ pub fn read(json: &[u8]) -> serde_json::Result<(PlannedOutputs, Vec<RemoteRead>)
     let reads = resources.iter().filter_map(|resource| remote_read(resource).transpose());
     Ok((outputs, reads.collect::<Result<_, _>>()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_plan_tells_its_outputs_and_each_state_that_it_reads_now_or_at_its_apply() {
+        let (kind, config) = ("terraform_remote_state", json!({"key": "net"}));
+        let known = json!({"address": "now", "type": kind, "values": {"backend": "s3", "config": config}});
+        let change = json!({"after": {"backend": "s3", "config": {}}, "after_unknown": {"config": {"key": true}}});
+        let plan = json!({
+            "planned_values": {"outputs": {"a": {"value": 1, "type": "number"}, "b": {}, "c": {"value": null}}},
+            "prior_state": {"values": {"root_module": {"child_modules": [{"resources": [known]}]}}},
+            "resource_changes": [{"address": "later", "type": kind, "change": change}, {"type": "other", "change": {}}],
+        });
+        let (outputs, reads) = read(plan.to_string().as_bytes()).unwrap();
+        assert_eq!(json!([Vec::from_iter(outputs.known.keys()), outputs.unknown]), json!([["a"], ["b"]]));
+        let places = Vec::from_iter(reads.into_iter().map(|read| (read.address, read.place)));
+        assert_eq!(places, [("later".into(), None), ("now".into(), Some(Place::of("s3", &config, "")))]);
+    }
+}

@@ -4,6 +4,7 @@
 
 use furrow_shared::formats::hcl::{reads_workspace, with_workspace};
 use furrow_shared::specs::declarations::File;
+use furrow_shared::specs::declarations::redirect::RemoteStates;
 use furrow_shared::specs::variables::{Given, Layer, VariableFile, merge};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -21,6 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert!(block.defaults.into_iter().all(|span| bytes.get(span).is_some_and(|value| !value.is_empty())));
         }
         furrow_shared::specs::declarations::references::symbols(name, bytes);
+        RemoteStates::read(&[(name.to_owned(), bytes.to_vec())]).pointed_at(&Default::default());
     }
     let given = Given::from_pairs(&[("a".into(), String::from_utf8_lossy(bytes).into())]).expect("a sound name");
     let merged = merge(&[Layer::Given(given)], &Default::default());
