@@ -36,6 +36,8 @@ def test_no_request_gets_a_server_error_or_an_answer_outside_the_description(sit
     home.set("w", "paused=true")
     stack.api("POST", "provision", {"workspace": "w", "spec": spec(), "id": "job"})
     real = {"workspace": "w", "run": run["id"], "release": run["release"]}
+    steps = [{"workspace": "w", "release": run["release"]}]
+    real["rollout"] = stack.api("POST", "start-rollout", {"steps": steps})[1]["id"]
     answered, failures = set(), []
 
     def sign(request):

@@ -1,4 +1,4 @@
-//! The reader of HCL, in both syntaxes: as a configuration file, a variable file and the text of a `--var`.
+//! The reader of HCL, in both syntaxes: as a configuration file, a variable file, a Terragrunt unit and the text of a `--var`.
 
 #![no_main]
 
@@ -24,6 +24,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         furrow_shared::specs::declarations::references::symbols(name, bytes);
         RemoteStates::read(&[(name.to_owned(), bytes.to_vec())]).pointed_at(&Default::default());
     }
+    furrow_shared::specs::terragrunt::Block::parse(bytes);
     let given = Given::from_pairs(&[("a".into(), String::from_utf8_lossy(bytes).into())]).expect("a sound name");
     let merged = merge(&[Layer::Given(given)], &Default::default());
     assert!(VariableFile::parse("a.tfvars", merged.as_bytes()).expect("a sound file").names().eq(["a"]));
