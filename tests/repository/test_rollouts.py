@@ -91,7 +91,7 @@ def test_an_unknown_output_defers_or_keeps_its_value_and_a_plan_that_differs_wai
         "app": "deferred",
         "dns": "deferred",
     }
-    assert "net.value has no value" in repository.by_name(first["steps"], "remark")["app"]
+    assert repository.fill("no value for @net.value") in repository.by_name(first["steps"], "remark")["app"]
     waiting = repository.json("rollout", "approve", first["rollout"], ok=False)
     assert repository.progress(waiting)["app"] == "differs"
     assert repository.json("rollout", "approve", first["rollout"])["status"] == "applied"
@@ -99,7 +99,7 @@ def test_an_unknown_output_defers_or_keeps_its_value_and_a_plan_that_differs_wai
 
     repository.write(TWO)
     second = repository.json("plan", "--changed")
-    assert "keeps its present value" in repository.by_name(second["steps"], "remark")["app"]
+    assert "the present value stands in" in repository.by_name(second["steps"], "remark")["app"]
     waiting = repository.json("rollout", "approve", second["rollout"], ok=False)
     assert repository.progress(waiting) == {"net": "applied", "app": "differs", "dns": "previewed"}
     assert repository.output("dns") == old

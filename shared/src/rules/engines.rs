@@ -33,7 +33,8 @@ pub fn refuse_other_engines_state(
         [(other, registry)]
             if workspace.settings.engine.is_none() && *other != found.name && !is_in_source(registry) =>
         {
-            Err(must_be_named(workspace, &format!("has a state that {other} wrote"), found))
+            let Refusal { message, .. } = must_be_named(workspace, &format!("has a state that {other} wrote"), found);
+            Err(Refusal::conflict(format!("{message}, and `engine={other}@VERSION` stays with that one")))
         }
         _ => Ok(()),
     }

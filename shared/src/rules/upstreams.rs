@@ -54,9 +54,9 @@ impl Run {
         let mut all = Vec::new();
         for (name, pinned) in self.edges.iter().filter_map(|(name, edge)| Some((name, edge.pinned.as_ref()?))) {
             let outputs = |names: &[String]| Vec::from_iter(names.iter().map(|it| format!("{name}.{it}"))).join(", ");
-            let kinds = [(&pinned.lacking, "has no value"), (&pinned.kept, "keeps its present value")];
+            let kinds = [(&pinned.lacking, "there is no value"), (&pinned.kept, "the present value stands in")];
             let said = kinds.into_iter().filter(|(names, _)| !names.is_empty());
-            all.extend(said.map(|(names, what)| format!("{} {what} until `{name}` is applied", outputs(names))));
+            all.extend(said.map(|(names, what)| format!("until `{name}` is applied, {what} for {}", outputs(names))));
         }
         all
     }

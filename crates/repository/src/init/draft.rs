@@ -42,8 +42,9 @@ fn name(root: &str, draft: &Draft) -> String {
     let text = draft.name.clone().unwrap_or_else(|| parts.join("-")).to_lowercase();
     let words = text.split(|next: char| !next.is_ascii_alphanumeric() && next != '_').filter(|word| !word.is_empty());
     let text = Vec::from_iter(words).join("-");
-    let text = String::from_iter(text.trim_start_matches(['_', '-']).chars().take(NAME_BYTES));
-    if text.is_empty() { "main".to_owned() } else { text }
+    // The end of a long path is what tells it from its neighbours.
+    let text = text[text.len().saturating_sub(NAME_BYTES)..].trim_start_matches(['_', '-']);
+    if text.is_empty() { "main" } else { text }.to_owned()
 }
 
 fn scalar(text: &str) -> String {

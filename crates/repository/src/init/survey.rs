@@ -42,6 +42,8 @@ pub(super) fn find(root: &str, modules: &mut Modules, notes: &mut Vec<String>) -
     for folder in &folders {
         let (module, shown) = (modules.get(folder), paths::relative(root, folder));
         let has_backend = module.wiring.backend.is_some();
+        // A module for Terragrunt may have an empty backend block.
+        let names_state = module.wiring.backend.as_ref().is_some_and(|(_, arguments)| !arguments.is_empty());
         if units.contains(folder) {
             let below = format!("{folder}/");
             let has_units = units.range::<&String, _>(&below..).next().is_some_and(|unit| unit.starts_with(&below));
@@ -50,7 +52,10 @@ pub(super) fn find(root: &str, modules: &mut Modules, notes: &mut Vec<String>) -
                 continue;
             }
             drafts.push(Draft { folder: folder.clone(), ..Draft::default() });
-        } else if (called.contains(folder) && !has_backend) || sourced.contains(paths::split(folder).1) {
+        } else if called.contains(folder) && !has_backend {
+            continue;
+        } else if sourced.contains(paths::split(folder).1) && !names_state {
+            notes.push(format!("{shown}: taken for a Terragrunt unit's module; add an entry if you deploy it by itself"));
             continue;
         } else if !has_backend && shown.split('/').any(|name| is_among(LIBRARIES, name)) {
             notes.push(format!("{shown}: taken for a module or an example; add an entry if you deploy it"));

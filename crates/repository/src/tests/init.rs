@@ -43,9 +43,11 @@ fn layers_engine_workspaces_and_units_are_found() {
         ("tg/terragrunt.hcl", "remote_state {}"),
         ("tg/db/terragrunt.hcl", "terraform { source = \"../../code//pg\" }"),
         ("tg/db/.terragrunt-cache/x/terragrunt.hcl", ""),
-        ("code/pg/main.tf", ""),
+        ("code/pg/main.tf", "terraform {\n backend \"s3\" {}\n}"),
+        ("own/pg/main.tf", "terraform {\n backend \"s3\" { key = \"pg\" }\n}"),
     ]);
     let expected = "- name: prod-net directory: live/prod/net var_files: [../env.tfvars] \
+        - name: own-pg directory: own/pg \
         - name: blue-site directory: site engine_workspace: blue - name: tg-db directory: tg/db";
     assert_eq!(entries, expected);
 }
