@@ -45,9 +45,18 @@ impl Home {
     }
 
     /// Says which home it is, because a forgotten `--stack` would otherwise make a second copy of everything.
-    pub async fn open_to_change(global: &Global) -> Result<Self> {
+    pub async fn open_aloud(global: &Global) -> Result<Self> {
         let home = Self::open(global).await?;
         note(format!("Using {}", home.name()));
+        Ok(home)
+    }
+
+    /// For a command that may take its workspace from the current directory.
+    pub async fn open_to_change(global: &Global) -> Result<Self> {
+        let home = Self::open_aloud(global).await?;
+        if global.workspace.is_none() {
+            crate::project::require_own_directory(&home).await?;
+        }
         Ok(home)
     }
 

@@ -29,14 +29,14 @@ pub struct Selection {
     /// What --changed compares with. The default is the default branch
     #[arg(long, value_name = "REF", requires = "changed")]
     since: Option<String>,
-    /// Those whose names match, such as 'prod-*'
+    /// Those whose names match, such as 'prod-*'. Give it again for more
     #[arg(long, value_name = "PATTERN")]
-    on: Option<Pattern>,
+    on: Vec<Pattern>,
 }
 
 impl Selection {
     pub fn is_given(&self) -> bool {
-        self.all || self.changed || self.on.is_some()
+        self.all || self.changed || !self.on.is_empty()
     }
 
     /// Upstreams first.
@@ -46,10 +46,10 @@ impl Selection {
             "-w names one workspace; leave out that, or --all, --changed and --on"
         );
         let mut members = project.ordered();
-        if let Some(on) = &self.on {
-            members.retain(|member| on.matches(&member.name));
-            ensure!(!members.is_empty(), "no workspace in furrow.yaml matches `{on}`; `furrow graph` shows them");
+        if let Some(on) = self.on.iter().find(|on| !members.iter().any(|member| on.matches(&member.name))) {
+            bail!("no workspace in furrow.yaml matches `{on}`; `furrow graph` shows them");
         }
+        members.retain(|member| self.on.is_empty() || self.on.iter().any(|on| on.matches(&member.name)));
         if self.changed {
             let Comparison { since: base, affected, .. } = compare(project, self.since.as_deref())?;
             let names = BTreeSet::from_iter(affected.into_iter().map(|affected| affected.name));
@@ -121,6 +121,14 @@ pub async fn find(home: &Home, name: &WorkspaceName) -> Result<Option<WorkspaceV
     }
 }
 
+/// A directory stands for its workspace only in the repository that has deployed it. Without a source the home cannot
+/// tell.
+pub async fn require_own_directory(home: &Home) -> Result<()> {
+    let Ok(name) = workspace_at(".".as_ref()) else { return Ok(()) };
+    let Ok(found) = home.workspace(&name).await else { return Ok(()) };
+    Ok(found.settings.require_repository(&name, &here()?.repository())?)
+}
+
 /// These choose a state, so the project file sets them only while the workspace has none.
 pub async fn settle_backend(home: &Home, member: &Member, found: Option<&WorkspaceView>) -> Result<()> {
     let (name, known) = (&member.name, found.map(|found| found.settings.clone()).unwrap_or_default());
@@ -166,18 +174,36 @@ pub async fn require_upstreams(home: &Home, project: &Project, chosen: &[&Member
         };
         if let Some(missing) = upstream.inputs.values().find(|output| !outputs.contains_key(*output)) {
             bail!(Refusal::invalid(format!(
-                "{name} -> {other}.{missing}: there is no such output yet; apply `{other}` first, or correct furrow.yaml"
+                "{name} -> {other}.{missing}: that output is null or not there yet; apply `{other}` with a value for it, or correct furrow.yaml"
             )));
         }
     }
     Ok(())
 }
 
+type Names<'a> = BTreeSet<&'a WorkspaceName>;
+
+fn dependants<'a>(project: &'a Project, of: &Names, except: &Names) -> Vec<&'a WorkspaceName> {
+    let reads = |member: &&Member| member.upstreams.iter().any(|upstream| of.contains(&upstream.workspace));
+    project.members.values().filter(reads).map(|member| &member.name).filter(|name| !except.contains(name)).collect()
+}
+
 /// Names the workspaces that read from those that have changed, and have not been planned with them.
-pub fn note_dependants(project: &Project, changed: &BTreeSet<&WorkspaceName>, planned: &BTreeSet<&WorkspaceName>) {
-    let reads = |member: &&Member| member.upstreams.iter().any(|upstream| changed.contains(&upstream.workspace));
-    let left = project.members.values().filter(reads).filter(|member| !planned.contains(&member.name));
-    if let names @ [_, ..] = &Vec::from_iter(left.map(|member| &member.name))[..] {
+pub fn note_dependants(project: &Project, changed: &Names, planned: &Names) {
+    if let names @ [_, ..] = &dependants(project, changed, planned)[..] {
         note(format!("Outputs have changed that {} may use; `furrow plan --all` shows what follows", quoted(names)));
     }
+}
+
+/// Of those that would outlive what they stand on.
+pub async fn warn_of_dependants(home: &Home, project: &Project, destroyed: &Names<'_>) {
+    for name in dependants(project, destroyed, destroyed) {
+        if home.workspace(name).await.is_ok_and(|found| has_objects(&found)) {
+            warn(format!("`{name}` depends on what this destroys, and keeps its own resources"));
+        }
+    }
+}
+
+pub fn has_objects(workspace: &WorkspaceView) -> bool {
+    workspace.state.as_ref().is_some_and(|state| state.resources != Some(0))
 }

@@ -71,17 +71,24 @@ impl Request {
         warn_of_ignored_variables();
         let project = project::here()?;
         let chosen = self.selection.of(global, &project)?;
-        let home = Home::open_to_change(global).await?;
+        let home = Home::open_aloud(global).await?;
         let found = stream::iter(&chosen).map(|member| project::find(&home, &member.name)).buffered(AT_ONCE);
         let mut chosen = Vec::from_iter(chosen.iter().copied().zip(found.try_collect::<Vec<_>>().await?));
-        let has_objects = |it: &WorkspaceView| it.state.as_ref().is_some_and(|state| state.resources != Some(0));
+        let repository = project.repository();
+        for found in chosen.iter().filter_map(|(_, found)| found.as_ref()).filter(|_| self.mode != Mode::Preview) {
+            found.settings.require_repository(&found.name, &repository)?;
+        }
         let is_deployed =
-            |it: &WorkspaceView| it.base_release.is_some() || (self.mode != Mode::Drift && has_objects(it));
+            |it: &WorkspaceView| it.base_release.is_some() || (self.mode != Mode::Drift && project::has_objects(it));
         chosen.retain(|(_, found)| !self.takes_base() || found.as_ref().is_some_and(is_deployed));
         if chosen.is_empty() {
             let why =
                 if self.takes_base() { "none of the chosen workspaces is deployed" } else { "no workspace is chosen" };
             return global.print(&json!({"rollout": null, "runs": []}), format!("Nothing to do: {why}")).map(|()| None);
+        }
+        if self.options.destroys(self.mode) {
+            project::warn_of_dependants(&home, &project, &chosen.iter().map(|(member, _)| &member.name).collect())
+                .await;
         }
         let (steps, provenance) = self.steps(&home, &project, &chosen).await?;
         let request =

@@ -20,6 +20,7 @@ SETTINGS = """
 """
 BACKEND = 'terraform {\n backend "s3" {%s key = "%s"\n}\n}\n'
 REMOTE = 'data "terraform_remote_state" "up" {\n backend = "s3"\n config = {%s key = %s\n}\n}\n'
+LOCAL = 'data "terraform_remote_state" "up" {\n backend = "local"\n config = { path = %s }\n}\n'
 LAYER = """variable "env" {}
 resource "terraform_data" "it" { triggers_replace = %s }
 output "value" { value = "${%s}/%s" }
@@ -135,3 +136,52 @@ def test_local_states_are_read_by_for_each_in_a_module_and_in_json(site, tmp_pat
     repository.write({"b/main.tf": 'output "value" { value = "c" }'})
     repository.run("apply", "--all", "--auto-approve")
     assert repository.home.outputs("app") == {"value": "ac-c"}
+
+
+@pytest.mark.parametrize("home", ["local", "managed", "own"])
+def test_a_sensitive_output_stays_masked_in_a_reader_that_has_moved_in(
+    embedded, moto, tmp_path, workspace, home
+):
+    repository = Repository(embedded, tmp_path / "r", workspace)
+    moto.client("s3").create_bucket(Bucket=workspace)
+    settings = SETTINGS % (workspace, moto.endpoint)
+    secret = 'output "value" {\n value = "hunter2-%s"\n sensitive = true\n}'
+    files = {"net/main.tf": secret % "old", "app/main.tf": LAYER % (READ, READ, "app")}
+    if home == "local":
+        files["app/up.tf"] = LOCAL % '"../net/terraform.tfstate"'
+    else:
+        files["net/backend.tf"] = BACKEND % (settings, "net")
+        files["app/up.tf"] = BACKEND % (settings, "app") + REMOTE % (settings, '"net"')
+    repository.commit({**files, "app/terraform.tfvars": 'env = "dev"'})
+    for folder in ("net", "app"):
+        Bare(TOFU, repository.root / folder).init().run("apply", "-auto-approve")
+    repository.run("init")
+    repository.run("state", "migrate", "--to", "own" if home == "own" else "managed", "--all")
+    views = [["output", "-w", "app"], ["state", "show", "terraform_data.it", "-w", "app"]]
+    shown = [repository.run(*view) for view in views]
+    repository.write({"net/main.tf": secret % "new"})
+    shown += [repository.run("plan", "--all"), repository.run("rollout", "approve")]
+    shown += [repository.run(*view) for view in views]
+    assert not any("hunter2" in done.stdout + done.stderr for done in shown)
+    assert repository.home.outputs("app") == {"value": "hunter2-new/app"}
+
+
+def test_a_local_state_that_has_moved_in_is_not_read_by_its_full_path(embedded, tmp_path):
+    repository = Repository(embedded, tmp_path / "r", "w")
+    path = f'strrev(strrev("{repository.root}/net/terraform.tfstate"))'
+    project = "workspaces: [{name: net, directory: net}, {name: app, directory: app%s}]"
+    repository.commit(
+        {
+            "furrow.yaml": project % "",
+            "net/main.tf": 'output "value" { value = "old" }',
+            "app/main.tf": LOCAL % path + f'output "value" {{ value = {READ} }}',
+        }
+    )
+    Bare(TOFU, repository.root / "net").init().run("apply", "-auto-approve")
+    repository.run("state", "migrate", "--to", "managed", "--all")
+    repository.write({"net/main.tf": 'output "value" { value = "new" }'})
+    repository.run("apply", "net", "--auto-approve")
+    assert "after: [net]" in repository.run("plan", "app", ok=False).stderr
+    repository.write({"furrow.yaml": project % ", after: [net]"})
+    repository.run("apply", "app", "--auto-approve")
+    assert repository.home.outputs("app") == {"value": "new"}

@@ -1,5 +1,6 @@
 """Several workspaces in order: the whole preview, the one approval, and what stops them."""
 
+import json
 import subprocess
 
 import pytest
@@ -213,7 +214,8 @@ def test_each_team_sees_and_approves_only_its_own_part(site, stack, tmp_path, wo
     refusal = repository.run("rollout", "cancel", rollout, env=keys, ok=False).stderr
     assert "lacks the role" in refusal
     partly = repository.json("rollout", "approve", rollout, env=keys, ok=False)
-    assert repository.progress(partly) == {"net": "applied", "app": "differs"}
+    assert repository.progress(partly) == {"net": "applied", "app": "planned"}
+    assert "lacks the role" in repository.by_name(partly["steps"], "remark")["app"]
 
     # Whoever may not preview the upstream cannot make its outputs flow.
     repository.run("access", "grant", "previewer", who, "--on", "@app")
@@ -242,3 +244,43 @@ def test_a_workspace_is_found_by_its_directory_and_refuses_another(local):
     assert "furrow.yaml has `w-dns` in `dns`" in local.run("plan", "app", "-w@dns", ok=False).stderr
     local.write({"furrow.yaml": PROJECT.replace("directory: logs", "directory: net")})
     assert "deployed from `logs`" in local.run("plan", "-w", "@logs", ok=False).stderr
+
+
+def test_another_repository_cannot_take_a_workspace_of_the_same_name(local, tmp_path):
+    deployed(local)
+    other = Repository(local.home, tmp_path / "other", "w")
+    other.commit({**FILES, "logs/main.tf": 'output "other" { value = 1 }'})
+    commands = [
+        ["apply", "logs", "--auto-approve"],
+        ["apply", "--all", "--auto-approve"],
+        ["destroy", "--on", "@logs", "--auto-approve"],
+        ["state", "migrate", "--to", "managed", "--on", "@logs"],
+    ]
+    for command in commands:
+        assert "the repository `repository`" in other.run(*command, ok=False).stderr
+    other.run("plan", "logs", "--preview")
+    other.home.directory = other.root / "logs"
+    assert "'repository=other'" in other.run("destroy", "--auto-approve", ok=False).stderr
+    assert len(other.home.resources("w-logs")) == 1
+
+    other.run("workspace", "set", "-w", "@logs", "repository=other")
+    other.run("destroy", "--auto-approve")
+
+
+def test_a_destroy_keeps_its_order_and_names_what_it_leaves_standing(local):
+    deployed(local).run("workspace", "set", "-w", "@net", "auto_approve_destroy=true")
+    done = local.run("--json", "destroy", "--on", "@net", "--on", "@app", ok=False)
+    assert "`w-dns` depends on what this destroys" in done.stderr
+    waiting = json.loads(done.stdout)
+    assert local.progress(waiting) == {"app": "planned", "net": "planned"}
+    refusal = local.run("run", "approve", local.run_of(waiting, "net"), ok=False).stderr
+    assert "comes after `w-app`" in refusal
+    assert local.json("rollout", "approve")["status"] == "applied"
+
+
+def test_a_step_whose_run_is_refused_says_why(local):
+    local.commit(FILES)
+    rollout = local.json("plan", "--all")["rollout"]
+    local.run("workspace", "set", "-w", "@dns", "directory=elsewhere")
+    said = local.run("rollout", "approve", rollout, ok=False).stdout
+    assert "w-dns is failed: `w-dns` is deployed from `elsewhere`" in said

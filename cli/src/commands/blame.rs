@@ -51,8 +51,8 @@ pub async fn run(global: &Global, Options { address, limit }: Options) -> Result
                 .join(", "),
         };
         let from = run.provenance.clone().unwrap_or_default();
-        let commit = run.commit.clone().or(from.commit).map(|commit| String::from_iter(commit.chars().take(8)));
-        let commit = commit.map(|commit| format!("{commit} {}", from.subject.unwrap_or_default()));
+        let commit = run.commit.clone().or(from.commit.clone()).map(|commit| String::from_iter(commit.chars().take(8)));
+        let commit = commit.map(|commit| format!("{commit} {}", from.headline().unwrap_or_default()));
         let [by, approver] =
             [run.trail.first(), run.approval()].map(|step| or_dash(step.and_then(|step| step.by.as_ref())));
         let at = or_dash(run.trail.last().map(|step| time(step.at)));

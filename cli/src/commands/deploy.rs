@@ -115,7 +115,9 @@ impl Deploy {
             false => None,
         };
         let submission = submission(workspace, mode, Options { generate_config_out: generate, ..options })?;
-        let (home, name) = (Home::open_to_change(global).await?, &submission.workspace);
+        let has_source = source.is_some() || !takes_base;
+        let home = if has_source { Home::open_aloud(global).await? } else { Home::open_to_change(global).await? };
+        let name = &submission.workspace;
         let Published { release, folder, provenance, .. } = match project {
             Some(project) => render.publish_alone(&home, &project, name).await?,
             None => render.publish(&home, source.as_deref(), name).await?,
@@ -200,6 +202,11 @@ async fn start<'a>(
     submission: Submission,
     asks: bool,
 ) -> Result<(Follower<'a>, RunView)> {
+    if submission.options.destroys(submission.mode)
+        && let Ok(project) = project::here()
+    {
+        project::warn_of_dependants(home, &project, &[&submission.workspace].into()).await;
+    }
     let view = submit(home, submission, asks).await?;
     note(format!("Submitted run {}", view.id));
     let mut follower = Follower::new(home);

@@ -42,7 +42,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     let workspace = global.workspace()?;
     let Command::Deploy { mut release, from, auto_approve } = command else { return list(global, workspace).await };
     let home = Home::open_to_change(global).await?;
-    let mut provenance = provenance(&runs(&home, from.as_ref().unwrap_or(&workspace)).await?, &release);
+    let provenance = provenance(&runs(&home, from.as_ref().unwrap_or(&workspace)).await?, &release);
     if let Some(from) = from.filter(|from| *from != workspace) {
         let promoted =
             home.call(op::PromoteRelease { workspace: workspace.clone(), from: from.clone(), release }).await?;
@@ -53,9 +53,9 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         }
         note(format!("With the variables of `{workspace}`, that source is release {}", promoted.release));
         release = promoted.release;
-        // The target stays where it is.
-        provenance = provenance.map(|from| Provenance { repository: None, directory: None, ..from });
     }
+    // The workspace stays where it is now.
+    let provenance = provenance.map(|from| Provenance { repository: None, directory: None, ..from });
     let submission = deploy::submission(workspace, Mode::Deploy, Options::default())?;
     deploy::plan_and_apply(global, &home, Submission { release: Some(release), provenance, ..submission }, auto_approve)
         .await
@@ -73,7 +73,7 @@ async fn list(global: &Global, workspace: WorkspaceName) -> Result<()> {
         let latest = runs.iter().find(|run| run.release.as_ref() == Some(&name)).map(|run| run.status);
         let status = if is_base { "deployed".to_owned() } else { or_dash(latest) };
         let commit = commit.map(|commit| String::from_iter(commit.chars().take(12)));
-        let subject = provenance(&runs, &name).and_then(|from| from.subject);
+        let subject = provenance(&runs, &name).and_then(|from| from.headline());
         [name.to_string(), status, or_dash(created_at.map(time)), or_dash(commit), or_dash(subject)]
     };
     global.print_list("releases", releases, ["RELEASE", "STATUS", "CREATED", "COMMIT", "SUBJECT"], row)

@@ -68,7 +68,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
     }
     conclude(global, &home, &view).await?;
     match view.steps.iter().find(|step| is_approval && step.progress.awaits_approval()) {
-        Some(step) => Err(unsuccessful(format!("the plan of `{}` waits for another approval", step.workspace))),
+        Some(step) => Err(unsuccessful(format!("the plan of `{}` still waits", step.workspace))),
         None => Ok(()),
     }
 }
@@ -96,10 +96,10 @@ async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
             .iter()
             .filter(|step| step.progress.is_done() || (mode.only_looks() && step.progress == StepStatus::Previewed));
         let (done, subject) =
-            (format!("{}/{}", done.count(), steps.len()), or_dash(provenance.and_then(|from| from.subject)));
+            (format!("{}/{}", done.count(), steps.len()), or_dash(provenance.and_then(|from| from.headline())));
         [id.to_string(), mode.to_string(), status.to_string(), done, time(at), by.to_string(), subject]
     };
-    global.print_list("rollouts", rollouts, ["ROLLOUT", "MODE", "STATUS", "DONE", "SUBMITTED", "BY", "COMMIT"], row)
+    global.print_list("rollouts", rollouts, ["ROLLOUT", "MODE", "STATUS", "DONE", "SUBMITTED", "BY", "SUBJECT"], row)
 }
 
 async fn show(global: &Global, home: &Home, rollout: RolloutId, format: Format) -> Result<()> {

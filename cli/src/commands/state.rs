@@ -96,7 +96,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         Command::Push { file, force } => {
             let (workspace, home) = open().await?;
             let sha256 = stage(&home, &workspace, &file).await?;
-            ((workspace, home), Edit::Push { sha256, force })
+            ((workspace, home), Edit::Push { sha256, force, from: None })
         }
         Command::Rollback { version, force } => (open().await?, Edit::Rollback { version, force }),
         Command::Mv { from, to } => (open().await?, Edit::Move { from, to }),

@@ -1,9 +1,10 @@
 //! A rollout's one summary, as text, JSON and Markdown.
 
 use anyhow::Result;
-use furrow_api::{ChangesAnswer, RolloutView, StepView};
+use furrow_api::{ChangesAnswer, RolloutView, RunView, StepView};
 use furrow_shared::model::{Mode, Status, StepStatus};
 use furrow_shared::rules::RunAction;
+use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
@@ -37,7 +38,7 @@ pub fn print_summary(view: &RolloutView) -> Result<()> {
     print_table(["WORKSPACE", "STATUS", "CHANGES", "RUN"], view.steps.iter().map(row))?;
     for step in &view.steps {
         let remark = match (step.progress, &step.remark) {
-            (StepStatus::Failed, _) if step.run.is_some() => continue,
+            (StepStatus::Failed, _) => continue,
             (_, Some(remark)) => remark,
             (StepStatus::Differs, _) => "its plan is not one that was approved, so it waits",
             (StepStatus::Deferred, _) => "it is planned once its upstreams are applied",
@@ -58,17 +59,22 @@ pub async fn print_markdown(home: &Home, view: &RolloutView) -> Result<()> {
 }
 
 pub async fn print_result(global: &Global, home: &Home, view: &RolloutView) -> Result<()> {
-    let steps = view.steps.iter().filter(|step| global.json || step.progress == StepStatus::Failed);
-    let runs = stream::iter(steps.filter_map(|step| step.run.as_ref())).map(|run| home.run(run));
-    let runs: Vec<_> = runs.buffered(AT_ONCE).try_collect().await?;
     if global.json {
+        let runs = stream::iter(view.steps.iter().filter_map(|step| step.run.as_ref())).map(|run| home.run(run));
+        let runs: Vec<_> = runs.buffered(AT_ONCE).try_collect().await?;
         let mut all = json!(view);
         (all["rollout"], all["runs"]) = (json!(view.id), json!(runs));
         return print_json(&all);
     }
     print_summary(view)?;
-    for run in runs {
-        print(format!("\n{} is {}: {}", run.workspace, run.status, run.error.unwrap_or_default()))?;
+    for step in view.steps.iter().filter(|step| step.progress == StepStatus::Failed) {
+        // A remark is only the start of a run's error, and a step whose run was refused has nothing else.
+        let run = OptionFuture::from(step.run.as_ref().map(|run| home.run(run))).await.and_then(Result::ok);
+        let (status, why) = match run {
+            Some(RunView { status, error: Some(error), .. }) if status != Status::Aborted => (status, error),
+            _ => (Status::Failed, step.remark.clone().unwrap_or_default()),
+        };
+        print(format!("\n{} is {status}: {why}", step.workspace))?;
     }
     print(format!("\n{} is {}", view.id, view.status))
 }

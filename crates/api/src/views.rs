@@ -226,7 +226,7 @@ impl From<Rollout> for RolloutView {
             preview: step.preview.as_ref().map(|run| run.id.clone()),
             changes: step.shown().and_then(|run| run.changes),
             has_changes: step.shown().and_then(|run| run.changes_sha256.as_ref()).is_some_and(|it| !it.is_empty()),
-            remark: step.refusal.clone().or_else(|| step.shown()?.remark.clone()),
+            remark: step.refusal.clone().or(step.left_out.clone()).or_else(|| step.shown()?.remark.clone()),
         };
         Self {
             steps: rollout.steps.iter().zip(rollout.progress()).map(step).collect(),

@@ -138,6 +138,8 @@ pub struct UpstreamOutputs {
     pub outputs: Outputs,
     /// Those that its state was migrated from.
     pub places: BTreeSet<Place>,
+    /// A `terraform_remote_state` is to read the upstream's own backend, and these serve only to mask what it finds.
+    pub is_direct: bool,
 }
 
 /// What a runner learns when it gets the lease.

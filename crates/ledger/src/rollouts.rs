@@ -17,6 +17,8 @@ use crate::{Error, Result};
 const AT_ONCE: usize = 16;
 const MOST_CONFLICTS: usize = 60;
 
+type Allowed = std::result::Result<(), Refusal>;
+
 /// What a person asks of a rollout.
 pub enum Decision {
     /// `seen` is the digest of the plans that they have read.
@@ -55,6 +57,14 @@ impl Rollouts<'_> {
     pub async fn get(self, id: &RolloutId, rights: &Rights) -> Result<Rollout> {
         let found = self.stored(id).await?.filter(|(rollout, _)| is_visible(rollout, rights));
         self.observed(found.ok_or_else(|| missing(id))?.0).await
+    }
+
+    /// Only a destroy has plans that wait before their turn.
+    pub(crate) async fn require_turn(self, run: &Run) -> Result<()> {
+        let is_early = run.status == Status::Planned && run.options.destroys(run.mode);
+        let Some(id) = run.rollout.as_ref().filter(|_| is_early) else { return Ok(()) };
+        let Some((stored, _)) = self.stored(id).await? else { return Ok(()) };
+        Ok(self.observed(stored).await?.require_turn(&run.id)?)
     }
 
     /// Newest first, and where to go on from.
@@ -265,19 +275,19 @@ impl Rollouts<'_> {
     }
 
     /// Each team approves its own workspaces, so it is refused only if the caller may approve none.
-    async fn approvable_by(self, rollout: &Rollout, unseen: bool, rights: &Rights) -> Result<Vec<usize>> {
+    async fn approvable_by(self, rollout: &Rollout, unseen: bool, rights: &Rights) -> Result<Vec<(usize, Allowed)>> {
         let submitters = &[rollout.submitter.id.clone()].into();
         let judge = async |position: usize| {
             let name = &rollout.steps[position].workspace;
             let settings = self.ledger.workspaces().any(name).await?.settings;
             let allowed = rights.require(&[Role::Approver], &name.into());
-            Result::Ok(allowed.and_then(|()| rights.who.may_approve(&settings, submitters)).map(|()| position))
+            Result::Ok((position, allowed.and_then(|()| rights.who.may_approve(&settings, submitters))))
         };
         let judged: Vec<_> =
             stream::iter(rollout.approvable(unseen)?).map(judge).buffered(AT_ONCE).try_collect().await?;
         match judged.first() {
-            Some(Err(refusal)) if judged.iter().all(|it| it.is_err()) => Err(refusal.clone().into()),
-            _ => Ok(judged.into_iter().flatten().collect()),
+            Some((_, Err(refusal))) if judged.iter().all(|(_, it)| it.is_err()) => Err(refusal.clone().into()),
+            _ => Ok(judged),
         }
     }
 

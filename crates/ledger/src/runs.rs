@@ -70,6 +70,7 @@ impl Runs<'_> {
     pub async fn decide(self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.get(id).await?;
         if verdict == Verdict::Approve {
+            self.ledger.rollouts().require_turn(&known).await?;
             self.check_pins(&known).await?;
         }
         let decide = |change: &mut Transaction| {

@@ -17,7 +17,7 @@ pub fn home() -> (Ledger, WorkspaceName, tempfile::TempDir) {
 }
 
 fn push(sha256: &str) -> (Edit, Caller) {
-    let edit = Edit::Push { sha256: sha256.into(), force: false };
+    let edit = Edit::Push { sha256: sha256.into(), force: false, from: None };
     let caller =
         crate::direct_caller(&Principal::named("me"), Some("one-id".parse().unwrap()), &serde_json::json!(edit))
             .unwrap();

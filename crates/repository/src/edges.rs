@@ -7,7 +7,6 @@ use furrow_shared::model::{Upstream, WorkspaceName};
 use furrow_shared::specs::parameters::{self, Parameters};
 use furrow_shared::specs::terragrunt::UNIT_FILE;
 use furrow_source::{Files, PARAMETER_FILES, paths};
-use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::listing::{Listed, ProjectFile, absolute, locate};
@@ -91,7 +90,7 @@ fn places(reader: &str, states: &[State]) -> BTreeSet<Place> {
         State::Remote(place) => vec![place.clone()],
         State::Local(path) => {
             let path = paths::relative(reader, path);
-            [format!("./{path}"), path].map(|path| Place::of("local", &json!({"path": path}), "")).into()
+            [format!("./{path}"), path].map(Place::of_file).into()
         }
     }))
 }

@@ -79,6 +79,10 @@ impl Project {
         }
     }
 
+    pub fn repository(&self) -> String {
+        provenance::repository_at(&self.file.root)
+    }
+
     /// It has no `directory`, since each member has its own.
     pub fn provenance(&self) -> Provenance {
         provenance::of_project(&self.file.root)

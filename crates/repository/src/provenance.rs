@@ -18,10 +18,14 @@ pub fn provenance(directory: &Path) -> Provenance {
 }
 
 pub(crate) fn of_project(root: &str) -> Provenance {
-    let checkout = Checkout::around(root);
-    let origin = checkout.as_ref().and_then(|checkout| checkout.text(&["config", "--get", "remote.origin.url"]));
-    let repository = origin.and_then(|url| repository(&url)).unwrap_or_else(|| paths::split(root).1.to_owned());
-    Provenance { repository: Some(repository), ..checkout.as_ref().map(of_checkout).unwrap_or_default() }.bounded()
+    let of_commit = Checkout::around(root).as_ref().map(of_checkout).unwrap_or_default();
+    Provenance { repository: Some(repository_at(root)), ..of_commit.bounded() }
+}
+
+/// By its `origin`, or else by its folder's name.
+pub(crate) fn repository_at(root: &str) -> String {
+    let origin = Checkout::around(root).and_then(|checkout| checkout.text(&["config", "--get", "remote.origin.url"]));
+    Provenance::line(&origin.and_then(|url| repository(&url)).unwrap_or_else(|| paths::split(root).1.to_owned()))
 }
 
 fn of_checkout(checkout: &Checkout) -> Provenance {

@@ -2,7 +2,7 @@
 //!
 //! They are written beside the saved plan, so an apply gets the very same ones back with the snapshot.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use furrow_engine::Directory;
@@ -28,7 +28,8 @@ const INPUTS: &str = "_inputs.tfvars.json";
 #[derive(Default)]
 pub struct Redirection {
     pub has_readers: bool,
-    is_in_use: bool,
+    /// The files that stand in for the upstreams' states.
+    stand_ins: BTreeSet<Place>,
     /// The places of the upstreams whose outputs were refused, and why.
     refused: BTreeMap<Place, String>,
 }
@@ -49,6 +50,17 @@ impl Session<'_> {
         let is_secret = |output: &Output, text: &str| output.value.is_string() || is_distinctive(text);
         self.lease
             .conceal(sensitive.flat_map(|output| texts(&output.value).into_iter().filter(|it| is_secret(output, it))));
+    }
+
+    /// For a job that starts no engine. A state that is pushed may have copies of their sensitive outputs.
+    pub async fn conceal_upstreams(&self) -> Result<()> {
+        for name in self.lease.run.edges.keys() {
+            match self.lease.port.upstream(name, Wanted::All).await {
+                Err(Error::Refused(_)) => {}
+                found => self.conceal_outputs(found?.unwrap_or_default().outputs.values()),
+            }
+        }
+        Ok(())
     }
 
     /// Also writes them as a state, and returns that file.
@@ -94,7 +106,7 @@ impl Session<'_> {
                     None => {
                         let other = &upstream.workspace;
                         return Err(JobError::failed(format!(
-                            "the variable `{variable}` is to get {other}.{name}, and `{other}` has no such output; apply `{other}` first, or correct `inputs`"
+                            "the variable `{variable}` is to get {other}.{name}, which is null or not there yet; apply `{other}` with a value for it, or correct `inputs`"
                         )));
                     }
                 }
@@ -129,14 +141,19 @@ impl Workbench<'_> {
                 // It matters only if the plan does read that state.
                 Err(Error::Refused(why)) => redirection.refused.extend(named.map(|place| (place, why.message.clone()))),
                 fetched => {
-                    let Some((found, file)) = fetched? else { continue };
+                    let Some((found, file)) = fetched?.filter(|(found, _)| !found.is_direct) else { continue };
                     files.extend(named.chain(found.places).map(|place| (place, file.display().to_string())));
                 }
             }
         }
-        redirection.is_in_use = !files.is_empty();
-        for (folder, blocks) in readers.iter().filter(|_| redirection.is_in_use) {
+        redirection.stand_ins = files.values().map(Place::of_file).collect();
+        for (folder, blocks) in readers.iter().filter(|_| !files.is_empty()) {
             directory.replace_file(&folder.join(redirect::FILE), blocks.pointed_at(&files).as_bytes())?;
+        }
+        // The state may have copies of those outputs, which are to stay masked once the upstream has replaced them.
+        if redirection.has_readers && !self.upstreams.is_empty() {
+            let lease = &self.session.lease;
+            lease.conceal_state(&lease.state().await?.unwrap_or_default()).await?;
         }
         Ok(redirection)
     }
@@ -146,15 +163,17 @@ impl Redirection {
     /// Fails a plan that has read a state which its workspace has left behind.
     pub async fn check(&self, session: &Session<'_>, reads: &[RemoteRead]) -> Result<()> {
         let mut starts = BTreeMap::new();
-        for RemoteRead { address, kind, place } in reads.iter().filter(|read| read.kind.as_deref() != Some("local")) {
+        let is_redirected = |read: &RemoteRead| read.place.as_ref().is_some_and(|place| self.stand_ins.contains(place));
+        for RemoteRead { address, kind, place } in reads.iter().filter(|read| !is_redirected(read)) {
             if let Some(why) = place.as_ref().and_then(|place| self.refused.get(place)) {
                 return Err(JobError::failed(format!("{address} cannot be read: {why}")));
             }
             starts.extend(match place {
                 Some(place) => Some((place.to_string(), (address, "reads"))),
-                None => {
-                    kind.as_deref().filter(|_| !self.is_in_use).map(|kind| (Place::prefix(kind), (address, "may read")))
-                }
+                None => kind
+                    .as_deref()
+                    .filter(|_| self.stand_ins.is_empty())
+                    .map(|kind| (Place::prefix(kind), (address, "may read"))),
             });
         }
         for (start, (address, reads)) in starts {

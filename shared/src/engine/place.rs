@@ -40,6 +40,11 @@ impl Place {
         Self(format!("{kind}:{}", sha256(parts.join("|").as_bytes())))
     }
 
+    /// Of a `local` backend that spells its path so.
+    pub fn of_file(path: impl ToString) -> Self {
+        Self::of("local", &serde_json::json!({"path": path.to_string()}), "")
+    }
+
     /// Each way to name the state that a backend with these arguments has for that workspace of the engine's.
     pub fn all_of(kind: &str, config: &Value, workspace: &str) -> BTreeSet<Self> {
         let kind = if kind == "cloud" { "remote" } else { kind };

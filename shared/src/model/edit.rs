@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::place::Place;
 use crate::model::StateHome;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +16,9 @@ pub enum Edit {
         sha256: String,
         #[serde(default)]
         force: bool,
+        /// Makes it a migration from that place, which no plan may read from then on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        from: Option<Place>,
     },
     Rollback {
         version: u64,

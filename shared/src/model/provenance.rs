@@ -24,9 +24,13 @@ pub struct Provenance {
 }
 
 impl Provenance {
+    pub fn line(text: &str) -> String {
+        shorten(&harmless(text).replace(['\n', '\t'], " "), TEXT_BYTES)
+    }
+
     /// Each text as one short line.
     pub fn bounded(self) -> Self {
-        let line = |text: Option<String>| Some(shorten(&harmless(&text?).replace(['\n', '\t'], " "), TEXT_BYTES));
+        let line = |text: Option<String>| text.as_deref().map(Self::line);
         Self {
             repository: line(self.repository),
             directory: line(self.directory),
@@ -35,6 +39,12 @@ impl Provenance {
             branch: line(self.branch),
             is_dirty: self.is_dirty,
         }
+    }
+
+    /// For a table.
+    pub fn headline(&self) -> Option<String> {
+        let dirty = if self.is_dirty { " (with uncommitted changes)" } else { "" };
+        self.subject.as_ref().map(|subject| format!("{subject}{dirty}"))
     }
 
     /// By name, as an approver is shown it.

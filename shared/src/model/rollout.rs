@@ -85,6 +85,8 @@ pub struct RolloutStep {
     pub needs_saving: bool,
     /// Why its run was not started, or not approved.
     pub refusal: Option<String>,
+    /// Why the latest approval has left it out.
+    pub left_out: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

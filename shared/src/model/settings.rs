@@ -103,7 +103,7 @@ settings! {
     paused: bool = false, switch;
     /// Why it is paused. The end of the pause clears it.
     pause_reason: Option<String> = None, any_text;
-    /// The repository whose project file lists it. Each deploy from there sets it.
+    /// The repository whose project file lists it. The first deploy sets it, and another repository is refused.
     repository: Option<String> = None, any_text;
     /// Its directory in that repository. A source from another one is refused.
     directory: Option<String> = None, any_text;

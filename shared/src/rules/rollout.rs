@@ -77,6 +77,7 @@ impl Rollout {
                 approval: None,
                 needs_saving: true,
                 refusal: None,
+                left_out: None,
             });
         }
         if serde_json::json!(steps).to_string().len() + STEP_GROWTH * steps.len() > RECORD_BYTES {
@@ -121,7 +122,9 @@ impl Rollout {
                 // It is about to be cancelled.
                 Planned if is_cancelled || is_blocked => StepStatus::Planning,
                 Planned if step.covers(run) => StepStatus::Approved,
-                Planned if self.approvers.is_empty() || step.refusal.is_some() => StepStatus::Planned,
+                Planned if self.approvers.is_empty() || step.refusal.is_some() || step.left_out.is_some() => {
+                    StepStatus::Planned
+                }
                 Planned => StepStatus::Differs,
                 Approved | Applying => StepStatus::Applying,
                 Applied => StepStatus::Applied,
@@ -144,6 +147,18 @@ impl Rollout {
             (_, None) if follows_deferred => StepStatus::Deferred,
             (_, None) => StepStatus::Waiting,
         }
+    }
+
+    /// Refuses to approve one of its runs by itself while something is to be applied before it.
+    pub fn require_turn(&self, run: &RunId) -> Result<(), Refusal> {
+        let is_it = |step: &RolloutStep| step.run.as_ref().is_some_and(|own| own.id == *run);
+        let mut steps = self.steps.iter().zip(self.standings());
+        let Some((step, _)) = steps.find(|(step, standing)| is_it(step) && !standing.has_turn) else { return Ok(()) };
+        let before = Vec::from_iter(step.after.iter().map(|up| self.steps[*up].workspace.as_str())).join("`, `");
+        Err(Refusal::conflict(format!(
+            "run {run} comes after `{before}`; apply them in order with `furrow rollout approve {}`",
+            self.id
+        )))
     }
 
     /// Of each step.
@@ -264,7 +279,8 @@ impl Rollout {
             release: step.release.clone(),
             folder: step.folder.clone(),
             options: self.options.clone(),
-            manual: self.manual,
+            // A destroy is planned before its turn, so no setting may approve it then.
+            manual: self.manual || (self.options.destroys(self.mode) && !step.after.is_empty()),
             provenance: provenance.filter(|_| step.release.is_some()),
             reach: self.reach.clone(),
             rollout: Some(self.id.clone()),
@@ -294,7 +310,7 @@ impl RolloutStep {
         match (self.starting.take(), answer) {
             (Some(Start::Preview), Ok(run)) => self.preview = Some(run),
             (_, Ok(run)) => self.run = Some(run),
-            (_, Err(refusal)) => self.refusal = Some(brief(&refusal.message)),
+            (_, Err(refusal)) => (self.refusal, self.left_out) = (Some(brief(&refusal.message)), None),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::digest::DigestKey;
 use crate::engine::place::Place;
 use crate::engine::tfstate::Outputs;
 use crate::model::{
-    Contents, Edge, MOST_UPSTREAMS, Mode, Pinned, Run, RunId, StateHome, Status, Workspace, WorkspaceName,
+    Contents, Edge, MOST_UPSTREAMS, Mode, Pinned, Run, RunId, Settings, StateHome, Status, Workspace, WorkspaceName,
     split_s3_address,
 };
 use crate::refusal::Refusal;
@@ -17,6 +17,25 @@ use crate::rules::{Change, Intent};
 pub fn outputs_digest(key: &DigestKey, outputs: &Outputs, names: Option<&BTreeSet<String>>) -> String {
     let read = outputs.iter().filter(|(name, _)| names.is_none_or(|names| names.contains(*name)));
     key.digest("outputs", &serde_json::json!(Vec::from_iter(read)).to_string())
+}
+
+impl Settings {
+    /// Two repositories may well both list a `vpc`, and the second would plan to destroy what the first has made.
+    pub fn require_repository(&self, name: &WorkspaceName, given: &str) -> Result<(), Refusal> {
+        let Some(known) = self.repository.as_deref().filter(|known| *known != given) else { return Ok(()) };
+        Err(Refusal::conflict(format!(
+            "`{name}` is deployed from the repository `{known}`, and this is `{given}`. Give the workspace another name \
+             in furrow.yaml; {}",
+            if_moved(name, "repository", given)
+        )))
+    }
+}
+
+fn if_moved(name: &WorkspaceName, setting: &str, value: &str) -> String {
+    format!(
+        "if the {setting} has moved, run: furrow workspace set -w {name} '{setting}={}'",
+        value.replace('\'', r"'\''")
+    )
 }
 
 impl Workspace {
@@ -75,13 +94,18 @@ impl Run {
 impl Change {
     pub(super) fn connect(&self, run: &mut Run, intent: &Intent, contents: &Contents) -> Result<(), Refusal> {
         let Workspace { name, settings, upstreams, .. } = &self.workspace;
+        // A preview may come from a fork.
+        if let Some(given) = run.provenance.as_ref().and_then(|from| from.repository.as_ref())
+            && run.mode != Mode::Preview
+        {
+            settings.require_repository(name, given)?;
+        }
         let directory = run.provenance.as_ref().and_then(|from| from.directory.as_ref());
         if let Some((given, known)) = directory.zip(settings.directory.as_ref()).filter(|(given, known)| given != known)
         {
-            let quoted = given.replace('\'', r"'\''");
             return Err(Refusal::conflict(format!(
-                "`{name}` is deployed from `{known}`, and this source is `{given}`. Check the workspace's name; if the \
-                 directory has moved, run: furrow workspace set -w {name} 'directory={quoted}'"
+                "`{name}` is deployed from `{known}`, and this source is `{given}`. Check the workspace's name; {}",
+                if_moved(name, "directory", given)
             )));
         }
         let names = match intent.release {

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use furrow_api::op;
 use furrow_repository::{Member, Project};
+use furrow_shared::engine::place::Place;
 use furrow_shared::model::{Edit, Provenance, StateHome};
 use serde::Serialize;
 use serde_json::json;
@@ -35,6 +36,9 @@ impl Move<'_> {
     async fn of(&self, member: &Member) -> Result<&'static str> {
         let (home, name, to) = (self.home, &member.name, self.to);
         let found = project::find(home, name).await?;
+        if let Some((found, repository)) = found.as_ref().zip(self.provenance.repository.as_ref()) {
+            found.settings.require_repository(name, repository)?;
+        }
         let has_state = found.as_ref().is_some_and(|found| found.state.is_some());
         if found.as_ref().is_some_and(|found| found.settings.state == Some(to)) {
             return Ok("unchanged");
@@ -45,7 +49,11 @@ impl Move<'_> {
         ensure!(!is_local || to == StateHome::Managed, "it declares no remote backend to keep; use --to managed");
         let change = match member.local_state.as_ref().filter(|file| file.metadata().is_ok_and(|it| it.len() > 0)) {
             _ if !is_local => Edit::Migrate { to, force: false },
-            Some(file) => Edit::Push { sha256: stage(home, name, file).await?, force: false },
+            Some(file) => Edit::Push {
+                sha256: stage(home, name, file).await?,
+                force: false,
+                from: Some(Place::of_file(file.display())),
+            },
             None => {
                 let settings = [("state".to_owned(), "managed".to_owned())].into();
                 return home.call(op::SetSettings { workspace: name.clone(), settings }).await.map(|_| "new");
@@ -60,7 +68,7 @@ impl Move<'_> {
 /// One failure keeps no other state from moving, and a second run takes up what is left.
 pub async fn run(global: &Global, selection: &Selection, render: &RenderOptions, to: StateHome) -> Result<()> {
     let project = project::here()?;
-    let (members, home) = (selection.of(global, &project)?, Home::open_to_change(global).await?);
+    let (members, home) = (selection.of(global, &project)?, Home::open_aloud(global).await?);
     let (step, mut all) =
         (Move { home: &home, project: &project, render, provenance: project.provenance(), to }, Vec::new());
     for member in members {

@@ -28,7 +28,7 @@ async fn planning(ledger: &Ledger, name: &WorkspaceName, mode: Mode) -> Result<H
 }
 
 async fn editing(ledger: &Ledger, name: &WorkspaceName) -> Result<HeldLease> {
-    let edit = furrow_shared::model::Edit::Push { sha256: String::new(), force: true };
+    let edit = furrow_shared::model::Edit::Push { sha256: String::new(), force: true, from: None };
     claim(ledger, &ledger.runs().submit_edit(name, &edit, Default::default(), &caller()).await?, Phase::Apply).await
 }
 

@@ -26,7 +26,7 @@ impl Served {
         Ok(scope.workspace.open_run(&self.run).ok_or_else(|| scope.refusal("go on"))?)
     }
 
-    /// Nothing if a `terraform_remote_state` is to read the upstream's own backend.
+    /// Nothing if a `terraform_remote_state` is to read the upstream's own backend, and furrow cannot say what is there.
     pub(super) async fn upstream(
         &self,
         scope: &Scope,
@@ -43,7 +43,9 @@ impl Served {
         let is_direct = wanted == Wanted::RemoteState && !is_managed && planned.is_none();
         let is_encrypted = upstream.state.as_ref().is_some_and(|state| state.is_encrypted());
         match scope.workspace.may_read_outputs(run, &upstream) {
-            allowed if is_direct && run.edges.contains_key(name) && (allowed.is_err() || is_encrypted) => return Ok(None),
+            allowed if is_direct && run.edges.contains_key(name) && (allowed.is_err() || is_encrypted) => {
+                return Ok(None);
+            }
             allowed => allowed?,
         }
         // One plan sees one version, however often it asks.
@@ -83,7 +85,7 @@ impl Served {
                 Refusal::conflict(format!("the outputs of `{name}` changed as they were read; plan again")).into()
             );
         }
-        Ok((!is_direct).then_some(UpstreamOutputs { outputs, places: upstream.former_places }))
+        Ok(Some(UpstreamOutputs { outputs, places: upstream.former_places, is_direct }))
     }
 
     /// What to do about having read a place that starts so, if a state has been migrated from there.

@@ -177,6 +177,11 @@ impl Reader<'_, '_> {
         let (files, path) = (self.modules.files, paths::clean(&paths::join(&draft.folder, value)));
         let is_file = paths::below(self.root, &path).is_some() && files.read(&draft.folder, value).is_some();
         match (flag, value.split_once('=')) {
+            ("var", Some((name, _))) if self.modules.get(&draft.folder).wiring.is_secret(name) => {
+                let advice = format!("store it with `furrow secret set {name} --var`");
+                self.notes
+                    .push(format!("{}: the variable `{name}` is sensitive, so it was not copied; {advice}", self.file));
+            }
             ("var", Some((name, text))) => drop(draft.variables.insert(name.to_owned(), text.to_owned())),
             ("backend-config", Some((name, text))) => backend::set(draft, self.file, name, Some(text), self.notes),
             ("backend-config", None) if is_file => backend::read(draft, self.root, files, &path, self.notes),

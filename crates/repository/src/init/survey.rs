@@ -55,7 +55,9 @@ pub(super) fn find(root: &str, modules: &mut Modules, notes: &mut Vec<String>) -
         } else if called.contains(folder) && !has_backend {
             continue;
         } else if sourced.contains(paths::split(folder).1) && !names_state {
-            notes.push(format!("{shown}: taken for a Terragrunt unit's module; add an entry if you deploy it by itself"));
+            notes.push(format!(
+                "{shown}: taken for a Terragrunt unit's module; add an entry if you deploy it by itself"
+            ));
             continue;
         } else if !has_backend && shown.split('/').any(|name| is_among(LIBRARIES, name)) {
             notes.push(format!("{shown}: taken for a module or an example; add an entry if you deploy it"));

@@ -74,3 +74,13 @@ fn atlantis_projects_are_translated_and_the_rest_is_named() {
         assert!(notes.contains(part), "{notes}");
     }
 }
+
+#[test]
+fn a_sensitive_value_is_not_copied_from_atlantis() {
+    let file = "projects: [{name: a, dir: a, workflow: w}]\n\
+        workflows: {w: {plan: {steps: [{plan: {extra_args: [-var, key=hunter2, -var=size=2]}}]}}}";
+    let variables = "variable \"key\" { sensitive = true }\nvariable \"size\" { sensitive = false }";
+    let (entries, notes) = written(&[("atlantis.yaml", file), ("a/a.tf", variables)]);
+    assert_eq!(entries, "- name: a directory: a variables: size: \"2\"");
+    assert!(notes.contains("`key` is sensitive") && !notes.contains("hunter2"), "{notes}");
+}

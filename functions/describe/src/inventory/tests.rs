@@ -67,7 +67,7 @@ impl Home {
             |id| json!({"index_key": id, "attributes": {"id": format!("{name}-{id}"), "tags": {"team": team}}});
         let block = json!({"mode": "managed", "type": "t", "name": "n", "instances": Vec::from_iter(ids.map(object))});
         let state = json!({"version": 4, "serial": 1, "lineage": "l", "resources": [block]});
-        let edit = Edit::Push { sha256: String::new(), force: true };
+        let edit = Edit::Push { sha256: String::new(), force: true, from: None };
         let run = self
             .ledger
             .runs()

@@ -17,7 +17,13 @@ pub async fn edit(session: &Session<'_>) -> Result<Outcome> {
     session.secrets().await?;
     super::begin(session, false).await?;
     match &edit {
-        Edit::Push { sha256, force } => push(session, sha256, *force).await?,
+        Edit::Push { sha256, force, from } => {
+            session.conceal_upstreams().await?;
+            push(session, sha256, *force).await?;
+            if let Some(place) = from {
+                return Ok(Outcome::Edited(Edited::MigratedTo(StateHome::Managed, [place.clone()].into())));
+            }
+        }
         Edit::Rollback { version, force } => roll_back(session, *version, *force).await?,
         Edit::Move { from, to } => {
             session.lease.follow_task(from, to).await?;

@@ -1,6 +1,6 @@
 //! What people decide about a rollout.
 
-use crate::model::{JobId, Rollout, Signer, Status, StepApproval, StepStatus};
+use crate::model::{JobId, Rollout, Signer, Status, StepApproval, StepStatus, brief};
 use crate::refusal::Refusal;
 use crate::rules::RunAction;
 
@@ -49,14 +49,19 @@ impl Rollout {
         }
     }
 
-    /// `steps` are those of [`Self::approvable`].
-    pub fn approve(&mut self, steps: &[usize], by: &Signer, unseen: bool) {
+    /// `steps` are those of [`Self::approvable`], each with whether this approver may approve it.
+    pub fn approve(&mut self, steps: &[(usize, Result<(), Refusal>)], by: &Signer, unseen: bool) {
         if !self.approvers.contains(by) {
             self.approvers.push(by.clone());
         }
         let by = self.approvers.iter().position(|approver| approver == by).unwrap_or_default();
-        for position in steps {
+        for (position, allowed) in steps {
             let step = &mut self.steps[*position];
+            if let Err(why) = allowed {
+                step.left_out = (step.approval.is_none() && step.refusal.is_none()).then(|| brief(&why.message));
+                continue;
+            }
+            step.left_out = None;
             let seen = step.shown().and_then(|shown| shown.changes_sha256.clone()).unwrap_or_default();
             (step.approval, step.refusal) =
                 (Some(StepApproval { by, changes_sha256: (!unseen).then_some(seen) }), None);

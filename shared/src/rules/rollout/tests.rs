@@ -52,7 +52,8 @@ fn previewed() -> Rollout {
 }
 
 fn approve(rollout: &mut Rollout) {
-    rollout.approve(&rollout.approvable(false).unwrap(), &ada(), false);
+    let steps = rollout.approvable(false).unwrap().into_iter().map(|position| (position, Ok(())));
+    rollout.approve(&Vec::from_iter(steps), &ada(), false);
     rollout.settle();
 }
 
@@ -128,10 +129,14 @@ fn no_approval_covers_a_deferred_step() {
 fn a_destroy_is_planned_at_once_and_applied_in_order_past_an_empty_workspace() {
     let mut rollout = rollout(Mode::Destroy);
     assert_eq!(rollout.progress(), [Planning; 4]);
+    let is_manual = |(_, next): (usize, Move)| matches!(next, Move::Submit(intent) if intent.manual);
+    assert_eq!(Vec::from_iter(rollout.moves().into_iter().map(is_manual)), [false, true, true, false]);
     for (position, status) in [Status::Planned, Status::NoChanges, Status::Planned, Status::Planned].iter().enumerate()
     {
         reach(&mut rollout, position, *status, "all");
     }
+    let has_turn = |position: usize| rollout.require_turn(&rollout.steps[position].shown().unwrap().id).is_ok();
+    assert_eq!([0, 2, 3].map(has_turn), [true, false, true]);
     approve(&mut rollout);
     assert_eq!(verdicts(&rollout, Verdict::Approve), [0, 3]);
     reach(&mut rollout, 0, Status::Failed, "all");

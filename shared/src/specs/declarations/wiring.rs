@@ -41,6 +41,13 @@ impl Wiring {
         wiring
     }
 
+    pub fn is_secret(&self, variable: &str) -> bool {
+        let is_set =
+            |flag: &Expression| !matches!(flag, Expression::Name(word) | Expression::Text(word) if word == "false");
+        let block = self.variables.get(variable);
+        ["sensitive", "ephemeral"].into_iter().filter_map(|flag| block?.get(flag)).any(is_set)
+    }
+
     fn add(&mut self, file: &Body) {
         for ([], settings) in file.blocks("terraform") {
             let clouds = settings.blocks("cloud").into_iter().map(|([], body)| (["cloud".to_owned()], body));
