@@ -92,7 +92,10 @@ def test_an_unknown_output_defers_or_keeps_its_value_and_a_plan_that_differs_wai
         "app": "deferred",
         "dns": "deferred",
     }
-    assert repository.fill("no value for @net.value") in repository.by_name(first["steps"], "remark")["app"]
+    assert (
+        repository.fill("no value for @net.value")
+        in repository.by_name(first["steps"], "remark")["app"]
+    )
     waiting = repository.json("rollout", "approve", first["rollout"], ok=False)
     assert repository.progress(waiting)["app"] == "differs"
     assert repository.json("rollout", "approve", first["rollout"])["status"] == "applied"

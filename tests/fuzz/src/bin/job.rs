@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             Message::Job(job) => assert_eq!(Message::parse(&serde_json::json!(job).to_string(), phase), message),
             Message::WakeUp(run) => drop(run.workspace()),
             Message::Malformed(malformed) => assert!(!malformed.reason.is_empty()),
+            Message::Rollout(_) => {}
         }
     }
 });
