@@ -12,6 +12,7 @@ from benchmark.growth import growth
 from benchmark.inventory import inventory
 from benchmark.journal import journal
 from benchmark.kubernetes import kubernetes
+from benchmark.refresh import previews, refresh, throttled
 from benchmark.rollout import rollout
 from harness import moto
 from harness.site import Site
@@ -29,8 +30,12 @@ COMPARISONS = [
     "growth",
     "affected",
     "rollout",
+    "refresh",
+    "throttled",
+    "previews",
 ]
-OWN_FILES = {it.__name__: it for it in (affected, growth, inventory, journal, kubernetes, rollout)}
+IMPORTED = affected, growth, inventory, journal, kubernetes, previews, refresh, rollout, throttled
+OWN_FILES = {it.__name__: it for it in IMPORTED}
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 
 

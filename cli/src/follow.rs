@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use furrow_api::op::{self, RunPage};
 use furrow_api::{LogsAnswer, RunView};
-use furrow_shared::model::{Entry, Phase, RunId, Status, Wait};
+use furrow_shared::model::{Entry, Mode, Phase, RunId, Status, Wait};
 use tokio::sync::Notify;
 
 use crate::commands::workspace;
@@ -205,6 +205,10 @@ impl<'a> Follower<'a> {
             (Some(Wait::Hold), ..) => {
                 bail!("`{name}` is held, so run {id} cannot be applied; run `furrow recover -w {name}`")
             }
+            _ if run.mode.only_looks() => match workspace.open_runs.iter().find(|it| it.status == Status::Applying) {
+                Some(apply) if run.mode == Mode::Drift => format!("Waiting for run {} to finish applying", apply.id),
+                _ => return Ok(()),
+            },
             (_, Some(lease), _) if lease.run != *id => {
                 format!("Waiting for run {}, which is using `{name}`", lease.run)
             }

@@ -22,8 +22,10 @@ mod rollout;
 mod run;
 mod secret;
 mod settings;
+mod speculation;
 mod status;
 mod ticket;
+mod timing;
 mod tool;
 mod unrecorded;
 mod upload;
@@ -33,7 +35,8 @@ mod workspace;
 pub use self::{
     access::*, audit::*, defaults::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*,
     material::*, name::*, options::*, principal::*, provenance::*, redact::*, release::*, rollout::*, run::*,
-    secret::*, settings::*, status::*, ticket::*, tool::*, unrecorded::*, upload::*, upstream::*, workspace::*,
+    secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, tool::*, unrecorded::*, upload::*,
+    upstream::*, workspace::*,
 };
 
 /// A person reads each of these as the word that JSON has for it.
@@ -47,4 +50,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(EventType, LogLevel, Mode, Phase, StepStatus, Role, SecretKind, Status);
+display_as_serialized!(EventType, LogLevel, Mode, Phase, StepStatus, Role, SecretKind, Stage, Status);

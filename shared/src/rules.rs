@@ -13,6 +13,7 @@ mod instances;
 mod roles;
 mod rollout;
 mod slow;
+mod speculate;
 mod submit;
 #[cfg(test)]
 mod tests;

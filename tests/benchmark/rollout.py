@@ -43,6 +43,8 @@ def rollout(bench, _):
     def terragrunt(command):
         # More at once would need more memory than a small machine has.
         options = ["--all", "--non-interactive", "--parallelism", "4"]
+        # The engine only links to a mirror's provider, and races with itself in a shared cache.
+        options.append("--no-auto-provider-cache-dir")
         return measure([TERRAGRUNT, "run", *options, command], env, theirs / "live")
 
     def furrow(*arguments):

@@ -84,6 +84,7 @@ impl Embedded {
             _ => Vec::new(),
         };
         for name in &names {
+            self.ledger.speculative().expire_all(name).await?;
             if let Some(dead) = self.ledger.upkeep().expire(name).await? {
                 self.apart(async move |home| home.work(&home.worker()?, Phase::Apply, &dead).await).await?;
             }
@@ -113,7 +114,7 @@ impl Embedded {
         let worker = self.worker()?;
         let mut last_seen = None;
         loop {
-            let workspace = self.ledger.workspaces().get(&id.workspace()).await?;
+            let workspace = self.ledger.workspace_of(id).await?;
             let Some(run) = workspace.open_run(id).filter(|run| !run.status.is_at_rest()) else { break };
             if workspace.is_blocked(run) {
                 break;
@@ -125,6 +126,7 @@ impl Embedded {
             let next = workspace.goes_before(run).unwrap_or(run);
             match next.awaited_phase() {
                 Some(phase) => self.work(&worker, phase, &next.id).await?,
+                None if next.speculation.is_some() => drop(self.ledger.speculative().expire(id).await?),
                 None => drop(self.ledger.upkeep().expire(&workspace.name).await?),
             }
         }

@@ -10,7 +10,7 @@ use furrow_shared::engine::tfstate::{Resource, Tags};
 use furrow_shared::model::{
     Actor, Approval, Drift, Fleet, Handover, Hold, InstanceId, InstanceProgress, JobId, JobRecord, JobStatus,
     LastFailure, Lease, Mode, Options, Order, Pause, Provenance, ReleaseName, Rollout, RolloutId, RolloutStep, Run,
-    RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, StepStatus, Unrecorded, Wait, Workspace,
+    RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, StepStatus, Timing, Unrecorded, Wait, Workspace,
     WorkspaceName,
 };
 use furrow_shared::rules::{RunAction, allowed_actions, as_of};
@@ -75,6 +75,9 @@ view! {
         provenance: Option<Provenance>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         rollout: Option<RolloutId>,
+        /// Where the time of its plan and of its apply went.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        timings: Vec<Timing>,
     }
     with {
         /// What its state allows now. The caller may still lack the right.

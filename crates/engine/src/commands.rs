@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use furrow_proxy::change::JOURNAL_VARIABLE;
+use furrow_proxy::pace::{PACE_VARIABLE, PARALLELISM, Pace};
 use furrow_shared::engine::Capability;
 use furrow_shared::engine::phrases::ABOUT_THE_RUNS_LOCK_FILE;
 use furrow_shared::model::{Line, LineKind, Options};
@@ -59,10 +60,6 @@ fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
     flag
 }
 
-fn parallelism(options: &Options) -> impl Iterator<Item = OsString> {
-    options.parallelism.into_iter().map(|count| flag("parallelism", count.to_string()))
-}
-
 impl ProviderSource<'_> {
     pub(crate) fn name_cache_in(&self, environment: &mut Environment) {
         environment.insert("TF_PLUGIN_CACHE_DIR".into(), self.plugin_cache.into());
@@ -90,7 +87,7 @@ impl Engine {
     }
 
     /// A plan file alone proves nothing: a failed plan may leave one. Its errors reach the log only through `tell_errors`.
-    pub async fn plan(&self, options: &Options, takes_lock: bool) -> Result<Report> {
+    pub async fn plan(&self, options: &Options, takes_lock: bool, pace: &Pace) -> Result<Report> {
         let mut arguments = words(["plan", "-json", "-input=false", "-no-color", "-detailed-exitcode"]);
         arguments.push(flag("out", self.directory.plan_file()));
         let switches = [
@@ -105,8 +102,17 @@ impl Engine {
             arguments.extend(addresses.iter().map(|address| flag(name, address)));
         }
         arguments.extend(options.generate_config_out.iter().map(|name| flag("generate-config-out", name)));
-        arguments.extend(parallelism(options).chain(self.variable_flags()));
-        self.run(arguments, Output::Attempt).await
+        let (mut environment, is_paced) = (self.proxied_environment(), self.is_proxied() && pace.learnt.is_some());
+        let own = is_paced.then(|| flag("parallelism", PARALLELISM.to_string()));
+        arguments.extend(self.parallelism(options).or(own).into_iter().chain(self.variable_flags()));
+        pace.announce()?;
+        environment.extend(self.is_proxied().then(|| (PACE_VARIABLE.into(), pace.folder.clone().into())));
+        self.run_in(&environment, &self.binary.path, arguments, Output::Attempt, None).await
+    }
+
+    fn parallelism(&self, options: &Options) -> Option<OsString> {
+        let units = || self.directory.preparation()?.parallelism.clone();
+        options.parallelism.map(|count| count.to_string()).or_else(units).map(|count| flag("parallelism", count))
     }
 
     fn variable_flags(&self) -> Vec<OsString> {
@@ -127,7 +133,7 @@ impl Engine {
 
     pub async fn apply(&self, options: &Options, tap: Option<Tap<'_>>) -> Result<Report> {
         let mut flags = words(["apply", "-json", "-input=false", "-no-color"]);
-        flags.extend(parallelism(options));
+        flags.extend(self.parallelism(options));
         let plan = vec![self.directory.plan_file().into()];
         if self.binary.can(Capability::VariablesAtApply) {
             flags.extend(self.variable_flags());

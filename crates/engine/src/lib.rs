@@ -21,6 +21,8 @@ mod terragrunt;
 mod trial;
 mod written;
 
+pub use furrow_proxy::pace::{Pace, Reads};
+
 pub use crate::backend::{Backend, StateStore, WriteError};
 pub use crate::commands::{Engine, ProviderSource};
 pub use crate::directory::{Directory, Scratch};

@@ -15,6 +15,7 @@ pub struct Preparation {
     pub variables: Vec<String>,
     /// Each `-backend-config=`.
     pub backend: Vec<String>,
+    pub parallelism: Option<String>,
 }
 
 impl Preparation {

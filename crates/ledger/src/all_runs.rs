@@ -87,12 +87,12 @@ impl Runs<'_> {
             let writes = runs.iter().map(|(_, run)| put(layout::listed_run(&run.id), &run.id, Expect::Anything));
             let writes = writes.collect::<Result<Vec<_>>>()?;
             let list = |change: &mut Transaction| {
-                if !change.has_older_worker() && change.workspace.unlisted_after.as_ref() == Some(&after) {
+                if !change.workspace.has_older_worker() && change.workspace.unlisted_after.as_ref() == Some(&after) {
                     change.workspace.unlisted_after =
                         runs.get(RECORDS_PER_CHANGE - 1).map(|(serial, _)| serial.clone());
                     change.write_guarded(&writes);
                 }
-                Ok(!change.has_older_worker())
+                Ok(!change.workspace.has_older_worker())
             };
             if !self.ledger.change(name, list).await? {
                 return Ok(false);

@@ -109,7 +109,7 @@ impl Served {
     async fn claim(&self, claimant: &Claimant) -> Result<Option<Leased>> {
         let (ledger, lease_time) = (self.ledger(), self.broker.lease_time);
         let digest_key = ledger.digest_key(&self.name).await?;
-        let granted = ledger.change(&self.name, |change| Ok(change.claim(&self.run, claimant)?)).await?;
+        let granted = ledger.change_run(&self.run, |change| Ok(change.claim(&self.run, claimant)?)).await?;
         let clock = ledger.clock();
         Ok(granted.map(|(workspace, run)| Leased {
             workspace,
@@ -121,9 +121,9 @@ impl Served {
         }))
     }
 
-    /// Costs one read, and writes nothing.
+    /// Costs one read, or two for a speculative run, and writes nothing.
     async fn scope(&self) -> Result<Scope> {
-        let mut change = self.ledger().change_of(self.ledger().workspaces().any(&self.name).await?);
+        let mut change = self.ledger().change_of(self.ledger().subject(&self.name, Some(&self.run)).await?);
         change.expire();
         self.scope_in(&change)
     }
@@ -135,7 +135,7 @@ impl Served {
 
     /// Makes a change only if the lease still holds when it lands.
     async fn change<T>(&self, decide: impl Fn(&mut Transaction) -> Result<T>) -> Result<T> {
-        self.ledger().change(&self.name, |change| self.scope_in(change).and_then(|_| decide(change))).await
+        self.ledger().change_run(&self.run, |change| self.scope_in(change).and_then(|_| decide(change))).await
     }
 
     async fn look_up(&self, request: Request) -> Result<Value> {

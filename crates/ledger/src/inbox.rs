@@ -11,7 +11,7 @@ use furrow_store::Expect;
 
 use crate::layout::{self, put};
 use crate::ledger::Inbox;
-use crate::transaction::Transaction;
+use crate::transaction::{About, Transaction};
 use crate::{Error, Result};
 
 impl Inbox<'_> {
@@ -46,7 +46,7 @@ impl Inbox<'_> {
                     change.give_up_on(&run, phase);
                     Ok(())
                 };
-                self.ledger.change(&run.workspace(), give_up).await
+                self.ledger.change_run(&run, give_up).await
             }
             // One that was accepted keeps its record. It is not carried out again, which the sweep has no right to do.
             Message::Job(job) => {
@@ -113,7 +113,7 @@ impl Inbox<'_> {
             return self.ledger.write(&[listed]).await;
         };
         self.ledger
-            .change_for_job(workspace, Some(id), None, |change, earlier| {
+            .change_about(About { job: Some(id), ..workspace.into() }, |change, earlier| {
                 let record = JobRecord { life: change.workspace.life, ..record.clone() };
                 let write = |expect| put(layout::job(workspace, id), &record, expect);
                 match earlier {

@@ -11,7 +11,7 @@ use furrow_store::Expect;
 
 use crate::layout::{self, NO_LIMIT, put};
 use crate::ledger::Instances;
-use crate::transaction::Transaction;
+use crate::transaction::{About, Transaction};
 use crate::{Error, Result};
 
 impl Instances<'_> {
@@ -85,7 +85,7 @@ impl Instances<'_> {
             };
             record(change, instance, Expect::Absent).map(|()| run)
         };
-        self.ledger.once_reading(workspace, caller, None, provision).await.map(drop)
+        self.ledger.once_reading(workspace.into(), caller, provision).await.map(drop)
     }
 
     async fn edit(
@@ -113,7 +113,10 @@ impl Instances<'_> {
             instance.revision = change.workspace.instances.revision;
             record(change, instance, Expect::Anything).map(|()| run)
         };
-        self.ledger.once_reading(workspace, caller, Some(&layout::instance(workspace, id)), decide).await.map(drop)
+        self.ledger
+            .once_reading(About { related: Some(&layout::instance(workspace, id)), ..workspace.into() }, caller, decide)
+            .await
+            .map(drop)
     }
 }
 

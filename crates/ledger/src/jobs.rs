@@ -1,13 +1,13 @@
 //! Each request has an id, and is carried out at most once however often it arrives.
 
 use furrow_shared::digest::sha256;
-use furrow_shared::model::{JobId, JobRecord, JobStatus, Principal, RunId, WorkspaceName};
+use furrow_shared::model::{JobId, JobRecord, JobStatus, Principal, RunId};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::Caller;
-use furrow_store::{Expect, Key};
+use furrow_store::Expect;
 
 use crate::layout::{self, put};
-use crate::transaction::Transaction;
+use crate::transaction::{About, Transaction};
 use crate::{Ledger, Result};
 
 /// Someone who waits for the answer. A request that has no id is never taken for a repeat.
@@ -18,15 +18,15 @@ pub fn direct_caller(who: &Principal, job: Option<JobId>, request: &serde_json::
 }
 
 impl Ledger {
-    /// Stores the job's record in the same transaction as its effect. The change has the record at `related`.
+    /// Stores the job's record in the same transaction as its effect.
     pub(crate) async fn once_reading(
         &self,
-        workspace: &WorkspaceName,
+        about: About<'_>,
         caller: &Caller,
-        related: Option<&Key>,
         decide: impl Fn(&mut Transaction) -> Result<RunId>,
     ) -> Result<RunId> {
-        self.change_for_job(workspace, Some(&caller.job), related, |change, earlier| {
+        let workspace = about.name;
+        self.change_about(About { job: Some(&caller.job), ..about }, |change, earlier| {
             let expect = if earlier.is_some() { Expect::Anything } else { Expect::Absent };
             change.is_barrier = earlier.as_ref().is_some_and(|earlier| earlier.life != change.workspace.life);
             let sent_at = caller.order.as_ref().map(|order| order.at);

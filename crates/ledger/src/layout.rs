@@ -32,6 +32,7 @@ pub(crate) const AUDIT: &str = "audit";
 pub(crate) const DEFAULTS: &str = "defaults";
 pub(crate) const ROLLOUTS: &str = "rollouts";
 pub(crate) const OPEN_ROLLOUTS: &str = "open-rollouts";
+pub(crate) const SPECULATIVE_RUNS: &str = "speculative-runs";
 pub(crate) const FORMER_PLACES: &str = "former-places";
 pub(crate) const TOOLS: &str = "tools/";
 pub(crate) const SNAPSHOTS: &str = "plans/";
@@ -135,7 +136,10 @@ keys! {
     pub(crate) rollout_job(id: &JobId) = key("rollout-jobs", id.as_str());
     pub(crate) former_place(place: &Place, workspace: &WorkspaceName) = key(FORMER_PLACES, format!("{place} {workspace}"));
     pub(crate) slot(slot: Slot) = key(slots(slot.phase), format!("{:06}", slot.number));
-    pub(crate) place_in_line(phase: Phase, id: &RunId) = key(line(phase), listed_run(id).sort);
+    /// Speculative runs come last.
+    pub(crate) place_in_line(phase: Phase, id: &RunId, is_speculative: bool) =
+        key(line(phase), format!("{}{}", if is_speculative { "~" } else { "" }, listed_run(id).sort));
+    pub(crate) speculative_run(id: &RunId) = key(SPECULATIVE_RUNS, format!("{} {}", id.workspace(), id.serial()));
     pub(crate) grant(grant: &Grant) = key(GRANTS, format!("{} {} {}", grant.on, grant.principal, grant.role));
     pub(crate) job(workspace: &WorkspaceName, id: &JobId) = key(format!("jobs#{workspace}"), id.as_str());
     pub(crate) release(workspace: &WorkspaceName, name: &ReleaseName) = key(releases(workspace), name.as_str());

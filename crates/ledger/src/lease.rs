@@ -39,7 +39,8 @@ pub struct HeldLease {
 
 impl HeldLease {
     pub(crate) fn new(port: Port, leased: Leased) -> Self {
-        let Leased { workspace, run, clock, lease_time, digest_key, build_timeout } = leased;
+        let Leased { workspace, mut run, clock, lease_time, digest_key, build_timeout } = leased;
+        run.options.parallelism = run.options.parallelism.or(workspace.settings.parallelism);
         let concealed = Arc::new(Mutex::new(Concealed::new(digest_key.clone())));
         Self { port: Arc::new(port), workspace, run, clock, digest_key, lease_time, build_timeout, concealed }
     }

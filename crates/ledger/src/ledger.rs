@@ -112,6 +112,8 @@ subjects! {
     workspaces: Workspaces;
     /// Reading, submitting, deciding and handing over runs.
     runs: Runs;
+    /// Previews and drift runs.
+    speculative: Speculative;
     /// Runs of several workspaces in order.
     rollouts: Rollouts;
     /// Jobs and uploads as they arrive, and the records that they leave.

@@ -25,6 +25,7 @@ mod runs;
 mod secrets;
 #[cfg(test)]
 mod simulation;
+mod speculative;
 mod states;
 mod sweep;
 #[cfg(test)]

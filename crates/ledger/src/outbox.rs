@@ -29,7 +29,7 @@ impl EventBatch {
     /// The steps that runs have taken, and `others`.
     pub fn of(before: &Workspace, change: &Change, revision: &str, others: &[Event]) -> Option<Self> {
         let steps_before = |run: &Run| before.open_run(&run.id).map_or(0, |earlier| earlier.trail.len());
-        let runs = change.ended.iter().chain(&change.workspace.open_runs);
+        let runs = change.ended.iter().chain(&change.workspace.open_runs).chain(&change.speculative);
         let events = Vec::from_iter(runs.flat_map(|run| Event::of(run, steps_before(run))).chain(others.to_vec()));
         (!events.is_empty()).then(|| Self::new(change.now, revision, events))
     }

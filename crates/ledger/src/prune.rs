@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::layout::{self, put};
 use crate::ledger::Upkeep;
-use crate::transaction::Transaction;
+use crate::transaction::{About, Transaction};
 use crate::{Ledger, Result};
 
 const DEFAULT_AGE: u64 = 90 * 24 * 60 * 60;
@@ -74,6 +74,7 @@ impl Pruning<'_> {
         let held = hold.iter().flat_map(|hold| hold.settled_by.iter().chain([&hold.run]));
         let mut named = held.chain(drift.iter().map(|drift| &drift.run)).chain(lease.iter().map(|lease| &lease.run));
         run.status.has_ended()
+            && !run.is_speculating()
             && run.trail.last().is_some_and(|end| end.at < self.cutoff)
             && !named.any(|id| *id == run.id)
             && !(run.life == *life && newest_deploy.as_ref() == Some(&run.order))
@@ -162,7 +163,11 @@ impl Pruning<'_> {
     async fn withdraw(&self, release: &Release) -> Result<bool> {
         let key = layout::release(&release.workspace, &release.name);
         let withdraw = |change: &mut Transaction, _| {
-            if needs_release(&change.workspace, &release.name) || change.related()?.as_ref() != Some(release) {
+            let may_be_previewed = change.workspace.last_speculative != self.workspace.last_speculative;
+            if may_be_previewed
+                || needs_release(&change.workspace, &release.name)
+                || change.related()?.as_ref() != Some(release)
+            {
                 return Ok(false);
             }
             let going = Release { published: false, pruning_since: Some(change.now), ..release.clone() };
@@ -170,6 +175,6 @@ impl Pruning<'_> {
             change.is_barrier = true;
             Ok(true)
         };
-        self.ledger.change_for_job(&release.workspace, None, Some(&key), withdraw).await
+        self.ledger.change_about(About { related: Some(&key), ..(&release.workspace).into() }, withdraw).await
     }
 }

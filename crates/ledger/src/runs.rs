@@ -7,7 +7,8 @@ use furrow_shared::rules::{Caller, Intent, Verdict, as_of};
 use crate::ledger::Runs;
 use crate::outbox::audit_record;
 use crate::releases::usable;
-use crate::transaction::Transaction;
+use crate::speculative::MOST_OPEN;
+use crate::transaction::{About, Transaction};
 use crate::{Result, layout};
 
 impl Runs<'_> {
@@ -23,7 +24,13 @@ impl Runs<'_> {
 
     pub async fn submit(self, workspace: &WorkspaceName, intent: &Intent, caller: &Caller) -> Result<RunId> {
         intent.options.check(intent.mode)?;
+        let is_full = intent.mode.only_looks() && self.ledger.speculative().listed(workspace).await?.len() >= MOST_OPEN;
         self.once_with_release(workspace, intent, caller, |change, contents| {
+            if is_full {
+                return Err(Refusal::conflict(format!(
+                    "{MOST_OPEN} previews are waiting already; let some finish first"
+                )));
+            }
             match intent.release {
                 Some(_) => change.create_if_new()?,
                 None => change.require_workspace()?,
@@ -49,7 +56,7 @@ impl Runs<'_> {
             };
             Ok(decide(change, &contents)?)
         };
-        self.ledger.once_reading(workspace, caller, key.as_ref(), with_contents).await
+        self.ledger.once_reading(About { related: key.as_ref(), ..workspace.into() }, caller, with_contents).await
     }
 
     pub async fn submit_failed(
@@ -63,7 +70,7 @@ impl Runs<'_> {
             change.create_if_new()?;
             Ok(change.submit_failed(intent, caller, error)?)
         };
-        self.ledger.once_reading(workspace, caller, None, submit).await
+        self.ledger.once_reading(workspace.into(), caller, submit).await
     }
 
     /// Returns the run that goes on: another one, when a run that found no changes is approved.
@@ -83,7 +90,8 @@ impl Runs<'_> {
             }
             Ok(next)
         };
-        self.ledger.once_reading(&id.workspace(), caller, Some(&layout::run(id)), decide).await
+        let about = About { name: &known.workspace, run: Some(id), job: None, related: Some(&layout::run(id)) };
+        self.ledger.once_reading(about, caller, decide).await
     }
 
     /// Plans an ended run's release again, as a new run that needs its own approval.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use furrow_shared::model::{RunId, WorkspaceName};
+use furrow_shared::model::{Mode, RunId, WorkspaceName};
 use furrow_store::Bucket;
 
 use crate::ledger::Upkeep;
@@ -26,7 +26,6 @@ impl Upkeep<'_> {
         // A wake-up too many costs one read, so there is no need to know whether the first is still on its way.
         let schedule = |change: &mut Transaction| {
             change.reconcile();
-            change.look_for_drift();
             let workspace = &change.workspace;
             let repaired = Repaired {
                 is_held: workspace.hold.is_some(),
@@ -34,11 +33,18 @@ impl Upkeep<'_> {
                     && change.is_due(workspace.pruned_at, PRUNE_EVERY),
                 has_unlisted_runs: workspace.unlisted_after.is_some(),
             };
-            Ok((change.next_to_start(), repaired))
+            Ok((change.next_to_start(), change.is_due_for_drift(), repaired))
         };
-        let (wake_up, repaired) = self.ledger.change(name, schedule).await?;
+        let (wake_up, is_due_for_drift, repaired) = self.ledger.change(name, schedule).await?;
         if let Some(wake_up) = wake_up {
             self.ledger.wake(&wake_up).await;
+        }
+        if is_due_for_drift && self.ledger.speculative().listed(name).await?.iter().all(|it| it.1 != Mode::Drift) {
+            let look = |change: &mut Transaction| {
+                change.look_for_drift();
+                Ok(())
+            };
+            self.ledger.change(name, look).await?;
         }
         Ok(repaired)
     }

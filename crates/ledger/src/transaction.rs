@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::layout::{self, put};
 use crate::outbox::EventBatch;
+use crate::speculative::listing;
 use crate::{Error, Ledger, Result};
 
 /// Leaves room in a transaction for the workspace's own records.
@@ -44,6 +45,38 @@ impl Item {
             (workspace.life, workspace.last_former_state_version) = (1, workspace.last_state_version);
         }
         (workspace, self.revisions)
+    }
+}
+
+/// What a change is decided on.
+#[derive(Clone)]
+pub(crate) struct Subject {
+    workspace: Workspace,
+    revisions: Vec<String>,
+    /// The change is then of this run's own record, and conditional on that.
+    speculative: Option<Run>,
+    record_revision: String,
+}
+
+/// What a change is about, and the other records that it needs.
+#[derive(Clone, Copy)]
+pub(crate) struct About<'a> {
+    pub name: &'a WorkspaceName,
+    /// A speculative run is changed apart from its workspace.
+    pub run: Option<&'a RunId>,
+    pub job: Option<&'a JobId>,
+    pub related: Option<&'a Key>,
+}
+
+impl<'a> From<&'a WorkspaceName> for About<'a> {
+    fn from(name: &'a WorkspaceName) -> Self {
+        Self { name, run: None, job: None, related: None }
+    }
+}
+
+impl Subject {
+    fn revisions(&self) -> &[String] {
+        self.speculative.as_ref().and_then(|run| run.speculation.as_ref()).map_or(&self.revisions, |own| &own.revisions)
     }
 }
 
@@ -82,7 +115,8 @@ impl Transaction {
 struct Attempt<T> {
     revision: String,
     result: Result<T>,
-    wake_up: Option<WakeUp>,
+    wake_ups: Vec<WakeUp>,
+    frees_drift_runs: bool,
     batch: Option<EventBatch>,
     /// The phase of a slot that it frees.
     freed: Option<Phase>,
@@ -96,8 +130,23 @@ impl Ledger {
         Ok(self.read(&layout::workspace(name)).await?.map_or_else(unborn, Item::into_parts))
     }
 
-    pub(crate) fn change_of(&self, workspace: Workspace) -> Change {
-        Change { uptime: self.uptime(), ..Change::new(workspace, self.now()) }
+    pub(crate) async fn subject(&self, name: &WorkspaceName, run: Option<&RunId>) -> Result<Subject> {
+        let (workspace, revisions) = self.item(name).await?;
+        let stored = match run.filter(|run| workspace.open_run(run).is_none()) {
+            Some(run) => self.store.records.get(&layout::run(run)).await?,
+            None => None,
+        };
+        let run = stored.as_ref().map(|record| layout::decode::<Run>("a run", record.body.as_bytes())).transpose()?;
+        let record_revision = stored.map(|record| record.revision).unwrap_or_default();
+        Ok(Subject { workspace, revisions, speculative: run.filter(|run| run.speculation.is_some()), record_revision })
+    }
+
+    pub(crate) fn change_of(&self, Subject { workspace, speculative, .. }: Subject) -> Change {
+        let change = match speculative {
+            Some(run) => Change::speculating(workspace, &run, self.now()),
+            None => Change::new(workspace, self.now()),
+        };
+        Change { uptime: self.uptime(), ..change }
     }
 
     /// Runs `decide` on the workspace as it is now and stores what it changed, again and again until no other writer
@@ -107,22 +156,25 @@ impl Ledger {
         name: &WorkspaceName,
         decide: impl Fn(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
-        self.change_for_job(name, None, None, |change, _| decide(change)).await
+        self.change_about(name.into(), |change, _| decide(change)).await
+    }
+
+    /// The same, on the workspace as that run has it.
+    pub(crate) async fn change_run<T>(&self, run: &RunId, decide: impl Fn(&mut Transaction) -> Result<T>) -> Result<T> {
+        self.change_about(About { run: Some(run), ..(&run.workspace()).into() }, |change, _| decide(change)).await
     }
 
     /// As [`Self::change`], and `decide` also sees the job's record and the `related` one, where they exist.
-    pub(crate) async fn change_for_job<T>(
+    pub(crate) async fn change_about<T>(
         &self,
-        name: &WorkspaceName,
-        job: Option<&JobId>,
-        related: Option<&Key>,
+        about: About<'_>,
         decide: impl Fn(&mut Transaction, Option<JobRecord>) -> Result<T>,
     ) -> Result<T> {
         let mut sent = Vec::new();
         let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE).with_jitter();
         let (mut pauses, mut conflicts, mut outages) = (pauses.without_max_times().build(), 0, 0);
         let landed = loop {
-            match self.attempt(name, job, related, &decide, &mut sent).await {
+            match self.attempt(about, &decide, &mut sent).await {
                 Ok(landed) => break landed,
                 Err(Error::Store(StoreError::Conflict)) if conflicts < MAX_CONFLICTS => conflicts += 1,
                 Err(Error::Store(StoreError::Unavailable { .. })) if outages < MAX_OUTAGES => outages += 1,
@@ -133,8 +185,11 @@ impl Ledger {
         if let Some(phase) = landed.freed {
             self.wake_next_in_line(phase).await;
         }
-        if let Some(wake_up) = &landed.wake_up {
+        for wake_up in &landed.wake_ups {
             self.wake(wake_up).await;
+        }
+        if landed.frees_drift_runs {
+            self.speculative().wake_drift_runs(about.name).await;
         }
         for rollout in &landed.rollouts {
             self.rollouts().wake(rollout).await;
@@ -147,14 +202,12 @@ impl Ledger {
 
     async fn attempt<T>(
         &self,
-        name: &WorkspaceName,
-        job: Option<&JobId>,
-        related: Option<&Key>,
+        About { name, run, job, related }: About<'_>,
         decide: &impl Fn(&mut Transaction, Option<JobRecord>) -> Result<T>,
         sent: &mut Vec<Attempt<T>>,
     ) -> Result<Attempt<T>> {
-        let (before, revisions) = self.item(name).await?;
-        if let Some(position) = sent.iter().position(|attempt| revisions.contains(&attempt.revision)) {
+        let subject = self.subject(name, run).await?;
+        if let Some(position) = sent.iter().position(|attempt| subject.revisions().contains(&attempt.revision)) {
             return Ok(sent.swap_remove(position));
         }
         let earlier_job = match job {
@@ -162,7 +215,8 @@ impl Ledger {
             None => None,
         };
 
-        let mut change = self.change_of(before.clone());
+        let mut change = self.change_of(subject.clone());
+        let before = change.workspace.clone();
         if before.deleted {
             change.defaults = Defaults::of(&self.workspaces().defaults().await?, name);
         }
@@ -183,7 +237,10 @@ impl Ledger {
         change.expire();
         let expired = change.clone();
         let result = decide(&mut change, earlier_job).inspect_err(|_| change = expired);
-        let wake_up = change.next_to_start().filter(|next| Some(next) != was_next.as_ref());
+        let started = change.speculative.iter().filter(|run| run.not_before.is_none());
+        let mut wake_ups = Vec::from_iter(started.map(|run| WakeUp { phase: Phase::Plan, run: run.id.clone() }));
+        wake_ups.extend(change.next_to_start().filter(|next| Some(next) != was_next.as_ref()));
+        let frees_drift_runs = before.holds_drift_back() && !change.workspace.holds_drift_back();
         let revision = layout::random_id();
         let batch = EventBatch::of(&before, &change, &revision, &change.events);
         change.writes.extend(batch.as_ref().map(EventBatch::write).transpose()?);
@@ -192,9 +249,9 @@ impl Ledger {
         let resting = change.workspace.open_runs.iter().filter(|run| run.status.is_at_rest()).filter(is_news);
         let resting = resting.chain(&change.ended).chain(&change.amended);
         let rollouts = resting.filter_map(|run| run.rollout.clone()).collect();
-        let attempt = Attempt { revision, result, wake_up, batch, freed, rollouts };
+        let attempt = Attempt { revision, result, wake_ups, frees_drift_runs, batch, freed, rollouts };
 
-        let writes = writes(&before, change, revisions, &attempt.revision)?;
+        let writes = writes(&subject, &before, change, &attempt.revision)?;
         if !writes.is_empty()
             && let Err(error) = self.store.records.transact(&writes).await
         {
@@ -215,41 +272,66 @@ impl Ledger {
 
     /// Wakes the oldest run that found no slot. The sweep wakes them all.
     pub(crate) async fn wake_next_in_line(&self, phase: Phase) {
-        let first = self.read_values::<RunId>(&layout::ascending(layout::line(phase), None, 1)).await;
-        let Some(run) = first.unwrap_or_default().pop() else { return };
-        if self.write(&[Write::Delete(layout::place_in_line(phase, &run))]).await.is_ok() {
+        let first = self.read_range::<RunId>(&layout::ascending(layout::line(phase), None, 1)).await;
+        let Some((place, run)) = first.unwrap_or_default().pop() else { return };
+        if self.write(&[Write::Delete(layout::key(layout::line(phase), place))]).await.is_ok() {
             self.wake(&WakeUp { phase, run }).await;
         }
     }
 }
 
-fn writes(before: &Workspace, change: Transaction, mut revisions: Vec<String>, revision: &str) -> Result<Vec<Write>> {
-    // A worker of an older release would take a newer format for a lost lease, and kill its engine.
-    let format = if change.has_older_worker() { layout::FIRST_FORMAT } else { WORKSPACE_FORMAT };
+fn writes(subject: &Subject, before: &Workspace, change: Transaction, revision: &str) -> Result<Vec<Write>> {
     let Transaction { change, mut writes, guards_writes, is_barrier, .. } = change;
-    let Change { workspace, ended, amended, versions, .. } = change;
-    if workspace == *before && ended.is_empty() && !is_barrier {
-        let seen = revisions.into_iter().next().filter(|_| guards_writes);
-        writes.extend(seen.map(|seen| Write::Check(layout::workspace(&workspace.name), seen)));
+    let workspace = &change.workspace;
+    if workspace == before && change.ended.is_empty() && !is_barrier {
+        let seen = subject.revisions.first().filter(|_| guards_writes);
+        writes.extend(seen.map(|seen| Write::Check(layout::workspace(&workspace.name), seen.clone())));
         return Ok(writes);
-    }
-    for run in workspace.open_runs.iter().filter(|run| before.open_run(&run.id) != Some(run)).chain(&ended) {
-        writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
-        if before.open_run(&run.id).is_none() {
-            writes.push(put(layout::listed_run(&run.id), &run.id, Expect::Anything)?);
-        }
-    }
-    for run in &amended {
-        writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
-    }
-    for state in &versions {
-        writes.push(put(layout::state_version(&workspace.name, state.version), state, Expect::Absent)?);
     }
     if before.slot() != workspace.slot() {
         writes.extend(before.slot().map(|slot| Write::Delete(layout::slot(slot))));
         if let Some((slot, handover)) = workspace.slot().zip(workspace.handover.as_ref()) {
             writes.push(put(layout::slot(slot), &handover.run, Expect::Absent)?);
         }
+    }
+    for run in &change.speculative {
+        writes.extend([put(layout::run(&run.id), run, Expect::Anything)?, listing(run)?]);
+        writes.push(put(layout::listed_run(&run.id), &run.id, Expect::Anything)?);
+    }
+    match &subject.speculative {
+        Some(earlier) => {
+            let run = change.speculative_record(earlier, following(subject.revisions(), revision));
+            writes.extend((!run.is_speculating()).then(|| listing(&run)).transpose()?);
+            let record =
+                Record { key: layout::run(&run.id), revision: revision.to_owned(), body: layout::encode(&run)? };
+            writes.push(Write::Put(record, Expect::Revision(subject.record_revision.clone())));
+            writes.extend(change.findings().map(|found| item_write(found, &subject.revisions, revision)).transpose()?);
+        }
+        None => {
+            writes.extend(dependent_writes(before, &change)?);
+            writes.push(item_write(change.workspace, &subject.revisions, revision)?);
+        }
+    }
+    Ok(writes)
+}
+
+/// The records that follow from a workspace's item.
+fn dependent_writes(
+    before: &Workspace,
+    Change { workspace, ended, amended, versions, .. }: &Change,
+) -> Result<Vec<Write>> {
+    let mut writes = Vec::new();
+    for run in workspace.open_runs.iter().filter(|run| before.open_run(&run.id) != Some(run)).chain(ended) {
+        writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
+        if before.open_run(&run.id).is_none() {
+            writes.push(put(layout::listed_run(&run.id), &run.id, Expect::Anything)?);
+        }
+    }
+    for run in amended {
+        writes.push(put(layout::run(&run.id), run, Expect::Anything)?);
+    }
+    for state in versions {
+        writes.push(put(layout::state_version(&workspace.name, state.version), state, Expect::Absent)?);
     }
     for place in before.former_places.symmetric_difference(&workspace.former_places) {
         let (key, is_new) = (layout::former_place(place, &workspace.name), workspace.former_places.contains(place));
@@ -263,11 +345,18 @@ fn writes(before: &Workspace, change: Transaction, mut revisions: Vec<String>, r
         let key = layout::key(list, workspace.name.as_str());
         writes.push(if is_listed { put(key, &workspace.name, Expect::Anything)? } else { Write::Delete(key) });
     }
-    let expect = revisions.first().cloned().map_or(Expect::Absent, Expect::Revision);
-    revisions.insert(0, revision.to_owned());
-    revisions.truncate(REMEMBERED_REVISIONS);
-    let key = layout::workspace(&workspace.name);
-    let body = layout::encode_as(format, &Item { workspace, revisions })?;
-    writes.push(Write::Put(Record { key, revision: revision.to_owned(), body }, expect));
     Ok(writes)
+}
+
+fn item_write(workspace: Workspace, revisions: &[String], revision: &str) -> Result<Write> {
+    // A worker of an older release would take a newer format for a lost lease, and kill its engine.
+    let format = if workspace.has_older_worker() { layout::FIRST_FORMAT } else { WORKSPACE_FORMAT };
+    let expect = revisions.first().cloned().map_or(Expect::Absent, Expect::Revision);
+    let key = layout::workspace(&workspace.name);
+    let body = layout::encode_as(format, &Item { workspace, revisions: following(revisions, revision) })?;
+    Ok(Write::Put(Record { key, revision: revision.to_owned(), body }, expect))
+}
+
+fn following(revisions: &[String], revision: &str) -> Vec<String> {
+    [revision.to_owned()].into_iter().chain(revisions.iter().cloned()).take(REMEMBERED_REVISIONS).collect()
 }

@@ -14,6 +14,7 @@ use crate::{Result, layout};
 
 /// Well within the 29 seconds that the API allows.
 const PURGE_TIME: Duration = Duration::from_secs(15);
+const LEAVING_PAUSE: Duration = Duration::from_millis(500);
 const OBJECTS_PER_STEP: usize = 1000;
 
 impl Workspaces<'_> {
@@ -86,6 +87,7 @@ impl Workspaces<'_> {
         };
         let namesakes = format!("{}{}/", layout::sealed_parts(name), self.ledger.change(name, delete).await?);
         self.ledger.secrets().delete_all_of(name).await?;
+        self.ledger.speculative().expire_all(name).await?;
         self.ledger.upkeep().clear_snapshots(name).await?;
         sealed.retain(|key| !key.starts_with(&namesakes));
         self.ledger.views().delete(Bucket::State, sealed).await
@@ -117,6 +119,11 @@ impl Workspaces<'_> {
 
     /// False once nothing is left. What it finds is erased only if no namesake has started since.
     async fn purge_some(self, name: &WorkspaceName, life: u64) -> Result<bool> {
+        // Such a run's record is all that knows of its runner's slot.
+        if self.any(name).await?.purging && self.ledger.speculative().expire_all(name).await? {
+            tokio::time::sleep(LEAVING_PAUSE).await;
+            return Ok(true);
+        }
         // The index is emptied by the views.
         if !self.any(name).await?.is_indexed() {
             let updated = tokio::time::timeout(PURGE_TIME / 2, self.ledger.index().update(name)).await;

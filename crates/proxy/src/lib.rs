@@ -2,11 +2,14 @@
 //!
 //! It answers the schema calls itself, from a stored schema cut to the types in use, and forwards every other call as
 //! bytes to one real provider, which it starts at the first call that needs it. Instances are never shared: each holds
-//! one configuration, and so one account. In an apply it also writes each change ahead, through the worker.
+//! one configuration, and so one account. In a plan it also paces the reads, and in an apply it writes each change
+//! ahead, through the worker.
 
 pub mod change;
 mod codec;
+mod gate;
 mod grpc;
+pub mod pace;
 mod protobuf;
 mod provider;
 mod relay;
@@ -14,6 +17,7 @@ mod schema;
 mod server;
 mod stand_in;
 mod value;
+mod window;
 mod write_ahead;
 
 use std::path::Path;

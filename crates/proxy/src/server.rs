@@ -14,6 +14,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, SetOnce};
 
+use crate::gate::Gate;
 use crate::provider::Provider;
 use crate::schema::types_call;
 use crate::write_ahead::Journal;
@@ -26,6 +27,7 @@ struct Proxy {
     provider: SetOnce<SendRequest<Bytes>>,
     dismissed: Notify,
     journal: Option<Journal>,
+    gate: Option<Gate>,
 }
 
 pub(crate) async fn serve(folder: &Path) -> Result<()> {
@@ -43,6 +45,7 @@ pub(crate) async fn serve(folder: &Path) -> Result<()> {
         provider: SetOnce::new(),
         dismissed: Notify::new(),
         journal: Journal::of_environment(),
+        gate: Gate::of_environment(),
     });
     let accept = async {
         loop {
@@ -57,6 +60,7 @@ pub(crate) async fn serve(folder: &Path) -> Result<()> {
         result = accept => result,
     };
     if let Some(provider) = &mut running {
+        proxy.gate.iter().for_each(Gate::report);
         provider.shut_down().await;
     }
     result
@@ -116,7 +120,11 @@ impl Proxy {
                 if !path.starts_with("/plugin.") {
                     let _ = self.wanted.set(());
                 }
-                return relay::forward(request, respond, self.provider.wait().await.clone()).await;
+                let provider = self.provider.wait().await;
+                return match &self.gate {
+                    Some(gate) => gate.pass(request, respond, provider).await,
+                    None => relay::forward(request, respond, provider.clone()).await,
+                };
             }
         };
         // Answering a request that is still being sent would reset its stream.

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
+use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 
 use crate::{Result, ToolError, hash};
 
@@ -19,10 +19,6 @@ pub(crate) fn pack(folder: &Path, to: &Path) -> io::Result<u64> {
     }
     archive.into_inner()?.finish()?.flush()?;
     Ok(fs_err::metadata(to)?.len())
-}
-
-pub(crate) fn unpack(from: &Path, folder: &Path) -> io::Result<()> {
-    tar::Archive::new(FrameDecoder::new(fs_err::File::open(from)?)).unpack(folder)
 }
 
 pub(crate) fn unzip(from: &Path, folder: &Path) -> Result<()> {

@@ -11,6 +11,7 @@ use tokio::task::block_in_place;
 
 use crate::catalog::{archive_key, schemas_prefix};
 use crate::disk::Disk;
+use crate::stream::{self, Growing};
 use crate::{CachedTool, Catalog, Origin, Package, Provider, Result, Tool, archive};
 
 const SCHEMA_FILE: &str = "schema";
@@ -73,12 +74,10 @@ impl<'a> Cache<'a> {
             return Ok(Some(package));
         }
         let (packed, files) = (workshop.path("archive"), workshop.path("files"));
-        if !self.download(&key, &packed).await? {
-            return Ok(None);
-        }
-        match block_in_place(|| archive::unpack(&packed, &files)) {
-            Ok(()) if self.disk.digest(&files).await? == digest => Ok(Some(self.disk.keep(&files, digest)?)),
-            Err(error) if error.kind() == ErrorKind::StorageFull => Err(error.into()),
+        match self.fetch(&key, &packed, &files).await? {
+            None => Ok(None),
+            Some(Ok(found)) if found == digest => Ok(Some(self.disk.keep(&files, digest)?)),
+            Some(Err(error)) if error.kind() == ErrorKind::StorageFull => Err(error.into()),
             _ => {
                 tracing::warn!(key, "a cached tool does not match its digest, so it is not used");
                 Ok(None)
@@ -133,9 +132,8 @@ impl<'a> Cache<'a> {
             return Ok(Some(SchemaFile(package)));
         }
         let (packed, files) = (workshop.path("archive"), workshop.path("files"));
-        let is_stored = self.download(&key, &packed).await?
-            && block_in_place(|| archive::unpack(&packed, &files)).is_ok()
-            && files.join(SCHEMA_FILE).is_file();
+        let is_stored =
+            matches!(self.fetch(&key, &packed, &files).await?, Some(Ok(_))) && files.join(SCHEMA_FILE).is_file();
         if !is_stored {
             fs_err::create_dir_all(&files)?;
             if !capture(&files.join(SCHEMA_FILE)).await {
@@ -149,9 +147,19 @@ impl<'a> Cache<'a> {
         Ok(Some(SchemaFile(package)))
     }
 
-    /// False when the bucket has no such archive.
-    async fn download(&self, key: &str, to: &Path) -> Result<bool> {
+    /// Unpacks an archive of the bucket's into `files`, and gives their digest. Nothing when there is no such archive.
+    async fn fetch(&self, key: &str, packed: &Path, files: &Path) -> Result<Option<std::io::Result<String>>> {
+        fs_err::write(packed, [])?;
+        let ((downloading, writing), folder) = (std::sync::mpsc::channel(), files.to_owned());
+        let archive = Growing { file: fs_err::File::open(packed)?, writing };
+        let unpacking = tokio::task::spawn_blocking(move || stream::unpack(archive, &folder));
         let download = Download { bucket: Bucket::State, key, version: None, at_most: u64::MAX };
-        Ok(self.catalog.0.download(download, to).await?)
+        let is_there = self.catalog.0.download(download, packed).await;
+        drop(downloading);
+        let digest = unpacking.await.map_err(std::io::Error::from)?;
+        if let Ok(digest) = &digest {
+            self.disk.remembered(files, || Ok(digest.clone())).await?;
+        }
+        Ok(is_there?.then_some(digest))
     }
 }

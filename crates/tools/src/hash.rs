@@ -1,5 +1,6 @@
 //! The digest of a package's files, as lock files define it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -19,13 +20,14 @@ pub(crate) fn files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
     Ok(files)
 }
 
-/// The `h1:` hash in hexadecimal: the SHA-256 of a listing in the style of `sha256sum`.
 pub(crate) fn digest(folder: &Path) -> io::Result<String> {
-    let mut listing = String::new();
-    for (name, path) in files(folder)? {
-        listing.extend([&sha256_of_reader(fs_err::File::open(path)?)?, "  ", &name, "\n"]);
-    }
-    Ok(sha256(listing.as_bytes()))
+    let sum = |(name, path)| Ok((name, sha256_of_reader(fs_err::File::open::<PathBuf>(path)?)?));
+    files(folder)?.into_iter().map(sum).collect::<io::Result<_>>().map(of_listing)
+}
+
+/// The `h1:` hash in hexadecimal: the SHA-256 of a listing in the style of `sha256sum`.
+pub(crate) fn of_listing(sums: BTreeMap<String, String>) -> String {
+    sha256(String::from_iter(sums.iter().map(|(name, sum)| format!("{sum}  {name}\n"))).as_bytes())
 }
 
 /// Takes the files out of the page cache, where hashing has put all of each in large pieces. Linux maps such a piece

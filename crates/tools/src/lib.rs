@@ -13,6 +13,7 @@ mod lock_file;
 mod mirror;
 mod providers;
 mod push;
+mod stream;
 #[cfg(test)]
 mod tests;
 

@@ -24,6 +24,8 @@ pub struct Host {
     pub(crate) role_refresh: Duration,
     /// On a stack the engine must not get the runner's environment.
     pub(crate) is_isolated: bool,
+    /// Lambda and CodeBuild give each runner a disk of its own.
+    pub(crate) shares_disk: bool,
     aws: OnceCell<Aws>,
 }
 
@@ -55,6 +57,7 @@ impl Host {
             mirror: mirror.transpose()?,
             role_refresh: seconds("FURROW_ROLE_REFRESH_SECONDS")?.unwrap_or(ROLE_REFRESH),
             is_isolated: stack.is_some(),
+            shares_disk: stack.is_none() || optional("FURROW_WORK_DIR").is_some(),
             aws: OnceCell::new_with(stack),
         })
     }

@@ -1,7 +1,7 @@
 //! From unpacked files to a directory that the engine can work in: by `init`, or from a saved plan.
 
 use furrow_ledger::Amendment;
-use furrow_shared::model::{SavedPlan, StateHome};
+use furrow_shared::model::{SavedPlan, Stage, StateHome};
 use furrow_source::git::seen_host_keys;
 use furrow_tools::Provider;
 use tokio::task::block_in_place;
@@ -44,6 +44,7 @@ impl Workbench<'_> {
         }
         let mut initialised =
             Initialised { bench: self, providers: providers?, tasks, redirection: Redirection::default() };
+        self.session.enter(Stage::Init);
         initialised.link_providers(false)?;
         self.require_chosen_backend()?;
         block_in_place(|| self.settle_engine_workspace())?;

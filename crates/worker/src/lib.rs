@@ -16,6 +16,8 @@ mod init;
 mod instances;
 mod log;
 mod managed_state;
+mod measure;
+mod place;
 mod providers;
 mod retry;
 mod secrets;

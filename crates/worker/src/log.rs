@@ -1,12 +1,11 @@
 //! Stores a run's log as it is spoken. A line is durable within a fraction of a second, and so tells of what no proxy sees.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use furrow_ledger::{Error, HeldLease};
 use furrow_shared::Timestamp;
-use furrow_shared::model::{Entry, Line, LineKind, Phase};
+use furrow_shared::model::{Calls, Entry, Line, LineKind, Measured, Phase};
 use furrow_shared::text::shorten;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinHandle;
@@ -37,7 +36,7 @@ pub struct Log {
 
 pub struct Writer {
     pub log: Log,
-    task: JoinHandle<BTreeMap<String, u64>>,
+    task: JoinHandle<Measured>,
 }
 
 impl Log {
@@ -75,8 +74,8 @@ impl Writer {
         Self { log, task }
     }
 
-    /// Returns the longest that each type of resource took, or nothing if part of the log could not be stored.
-    pub async fn close(mut self) -> Option<BTreeMap<String, u64>> {
+    /// Returns what the changes of each type took, or nothing if part of the log could not be stored.
+    pub async fn close(mut self) -> Option<Measured> {
         let _ = self.log.entries.send(None);
         self.log.closing.notify_one();
         let stored = timeout(PATIENCE, &mut self.task).await;
@@ -90,8 +89,8 @@ async fn store(
     mut inbox: mpsc::UnboundedReceiver<Option<Entry>>,
     closing: Arc<Notify>,
     interrupter: Option<Interrupter>,
-) -> BTreeMap<String, u64> {
-    let mut seconds_by_type = BTreeMap::<String, u64>::new();
+) -> Measured {
+    let mut measured = Measured::default();
     let (mut number, mut is_open) = (0, true);
     while is_open && let Some(Some(first)) = inbox.recv().await {
         let (mut bytes, mut chunk) = (stored_size(&first), vec![first]);
@@ -103,10 +102,14 @@ async fn store(
             bytes += next.as_ref().map_or(0, stored_size);
             chunk.extend(next);
         }
-        for subject in chunk.iter().filter_map(|entry| entry.line.resource.as_ref()) {
+        for (kind, subject) in chunk.iter().filter_map(|entry| Some((entry.line.kind, entry.line.resource.as_ref()?))) {
             if let (Some(seconds), true) = (subject.seconds, subject.action != "read") {
-                let longest = seconds_by_type.entry(subject.r#type.clone()).or_default();
+                let longest = measured.longest_seconds.entry(subject.r#type.clone()).or_default();
                 *longest = seconds.max(*longest);
+                if kind == LineKind::ApplyComplete {
+                    let call = Calls { count: 1, milliseconds: seconds.saturating_mul(1000) };
+                    measured.calls.entry(subject.r#type.clone()).or_default().add(call);
+                }
             }
         }
         store_chunk(&lease, number, &chunk, interrupter.as_ref()).await;
@@ -115,7 +118,7 @@ async fn store(
             let _ = timeout(PAUSE, closing.notified()).await;
         }
     }
-    seconds_by_type
+    measured
 }
 
 /// An apply has an `interrupter`: it must not go on making objects that no journal would name.

@@ -11,6 +11,7 @@ use furrow_shared::model::{LineKind, Phase};
 
 use crate::Result;
 use crate::log::Log;
+use crate::place::Move;
 use crate::retry::every;
 
 /// The engine gives up within seconds, and a full disk or an outage may pass a little later.
@@ -21,6 +22,7 @@ pub struct ManagedState {
     pub phase: Phase,
     /// The engine shows only a status code, so the cause is said here.
     pub log: Log,
+    pub moved: Move,
     pub failing_since: Mutex<Option<Instant>>,
 }
 
@@ -30,6 +32,7 @@ impl StateStore for ManagedState {
         self.lease
             .state()
             .await
+            .map(|state| state.map(|state| self.moved.there(state)))
             .map_err(|error| self.log.say(LineKind::Error, format!("The state cannot be read: {error}")))
     }
 

@@ -1,13 +1,29 @@
 //! Gets a run's providers from the tool cache, keeps to the same ones when it applies, and puts the proxy in front.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
 use furrow_engine::{Exit, Link, ProviderSource};
-use furrow_shared::model::{PinnedProvider, SavedPlan, Tool};
+use furrow_shared::model::{Mode, PinnedProvider, SavedPlan, Stage, Tool};
 use furrow_tools::{Installation, Provider, Supply};
 use tokio::task::block_in_place;
 
-use crate::{Initialised, JobError, Result, Workbench};
+use crate::{Initialised, JobError, Result, Session, Workbench};
+
+impl Session<'_> {
+    /// Gets those that the run will probably want onto the disk while its source is prepared. Whoever then asks for one
+    /// waits for it there, and hears of any failure.
+    pub(crate) async fn fetch_providers_ahead(&self) -> Infallible {
+        let (run, mirror) = (&self.lease.run, self.host.mirror.as_ref().map(|mirror| &*mirror.folder));
+        let likely = run.plan.as_ref().map_or(&self.lease.workspace.last_providers, |plan| &plan.providers);
+        let cache = self.cache();
+        let is_usable = |tool: &Tool| run.mode != Mode::State && *tool == Tool::for_host(&tool.name, &tool.version);
+        let fetches =
+            likely.iter().filter(|it| is_usable(&it.tool)).map(|it| cache.pinned(&it.tool, &it.digest, mirror));
+        let _in_use = futures::future::join_all(fetches).await;
+        std::future::pending().await
+    }
+}
 
 impl Workbench<'_> {
     /// Runs the engine's `init` until it has them all.
@@ -18,8 +34,10 @@ impl Workbench<'_> {
         loop {
             let Supply { mirror, plugin_cache } = block_in_place(|| installation.prepare())?;
             let source = ProviderSource { mirror: mirror.as_deref(), plugin_cache: &plugin_cache };
+            self.session.enter(Stage::Init);
             let report = self.engine.init(backend_config, source).await?;
             if report.exit == Exit::Code(0) {
+                self.session.enter(Stage::Providers);
                 match installation.conclude().await? {
                     Some(providers) => return Ok(providers),
                     None => continue,
@@ -39,6 +57,7 @@ impl Workbench<'_> {
     pub(crate) async fn pinned_by(&self, plan: &SavedPlan) -> Result<Vec<Provider>> {
         let (cache, mirror) = (self.session.cache(), self.session.host.mirror.as_ref().map(|mirror| &*mirror.folder));
         let mut providers = Vec::new();
+        self.session.enter(Stage::Providers);
         for PinnedProvider { tool, digest } in &plan.providers {
             let gone =
                 || JobError::stale(&format!("the build of {tool} that the plan was made with is no longer at hand"));
@@ -75,6 +94,7 @@ impl Initialised<'_> {
         if !lease.workspace.settings.provider_proxy || self.providers.is_empty() {
             return Ok(false);
         }
+        self.session.enter(Stage::Providers);
         if let Err(cause) = self.store_schemas().await {
             if self.session.stopped().is_none() {
                 self.session.say(format!("Going on without the provider proxy, because {cause}"));

@@ -7,13 +7,14 @@ use backon::Retryable;
 use furrow_engine::{Exit, Report, Scratch};
 use furrow_ledger::{Error, HeldLease, RunSecrets};
 use furrow_shared::engine::phrases::{Problem, may_pass};
-use furrow_shared::model::{LineKind, Phase, Release, ReleaseName, StateHome};
+use furrow_shared::model::{LineKind, Measured, Phase, Release, ReleaseName, StateHome};
 use furrow_shared::rules::{Outcome, Update};
 use tokio::sync::OnceCell;
 use tracing::Instrument;
 
 use crate::heartbeat::{self, Heartbeat, Reason};
 use crate::log::{Log, Writer};
+use crate::measure::Stopwatch;
 use crate::retry::every;
 use crate::{Host, JobError, Launch, Result};
 
@@ -31,6 +32,7 @@ pub struct Session<'a> {
     pub heartbeat: Heartbeat,
     pub(crate) secrets: OnceCell<RunSecrets>,
     pub(crate) debug_log: OnceCell<Scratch>,
+    pub(crate) stopwatch: Stopwatch,
     writer: Writer,
     warning: Mutex<Option<String>>,
 }
@@ -49,7 +51,11 @@ impl Host {
         let work = async {
             let session = Session::start(self, lease, launch, asked_at);
             tokio::task::block_in_place(|| Scratch::clear_abandoned(&self.work_root));
-            let outcome = job(&session).await.unwrap_or_else(Outcome::from);
+            let outcome = tokio::select! {
+                biased;
+                outcome = job(&session) => outcome.unwrap_or_else(Outcome::from),
+                never = Box::pin(session.fetch_providers_ahead()) => match never {},
+            };
             session.store_debug_log().await;
             match session.finish(outcome).await {
                 Err(Error::LeaseLost) => {
@@ -77,6 +83,7 @@ impl<'a> Session<'a> {
             heartbeat,
             secrets: OnceCell::new(),
             debug_log: OnceCell::new(),
+            stopwatch: Stopwatch::start(),
             warning: Mutex::default(),
             lease,
         }
@@ -196,11 +203,13 @@ impl<'a> Session<'a> {
         for text in outcome.text().into_iter().chain(&mut warning) {
             *text = self.lease.masker().mask(text);
         }
-        let seconds_by_type = self.writer.close().await.unwrap_or_else(|| {
+        let logged = self.writer.close().await.unwrap_or_else(|| {
             warning.get_or_insert("the end of the log could not be stored".into());
             Default::default()
         });
-        let update = Update::Finish { outcome, warning, seconds_by_type };
+        let mut measured = Measured { longest_seconds: logged.longest_seconds, ..self.stopwatch.stop() };
+        measured.calls.extend(logged.calls);
+        let update = Update::Finish { outcome, warning, measured };
         // Giving up would turn a good apply into a lost one.
         let is_worth_waiting = |error: &Error| matches!(error, Error::Store(_)) && self.heartbeat.lease_may_hold();
         let finish = || self.lease.port.update(update.clone());

@@ -200,6 +200,7 @@ impl Session<'_> {
             environment,
             variables: of_plan.variables,
             backend: of_init.backend,
+            parallelism: of_plan.parallelism,
         })
     }
 }

@@ -36,11 +36,6 @@ pub struct Workbench<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// The path at which this worker would put the workspace's directory.
-    pub fn directory_path(&self) -> PathBuf {
-        self.host.work_root.join(self.lease.workspace.name.as_str())
-    }
-
     pub async fn workbench(&'a self, files: Files<'_>, home: StateHome) -> Result<Workbench<'a>> {
         let (host, workspace) = (self.host, &self.lease.workspace);
         let role =
@@ -75,6 +70,9 @@ impl<'a> Session<'a> {
         self.lease.conceal_state(&state).await?;
         self.lease.conceal_carried_files().await?;
         said.into_iter().for_each(|line| self.say(line));
+        if home == StateHome::Own && self.moved().shows_in(&state) {
+            self.warn("the state names the run's directory, which a preview or a drift run does not share; those values show as changed".into());
+        }
         let backend = self.backend(home, &directory, &mut environment).await?;
         let (log, relatives) = (self.log().clone(), Relatives::mark(&mut environment));
         let engine = Engine {
@@ -123,6 +121,7 @@ impl<'a> Session<'a> {
             lease: self.lease.clone(),
             phase: self.phase,
             log: self.log().clone(),
+            moved: self.moved(),
             failing_since: Default::default(),
         };
         let backend = Backend::serve(Arc::new(state), !directory.has_unmarked_backend()).await?;
@@ -133,13 +132,14 @@ impl<'a> Session<'a> {
 }
 
 impl Workbench<'_> {
-    /// Keys that may only read could not take the lock of a user's backend. The engine refuses a plan whose state has
-    /// moved on all the same.
+    /// A speculative run must keep nobody out of a user's backend, and keys that may only read could not. The engine
+    /// refuses a plan whose state has moved on all the same.
     pub fn plan_takes_lock(&self) -> bool {
         let (workspace, phase) = (&self.session.lease.workspace, self.session.phase);
         let may_write = |role: &str| [phase, Phase::Apply].map(|phase| reach_of_role(workspace, role, phase));
         self.home == StateHome::Managed
-            || self.role.as_deref().is_none_or(|role| may_write(role) == [Some(Reach::Whole); 2])
+            || (!self.session.lease.run.mode.only_looks()
+                && self.role.as_deref().is_none_or(|role| may_write(role) == [Some(Reach::Whole); 2]))
     }
 
     /// A private file that is not part of the snapshot.

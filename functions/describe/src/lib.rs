@@ -53,12 +53,16 @@ impl Queries for Answers {
             }
         };
         let found = try_join_all(names.iter().map(|name| self.0.workspaces().find(name))).await?;
-        let workspaces = found.into_iter().flatten().map(|found| WorkspaceView::new(found, self.0.now())).collect();
+        let mut found = Vec::from_iter(found.into_iter().flatten());
+        self.0.speculative().show_in(&mut found).await?;
+        let workspaces = found.into_iter().map(|found| WorkspaceView::new(found, self.0.now())).collect();
         Ok(WorkspacesAnswer { workspaces, next: names.get(PAGE - 1).map(ToString::to_string) })
     }
 
     async fn workspace(&self, request: op::Workspace) -> Result<WorkspaceView> {
-        Ok(WorkspaceView::new(self.0.workspaces().get(&request.workspace).await?, self.0.now()))
+        let mut found = self.0.workspaces().get(&request.workspace).await?;
+        self.0.speculative().show_in(std::slice::from_mut(&mut found)).await?;
+        Ok(WorkspaceView::new(found, self.0.now()))
     }
 
     async fn runs(&self, request: op::Runs) -> Result<RunsAnswer> {

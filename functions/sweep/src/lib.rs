@@ -40,6 +40,7 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     let mut chores = Vec::new();
     let mut results = Vec::from_iter(repairs.into_iter().map(|result| result.map(|chore| chores.push(chore))));
     results.extend(dead_letters.into_iter().map(|result| result.map(drop)));
+    results.push(ledger.speculative().repair().await);
     let rollouts = ledger.rollouts().open().await;
     for id in rollouts.iter().flatten() {
         ledger.rollouts().wake(id).await;

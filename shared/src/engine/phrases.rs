@@ -31,6 +31,19 @@ const REFUSALS: &[&str] = &[
     "error acquiring the state lock",
 ];
 
+/// Too loose for retrying a whole run, and enough for reading one object again.
+const HASTE: &[&str] = &[
+    "throttl",
+    "rate limit",
+    "ratelimit",
+    "too many",
+    "quota exceeded",
+    "slow down",
+    "slowdown",
+    " 429",
+    "connection reset by peer",
+];
+
 /// Outages, which leave it open whether the request was carried out.
 /// An unknown host is absent on purpose: it is far more often a typing error.
 const OUTAGES: &[&str] = &[
@@ -156,6 +169,12 @@ impl Problem {
         let signs = THROTTLING_CODES.iter().chain(REFUSALS).chain(OUTAGES.iter().filter(|_| !touched_resources));
         !self.quotes_the_user() && signs.into_iter().any(|sign| words.contains(sign))
     }
+}
+
+/// Whether a provider's error may be a cloud's answer to too many reads at once. A false alarm only costs time.
+pub fn may_come_of_haste(text: &str) -> bool {
+    let words = without_quotations(text).to_lowercase();
+    THROTTLING_CODES.iter().chain(REFUSALS).chain(HASTE).any(|sign| words.contains(sign))
 }
 
 /// True when there are errors and each of them may pass by itself. One lasting error would fail the retry too.

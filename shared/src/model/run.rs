@@ -9,7 +9,7 @@ use crate::engine::EngineIdentity;
 use crate::engine::plan::Changes;
 use crate::model::{
     Actor, Edge, Folder, JobId, Options, PlannedFleet, Provenance, ReleaseName, RolloutId, RunId, Runner, Settings,
-    StateHome, Status, Tool, WorkspaceName,
+    Speculation, StateHome, Status, Timing, Tool, WorkspaceName,
 };
 use crate::{Timestamp, Unknown};
 
@@ -99,6 +99,11 @@ pub struct Run {
     /// By upstream.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub edges: BTreeMap<WorkspaceName, Edge>,
+    /// A preview or a drift run has one, unless it lies in the workspace's item, where format 1 put it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speculation: Option<Box<Speculation>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timings: Vec<Timing>,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
@@ -265,6 +270,8 @@ impl Run {
             provenance: None,
             rollout: None,
             edges: BTreeMap::new(),
+            speculation: None,
+            timings: Vec::new(),
             unknown: Unknown::new(),
         }
     }

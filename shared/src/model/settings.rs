@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::options::MOST_PARALLELISM;
 use crate::Unknown;
 use crate::digest::sha256;
 use crate::engine::{Capability, EngineChoice};
@@ -77,6 +78,9 @@ settings! {
     engine: Option<EngineChoice> = None, engine;
     /// Run providers behind furrow's proxy.
     provider_proxy: bool = true, switch;
+    /// For each run that names none. Unset lets a plan find its own pace.
+    #[schemars(range(min = 1, max = MOST_PARALLELISM))]
+    parallelism: Option<u32> = None, |text| count(text, 1, MOST_PARALLELISM);
     /// Who keeps the state. It is unset until it is chosen, or fixed by the first state.
     state: Option<StateHome> = None, |text| word::<StateHome>(text, "`managed` or `own`");
     /// Where the sources' backend block says that the state is. The first deploy fixes it.
@@ -92,14 +96,14 @@ settings! {
     runner: Runner = Runner::Auto, |text| word::<Runner>(text, "`auto`, `lambda` or `codebuild`");
     /// Automatic retries after a temporary failure.
     #[schemars(range(max = 10))]
-    retries: u32 = 2, retries;
+    retries: u32 = 2, |text| count(text, 0, 10);
     /// The time before the first automatic retry. Each further one waits twice as long.
     #[schemars(range(max = YEAR), extend("format" = "seconds"))]
     retry_wait: u64 = 15, |text| seconds(text, 0, YEAR);
     /// How long a plan can be applied.
     #[schemars(range(min = 1, max = YEAR), extend("format" = "seconds"))]
     plan_expiry: u64 = 7 * DAY, |text| seconds(text, 1, YEAR);
-    /// Start no plan or apply.
+    /// Start no run but previews and edits of the state.
     paused: bool = false, switch;
     /// Why it is paused. The end of the pause clears it.
     pause_reason: Option<String> = None, any_text;
@@ -276,8 +280,11 @@ fn s3_address(text: &str) -> Result<String, String> {
     split_s3_address(text).map(|_| text.to_owned()).ok_or_else(|| format!("expected s3://BUCKET/KEY, not {text:?}"))
 }
 
-fn retries(text: &str) -> Result<u32, String> {
-    text.parse().ok().filter(|count| *count <= 10).ok_or_else(|| format!("expected 0 to 10, not {text:?}"))
+fn count(text: &str, least: u32, most: u32) -> Result<u32, String> {
+    text.parse()
+        .ok()
+        .filter(|count| (least..=most).contains(count))
+        .ok_or_else(|| format!("expected {least} to {most}, not {text:?}"))
 }
 
 /// An age for `furrow prune`. A bare number is refused, because 30 would be meant as days.

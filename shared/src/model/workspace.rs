@@ -12,8 +12,8 @@ use crate::engine::place::Place;
 use crate::engine::plan::Changes;
 use crate::engine::tfstate::stand_in;
 use crate::model::{
-    Actor, Fleet, Folder, Handover, Mode, Order, Phase, ReleaseName, Run, RunId, Settings, Slot, Status, Terms,
-    WorkspaceName,
+    Actor, Fleet, Folder, Handover, Mode, Order, Phase, PinnedProvider, ReadLimits, ReleaseName, Run, RunId, Settings,
+    Slot, Status, Terms, WorkspaceName,
 };
 use crate::{Timestamp, Unknown};
 
@@ -57,7 +57,7 @@ pub struct Workspace {
     pub newest_deploy: Option<Order>,
     /// The engine of the latest apply.
     pub last_engine: Option<EngineIdentity>,
-    /// The runs that have not ended, oldest first.
+    /// The runs that have not ended, oldest first, but for the speculative ones.
     pub open_runs: Vec<Run>,
     /// The seconds that the slowest object of each type took when last applied, where that was long.
     pub slow_types: BTreeMap<String, u64>,
@@ -90,6 +90,17 @@ pub struct Workspace {
     pub last_failure: Option<LastFailure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
+    /// The latest run that began to apply a plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_apply: Option<RunId>,
+    /// The latest preview or drift run that was submitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_speculative: Option<RunId>,
+    /// Those of the latest plan, which a cold runner begins to fetch before `init` has chosen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub last_providers: Vec<PinnedProvider>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub read_limits: ReadLimits,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
@@ -225,8 +236,17 @@ impl Workspace {
             former_places: BTreeSet::new(),
             last_failure: None,
             pause: None,
+            last_apply: None,
+            last_speculative: None,
+            last_providers: Vec::new(),
+            read_limits: ReadLimits::new(),
             unknown: Unknown::new(),
         }
+    }
+
+    /// Whether the lease is held by a release that would drop from the item what it does not know.
+    pub fn has_older_worker(&self) -> bool {
+        self.lease.as_ref().is_some_and(|lease| lease.format.is_none())
     }
 
     /// 0 when there is no state.
@@ -234,10 +254,10 @@ impl Workspace {
         self.state.as_ref().map_or(0, |state| state.version)
     }
 
-    /// Edits are how a workspace gets repaired, so they pass a pause and a hold.
+    /// Edits are how a workspace gets repaired, so they pass a pause and a hold. A preview changes nothing.
     pub fn wait(&self, run: &Run) -> Option<Wait> {
         Some(match run.awaited_phase()? {
-            _ if run.mode == Mode::State || run.awaits_repair => Wait::Worker,
+            _ if matches!(run.mode, Mode::State | Mode::Preview) || run.awaits_repair => Wait::Worker,
             _ if self.settings.paused => Wait::Pause,
             Phase::Apply if self.hold.is_some() => Wait::Hold,
             _ => Wait::Worker,

@@ -9,6 +9,8 @@ use serde_json::json;
 
 use super::Change;
 
+pub(super) const WAS_DELETED: &str = "the workspace was deleted";
+
 impl Change {
     pub fn create_if_new(&mut self) -> Result<(), Refusal> {
         refuse_while_purging(&self.workspace)?;
@@ -32,7 +34,16 @@ impl Change {
             (self.workspace.settings.pause_reason, self.workspace.pause) = (None, None);
         }
         let added = |it: &Settings| {
-            json!([it.env, it.var, it.retention, it.backend, it.repository, it.directory, it.output_readers])
+            json!([
+                it.env,
+                it.var,
+                it.retention,
+                it.backend,
+                it.repository,
+                it.directory,
+                it.output_readers,
+                it.parallelism
+            ])
         };
         if added(&self.workspace.settings) != added(&old) {
             self.require_no_older_worker()?;
@@ -87,7 +98,7 @@ impl Change {
             Some(None) if !is_destroyed => return refuse("its encrypted state may have resources; destroy it".into()),
             _ => {}
         }
-        self.end_all(|_| true, Status::Aborted, "the workspace was deleted");
+        self.end_all(|_| true, Status::Aborted, WAS_DELETED);
         // What only ever grows is kept, so that nothing from before is mistaken for something new.
         let Workspace { name, fence, last_state_version, newest_deploy, instances, indexed_states, life, .. } =
             self.workspace.clone();

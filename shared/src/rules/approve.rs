@@ -134,7 +134,7 @@ pub enum RunAction {
 /// What can be done about a run now, by a caller who has every right and may approve. The rules themselves are tried,
 /// so that no second copy of them can drift.
 pub fn allowed_actions(run: &Run, workspace: &Workspace, now: Timestamp) -> Vec<RunAction> {
-    let mut trial = trial(workspace, now);
+    let mut trial = trial(run, workspace, now);
     (trial.workspace.settings.approvers, trial.workspace.settings.allow_self_approval) = (Vec::new(), true);
     let allows = |verdict| trial.clone().decide(run, verdict, &Principal::Local(String::new())).is_ok();
     let tried = [
@@ -193,13 +193,13 @@ pub fn as_of(run: Run, workspace: &Workspace, now: Timestamp) -> Run {
     if run.status.has_ended() {
         return run;
     }
-    let mut ended = trial(workspace, now).ended.into_iter();
+    let mut ended = trial(&run, workspace, now).ended.into_iter();
     ended.find(|ended| ended.id == run.id && ended.status == Status::Expired).unwrap_or(run)
 }
 
 /// A copy of the workspace as its next change will find it.
-fn trial(workspace: &Workspace, now: Timestamp) -> Change {
-    let mut trial = Change::new(workspace.clone(), now);
+fn trial(run: &Run, workspace: &Workspace, now: Timestamp) -> Change {
+    let mut trial = Change::new(workspace.seen_by(run), now);
     trial.expire();
     trial
 }

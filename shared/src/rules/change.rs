@@ -30,6 +30,10 @@ pub struct Change {
     pub ended: Vec<Run>,
     /// Runs that had ended before, and whose records change.
     pub amended: Vec<Run>,
+    /// The previews and drift runs that it starts.
+    pub speculative: Vec<Run>,
+    /// The workspace itself, where `workspace` is a speculative run's copy.
+    pub actual: Option<Box<Workspace>>,
     pub versions: Vec<StateVersion>,
     /// The settings that the workspace starts with, if this change creates it.
     pub defaults: BTreeMap<String, String>,
@@ -37,18 +41,13 @@ pub struct Change {
 
 impl Change {
     pub fn new(workspace: Workspace, now: Timestamp) -> Self {
-        let (ended, amended, versions, defaults) = Default::default();
-        Self { workspace, now, uptime: None, ended, amended, versions, defaults }
-    }
-
-    /// Whether the lease is held by a release that would drop from the item what it does not know.
-    pub fn has_older_worker(&self) -> bool {
-        self.workspace.lease.as_ref().is_some_and(|lease| lease.format.is_none())
+        let (uptime, ended, amended, speculative, actual, versions, defaults) = Default::default();
+        Self { workspace, now, uptime, ended, amended, speculative, actual, versions, defaults }
     }
 
     /// For a change that format 1 cannot hold.
     pub fn require_no_older_worker(&self) -> Result<(), Refusal> {
-        match self.workspace.lease.as_ref().filter(|_| self.has_older_worker()) {
+        match self.workspace.lease.as_ref().filter(|_| self.workspace.has_older_worker()) {
             Some(lease) => Err(Refusal::conflict(format!(
                 "run {} began before furrow was upgraded, and its worker would lose this change; ask again once it has ended",
                 lease.run
@@ -57,9 +56,14 @@ impl Change {
         }
     }
 
-    /// An open run, or one that this change has ended.
+    /// An open run, or one that this change has ended or started.
     pub fn run(&mut self, id: &RunId) -> Option<&mut Run> {
-        self.workspace.open_runs.iter_mut().chain(&mut self.ended).find(|run| run.id == *id)
+        self.workspace
+            .open_runs
+            .iter_mut()
+            .chain(&mut self.ended)
+            .chain(&mut self.speculative)
+            .find(|run| run.id == *id)
     }
 
     pub(super) fn edit_run(&mut self, id: &RunId, edit: impl FnOnce(&mut Run)) {
@@ -79,7 +83,7 @@ impl Change {
 
     pub(super) fn ready_phase(&self, run: &Run) -> Option<Phase> {
         let is_free = !self.workspace.is_blocked(run) && self.workspace.goes_before(run).is_none();
-        run.awaited_phase().filter(|_| run.not_before.is_none() && is_free)
+        run.awaited_phase().filter(|_| run.not_before.is_none() && is_free && !self.waits_for_apply(run))
     }
 
     /// The only way that a stored run changes its status.

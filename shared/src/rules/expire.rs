@@ -4,6 +4,7 @@ use super::{Caller, Intent};
 use crate::model::{Contents, Handover, JobId, Lease, Mode, Phase, Principal, Run, RunId, Status};
 
 use super::Change;
+use super::administer::WAS_DELETED;
 use super::change::is_waiting_plan;
 
 /// A run that kills each worker that touches it must not do so for ever.
@@ -19,6 +20,10 @@ pub const WORKER_DIED: &str = "the worker died while applying";
 impl Change {
     pub fn expire(&mut self) {
         let now = self.now;
+        // A deletion ends the others itself.
+        if self.workspace.deleted {
+            self.end_all(|_| true, Status::Aborted, WAS_DELETED);
+        }
         let has_expired = |lease: &mut Lease| match (&lease.expires_at_uptime, &self.uptime) {
             (Some(end), Some(uptime)) if end.boot == uptime.boot => end.at <= uptime.at,
             _ => lease.expires_at <= now,
@@ -71,16 +76,19 @@ impl Change {
         self.end_all(is_waiting, Status::Failed, &why);
     }
 
-    /// Queues a drift run when `drift_every` says so. Under a hold the state is not fit to be compared.
-    pub fn look_for_drift(&mut self) {
+    /// By `drift_every`. Under a hold the state is not fit to be compared.
+    pub fn is_due_for_drift(&self) -> bool {
         let workspace = &self.workspace;
         let is_due =
             workspace.settings.drift_every.is_some_and(|period| self.is_due(workspace.drift_queued_at, period));
-        let is_looking = workspace.open_runs.iter().any(|run| run.mode == Mode::Drift);
-        if is_due && !is_looking && !workspace.settings.paused && workspace.hold.is_none() {
+        is_due && !workspace.settings.paused && workspace.hold.is_none()
+    }
+
+    pub fn look_for_drift(&mut self) {
+        if self.is_due_for_drift() {
             let job = JobId::internal("drift", &self.now.to_string());
             let caller = Caller { who: Principal::Setting("drift_every"), job, digest: String::new(), order: None };
-            // It is refused while nothing is deployed, or the line is full. A later sweep asks again.
+            // It is refused while nothing is deployed. A later sweep asks again.
             let _ = self.submit(&Intent { mode: Mode::Drift, ..Intent::default() }, &caller, &Contents::default());
         }
     }

@@ -15,6 +15,7 @@ use super::change::{ERROR_BYTES, WARNING_BYTES};
 use super::{Change, standing_approval};
 
 const LONGEST_RETRY_WAIT: u64 = 24 * 60 * 60;
+const REMEMBERED_PROVIDERS: usize = 8;
 const REMEMBERED_SLOW_TYPES: usize = 100;
 /// Types that are quicker than this are not worth remembering.
 const SLOW_SECONDS: u64 = 5;
@@ -80,8 +81,12 @@ impl Change {
         self.workspace.lease = None;
         // Someone else may have ended the run meanwhile, but never once it was applying.
         let Some(run) = self.workspace.open_run(id).cloned() else { return Ok(()) };
+        if self.repeat_drift(&run, outcome)? {
+            return Ok(());
+        }
         self.conclude(&run, outcome)?;
-        if let (Some(run), Some(warning)) = (self.run(&run.id), warning) {
+        let movement = self.movement();
+        if let (Some(run), Some(warning)) = (self.run(&run.id), movement.as_deref().or(warning)) {
             run.warning = Some(shorten(warning, WARNING_BYTES));
         }
         Ok(())
@@ -146,6 +151,9 @@ impl Change {
         };
         let planned = self.advance(&run.id, status, None)?;
         (planned.plan, planned.changes) = (Some(plan.clone()), Some(changes));
+        if !run.mode.only_looks() {
+            self.workspace.last_providers = plan.providers.iter().take(REMEMBERED_PROVIDERS).cloned().collect();
+        }
         let settings = &self.workspace.settings;
         if plan.is_wipe && run.mode == Mode::Deploy && settings.auto_approve && !run.manual && approver.is_none() {
             let why = "this plan removes all or most of the workspace, so `auto_approve` does not approve it; make sure \

@@ -216,13 +216,17 @@ impl Change {
         if run.status.has_ended() {
             run.state_version = Some(self.workspace.state_version());
             self.ended.push(run);
-        } else if run.mode.is_ordered() || self.has_room() {
-            self.workspace.open_runs.push(run);
+        } else if run.mode.is_ordered() || run.mode.only_looks() || self.has_room() {
+            self.open(run);
         } else {
             let count = self.workspace.open_runs.len();
             return Err(Refusal::conflict(format!("{count} runs are waiting already; let some finish first")));
         }
         Ok(())
+    }
+
+    fn open(&mut self, run: Run) {
+        if run.mode.only_looks() { self.add_speculative(run) } else { self.workspace.open_runs.push(run) }
     }
 
     fn has_room(&self) -> bool {
@@ -249,7 +253,7 @@ impl Change {
         let first =
             Step { status: Status::Queued, at: self.now, by: parent.trail.first().and_then(|step| step.by.clone()) };
         // It keeps its parent's place in line, so that it cannot overtake a deploy whose event is late.
-        self.workspace.open_runs.push(Run {
+        self.open(Run {
             release: parent.release,
             commit: parent.commit,
             folder: parent.folder,

@@ -1,6 +1,6 @@
+mod speculative;
 mod tickets;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::json;
@@ -73,6 +73,20 @@ impl Bench {
         self.submit_as("ada", &intent(mode)).unwrap()
     }
 
+    /// Where a speculative run is decided, as things stand here now.
+    fn beside(&self, run: &Run) -> Self {
+        let mut change = Change::speculating(self.change.workspace.clone(), run, self.change.now);
+        change.expire();
+        Self { change, calls: 0 }
+    }
+
+    /// A new run, and where it is decided.
+    fn start(mut self, intent: &Intent) -> (RunId, Self) {
+        let id = self.submit_as("ada", intent).unwrap();
+        let run = self.run(&id);
+        (id, if run.speculation.is_some() { self.beside(&run) } else { self })
+    }
+
     fn hand_over(&mut self, id: &RunId, phase: Phase) -> Handed {
         self.change.hand_over(id, phase, Some(Slot { phase, number: 0 }), "token", LEASE)
     }
@@ -97,7 +111,7 @@ impl Bench {
     }
 
     fn finish(&mut self, id: &RunId, outcome: Outcome) {
-        self.update(id, Update::Finish { outcome, warning: None, seconds_by_type: BTreeMap::new() });
+        self.update(id, Update::Finish { outcome, warning: None, measured: Default::default() });
     }
 
     fn plan_as(&mut self, id: &RunId, plan: SavedPlan) -> Status {
@@ -159,10 +173,12 @@ fn only_the_newest_waiting_plan_can_be_approved_and_only_once() {
     let mut bench = Bench::new("");
     let (superseded, aborted) = (bench.planned(Mode::Deploy), bench.planned(Mode::Deploy));
     bench.decide(&aborted, Verdict::Abort, "bob").unwrap();
-    let (good, preview) = (bench.planned(Mode::Deploy), bench.planned(Mode::Preview));
+    let good = bench.planned(Mode::Deploy);
+    let (preview, mut beside) = Bench::new("").start(&intent(Mode::Preview));
+    beside.plan_as(&preview, saved(true));
     assert!(bench.refusal(&superseded).contains("superseded"));
     assert!(bench.refusal(&aborted).contains("aborted"));
-    assert!(bench.refusal(&preview).contains("never be applied"));
+    assert!(beside.refusal(&preview).contains("never be applied"));
     bench.decide(&good, Verdict::Approve, "bob").unwrap();
     assert!(bench.refusal(&good).contains("an approval is used once"));
 }
@@ -200,8 +216,7 @@ fn each_approval_setting_stands_alone() {
         ("auto_approve_destroy=true", Mode::Deploy, false, false, waits),
         ("auto_approve_destroy=true", Mode::Destroy, false, false, approved),
     ] {
-        let mut bench = Bench::new(settings);
-        let id = bench.submit_as("ada", &Intent { manual, ..intent(mode) }).unwrap();
+        let (id, mut bench) = Bench::new(settings).start(&Intent { manual, ..intent(mode) });
         assert_eq!(bench.plan_as(&id, SavedPlan { is_wipe, ..saved(true) }), expected, "{settings} {mode} {manual}");
     }
 }
@@ -303,12 +318,12 @@ fn a_paused_workspace_keeps_its_runs_for_later() {
 #[test]
 fn a_lease_shuts_out_other_workers_until_it_expires() {
     let mut bench = Bench::new("");
-    let (first, second) = (bench.submit(Mode::Preview), bench.submit(Mode::Preview));
+    let (first, second) = (bench.submit(Mode::Deploy), bench.submit(Mode::State));
     bench.lease(&first, Phase::Plan);
     bench.wait(59);
     bench.update(&first, Update::Renew);
     bench.wait(59);
-    assert_eq!(bench.hand_over(&second, Phase::Plan), Handed::Nothing);
+    assert_eq!(bench.hand_over(&second, Phase::Apply), Handed::Nothing);
     bench.wait(1);
     assert_eq!(bench.status(&first), Status::Queued);
     bench.hand_over(&first, Phase::Plan);
@@ -404,14 +419,15 @@ fn drift_is_looked_for_on_schedule_once_something_is_deployed() {
     let mut bench = Bench::new("drift_every=1h");
     let look = |bench: &mut Bench| {
         bench.change.look_for_drift();
-        bench.change.workspace.open_runs.first().map(|run| run.id.clone())
+        bench.change.speculative.pop()
     };
     assert_eq!(look(&mut bench), None);
     bench.deploy(1);
-    let id = look(&mut bench).unwrap();
-    assert_eq!(bench.plan_as(&id, saved(true)), Status::Previewed);
-    assert!(bench.change.workspace.drift.as_ref().unwrap().drifted);
-    assert!(bench.refusal(&id).contains("never applied"));
+    let run = look(&mut bench).unwrap();
+    let mut beside = bench.beside(&run);
+    assert_eq!(beside.plan_as(&run.id, saved(true)), Status::Previewed);
+    assert!(beside.change.findings().unwrap().drift.unwrap().drifted);
+    assert!(beside.refusal(&run.id).contains("never applied"));
     bench.wait(3599);
     assert_eq!(look(&mut bench), None);
     bench.wait(1);
@@ -449,9 +465,9 @@ fn a_run_lists_the_actions_that_its_state_allows() {
 }
 
 #[test]
-fn a_full_line_refuses_previews_but_never_a_deploy() {
+fn a_full_line_refuses_edits_but_never_a_deploy() {
     let mut bench = Bench::new("");
-    let accepted = (0..100).take_while(|_| bench.submit_as("ada", &intent(Mode::Preview)).is_ok()).count();
+    let accepted = (0..100).take_while(|_| bench.submit_as("ada", &intent(Mode::State)).is_ok()).count();
     assert_eq!(accepted, 64);
     assert!(bench.submit_as("ada", &intent(Mode::Deploy)).is_ok());
 }

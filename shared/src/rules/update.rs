@@ -1,13 +1,12 @@
 //! What the holder of the lease may do to its workspace.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Outcome, Work};
 use crate::engine::tfstate::State;
-use crate::model::{Declined, RunId, StateVersion, Status, Workspace};
+use crate::model::{Declined, Measured, Phase, RunId, StateVersion, Status, Workspace};
 use crate::refusal::Refusal;
 use crate::text::shorten;
 
@@ -48,7 +47,7 @@ pub enum Update {
     Finish {
         outcome: Outcome,
         warning: Option<String>,
-        seconds_by_type: BTreeMap<String, u64>,
+        measured: Measured,
     },
 }
 
@@ -125,9 +124,15 @@ impl Change {
                 self.follow_with_instance_run(id);
             }
             Update::SettledDeclined(settled) => drop(self.workspace.instances.declined.take_if(|now| *now == settled)),
-            Update::Finish { mut outcome, warning, seconds_by_type } => {
-                if work == Work::Apply {
-                    self.remember_durations(&seconds_by_type);
+            Update::Finish { mut outcome, warning, measured } => {
+                match work {
+                    Work::Apply => self.remember_durations(&measured.longest_seconds),
+                    Work::Drift | Work::Plan => measured.teach(&mut self.workspace.read_limits),
+                    _ => {}
+                }
+                if let Some(run) = self.run(id).filter(|run| run.plan.is_some() || terms.phase == Phase::Plan) {
+                    run.timings.retain(|earlier| earlier.phase != terms.phase);
+                    run.timings.push(measured.timing(terms.phase));
                 }
                 if let Outcome::OutOfTime { in_codebuild } = &mut outcome {
                     *in_codebuild = terms.in_codebuild;
@@ -166,7 +171,7 @@ impl Change {
         let run = run.clone();
         if let Some(plan) = &run.plan {
             self.become_base(&run, plan);
-            self.workspace.last_engine = Some(plan.engine.clone());
+            (self.workspace.last_engine, self.workspace.last_apply) = (Some(plan.engine.clone()), Some(run.id.clone()));
             self.workspace.settings.state.get_or_insert_default();
         }
     }

@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 use furrow_api::op::{self, RunPage};
 use furrow_api::{ChangesAnswer, RunView};
-use furrow_shared::model::{Mode, RunId};
+use furrow_shared::model::{Mode, Phase, RunId, Timing, TypeTime};
+use furrow_shared::text::plural;
 
 use crate::commands::recover;
 use crate::global::Global;
@@ -32,6 +33,17 @@ pub async fn show(global: &Global, home: &Home, id: &RunId, format: Format) -> R
     }
 }
 
+fn timing_rows(Timing { phase, stages, types }: &Timing) -> Vec<[String; 2]> {
+    let seconds = |milliseconds: u64| format!("{:.1} s", milliseconds as f64 / 1000.);
+    let stages = Vec::from_iter(stages.iter().map(|it| format!("{} {}", it.stage, seconds(it.milliseconds))));
+    let call = if *phase == Phase::Plan { "read" } else { "change" };
+    let types = types.iter().enumerate().map(|(position, TypeTime { r#type, calls })| {
+        let label = if position == 0 { format!("slowest {call}s") } else { String::new() };
+        [label, format!("{type}: {} in {}", seconds(calls.milliseconds), plural(calls.count as usize, call))]
+    });
+    [[format!("{phase} time"), stages.join(", ")]].into_iter().chain(types).collect()
+}
+
 async fn print_text(home: &Home, run: &RunView) -> Result<()> {
     let facts = [
         ("run", Some(run.id.to_string())),
@@ -52,7 +64,7 @@ async fn print_text(home: &Home, run: &RunView) -> Result<()> {
     let steps = run.trail.iter().map(|step| {
         [step.status.to_string(), time(step.at) + &step.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()]
     });
-    print_table(["", ""], facts.chain(steps))?;
+    print_table(["", ""], facts.chain(steps).chain(run.timings.iter().flat_map(timing_rows)))?;
     if run.plan.is_some() {
         print_plan(format!("\n{}", home.plan_text(&run.id).await?.trim_end()))?;
     }

@@ -22,6 +22,18 @@ function step({ status, at, by }, position, trail) {
   );
 }
 
+function timing({ phase, stages, types }) {
+  const call = phase === "plan" ? "read" : "change";
+  const slow = ({ type, count, milliseconds }) =>
+    el("p.slow-type", el("code", type), `${duration(milliseconds)} in ${count} ${call}${count === 1 ? "" : "s"}`);
+  return el(
+    "section.card",
+    el("h2", `Time of the ${phase}`),
+    facts(stages.map(({ stage, milliseconds }) => [stage[0].toUpperCase() + stage.slice(1), duration(milliseconds)])),
+    types.map(slow),
+  );
+}
+
 export function sidebar(run) {
   const otherRun = (id) => id && el("a", { href: runLink(id) }, el("code", id));
   const addresses = (list) => list?.map((address) => el("div", el("code", address)));
@@ -53,5 +65,6 @@ export function sidebar(run) {
     source.hasChildNodes() && el("section.card", el("h2", "Source"), source),
     el("section.card", el("h2", "Trail"), el("ol.trail", run.trail.map(step))),
     details.hasChildNodes() && el("section.card", el("h2", "Details"), details),
+    ...(run.timings ?? []).map(timing),
   ];
 }

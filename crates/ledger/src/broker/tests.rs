@@ -82,7 +82,7 @@ async fn an_apply_writes_a_state_only_once_it_has_begun_and_only_its_own_workspa
     assert!(is_refused(lease.port.objects().put(Bucket::State, &key, Vec::new()).await));
 
     let outcome = Outcome::Failed { error: String::new(), may_pass: false };
-    lease.port.update(Update::Finish { outcome, warning: None, seconds_by_type: Default::default() }).await.unwrap();
+    lease.port.update(Update::Finish { outcome, warning: None, measured: Default::default() }).await.unwrap();
     assert!(matches!(lease.state().await, Err(Error::LeaseLost)));
     assert!(matches!(lease.keep_errored_state(STATE.into()).await, Err(Error::LeaseLost)));
 }
@@ -115,7 +115,7 @@ async fn a_cancelled_plan_may_only_finish_its_log_and_leave() {
     ledger.runs().decide(&lease.run.id, Verdict::Cancel, &caller()).await.unwrap();
     assert!(lease.port.secrets().await.is_err() && lease.store_plan(String::new(), &[], &[]).await.is_err());
     lease.store_log_chunk(0, &[]).await.unwrap();
-    let finish = Update::Finish { outcome: Outcome::Applied, warning: None, seconds_by_type: Default::default() };
+    let finish = Update::Finish { outcome: Outcome::Applied, warning: None, measured: Default::default() };
     lease.port.update(finish).await.unwrap();
-    assert_eq!(ledger.workspaces().get(&name).await.unwrap().lease, None);
+    assert_eq!(ledger.workspace_of(&lease.run.id).await.unwrap().lease, None);
 }

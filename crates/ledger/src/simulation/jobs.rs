@@ -20,7 +20,9 @@ impl Engine {
     pub fn start(session: &Session) -> Option<Self> {
         let now = elapsed();
         session.lease_may_hold().then(|| {
-            witness(|witness| witness.engine_started(session.process, now));
+            if !session.lease.run.mode.only_looks() {
+                witness(|witness| witness.engine_started(session.process, now));
+            }
             Self(session.process)
         })
     }
@@ -66,7 +68,11 @@ async fn plan(session: &Session) -> Result<Outcome> {
     if run.mode == Mode::Drift {
         count("drift run");
     }
+    let applies = witness(|witness| witness.applies_ended());
     pause(1..12_000).await;
+    if run.mode == Mode::Drift && witness(|witness| witness.overlaps(run, lease.fence(), applies)) {
+        count("drift run beside an apply");
+    }
     drop(engine);
     if let Some(outcome) = early_end(session) {
         return Ok(outcome);

@@ -63,7 +63,7 @@ pub async fn submit(ledger: Ledger) -> Result<()> {
     Ok(())
 }
 
-/// Fills the workspace's item with previews that are as large as any may be.
+/// Submits previews that are as large as any may be, until no more are taken.
 pub async fn flood(ledger: Ledger) -> Result<()> {
     let target = vec![format!("a.b[{}]", "\"".repeat(4000))];
     loop {
@@ -75,7 +75,7 @@ pub async fn flood(ledger: Ledger) -> Result<()> {
         let intent = Intent { mode: Mode::Preview, release: Some(release), options, ..Intent::default() };
         ledger.runs().submit(&workspace(), &intent, &caller()).await.inspect_err(|error| {
             if error.to_string().contains("waiting already") {
-                count("full item");
+                count("too many previews");
             }
         })?;
     }
@@ -104,7 +104,8 @@ pub async fn administer(ledger: Ledger) -> Result<()> {
 
 /// Looks at the workspace once. Only a person who `meddles` ends runs, so that doing so hides no stuck run.
 pub async fn attend(ledger: Ledger, meddles: bool, is_diligent: bool) -> Result<()> {
-    let found = ledger.workspaces().get(&workspace()).await?;
+    let mut found = ledger.workspaces().get(&workspace()).await?;
+    ledger.speculative().show_in(std::slice::from_mut(&mut found)).await?;
     for run in &found.open_runs {
         match fastrand::u32(..100) {
             0..3 if meddles => decide(&ledger, &run.id, Verdict::Abort).await?,

@@ -101,7 +101,8 @@ fn commit(world: &mut World, process: Process, writes: &[Write]) -> Result<()> {
         }
     }
     if writes.iter().any(|write| matches!(write, Write::Put(record, _) if record.key.partition.starts_with("slots#"))) {
-        let items = || world.records.values().filter(|record| record.key.sort == "workspace");
+        let is_holder = |record: &&Record| record.key.sort == "workspace" || record.key.partition.starts_with("runs#");
+        let items = || world.records.values().filter(is_holder);
         for phase in [Phase::Plan, Phase::Apply] {
             let runners = items().filter(|item| item.body.contains(&format!(r#""slot":{{"phase":"{phase}""#))).count();
             assert!(runners <= super::worker::SLOTS as usize, "{runners} runners {phase} at once");

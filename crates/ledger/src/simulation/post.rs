@@ -124,6 +124,7 @@ pub async fn sweep(ledger: Ledger) -> Result<()> {
             ledger.runs().list_earlier(&name).await?;
         }
     }
+    ledger.speculative().repair().await?;
     for id in ledger.rollouts().open().await? {
         ledger.rollouts().wake(&id).await;
     }

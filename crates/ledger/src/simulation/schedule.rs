@@ -153,7 +153,8 @@ async fn audit_list_of_all_runs(ledger: &Ledger) -> Result<()> {
 /// It looks straight at the records, where no fault reaches.
 pub fn is_at_rest(name: &WorkspaceName) -> bool {
     world(|world| {
-        world.busy == 0 && world.post.dead_letters.is_empty() && {
+        let is_speculating = world.records.keys().any(|key| key.partition == layout::SPECULATIVE_RUNS);
+        !is_speculating && world.busy == 0 && world.post.dead_letters.is_empty() && {
             let body = &world.records[&layout::workspace(name)].body;
             let item: Item = layout::decode("the workspace", body.as_bytes()).unwrap();
             let found = item.workspace;

@@ -55,6 +55,8 @@ pub struct Witness {
     plans: BTreeMap<(RunId, u64), u64>,
     /// Whether each apply that began also finished.
     applies: BTreeMap<RunId, bool>,
+    /// The plans of drift runs that were made beside an apply.
+    overlapping: BTreeSet<(RunId, u64)>,
     latest_applied: Option<ReleaseName>,
     releases: BTreeMap<RunId, ReleaseName>,
     statuses: BTreeMap<RunId, Status>,
@@ -131,6 +133,15 @@ impl Witness {
         self.plans.insert((run.id.clone(), fence), self.states_stored);
     }
 
+    pub fn applies_ended(&self) -> usize {
+        self.applies.keys().filter(|run| self.statuses[*run].has_ended()).count()
+    }
+
+    /// `ended` is how many applies had ended when the plan began.
+    pub fn overlaps(&mut self, run: &Run, fence: u64, ended: usize) -> bool {
+        self.applies.len() > ended && self.overlapping.insert((run.id.clone(), fence))
+    }
+
     /// No plan from before is of the namesake's state.
     pub fn deleted(&mut self) {
         (self.deletions, self.states_stored) = (self.deletions + 1, self.states_stored + 1);
@@ -185,6 +196,8 @@ impl Witness {
         if run.mode == Mode::State {
             return;
         }
+        let has_overlapped = run.plan.as_ref().is_some_and(|plan| self.overlapping.contains(&(id.clone(), plan.fence)));
+        assert!(!has_overlapped, "{id} reported drift that it found during an apply");
         let apply = self.applies.get(id);
         assert!(apply.is_none() || !self.aborts.contains(id), "{id} was applied although it was aborted");
         let is_true = match status {

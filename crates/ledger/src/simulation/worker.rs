@@ -1,7 +1,6 @@
 //! A worker's frame: claim, heartbeat, job, finish. It makes its calls in the order that the real one does.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use furrow_shared::model::{Delivery, Phase, RunId, Ticket};
@@ -118,7 +117,7 @@ impl Session {
 
     async fn finish(&self, outcome: &Outcome) -> Result<()> {
         loop {
-            let finish = Update::Finish { outcome: outcome.clone(), warning: None, seconds_by_type: BTreeMap::new() };
+            let finish = Update::Finish { outcome: outcome.clone(), warning: None, measured: Default::default() };
             match self.lease.port.update(finish).await.map(drop) {
                 Err(Error::Store(_)) if self.lease_may_hold() => pause(3000..3001).await,
                 Err(Error::LeaseLost) => {

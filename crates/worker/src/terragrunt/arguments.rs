@@ -4,14 +4,13 @@ use crate::{JobError, Result};
 
 /// They are about a terminal, or say what furrow says anyway.
 const NEEDLESS: &str = "no-color input auto-approve compact-warnings concise detailed-exitcode reconfigure out json";
-/// They change how a run goes, and not what it plans.
-const OF_PACE: [&str; 2] = ["lock-timeout", "parallelism"];
 const WITH_VALUE: [&str; 6] = ["var", "var-file", "backend-config", "out", "lock-timeout", "parallelism"];
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Arguments {
     pub variables: Vec<String>,
     pub backend: Vec<String>,
+    pub parallelism: Option<String>,
     /// By name, those that are worth a word in the log.
     pub left_out: Vec<String>,
 }
@@ -29,7 +28,9 @@ pub(super) fn sort<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Argum
         match name {
             "var" | "var-file" => sorted.variables.push(format!("-{name}={value}")),
             "backend-config" => sorted.backend.push(format!("-{name}={value}")),
-            _ if OF_PACE.contains(&name) => sorted.left_out.push(format!("-{name}")),
+            "parallelism" => sorted.parallelism = Some(value.to_owned()),
+            // It changes how a run goes, and not what it plans.
+            "lock-timeout" => sorted.left_out.push(format!("-{name}")),
             "lock" | "refresh" if value == "true" => {}
             _ if NEEDLESS.split(' ').any(|needless| needless == name) => {}
             _ => {
@@ -52,6 +53,7 @@ mod tests {
         let sorted = sort("-var a=b=c --var-file=x -out p -lock-timeout=2m -backend-config k=v".split(' ')).unwrap();
         assert_eq!(sorted.variables, ["-var=a=b=c", "-var-file=x"]);
         assert_eq!([sorted.backend, sorted.left_out], [["-backend-config=k=v"], ["-lock-timeout"]]);
+        assert_eq!(sort(["-parallelism", "2"]).unwrap().parallelism.as_deref(), Some("2"));
         assert!(sort(["-target=secret"]).unwrap_err().to_string().contains("`-target`,"));
     }
 }

@@ -84,11 +84,7 @@ impl Home {
         lease.begin_apply(false).await.unwrap();
         lease.publish_state(state.to_string().into_bytes()).await.unwrap();
         let outcome = Outcome::Edited(Edited::State);
-        lease
-            .port
-            .update(Update::Finish { outcome, warning: None, seconds_by_type: Default::default() })
-            .await
-            .unwrap();
+        lease.port.update(Update::Finish { outcome, warning: None, measured: Default::default() }).await.unwrap();
         name
     }
 

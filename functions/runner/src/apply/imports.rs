@@ -72,7 +72,9 @@ impl Importer<'_> {
         let file = engine.directory.configuration().join(BLOCKS_FILE);
         fs_err::write(&file, String::from_iter(wanted.iter().map(block)))?;
         let target = wanted.iter().map(|(change, _)| change.address.clone()).chain(self.moves.clone()).collect();
-        let report = engine.plan(&Options { target, refresh: false, ..Options::default() }, true).await;
+        let parallelism = self.session.lease.run.options.parallelism;
+        let options = Options { target, refresh: false, parallelism, ..Options::default() };
+        let report = engine.plan(&options, true, &self.bench.pace()).await;
         fs_err::remove_file(file)?;
         let report = report?;
         if !matches!(report.exit, Exit::Code(0 | 2)) {

@@ -1,6 +1,6 @@
 //! Applies exactly the plan that was approved, or nothing. Each stage takes the one before it.
 
-use furrow_shared::model::{Release, SavedPlan};
+use furrow_shared::model::{Release, SavedPlan, Stage};
 use furrow_shared::rules::Outcome;
 use furrow_tasks::Need;
 use furrow_worker::{Files, Initialised, JobError, Result, Session, Workbench};
@@ -70,6 +70,7 @@ impl Begun<'_> {
     async fn apply(self, release: Option<&Release>) -> Result<Outcome> {
         let Restored { bench, plan, needs, recorder } = self.0;
         let (session, options) = (bench.session, &bench.session.lease.run.options);
+        session.enter(Stage::Apply);
         bench.make_material(&needs).await?;
         let before = block_in_place(|| bench.engine.directory.inventory());
         if plan.makes_secrets && recorder.is_none() {
@@ -79,6 +80,7 @@ impl Begun<'_> {
             Some(recorder) => recorder.apply(&bench.engine, options).await?,
             None => bench.engine.apply(options, None).await?,
         };
+        session.enter(Stage::Save);
         let outcome = Ending { session, bench: &bench, plan, recorder, report }.outcome().await;
         let is_saved = !matches!(outcome, Ok(Outcome::Lost(_) | Outcome::StateRefused(_)));
         session.release_output(bench.conceal_encrypted_state().await.is_ok() && is_saved);

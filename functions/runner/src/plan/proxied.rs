@@ -2,13 +2,15 @@
 
 use furrow_engine::{Exit, Report};
 use furrow_shared::engine::phrases::Problem;
-use furrow_shared::model::Options;
+use furrow_shared::model::{Options, Stage};
 use furrow_worker::{Initialised, Result};
 use tokio::task::block_in_place;
 
 pub async fn plan(bench: &Initialised<'_>, options: &Options) -> Result<Report> {
     let proxied = bench.engage_proxy().await?;
-    let mut report = bench.engine.plan(options, bench.plan_takes_lock()).await?;
+    let pace = bench.pace();
+    bench.session.enter(Stage::Plan);
+    let mut report = bench.engine.plan(options, bench.plan_takes_lock(), &pace).await?;
     if proxied && may_be_the_proxys_doing(&report) && bench.session.stopped().is_none() {
         bench.session.say("The plan failed, so it is made again without the provider proxy");
         // The engine would refuse to write it twice.
@@ -16,8 +18,9 @@ pub async fn plan(bench: &Initialised<'_>, options: &Options) -> Result<Report> 
             let _ = std::fs::remove_file(bench.engine.directory.configuration().join(name));
         }
         bench.link_providers(false)?;
-        report = bench.engine.plan(options, bench.plan_takes_lock()).await?;
+        report = bench.engine.plan(options, bench.plan_takes_lock(), &pace).await?;
     }
+    bench.session.note_reads(pace.reads());
     bench.engine.tell_errors(&report);
     Ok(report)
 }
@@ -35,7 +38,7 @@ pub async fn plan_json(bench: &Initialised<'_>) -> Result<Vec<u8>> {
         report = engine.show_json(&copy).await?;
     }
     engine.tell_errors(&report);
-    Ok(bench.session.check("show", report)?.stdout)
+    Ok(bench.session.moved().back(bench.session.check("show", report)?.stdout))
 }
 
 fn may_be_the_proxys_doing(report: &Report) -> bool {

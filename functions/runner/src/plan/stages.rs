@@ -6,7 +6,7 @@ use furrow_engine::{Exit, Report};
 use furrow_ledger::layout;
 use furrow_shared::digest::sha256_of_reader;
 use furrow_shared::engine::plan::{Changes, Plan, upstreams};
-use furrow_shared::model::{Mode, Options, Release, SavedPlan, StateHome, StateVersion};
+use furrow_shared::model::{Mode, Options, Release, SavedPlan, Stage, StateHome, StateVersion};
 use furrow_shared::rules::{Outcome, why_slow};
 use furrow_store::Bucket;
 use furrow_worker::{Initialised, Instances, JobError, Result, Survey, Workbench};
@@ -144,7 +144,7 @@ impl<'a> Planned<'a> {
         if is_empty {
             return Ok(None);
         }
-        let text = bench.session.check("show", bench.engine.show_text().await?)?.stdout;
+        let text = bench.session.moved().back(bench.session.check("show", bench.engine.show_text().await?)?.stdout);
         let text = String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned();
         let plan = Plan::read(line, &text, run.options.refresh_only).map_err(unreadable)?;
         // The journal is in clear, which a state that its owner encrypts must never be.
@@ -159,6 +159,7 @@ impl Published<'_> {
     /// Stores the directory for the apply, if there can be one.
     pub async fn save(self) -> Result<Outcome> {
         let Self { bench, mut plan, changes } = self;
+        bench.session.enter(Stage::Save);
         let (lease, file) = (&bench.session.lease, bench.scratch_file("snapshot"));
         match lease.run.mode.only_looks() {
             true => {}

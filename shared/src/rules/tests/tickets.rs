@@ -5,14 +5,13 @@ fn state(sha256: &str) -> Update {
 }
 
 fn end(outcome: Outcome) -> Update {
-    Update::Finish { outcome, warning: None, seconds_by_type: BTreeMap::new() }
+    Update::Finish { outcome, warning: None, measured: Default::default() }
 }
 
 #[test]
 fn no_plan_can_report_what_only_an_apply_may() {
     for mode in [Mode::Preview, Mode::Deploy] {
-        let mut bench = Bench::new("auto_approve=true");
-        let id = bench.submit(mode);
+        let (id, mut bench) = Bench::new("auto_approve=true").start(&intent(mode));
         bench.lease(&id, Phase::Plan);
         let before = bench.change.workspace.clone();
         let mut updates = vec![
@@ -57,10 +56,9 @@ fn a_repeated_or_late_call_undoes_nothing() {
 }
 
 #[test]
-fn a_preview_cannot_keep_the_workspace_once_it_is_cancelled_or_its_runner_must_be_gone() {
+fn a_preview_cannot_keep_its_slot_once_it_is_cancelled_or_its_runner_must_be_gone() {
     for (is_cancelled, longest) in [(true, 3), (false, 32)] {
-        let mut bench = Bench::new("");
-        let id = bench.submit(Mode::Preview);
+        let (id, mut bench) = Bench::new("").start(&intent(Mode::Preview));
         bench.lease(&id, Phase::Plan);
         if is_cancelled {
             bench.decide(&id, Verdict::Cancel, "bob").unwrap();

@@ -14,11 +14,11 @@ const LEASE: Duration = Duration::from_secs(60);
 fn report(updates: Vec<Update>) -> Result<(), Refusal> {
     let mut change = Change::new(Workspace::new("w".parse()?), Timestamp::UNIX_EPOCH);
     change.configure(&[("auto_approve".to_owned(), "true".to_owned())].into())?;
-    let before = change.workspace.clone();
     let intent = Intent { mode: Mode::Preview, release: Some("v1".parse()?), ..Intent::default() };
     let caller =
         Caller { who: Principal::named("a"), job: JobId::internal("a", "a"), digest: String::new(), order: None };
     let run = change.submit(&intent, &caller, &Contents::default())?;
+    let mut change = Change::speculating(change.workspace, &change.speculative[0], change.now);
     let claimant =
         Claimant { phase: Phase::Plan, holder: String::new(), lease_time: LEASE, token: None, key: "k".into() };
     assert!(change.claim(&run, &claimant)?.is_some());
@@ -26,7 +26,7 @@ fn report(updates: Vec<Update>) -> Result<(), Refusal> {
         let _ = change.update(&run, LEASE, number, update);
     }
     assert!(change.workspace.open_runs.iter().all(|run| run.mode == Mode::Preview && run.plan.is_none()));
-    assert_eq!(Workspace { fence: 0, lease: None, open_runs: Vec::new(), ..change.workspace }, before);
+    assert_eq!(change.findings(), None);
     Ok(())
 }
 

@@ -1,0 +1,110 @@
+"""Previews and drift runs, which run beside each other and beside an apply."""
+
+import json
+
+import pytest
+
+from harness import sources, wait_until
+
+MAIN = 'resource "terraform_data" "it" { input = "%s" }\n'
+GATE = """resource "terraform_data" "gate" {
+  provisioner "local-exec" { command = "%s" }
+}"""
+
+
+class Gate:
+    """Whoever runs `command` waits there until it is opened."""
+
+    def __init__(self, folder):
+        folder.mkdir()
+        self.folder, self.go = folder, folder.with_suffix(".go")
+        self.command = f"pwd > `mktemp -p {folder}`; until test -e {self.go}; do sleep 0.1; done"
+
+    def await_(self, count=1):
+        wait_until(lambda: len(self.directories()) >= count, 180)
+
+    def directories(self):
+        return set(filter(None, (file.read_text() for file in self.folder.iterdir())))
+
+
+def finished(command):
+    stdout, stderr = command.communicate(timeout=300)
+    assert command.returncode == 0, stderr
+    return json.loads(stdout)
+
+
+@pytest.mark.both_homes
+def test_previews_run_beside_each_other_an_apply_and_a_pause(home, source, workspace, tmp_path):
+    home.apply(source({"main.tf": MAIN % "one"}), workspace)
+    gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": MAIN % "preview"})
+    sources.script(waiting / "prerun.sh", gate.command)
+    home.set(workspace, "paused=true")
+    previews = [home.spawn("--json", "plan", waiting, "-w", workspace, "--preview") for _ in "abc"]
+    gate.await_(3)
+    found = home.workspace(workspace)
+    assert (
+        found["lease"] is None and [it["status"] for it in found["open_runs"]] == ["planning"] * 3
+    )
+
+    home.set(workspace, "paused=false")
+    home.apply(source({"main.tf": MAIN % "two"}), workspace)
+    gate.go.touch()
+    for run in map(finished, previews):
+        assert (
+            "the state moved" in run["warning"]
+            and run["plan"]["state_version"] == found["state"]["version"]
+        )
+        assert '"one" -> "preview"' in home.run("run", "show", run["id"]).stdout
+    assert home.workspace(workspace)["open_runs"] == []
+
+
+@pytest.mark.both_homes
+def test_a_drift_run_that_overlaps_an_apply_is_repeated(home, source, workspace, tmp_path):
+    gate, applying = Gate(tmp_path / "gate"), Gate(tmp_path / "applying")
+    first = source({"main.tf": MAIN % "one"})
+    sources.script(first / "prerun.sh", gate.command)
+    gate.go.touch()
+    home.apply(first, workspace)
+    gate.go.unlink()
+    drift = home.spawn("--json", "drift", "-w", workspace)
+    gate.await_(2)
+    second = source({"main.tf": MAIN % "two" + GATE % applying.command})
+    apply = home.spawn("--json", "apply", second, "-w", workspace, "--auto-approve")
+    applying.await_()
+    gate.go.touch()
+    (run,) = (it for it in home.runs(workspace) if it["mode"] == "drift")
+    wait_until(lambda: home.show(run)["status"] == "queued", 120)
+    assert home.workspace(workspace)["drift"] is None
+
+    applying.go.touch()
+    assert finished(drift)["status"] == "no_changes"
+    assert home.show(run)["release"] == finished(apply)["release"]
+    assert home.workspace(workspace)["drift"]["run"] == run["id"]
+
+
+def test_a_directory_of_its_own_is_no_change(home, source, workspace):
+    directory = source({"main.tf": MAIN % "${abspath(path.module)} ${path.cwd}"})
+    home.apply(directory, workspace)
+    assert home.json("drift", "-w", workspace)["status"] == "no_changes"
+    sources.write(directory, {"main.tf": MAIN % "${path.cwd}/more"})
+    preview, plan = home.plan(directory, workspace, "--preview"), home.plan(directory, workspace)
+    assert preview["plan"]["directory"] != plan["plan"]["directory"]
+    assert preview["plan"]["changes_sha256"] == plan["plan"]["changes_sha256"]
+
+
+def test_sixty_four_waiting_previews_block_no_deploy(site, new_stack, source, workspace, tmp_path):
+    home = site.home(new_stack({"Concurrency": "2"}))
+    gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": MAIN % "preview"})
+    sources.script(waiting / "prerun.sh", gate.command)
+    home.spawn("plan", waiting, "-w", workspace, "--preview")
+    gate.await_()
+    release = home.runs(workspace)[0]["release"]
+    job = {"action": "plan", "workspace": workspace, "mode": "preview", "release": release}
+    for number in range(63):
+        home.stack.send("plan", {**job, "id": f"p{number}"})
+    wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == 64, 240, 2)
+    assert home.apply(source({"main.tf": MAIN % "one"}), workspace)["status"] == "applied"
+    assert len(gate.directories()) == 1
+    home.run("destroy", "-w", workspace, "--auto-approve")
+    home.run("workspace", "delete", "-w", workspace)
+    gate.go.touch()
