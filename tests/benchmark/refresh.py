@@ -20,7 +20,7 @@ class Subject:
         self.source, folder = (bench.site.directory() for _ in range(2))
         sources.write(self.source, cloud.configuration(counts))
         sources.write(folder, {**cloud.configuration(counts), "terraform.tfstate": state(counts)})
-        self.bare, self.text = Bare(bench.engine, folder).init(), None
+        self.bare, self.text = Bare(bench.engine, folder, cloud.env).init(), None
 
     def slowly(self, work):
         self.cloud.behave(LATENCY, **{it: Bucket(RATE, BURST).allows for it in self.throttled})
@@ -47,6 +47,7 @@ class Subject:
 
 def subjects(bench):
     cloud = bench.site.enter_context(SlowCloud())
+    bench.home.env |= cloud.env
     # A home's first plan hashes the provider and stores its schema.
     first = sources.write(bench.site.directory(), cloud.configuration({"ssm": 1}))
     bench.home.plan(first, next(bench.workspaces))

@@ -25,6 +25,7 @@ def pushed(cloud, tmp_path, workspace):
     """`pushed(home)` gives it the state, and returns the source."""
 
     def push(home, more=""):
+        home.set(workspace, cloud.setting)
         home.run("state", "push", "-", "-w", workspace, input=STATE)
         return sources.write(tmp_path / "source", cloud.configuration({"ssm": COUNT}, more))
 
@@ -59,7 +60,7 @@ def test_reads_speed_up_and_the_plan_is_the_engines(home, cloud, pushed, workspa
     cloud.hurry()
     assert command.communicate() and command.returncode == 0
 
-    bare = Bare(TOFU, sources.write(source, {"terraform.tfstate": STATE})).init()
+    bare = Bare(TOFU, sources.write(source, {"terraform.tfstate": STATE}), cloud.env).init()
     bare.run("plan", "-out=saved")
     assert bare.run("show", "-no-color", "saved").stdout.strip() in shown
 
@@ -78,6 +79,7 @@ def test_data_sources_of_all_aliases_and_an_apply_keep_the_usual_limit(
 ):
     both = cloud.provider('alias = "b"') + DATA % ("a", "aws") + DATA % ("b", "aws.b")
     directory = source({**cloud.configuration({"logs": 30}), "data.tf": both})
+    embedded.set(workspace, cloud.setting)
     cloud.behave(0.1)
     applied = embedded.apply(directory, workspace)
     assert 1 < cloud.most["ssm"] <= USUAL and 1 < cloud.most["logs"] <= USUAL

@@ -18,11 +18,7 @@ PROVIDER = """provider "aws" {
   skip_credentials_validation = true
   skip_requesting_account_id  = true
   skip_metadata_api_check     = true
-  endpoints {
-    ssm  = "%(url)s"
-    logs = "%(url)s"
-  }
-  %(more)s
+  %s
 }
 """
 RESOURCES = {
@@ -80,7 +76,9 @@ class SlowCloud:
     def __enter__(self):
         start = asyncio.start_server(self._converse, LOOPBACK, 0, backlog=1024)
         self.server = self.loop.run_until_complete(start)
-        self.url = f"http://{LOOPBACK}:{self.server.sockets[0].getsockname()[1]}"
+        # An `endpoints` block would cost the provider seconds to validate.
+        url = f"http://{LOOPBACK}:{self.server.sockets[0].getsockname()[1]}"
+        self.env, self.setting = {"AWS_ENDPOINT_URL": url}, f"env.AWS_ENDPOINT_URL={url}"
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self.thread.start()
         return self
@@ -126,7 +124,7 @@ class SlowCloud:
         return (200, answer(action, asked)) if is_allowed else (400, THROTTLED)
 
     def provider(self, more=""):
-        return PROVIDER % {"url": self.url, "more": more}
+        return PROVIDER % more
 
     def configuration(self, counts, more=""):
         block = 'resource "%s" "each" {\n count = %d\n name = "item-${count.index}"\n %s\n}\n'

@@ -12,6 +12,7 @@ use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::stand_in::PROGRAM_PREFIX;
 use crate::{ProxyError, Result, grpc};
 
 /// Tells a provider that an engine, not a person, has started it. It is no secret.
@@ -30,6 +31,13 @@ pub(crate) struct Provider {
     connection: JoinHandle<std::result::Result<(), h2::Error>>,
 }
 
+/// Those that set the level of the SDK's log and of the provider's own.
+fn log_variables(program: &Path) -> [String; 2] {
+    let file = program.file_name().unwrap_or_default().to_string_lossy();
+    let name = file.trim_start_matches(PROGRAM_PREFIX).split(['_', '.']).next().unwrap_or_default();
+    ["TF_LOG_SDK".to_owned(), format!("TF_LOG_PROVIDER_{}", name.replace('-', "_").to_uppercase())]
+}
+
 impl Provider {
     pub async fn start(program: &Path, protocol: Option<u8>) -> Result<Self> {
         let mut command = Command::new(program);
@@ -37,6 +45,9 @@ impl Provider {
         command.env(COOKIE.0, COOKIE.1).env("PLUGIN_PROTOCOL_VERSIONS", versions);
         // A provider builds large tables as it starts, and Go's default collects many times on the way.
         command.envs(std::env::var_os("GOGC").is_none().then_some(("GOGC", "200")));
+        // It would write every line of its trace, for the engine to throw away.
+        let is_logged = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_LOG"));
+        command.envs(log_variables(program).into_iter().filter(|_| !is_logged).map(|name| (name, "ERROR")));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let failed = |cause: String| ProxyError::Start(format!("{}: {cause}", program.display()));
         let mut process = command.spawn().map_err(|error| failed(error.to_string()))?;
