@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::ArgAction;
-use furrow_shared::model::{LogLevel, Options};
+use furrow_shared::model::{LogLevel, MOST_PARALLELISM, Options};
 
 use crate::terminal::warn;
 
@@ -11,7 +11,7 @@ use crate::terminal::warn;
 #[derive(clap::Args)]
 pub struct Pace {
     /// Work on at most this many objects at once, in the plan and in its apply
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_PARALLELISM)))]
     parallelism: Option<u32>,
     /// Keep the engine's and providers' debug log for administrators: trace, debug, info, warn or error
     #[arg(long, value_name = "LEVEL")]

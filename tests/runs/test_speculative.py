@@ -1,6 +1,7 @@
 """Previews and drift runs, which run beside each other and beside an apply."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -30,7 +31,9 @@ class Gate:
 def finished(command):
     stdout, stderr = command.communicate(timeout=300)
     assert command.returncode == 0, stderr
-    return json.loads(stdout)
+    run = json.loads(stdout)
+    assert (run["warning"] or "") in stderr
+    return run
 
 
 @pytest.mark.both_homes
@@ -108,3 +111,27 @@ def test_sixty_four_waiting_previews_block_no_deploy(site, new_stack, source, wo
     home.run("destroy", "-w", workspace, "--auto-approve")
     home.run("workspace", "delete", "-w", workspace)
     gate.go.touch()
+
+
+def test_a_killed_preview_leaves_no_secret_and_no_work_once_purged(embedded, source, tmp_path):
+    gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": 'variable "pw" {}'})
+    sources.script(waiting / "prerun.sh", gate.command)
+    embedded.env["FURROW_LEASE_SECONDS"] = "6"
+    embedded.run("secret", "set", "pw", "--var", "-w", "w", input="hunter2-on-disk")
+    command = embedded.spawn("plan", waiting, "-w", "w", "--preview")
+    gate.await_()
+    command.kill()
+    command.wait()
+    embedded.run("workspace", "delete", "-w", "w", "--purge")
+    embedded.run("work")
+    files = (it for it in Path(embedded.env["FURROW_HOME"]).rglob("*") if it.is_file())
+    assert not [it for it in files if b"hunter2" in it.read_bytes()]
+
+
+def test_a_cancel_ends_a_hook_that_waits(embedded, source, tmp_path):
+    gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": MAIN % "one"})
+    sources.script(waiting / "prerun.sh", f"trap '' INT; {gate.command}")
+    command = embedded.spawn("plan", waiting, "-w", "w", "--preview")
+    gate.await_()
+    embedded.run("run", "cancel", embedded.runs("w")[0]["id"])
+    assert "is cancelled" in command.communicate(timeout=120)[1]

@@ -19,7 +19,7 @@ use crate::follow::{Follower, LogReader, pause};
 use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::project;
-use crate::terminal::{note, or_dash, print, print_json, time};
+use crate::terminal::{note, or_dash, print, print_json, time, warn};
 use crate::unsuccessful;
 
 #[derive(Subcommand)]
@@ -143,6 +143,8 @@ pub fn conclude(global: &Global, follower: &Follower, run: &RunView) -> Result<(
     if global.json || run.status.is_success() {
         print_result(global, run)?;
     }
+    // It may say that the state has moved, which no log does.
+    run.warning.iter().filter(|_| run.status == Status::Previewed).for_each(warn);
     if run.status == Status::Planned {
         note(format!("To apply it: furrow run approve {}", run.id));
     }

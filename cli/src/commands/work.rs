@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::run::print_result;
 use crate::global::Global;
-use crate::home::Home;
+use crate::home::{Home, is_not_found};
 use crate::terminal::print_json;
 use crate::{follow, interrupts};
 
@@ -38,7 +38,11 @@ pub async fn work(global: &Global, home: &Home, watch: bool, only: Option<&Works
             break;
         }
         for (phase, run) in wake_ups {
-            let before = home.run(&run).await?.status;
+            let before = match home.run(&run).await {
+                // It has been purged since.
+                Err(error) if is_not_found(&error) => continue,
+                found => found?.status,
+            };
             follow::work_until(&mut interrupt, home, &run, embedded.work(&worker, phase, &run)).await?;
             let view = home.run(&run).await?;
             match global.json {

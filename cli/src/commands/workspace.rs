@@ -92,7 +92,9 @@ async fn delete(global: &Global, purge: bool) -> Result<()> {
         confirm_or_say(&format!("This erases every state, run and release of `{name}` for good"), true).await?;
     }
     let command = op::DeleteWorkspace { workspace: name.clone(), purge };
-    while home.call(command.clone()).await?.more == Some(true) {}
+    while home.call(command.clone()).await?.more == Some(true) {
+        note("Still erasing, or waiting for a preview to stop");
+    }
     if is_own {
         note("Its state is still in your backend, and its resources are untouched");
     }
@@ -138,10 +140,14 @@ pub fn pause(workspace: &WorkspaceView) -> Option<String> {
     (workspace.settings.paused && !parts.is_empty()).then(|| parts.join(": "))
 }
 
+fn drift(workspace: &WorkspaceView) -> Option<String> {
+    workspace.drift.as_ref().map(|drift| if drift.drifted { "drifted" } else { "none" }.to_owned())
+}
+
 async fn list(global: &Global) -> Result<()> {
     let workspaces = all(&Home::open(global).await?).await?;
     let row = |found: WorkspaceView| {
-        let drift = or_dash(found.drift.as_ref().map(|drift| if drift.drifted { "drifted" } else { "none" }));
+        let drift = or_dash(drift(&found));
         let (failure, pause) = (or_dash(last_failure(&found)), or_dash(pause(&found)));
         let (name, resources) = (found.name.to_string(), resource_count(&found));
         [name, condition(&found), resources, or_dash(found.base_release), drift, failure, pause]
@@ -166,8 +172,12 @@ fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
     ];
     rows.extend(workspace.hold.iter().map(|hold| ["held because".to_owned(), hold.reason.clone()]));
     let upstreams = Vec::from_iter(workspace.upstreams.iter().map(WorkspaceName::as_str)).join(", ");
-    let facts =
-        [("pause", pause(workspace)), ("last failure", last_failure(workspace)), ("depends on", Some(upstreams))];
+    let facts = [
+        ("pause", pause(workspace)),
+        ("drift", drift(workspace)),
+        ("last failure", last_failure(workspace)),
+        ("depends on", Some(upstreams)),
+    ];
     rows.extend(
         facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value.filter(|it| !it.is_empty())?])),
     );

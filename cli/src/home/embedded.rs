@@ -32,7 +32,9 @@ pub struct Embedded {
 impl Embedded {
     pub fn open() -> Result<Self> {
         let path = embedded_home()?;
-        Ok(Self { ledger: Ledger::new(furrow_store::embedded::open(&path)?), path })
+        let ledger = Ledger::new(furrow_store::embedded::open(&path)?);
+        Host::clear_embedded(&path);
+        Ok(Self { ledger, path })
     }
 
     pub fn site() -> Site {

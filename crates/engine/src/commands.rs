@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use furrow_proxy::change::JOURNAL_VARIABLE;
 use furrow_proxy::pace::{PACE_VARIABLE, PARALLELISM, Pace};
@@ -17,6 +18,8 @@ use crate::environment::Environment;
 use crate::process::{Pipe, Process, Reading};
 use crate::report::Heard;
 use crate::{Binary, Directory, Permit, Preparation, Report, Result, Tap, events};
+
+const SCRIPT_GRACE: Duration = Duration::from_secs(5);
 
 /// An engine, set up in one directory.
 pub struct Engine {
@@ -189,7 +192,16 @@ impl Engine {
 
     /// A script of the configuration directory. The shell runs one that names no interpreter itself.
     pub async fn run_script(&self, name: &str) -> Result<Report> {
-        self.run_program("/bin/sh".as_ref(), words(["-c", r#""./$0""#, name]), Output::Text).await
+        let mut permit = self.permit.clone();
+        // A shell sits out an interrupt until its command ends, and has no state to save.
+        let patience = async {
+            let _ = permit.wait_for(|permit| permit.stop.is_some()).await.is_ok();
+            tokio::time::sleep(SCRIPT_GRACE).await;
+        };
+        tokio::select! {
+            report = self.run_program("/bin/sh".as_ref(), words(["-c", r#""./$0""#, name]), Output::Text) => report,
+            () = patience => Ok(Report::default()),
+        }
     }
 
     /// For a command that may read variables and need not take `-var-file`. While it runs, the files stand in the

@@ -8,7 +8,6 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
@@ -25,9 +24,6 @@ use zip::ZipArchive;
 use crate::backend::MARK;
 use crate::{Preparation, Result};
 
-/// A folder this new may be about to be locked by the worker that made it.
-const YOUNG: Duration = Duration::from_secs(60);
-
 const PREPARATION_FILE: &str = "terragrunt.json";
 
 /// A private folder that is removed when it is dropped, or by a later worker if this one is killed.
@@ -41,8 +37,14 @@ impl Scratch {
     pub fn new(root: &Path) -> Result<Self> {
         // Short, because plugins make sockets below it and a socket's path is limited.
         let path = root.join(format!(".{}", &uuid::Uuid::new_v4().simple().to_string()[..8]));
-        (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path))
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))?;
+        let create = |path: &Path| {
+            (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path))
+                .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
+        };
+        // Until it is locked, the new folder would pass for an abandoned one.
+        let making = create(root).and_then(|()| File::open(root))?;
+        making.lock_shared()?;
+        create(&path)?;
         let handle = File::open(&path)?;
         handle.lock()?;
         Ok(Self { path, handle })
@@ -54,16 +56,13 @@ impl Scratch {
 
     /// Removes what killed workers left. Lambda keeps `/tmp` across crashes, and it holds other workspaces' secrets.
     pub fn clear_abandoned(root: &Path) {
-        for entry in std::fs::read_dir(root).into_iter().flatten().flatten() {
-            let is_old_folder = entry.metadata().is_ok_and(|found| {
-                found.is_dir() && found.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > YOUNG))
-            });
-            if let (true, Ok(handle)) = (is_old_folder, File::open(entry.path()))
-                && handle.try_lock().is_ok()
-            {
-                drop(Self { path: entry.path(), handle });
-            }
-        }
+        let Some(nobody_makes) = File::open(root).ok().filter(|root| root.try_lock().is_ok()) else { return };
+        let abandoned = |entry: std::fs::DirEntry| {
+            let handle = entry.file_type().ok()?.is_dir().then(|| File::open(entry.path()))?.ok()?;
+            handle.try_lock().is_ok().then(|| Self { path: entry.path(), handle })
+        };
+        let all = Vec::from_iter(std::fs::read_dir(root).into_iter().flatten().flatten().filter_map(abandoned));
+        drop((nobody_makes, all));
     }
 }
 
@@ -298,6 +297,15 @@ pub(crate) fn configuration_files_in(folder: &Path) -> Vec<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dead_workers_folder_is_cleared_at_once_and_a_live_ones_is_not() {
+        let root = tempfile::tempdir().unwrap();
+        let (live, dead) = (Scratch::new(root.path()).unwrap(), root.path().join("dead/source"));
+        std::fs::create_dir_all(&dead).unwrap();
+        Scratch::clear_abandoned(root.path());
+        assert!(live.path().exists() && !dead.exists());
+    }
 
     #[test]
     fn the_engines_directory_keeps_its_names_however_much_above_it_is_packed() {

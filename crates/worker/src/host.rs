@@ -15,6 +15,8 @@ use crate::Result;
 /// Keys last an hour, and some SDKs ask for new ones a quarter of an hour early.
 const ROLE_REFRESH: Duration = Duration::from_secs(20 * 60);
 
+const WORK_FOLDER: &str = "work";
+
 pub struct Host {
     pub(crate) work_root: PathBuf,
     pub(crate) mirror: Option<Mirror>,
@@ -31,7 +33,12 @@ pub struct Host {
 
 impl Host {
     pub fn embedded(home: &Path) -> Result<Self, StoreError> {
-        Self::new(&home.join("work"), None)
+        Self::new(&home.join(WORK_FOLDER), None)
+    }
+
+    /// What a killed worker left there holds secrets, and no other run may come.
+    pub fn clear_embedded(home: &Path) {
+        furrow_engine::Scratch::clear_abandoned(&home.join(WORK_FOLDER));
     }
 
     pub fn on_stack(aws: Aws) -> Result<Self, StoreError> {

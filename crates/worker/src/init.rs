@@ -24,6 +24,7 @@ impl Workbench<'_> {
     /// Runs `prerun.sh` and `init`, then makes sure that the state will go where the workspace keeps it.
     pub async fn init(&mut self) -> Result<Initialised<'_>> {
         let (lease, directory) = (&self.session.lease, &self.engine.directory);
+        self.session.enter(Stage::Init);
         self.prerun().await?;
         if self.has_release {
             self.require_readable_source()?;

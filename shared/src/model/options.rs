@@ -14,7 +14,7 @@ use crate::text::shorten;
 /// Each waiting run is held in its workspace's item, which must stay small.
 const ADDRESS_BYTES: usize = 4096;
 /// Lambda allows 1,024 threads and descriptors in all.
-pub(super) const MOST_PARALLELISM: u32 = 1000;
+pub const MOST_PARALLELISM: u32 = 1000;
 const ADDRESS_PATTERN: &str = r"^[A-Za-z_\u00aa-\uffff].*\.";
 
 // A default is left out of the JSON, so that every spelling of one job has one digest.

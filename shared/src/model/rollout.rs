@@ -178,6 +178,7 @@ impl From<&Run> for Sighting {
     fn from(run: &Run) -> Self {
         let assumptions = Some(run.assumptions().join("; ")).filter(|text| !text.is_empty());
         let remark = if run.is_deferred() { assumptions } else { run.error.clone().or(assumptions) };
+        let remark = remark.or_else(|| run.warning.clone().filter(|_| run.mode == Mode::Preview));
         Self {
             id: run.id.clone(),
             status: run.status,
