@@ -5,15 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use furrow_api::op::{self, RunPage};
-use furrow_api::{LogsAnswer, RunView};
+use furrow_api::{LogsAnswer, RunView, WorkspaceView};
 use furrow_shared::model::{Entry, Mode, Phase, RunId, Status, Wait};
 use tokio::sync::Notify;
 
-use crate::commands::workspace;
 use crate::home::{Home, may_pass};
 use crate::interrupts;
 use crate::progress::Progress;
-use crate::terminal::{note, print_plan};
+use crate::terminal::{note, print_plan, time};
 
 /// How long a stack may be throttled or out of reach.
 pub const PATIENCE: Duration = Duration::from_secs(5 * 60);
@@ -197,7 +196,7 @@ impl<'a> Follower<'a> {
         let (name, id, status) = (&workspace.name, &run.id, run.status);
         let why = match (run.waiting_for, &workspace.lease, &workspace.handover) {
             (Some(Wait::Pause), ..) => {
-                let how = workspace::pause(&workspace).map(|how| format!(" (it was paused {how})")).unwrap_or_default();
+                let how = about_pause(&workspace).map(|how| format!(" (it was paused {how})")).unwrap_or_default();
                 bail!(
                     "`{name}` is paused, so run {id} stays {status} until `furrow workspace set -w {name} paused=false`{how}"
                 )
@@ -258,4 +257,11 @@ async fn cancel(home: &Home, id: &RunId, words: &'static str) {
     // Nobody may be reading, and the work must go on.
     let said = tokio::task::spawn_blocking(|| note(said));
     let _ = tokio::time::timeout(Duration::from_millis(100), said).await;
+}
+
+/// By whom, and why.
+pub fn about_pause(workspace: &WorkspaceView) -> Option<String> {
+    let by = workspace.pause.as_ref().map(|pause| format!("by {} since {}", pause.by, time(pause.since)));
+    let parts = Vec::from_iter(by.into_iter().chain(workspace.settings.pause_reason.clone()));
+    (workspace.settings.paused && !parts.is_empty()).then(|| parts.join(": "))
 }

@@ -8,7 +8,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use furrow_api::op::{self, RunPage};
-use furrow_api::{Call, ChangesAnswer, Link, Operation, RunView, WorkspaceView};
+use furrow_api::{Call, ChangesAnswer, Link, Operation, OutputsAnswer, RunView, WorkspaceView};
+use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{JobId, Material, RunId, WorkspaceName};
 use furrow_shared::refusal::{Code, Refusal};
 use serde::de::DeserializeOwned;
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub use self::embedded::{Embedded, STACK_BYTES};
 pub use self::stack::{Stack, may_pass};
 use crate::global::Global;
+use crate::project;
 use crate::terminal::note;
 
 /// For [`Home::list`].
@@ -55,9 +57,24 @@ impl Home {
     pub async fn open_to_change(global: &Global) -> Result<Self> {
         let home = Self::open_aloud(global).await?;
         if global.workspace.is_none() {
-            crate::project::require_own_directory(&home).await?;
+            home.require_own_directory().await?;
         }
         Ok(home)
+    }
+
+    /// A directory stands for its workspace only in the repository that has deployed it. Without a source the home cannot
+    /// tell.
+    async fn require_own_directory(&self) -> Result<()> {
+        let Ok(name) = project::workspace_at(".".as_ref()) else { return Ok(()) };
+        let Ok(found) = self.workspace(&name).await else { return Ok(()) };
+        Ok(found.settings.require_repository(&name, &project::here()?.repository())?)
+    }
+
+    pub async fn redacted_outputs(&self, workspace: &WorkspaceName) -> Result<Outputs> {
+        match self.call(op::Outputs { workspace: workspace.clone() }).await? {
+            OutputsAnswer { download: Some(link), .. } => Ok(serde_json::from_slice(&self.download(&link).await?)?),
+            OutputsAnswer { outputs, .. } => Ok(outputs.unwrap_or_default()),
+        }
     }
 
     pub fn name(&self) -> String {

@@ -7,10 +7,12 @@ mod follow;
 mod global;
 mod home;
 mod interrupts;
+mod members;
 mod options;
 mod progress;
 mod project;
 mod rollout;
+mod selection;
 mod source;
 mod terminal;
 
@@ -34,6 +36,13 @@ pub struct Unsuccessful {
 
 pub fn unsuccessful(message: impl Into<String>) -> anyhow::Error {
     Unsuccessful { status: 1, message: message.into() }.into()
+}
+
+pub fn exit_on_changes(detailed_exitcode: bool, has_changes: bool) -> anyhow::Result<()> {
+    if detailed_exitcode && has_changes {
+        return Err(Unsuccessful { status: 2, message: String::new() }.into());
+    }
+    Ok(())
 }
 
 fn main() -> ExitCode {

@@ -17,14 +17,15 @@ use serde_json::json;
 
 pub use self::follow::{follow, follow_until};
 pub use self::report::{conclude, print_markdown, print_plans, print_result};
-use crate::commands::deploy::exit_on_changes;
+use crate::exit_on_changes;
 use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::options::warn_of_ignored_variables;
-use crate::project::{self, Selection};
+use crate::selection::Selection;
 use crate::source::{Published, RenderOptions};
 use crate::terminal::{ask, can_ask, note, warn};
 use crate::unsuccessful;
+use crate::{members, project};
 
 /// Calls to the home.
 const AT_ONCE: usize = 8;
@@ -72,14 +73,14 @@ impl Request {
         let project = project::here()?;
         let chosen = self.selection.of(global, &project)?;
         let home = Home::open_aloud(global).await?;
-        let found = stream::iter(&chosen).map(|member| project::find(&home, &member.name)).buffered(AT_ONCE);
+        let found = stream::iter(&chosen).map(|member| members::find(&home, &member.name)).buffered(AT_ONCE);
         let mut chosen = Vec::from_iter(chosen.iter().copied().zip(found.try_collect::<Vec<_>>().await?));
         let repository = project.repository();
         for found in chosen.iter().filter_map(|(_, found)| found.as_ref()).filter(|_| self.mode != Mode::Preview) {
             found.settings.require_repository(&found.name, &repository)?;
         }
         let is_deployed =
-            |it: &WorkspaceView| it.base_release.is_some() || (self.mode != Mode::Drift && project::has_objects(it));
+            |it: &WorkspaceView| it.base_release.is_some() || (self.mode != Mode::Drift && members::has_objects(it));
         chosen.retain(|(_, found)| !self.takes_base() || found.as_ref().is_some_and(is_deployed));
         if chosen.is_empty() {
             let why =
@@ -87,7 +88,7 @@ impl Request {
             return global.print(&json!({"rollout": null, "runs": []}), format!("Nothing to do: {why}")).map(|()| None);
         }
         if self.options.destroys(self.mode) {
-            project::warn_of_dependants(&home, &project, &chosen.iter().map(|(member, _)| &member.name).collect())
+            members::warn_of_dependants(&home, &project, &chosen.iter().map(|(member, _)| &member.name).collect())
                 .await;
         }
         let (steps, provenance) = self.steps(&home, &project, &chosen).await?;
@@ -111,9 +112,9 @@ impl Request {
         let provenance = (!self.takes_base()).then(|| project.provenance());
         let published = match &provenance {
             Some(provenance) => {
-                project::require_upstreams(home, project, &members).await?;
+                members::require_upstreams(home, project, &members).await?;
                 let publish = async |(member, found): &(&Member, Option<WorkspaceView>)| {
-                    project::settle_backend(home, member, found.as_ref()).await?;
+                    members::settle_backend(home, member, found.as_ref()).await?;
                     self.render.publish_member(home, project, member, provenance).await
                 };
                 stream::iter(chosen).map(publish).buffered(AT_ONCE).try_collect().await?

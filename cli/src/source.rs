@@ -13,8 +13,8 @@ use tokio::task::block_in_place;
 
 use crate::home::Home;
 use crate::options::with_long_flags;
-use crate::project;
 use crate::terminal::warn;
+use crate::{members, project};
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct RenderOptions {
@@ -129,8 +129,8 @@ impl RenderOptions {
     /// For a workspace that `project` lists, and that is in no rollout.
     pub async fn publish_alone(&self, home: &Home, project: &Project, name: &WorkspaceName) -> Result<Published> {
         let member = project.members.get(name).with_context(|| format!("furrow.yaml does not list `{name}`"))?;
-        project::require_upstreams(home, project, &[member]).await?;
-        project::settle_backend(home, member, project::find(home, name).await?.as_ref()).await?;
+        members::require_upstreams(home, project, &[member]).await?;
+        members::settle_backend(home, member, members::find(home, name).await?.as_ref()).await?;
         self.publish_member(home, project, member, &project.provenance()).await
     }
 

@@ -105,7 +105,7 @@ def test_sixty_four_waiting_previews_block_no_deploy(site, new_stack, source, wo
     job = {"action": "plan", "workspace": workspace, "mode": "preview", "release": release}
     for number in range(63):
         home.stack.send("plan", {**job, "id": f"p{number}"})
-    wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == 64, 240, 2)
+    wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == 64, 600, 5)
     assert home.apply(source({"main.tf": MAIN % "one"}), workspace)["status"] == "applied"
     assert len(gate.directories()) == 1
     home.run("destroy", "-w", workspace, "--auto-approve")

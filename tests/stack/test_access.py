@@ -203,13 +203,14 @@ def test_no_secret_reaches_a_later_plan_through_a_file(home, workspace, source):
 
 def test_a_previewer_cancels_only_their_own_previews(site, stack, workspace):
     home, previewer = site.home(stack), stack.user("previewer")
+    home.apply(HELLO, workspace)
     home.set(workspace, "paused=true")
     for env in (None, previewer):
-        home.plan(HELLO, workspace, "--preview", env=env, ok=False)
-    own, others = home.runs(workspace)
+        home.run("drift", "-w", workspace, env=env, ok=False)
+    own, others, _ = home.runs(workspace)
     assert (
         "DeployerPolicyArn"
         in home.run("run", "cancel", others["id"], env=previewer, ok=False).stderr
     )
     home.run("run", "cancel", own["id"], env=previewer)
-    assert [run["status"] for run in home.runs(workspace)] == ["cancelled", "queued"]
+    assert [run["status"] for run in home.runs(workspace)[:2]] == ["cancelled", "queued"]

@@ -17,6 +17,7 @@ resource "terraform_data" "a" { input = var.sealed }
 """
 STATE = json.dumps({"version": 4, "serial": 99, "lineage": "forged", "resources": []})
 POINTER = {"sha256": "0" * 64, "serial": 99, "lineage": "forged"}
+NOTHING_MEASURED = {"stages": {}, "calls": {}, "longest_seconds": {}, "read_limits": {}}
 
 
 class Runner:
@@ -44,7 +45,7 @@ class Runner:
         return self.may({"update": {"number": 1, "update": update}})
 
     def finish(self, outcome):
-        return self.update({"Finish": {"outcome": outcome, "seconds_by_type": {}}})
+        return self.update({"Finish": {"outcome": outcome, "measured": NOTHING_MEASURED}})
 
     def reaches(self, bucket, key, accesses):
         return any(self.may({"object": [bucket, key, access]}) for access in accesses)

@@ -12,10 +12,11 @@ use crate::follow::Follower;
 use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::options::{Scope, warn_of_ignored_variables};
-use crate::project::{self, Selection};
+use crate::selection::Selection;
 use crate::source::{Published, RenderOptions};
 use crate::terminal::{ask, can_ask, confirm_or_say, note, warn};
-use crate::{Unsuccessful, rollout, unsuccessful};
+use crate::{exit_on_changes, rollout, unsuccessful};
+use crate::{members, project};
 
 #[derive(clap::Args)]
 struct Deploy {
@@ -152,13 +153,6 @@ pub async fn plan(global: &Global, options: Plan) -> Result<()> {
     exit_on_changes(options.detailed_exitcode, view.has_changes())
 }
 
-pub fn exit_on_changes(detailed_exitcode: bool, has_changes: bool) -> Result<()> {
-    if detailed_exitcode && has_changes {
-        return Err(Unsuccessful { status: 2, message: String::new() }.into());
-    }
-    Ok(())
-}
-
 pub async fn apply(global: &Global, options: Apply) -> Result<()> {
     if options.selection.is_given() {
         return options.deploy.of_several(options.selection, false).apply(global, options.auto_approve).await;
@@ -205,7 +199,7 @@ async fn start<'a>(
     if submission.options.destroys(submission.mode)
         && let Ok(project) = project::here()
     {
-        project::warn_of_dependants(home, &project, &[&submission.workspace].into()).await;
+        members::warn_of_dependants(home, &project, &[&submission.workspace].into()).await;
     }
     let view = submit(home, submission, asks).await?;
     note(format!("Submitted run {}", view.id));

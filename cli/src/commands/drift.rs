@@ -6,14 +6,15 @@ use furrow_shared::engine::plan::{Attribute, Effect, PlannedChange};
 use furrow_shared::model::{Mode, Status};
 use serde::Serialize;
 
-use super::deploy::{exit_on_changes, submission};
+use super::deploy::submission;
 use super::run::conclude;
+use crate::exit_on_changes;
 use crate::follow::Follower;
 use crate::global::Global;
 use crate::home::Home;
 use crate::options::Pace;
-use crate::project::Selection;
 use crate::rollout::Request;
+use crate::selection::Selection;
 use crate::terminal::{note, print};
 
 #[derive(clap::Args)]

@@ -1,7 +1,6 @@
 //! `furrow output`.
 
 use anyhow::{Context, Result, bail};
-use furrow_api::{OutputsAnswer, op};
 use furrow_shared::engine::tfstate::{Outputs, State};
 use furrow_shared::model::WorkspaceName;
 
@@ -24,7 +23,7 @@ pub struct Options {
 pub async fn run(global: &Global, options: Options) -> Result<()> {
     let workspace = global.workspace()?;
     let home = Home::open(global).await?;
-    let mut outputs = redacted(&home, &workspace).await?;
+    let mut outputs = home.redacted_outputs(&workspace).await?;
     if options.show_sensitive && outputs.values().any(|output| output.sensitive) {
         outputs = State::parse(&home.state(&workspace, None, false).await?)?.contents.unwrap_or_default().outputs;
     }
@@ -45,14 +44,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
 }
 
 pub async fn print_all(home: &Home, workspace: &WorkspaceName) -> Result<()> {
-    print_lines(&redacted(home, workspace).await?, false)
-}
-
-pub async fn redacted(home: &Home, workspace: &WorkspaceName) -> Result<Outputs> {
-    match home.call(op::Outputs { workspace: workspace.clone() }).await? {
-        OutputsAnswer { download: Some(link), .. } => Ok(serde_json::from_slice(&home.download(&link).await?)?),
-        OutputsAnswer { outputs, .. } => Ok(outputs.unwrap_or_default()),
-    }
+    print_lines(&home.redacted_outputs(workspace).await?, false)
 }
 
 fn print_lines(outputs: &Outputs, show_sensitive: bool) -> Result<()> {

@@ -18,7 +18,7 @@ use super::run::conclude;
 use crate::follow::Follower;
 use crate::global::Global;
 use crate::home::{ALL, Home, new_job_id};
-use crate::project::Selection;
+use crate::selection::Selection;
 use crate::source::{Published, RenderOptions};
 use crate::terminal::{or_dash, print_json, print_table, read_input, time};
 

@@ -13,6 +13,7 @@ use furrow_shared::limits::DOCUMENT_BYTES;
 use furrow_shared::model::{Pattern, Settings, StateHome, WorkspaceName};
 use serde_json::json;
 
+use crate::follow::about_pause;
 use crate::global::Global;
 use crate::home::{ALL, Home, is_forbidden, is_not_found};
 use crate::terminal::{can_ask, confirm_or_say, note, or_dash, print_json, print_table, read_input, time};
@@ -133,13 +134,6 @@ fn last_failure(workspace: &WorkspaceView) -> Option<String> {
     workspace.last_failure.as_ref().map(|failure| format!("{} at {}", failure.run, time(failure.at)))
 }
 
-/// By whom, and why.
-pub fn pause(workspace: &WorkspaceView) -> Option<String> {
-    let by = workspace.pause.as_ref().map(|pause| format!("by {} since {}", pause.by, time(pause.since)));
-    let parts = Vec::from_iter(by.into_iter().chain(workspace.settings.pause_reason.clone()));
-    (workspace.settings.paused && !parts.is_empty()).then(|| parts.join(": "))
-}
-
 fn drift(workspace: &WorkspaceView) -> Option<String> {
     workspace.drift.as_ref().map(|drift| if drift.drifted { "drifted" } else { "none" }.to_owned())
 }
@@ -148,7 +142,7 @@ async fn list(global: &Global) -> Result<()> {
     let workspaces = all(&Home::open(global).await?).await?;
     let row = |found: WorkspaceView| {
         let drift = or_dash(drift(&found));
-        let (failure, pause) = (or_dash(last_failure(&found)), or_dash(pause(&found)));
+        let (failure, pause) = (or_dash(last_failure(&found)), or_dash(about_pause(&found)));
         let (name, resources) = (found.name.to_string(), resource_count(&found));
         [name, condition(&found), resources, or_dash(found.base_release), drift, failure, pause]
     };
@@ -173,7 +167,7 @@ fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
     rows.extend(workspace.hold.iter().map(|hold| ["held because".to_owned(), hold.reason.clone()]));
     let upstreams = Vec::from_iter(workspace.upstreams.iter().map(WorkspaceName::as_str)).join(", ");
     let facts = [
-        ("pause", pause(workspace)),
+        ("pause", about_pause(workspace)),
         ("drift", drift(workspace)),
         ("last failure", last_failure(workspace)),
         ("depends on", Some(upstreams)),

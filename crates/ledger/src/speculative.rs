@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use furrow_shared::model::{Mode, Phase, Run, RunId, Workspace, WorkspaceName};
 use furrow_shared::rules::WakeUp;
-use furrow_store::{Expect, Write};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::layout::{self, put};
+use crate::layout;
 use crate::ledger::Speculative;
 use crate::transaction::Transaction;
 use crate::{Ledger, Result};
@@ -15,11 +14,6 @@ use crate::{Ledger, Result};
 /// In one workspace. It bounds what a list reads.
 pub(crate) const MOST_OPEN: usize = 128;
 const AT_ONCE: usize = 16;
-
-pub(crate) fn listing(run: &Run) -> Result<Write> {
-    let key = layout::speculative_run(&run.id);
-    if run.is_speculating() { put(key, &(&run.id, run.mode), Expect::Anything) } else { Ok(Write::Delete(key)) }
-}
 
 impl Ledger {
     /// The workspace as that run has it: open runs, lease and state.

@@ -19,7 +19,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::layout::{self, put};
 use crate::outbox::EventBatch;
-use crate::speculative::listing;
 use crate::{Error, Ledger, Result};
 
 /// Leaves room in a transaction for the workspace's own records.
@@ -359,4 +358,10 @@ fn item_write(workspace: Workspace, revisions: &[String], revision: &str) -> Res
 
 fn following(revisions: &[String], revision: &str) -> Vec<String> {
     [revision.to_owned()].into_iter().chain(revisions.iter().cloned()).take(REMEMBERED_REVISIONS).collect()
+}
+
+/// In the list of speculative runs.
+fn listing(run: &Run) -> Result<Write> {
+    let key = layout::speculative_run(&run.id);
+    if run.is_speculating() { put(key, &(&run.id, run.mode), Expect::Anything) } else { Ok(Write::Delete(key)) }
 }

@@ -12,12 +12,12 @@ use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::stand_in::PROGRAM_PREFIX;
 use crate::{ProxyError, Result, grpc};
 
 /// Tells a provider that an engine, not a person, has started it. It is no secret.
 const COOKIE: (&str, &str) =
     ("TF_PLUGIN_MAGIC_COOKIE", "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2");
+pub(crate) const PROGRAM_PREFIX: &str = "terraform-provider-";
 const START_TIME: Duration = Duration::from_secs(60);
 /// The engine kills the proxy after two seconds.
 const EXIT_TIME: Duration = Duration::from_millis(1500);

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use fs_err::os::unix::fs::symlink;
 
+use crate::provider::PROGRAM_PREFIX;
 use crate::{Result, Schema};
 
 /// The engine's environment needs this. Both of the proxy's sockets are out of other users' reach instead.
 pub const ENGINE_VARIABLE: (&str, &str) = ("TF_DISABLE_PLUGIN_TLS", "1");
 
-pub(crate) const PROGRAM_PREFIX: &str = "terraform-provider-";
 const PROVIDER: &str = "provider";
 const SCHEMA: &str = "schema";
 

@@ -22,6 +22,7 @@ mod providers;
 mod retry;
 mod secrets;
 mod session;
+mod stopwatch;
 mod tasks;
 mod terragrunt;
 mod unpack;

@@ -14,8 +14,8 @@ use tracing::Instrument;
 
 use crate::heartbeat::{self, Heartbeat, Reason};
 use crate::log::{Log, Writer};
-use crate::measure::Stopwatch;
 use crate::retry::every;
+use crate::stopwatch::Stopwatch;
 use crate::{Host, JobError, Launch, Result};
 
 const ABOUT_PATHS_ABOVE: &str = "A run has only what its release holds, and furrow packs a path above the source only \

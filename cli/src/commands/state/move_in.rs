@@ -11,10 +11,11 @@ use serde_json::json;
 use super::{edit, stage};
 use crate::global::Global;
 use crate::home::Home;
-use crate::project::{self, Selection};
+use crate::selection::Selection;
 use crate::source::RenderOptions;
 use crate::terminal::note;
 use crate::unsuccessful;
+use crate::{members, project};
 
 #[derive(Serialize)]
 struct Moved {
@@ -35,7 +36,7 @@ struct Move<'a> {
 impl Move<'_> {
     async fn of(&self, member: &Member) -> Result<&'static str> {
         let (home, name, to) = (self.home, &member.name, self.to);
-        let found = project::find(home, name).await?;
+        let found = members::find(home, name).await?;
         if let Some((found, repository)) = found.as_ref().zip(self.provenance.repository.as_ref()) {
             found.settings.require_repository(name, repository)?;
         }
@@ -43,7 +44,7 @@ impl Move<'_> {
         if found.as_ref().is_some_and(|found| found.settings.state == Some(to)) {
             return Ok("unchanged");
         }
-        project::settle_backend(home, member, found.as_ref()).await?;
+        members::settle_backend(home, member, found.as_ref()).await?;
         let source = self.render.publish_member(home, self.project, member, &self.provenance).await?;
         let is_local = member.local_state.is_some() && !has_state && !(member.is_unit && source.has_backend);
         ensure!(!is_local || to == StateHome::Managed, "it declares no remote backend to keep; use --to managed");

@@ -122,7 +122,7 @@ fn updates() -> Vec<Vec<u8>> {
         serde_json::json!([
             "Renew", {"BeginApply": {"writes_ahead": true}}, {"Tasks": "a"},
             {"State": {"sha256": "a", "serial": 1, "lineage": "l"}},
-            {"Finish": {"outcome": outcome, "seconds_by_type": {"a": 99}}},
+            {"Finish": {"outcome": outcome, "measured": measured}},
         ])
     };
     outcomes.as_array().into_iter().flatten().map(|outcome| with(outcome).to_string().into_bytes()).collect()
