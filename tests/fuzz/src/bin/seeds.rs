@@ -118,6 +118,10 @@ fn updates() -> Vec<Vec<u8>> {
         {"Failed": {"error": "", "may_pass": true}}, {"HookFailed": {"error": "", "unchanged": plan}},
         {"Planned": {"plan": plan, "changes": furrow_shared::engine::plan::Changes::default()}},
     ]);
+    let measured = serde_json::json!({
+        "stages": {"plan": 1}, "calls": {"a": {"count": 1, "milliseconds": 1}}, "longest_seconds": {"a": 99},
+        "read_limits": {"a": 99},
+    });
     let with = |outcome| {
         serde_json::json!([
             "Renew", {"BeginApply": {"writes_ahead": true}}, {"Tasks": "a"},
