@@ -18,7 +18,6 @@ RUN getent passwd 993 || useradd --system --uid 993 --home-dir /tmp furrow
 ARG OPENTOFU_VERSION
 COPY --chown=0:0 tofu-${OPENTOFU_VERSION} /usr/local/bin/tofu
 COPY --chown=0:0 programs /usr/local/bin/
-COPY --chown=0:0 furrow-render furrow-plan furrow-apply furrow-runner /usr/local/bin/
 COPY --chown=0:0 providers /opt/furrow/providers
 ENV FURROW_IMAGE_PROVIDERS=/opt/furrow/providers
 
