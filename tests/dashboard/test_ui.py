@@ -26,6 +26,7 @@ def test_a_plan_is_found_reviewed_approved_and_searched(page, home, source, work
     page.locator(".waiting-runs").get_by_role("link", name=workspace).click()
 
     expect_status(page, "Needs approval")
+    expect(page.locator(".card", has_text="Time of the plan")).to_contain_text("Init")
     names = ["z_destroyed", "m_replaced", "a_updated", "b_created"]
     addresses = page.locator(".change summary code")
     expect(addresses).to_have_text([f"terraform_data.{name}" for name in names])

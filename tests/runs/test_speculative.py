@@ -135,3 +135,14 @@ def test_a_cancel_ends_a_hook_that_waits(embedded, source, tmp_path):
     gate.await_()
     embedded.run("run", "cancel", embedded.runs("w")[0]["id"])
     assert "is cancelled" in command.communicate(timeout=120)[1]
+
+
+def test_no_lock_is_taken_in_the_users_own_backend(embedded, moto, backend, source, workspace):
+    embedded.set(workspace, "state=own", "retries=0")
+    directory = source({"main.tf": backend + MAIN % "one"})
+    embedded.apply(directory, workspace)
+    lock = json.dumps({"ID": "someone-elses"})
+    moto.client("s3").put_object(Bucket=workspace, Key="prod.tfstate.tflock", Body=lock)
+    assert embedded.plan(directory, workspace, "--preview")["status"] == "previewed"
+    assert embedded.json("drift", "-w", workspace)["status"] == "no_changes"
+    assert "lock" in embedded.plan(directory, workspace, ok=False)["error"]
