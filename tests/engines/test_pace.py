@@ -34,7 +34,7 @@ def pushed(cloud, tmp_path, workspace):
 
 def test_reads_speed_up_and_the_plan_is_the_engines(home, cloud, pushed, workspace):
     source = pushed(home)
-    cloud.behave(0.3)
+    cloud.behave(1)
     run = home.plan(source, workspace)
     assert cloud.most["ssm"] > USUAL and cloud.calls["GetParameter"] == COUNT
     (timing,) = run["timings"]
@@ -48,7 +48,7 @@ def test_reads_speed_up_and_the_plan_is_the_engines(home, cloud, pushed, workspa
     ]
     (slowest,) = timing["types"]
     assert (slowest["type"], slowest["count"]) == ("aws_ssm_parameter", COUNT)
-    assert slowest["milliseconds"] >= 900 * COUNT
+    assert slowest["milliseconds"] >= 3000 * COUNT
     shown = home.run("run", "show", run["id"]).stdout
     assert f"in {COUNT} reads" in shown
 
