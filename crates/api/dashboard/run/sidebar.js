@@ -25,13 +25,13 @@ function step({ status, at, by }, position, trail) {
 function timing({ phase, stages, types }) {
   const call = phase === "plan" ? "read" : "change";
   const slow = ({ type, count, milliseconds }) =>
-    el("p.slow-type", el("code", type), `${duration(milliseconds)} in ${count} ${call}${count === 1 ? "" : "s"}`);
-  return el(
-    "section.card",
-    el("h2", `Time of the ${phase}`),
-    facts(stages.map(({ stage, milliseconds }) => [stage[0].toUpperCase() + stage.slice(1), duration(milliseconds)])),
-    types.map(slow),
-  );
+    el("div", el("code", type), el("div", `${duration(milliseconds)} in ${count} ${call}${count === 1 ? "" : "s"}`));
+  const rows = stages.map(({ stage, milliseconds }) => [
+    stage[0].toUpperCase() + stage.slice(1),
+    duration(milliseconds),
+  ]);
+  const slowest = ["Slowest", types.length > 0 && types.map(slow)];
+  return el("section.card", el("h2", `Time of the ${phase}`), facts([...rows, slowest]));
 }
 
 export function sidebar(run) {
