@@ -116,6 +116,8 @@ def test_a_runner_that_never_starts_is_replaced(site, new_stack):
     with stack.holding_tickets() as next_ticket:
         home.spawn("plan", HELLO, "-w", "w")
         lost = next_ticket()
+        # Five leases, by when it has expired, whatever the emulator still does with it.
+        time.sleep(10)
     wait_until(lambda: home.sweep() and home.runs("w")[0]["status"] == "planned", 120, 1)
     assert home.runs("w")[0]["workers_lost"] >= 1
     before = home.workspace("w")

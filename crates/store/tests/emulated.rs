@@ -65,6 +65,11 @@ async fn a_missing_bucket_is_not_a_missing_object() {
 
 #[tokio::test]
 async fn a_role_that_may_not_be_assumed_is_a_denial() {
-    let error = emulated().await.0.assume_role("arn:aws:iam::000000000000:role/absent", "test").await.unwrap_err();
+    let error = emulated()
+        .await
+        .0
+        .assume_role("arn:aws:iam::000000000000:role/absent", "test", Default::default())
+        .await
+        .unwrap_err();
     assert!(matches!(error, StoreError::Denied { .. }), "{error}");
 }
