@@ -4,20 +4,11 @@ import json
 
 import pytest
 
+from harness.backends import SETTINGS
 from harness.bare import Bare
 from harness.repository import Repository
 from infra.paths import TOFU
 
-SETTINGS = """
-    bucket                      = "%s"
-    region                      = "us-east-1"
-    endpoints                   = { s3 = "%s" }
-    use_path_style              = true
-    access_key                  = "test"
-    secret_key                  = "test"
-    skip_credentials_validation = true
-    skip_requesting_account_id  = true
-"""
 BACKEND = 'terraform {\n backend "s3" {%s key = "%s"\n}\n}\n'
 REMOTE = 'data "terraform_remote_state" "up" {\n backend = "s3"\n config = {%s key = %s\n}\n}\n'
 LOCAL = 'data "terraform_remote_state" "up" {\n backend = "local"\n config = { path = %s }\n}\n'
