@@ -52,6 +52,11 @@ def invoke_without_pauses() -> None:
     lambda_runtime.ProvidedWorker._drain_stderr_bounded = lambda_runtime.Worker._drain_stderr
 
 
+def keep_no_record_of_invocations() -> None:
+    """Nothing reads their logs and metrics, and the garbage collector's pauses grow with them."""
+    lambda_svc._emit_lambda_logs = lambda_svc._emit_lambda_metrics = lambda *_, **__: None
+
+
 def show_tenants() -> None:
     """It isolates no tenants, so a test needs to see which one an invocation asked for."""
     original = lambda_svc._invoke
@@ -95,6 +100,7 @@ if __name__ == "__main__":
     read_concurrency_as_a_number()
     remember_build_overrides()
     invoke_without_pauses()
+    keep_no_record_of_invocations()
     show_tenants()
     check_a_batch_of_parameters_by_its_first()
     give_roles_their_boundaries()

@@ -112,13 +112,14 @@ def test_a_build_that_fails_before_it_starts_ends_its_run_at_once(site, new_stac
 
 
 def test_a_runner_that_never_starts_is_replaced(site, new_stack):
-    stack = new_stack(env={"FURROW_LEASE_SECONDS": "2"})
+    stack = new_stack()
     home = site.home(stack)
-    with stack.holding_tickets() as next_ticket:
+    # Only the first hand-over is short, so that a busy machine cannot fail the next runner too.
+    with stack.holding_tickets() as next_ticket, stack.configured("plan", FURROW_LEASE_SECONDS="1"):
         home.spawn("plan", HELLO, "-w", "w")
         lost = next_ticket()
         # Five leases, by when it has expired, whatever the emulator still does with it.
-        time.sleep(10)
+        time.sleep(5)
     wait_until(lambda: home.sweep() and home.runs("w")[0]["status"] == "planned", 120, 1)
     assert home.runs("w")[0]["workers_lost"] >= 1
     before = home.workspace("w")

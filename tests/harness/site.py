@@ -35,7 +35,7 @@ class Site(contextlib.ExitStack):
             endpoint, self.directory(), self.binaries, parameters or {}, env or {}, template
         )
         self.stacks.append(stack)
-        self.callback(stack.set_triggers, False)
+        self.callback(stack.close)
         if not triggers:
             stack.set_triggers(False)
         return stack

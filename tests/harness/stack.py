@@ -48,6 +48,13 @@ class Stack:
         found = cloudformation.describe_stack_resources(StackName=self.name)["StackResources"]
         self.resources = {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in found}
 
+    def close(self):
+        """The emulator would keep a process and two busy threads for each function for ever."""
+        self.set_triggers(False)
+        for logical_id, name in self.resources.items():
+            if logical_id.endswith("Function"):
+                self.client("lambda").delete_function(FunctionName=name)
+
     def function(self, name):
         return self.resources[f"{name.title()}Function"]
 
@@ -145,32 +152,38 @@ class Stack:
         wait_until(lambda: not self.runners("plan") + self.runners("apply"), 120, 0.1)
 
     @contextlib.contextmanager
+    def configured(self, function, **changes):
+        """Gives one function other variables for a while."""
+        declared = self.declared_variables(function)
+        configure = functools.partial(
+            self.client("lambda").update_function_configuration,
+            FunctionName=self.function(function),
+        )
+        configure(Environment={"Variables": {**declared, **changes}})
+        try:
+            yield
+        finally:
+            configure(Environment={"Variables": declared})
+
+    @contextlib.contextmanager
     def holding_tickets(self):
         """Lets no runner start. It gives a function that waits for the next one's ticket."""
         sqs, lambdas = self.client("sqs"), self.client("lambda")
-        runner, variables = self.function("runner"), self.declared_variables("runner")
         url = sqs.create_queue(QueueName=f"tickets-{uuid.uuid4().hex[:8]}")["QueueUrl"]
         arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]
         lambdas.put_function_event_invoke_config(
-            FunctionName=runner,
+            FunctionName=self.function("runner"),
             MaximumRetryAttempts=0,
             DestinationConfig={"OnFailure": {"Destination": arn["QueueArn"]}},
         )
-
-        def configure(**changes):
-            environment = {"Variables": {**variables, **changes}}
-            lambdas.update_function_configuration(FunctionName=runner, Environment=environment)
 
         def ticket():
             (message,) = wait_until(lambda: sqs.receive_message(QueueUrl=url).get("Messages"))
             sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
             return json.loads(message["Body"])["requestPayload"]
 
-        configure(FURROW_CACHE_MB="none")
-        try:
+        with self.configured("runner", FURROW_CACHE_MB="none"):
             yield ticket
-        finally:
-            configure()
 
     @contextlib.contextmanager
     def denying(self, function, action, resource):

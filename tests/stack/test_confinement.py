@@ -71,7 +71,8 @@ class World:
     """Two deployed workspaces, whose roles may do everything in furrow's own account."""
 
     def __init__(self, site, emulator):
-        self.stack = site.stack(emulator)
+        # The test stands in for the runner, and renews no lease.
+        self.stack = site.stack(emulator, env={"FURROW_LEASE_SECONDS": "900"})
         self.home = home = site.home(self.stack)
         self.source = sources.write(site.directory(), {"main.tf": SOURCE})
         self.roles, self.applied = {}, {}
