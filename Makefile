@@ -70,7 +70,7 @@ chaos: tools build ## Simulate 5,000 schedules, kill 200 applies at seeded momen
 		tests/crashes -k "no_kill or cancels_during" $(ARGS)
 
 bench: tools ## Measure a release build
-	@$(INSTALL) cluster
+	@$(INSTALL) cluster conftest
 	cargo build --workspace --release
 	PYTHONPATH=. $(VENV)/python tests/bench.py $(ARGS)
 

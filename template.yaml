@@ -425,7 +425,8 @@ Resources:
         EntryPoint: [/usr/local/bin/furrow-plan]
       Role: !GetAtt PlanRole.Arn
       Timeout: 120
-      MemorySize: 1024
+      # An approval may have to evaluate policies.
+      MemorySize: 2048
       # For the engine that `furrow doctor` has it fetch.
       EphemeralStorage: {Size: 2048}
       VpcConfig: !If
@@ -460,7 +461,8 @@ Resources:
         EntryPoint: [/usr/local/bin/furrow-apply]
       Role: !GetAtt ApplyRole.Arn
       Timeout: 120
-      MemorySize: 1024
+      # An approval may have to evaluate policies.
+      MemorySize: 2048
       # For the engine that `furrow doctor` has it fetch.
       EphemeralStorage: {Size: 2048}
       VpcConfig: !If
@@ -1164,6 +1166,13 @@ Resources:
                   - !Sub "${StateBucket.Arn}/views/*/edits/*"
                   - !Sub "${StateBucket.Arn}/instances/*/specs/*"
                   - !Sub "${StateBucket.Arn}/sealed/*"
+              # To store policies, and to judge a plan again when it is approved.
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: [!Sub "${StateBucket.Arn}/policies/*", !Sub "${StateBucket.Arn}/views/*/plan-*.json"]
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: [!Sub "${StateBucket.Arn}/policies/*", !Sub "${StateBucket.Arn}/views/*/policy-*.json"]
               # To prune and to purge. It cannot delete a version, so the buckets keep each for 30 days more.
               - Effect: Allow
                 Action: s3:DeleteObject

@@ -1,11 +1,12 @@
 """ministack, mended where it would otherwise need a different template from the one AWS gets."""
 
+import functools
 import json
 import socketserver
 from typing import Any
 
 from ministack import app
-from ministack.core import iam_actions, lambda_runtime
+from ministack.core import iam_actions, iam_evaluator, lambda_runtime
 from ministack.services import codebuild, iam, lambda_svc
 from ministack.services.cloudformation import provisioners
 
@@ -57,6 +58,13 @@ def keep_no_record_of_invocations() -> None:
     lambda_svc._emit_lambda_logs = lambda_svc._emit_lambda_metrics = lambda *_, **__: None
 
 
+def parse_each_policy_once() -> None:
+    """It would parse all of the caller's policies twice for each request."""
+    original = iam_evaluator.parse_policy_document
+    cached = functools.cache(original)
+    iam_evaluator.parse_policy_document = lambda it: list((cached if isinstance(it, str) else original)(it))
+
+
 def show_tenants() -> None:
     """It isolates no tenants, so a test needs to see which one an invocation asked for."""
     original = lambda_svc._invoke
@@ -101,6 +109,7 @@ if __name__ == "__main__":
     remember_build_overrides()
     invoke_without_pauses()
     keep_no_record_of_invocations()
+    parse_each_policy_once()
     show_tenants()
     check_a_batch_of_parameters_by_its_first()
     give_roles_their_boundaries()

@@ -16,6 +16,7 @@ from infra import cloud_init, conda, releases, system
 from infra.paths import (
     BIN,
     CLUSTER,
+    CONFTEST,
     CROSS_VENV,
     LINTERS,
     LOCAL,
@@ -209,6 +210,7 @@ PARTS: dict[str, Callable[[], object]] = {
     "older-engines": older_engines,
     "older-providers": older_providers,
     "cluster": lambda: conda_programs("cluster", CLUSTER),
+    "conftest": lambda: conda_programs("conftest", CONFTEST.parent.parent),
     "linters": lambda: conda_programs("linters", LINTERS),
     "system": system.install,
     "cloud-init": cloud_init.install,

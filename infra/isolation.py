@@ -3,6 +3,7 @@
 import functools
 import os
 import socket
+from pathlib import Path
 
 REGION = "us-east-1"
 KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
@@ -28,6 +29,9 @@ def environment(endpoint: str | None = None) -> dict[str, str]:
         "CHECKPOINT_DISABLE": "1",
         "KUBECONFIG": os.devnull,
         "SAM_CLI_TELEMETRY": "0",
+        # No real server can be trusted, and no process spends its start on the system's list.
+        "SSL_CERT_FILE": str(Path(__file__).with_name("nobody.pem")),
+        "SSL_CERT_DIR": "",
         # Local servers speak plain HTTP and real services HTTPS, so this stops only strays.
         "HTTPS_PROXY": dead_end(),
     }

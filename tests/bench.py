@@ -12,6 +12,7 @@ from benchmark.growth import growth
 from benchmark.inventory import inventory
 from benchmark.journal import journal
 from benchmark.kubernetes import kubernetes
+from benchmark.policy import policy
 from benchmark.refresh import previews, refresh, throttled
 from benchmark.rollout import rollout
 from harness import moto
@@ -33,8 +34,9 @@ COMPARISONS = [
     "refresh",
     "throttled",
     "previews",
+    "policy",
 ]
-IMPORTED = affected, growth, inventory, journal, kubernetes, previews, refresh, rollout, throttled
+IMPORTED = affected, growth, inventory, journal, kubernetes, policy, previews, refresh, rollout, throttled
 OWN_FILES = {it.__name__: it for it in IMPORTED}
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 

@@ -5,7 +5,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     access, affected, audit, blame, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine,
-    output, prune, recover, release, render, rollout, run, secret, state, ui, work, workspace,
+    output, policy, prune, recover, release, render, rollout, run, secret, state, ui, work, workspace,
 };
 use crate::global::Global;
 
@@ -71,6 +71,9 @@ pub enum Command {
     Workspace(workspace::Command),
     /// Free old runs, logs and releases, in one workspace or all
     Prune(prune::Options),
+    /// Judge every plan by Rego policies
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Store secrets for runs to use
     #[command(subcommand)]
     Secret(secret::Command),
@@ -122,6 +125,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Recover(options) => recover::run(&global, options).await,
         Command::Workspace(command) => workspace::run(&global, command).await,
         Command::Prune(options) => prune::run(&global, options).await,
+        Command::Policy(command) => policy::run(&global, command).await,
         Command::Secret(command) => secret::run(&global, command).await,
         Command::Access(command) => access::run(&global, command).await,
         Command::Whoami => access::whoami(&global).await,

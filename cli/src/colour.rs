@@ -20,11 +20,11 @@ pub fn plan(text: &str) -> String {
         let (sign, words) = rest.split_once(' ').unwrap_or((rest, ""));
         let style = match sign {
             "+" => Style::new().green(),
-            "-" | "-/+" | "+/-" => Style::new().red(),
-            "~" => Style::new().yellow(),
+            "-" | "-/+" | "+/-" | "deny:" | "error:" => Style::new().red(),
+            "~" | "review:" | "warn:" => Style::new().yellow(),
             "<=" => Style::new().cyan(),
             "#" if words.starts_with('(') => return format!("{margin}{}", Style::new().dim().apply_to(rest)),
-            "#" | "Plan:" => return format!("{margin}{}", Style::new().bold().apply_to(rest)),
+            "#" | "Plan:" | "Policies:" => return format!("{margin}{}", Style::new().bold().apply_to(rest)),
             _ => return line.to_owned(),
         };
         format!("{margin}{}{}", style.apply_to(sign), &rest[sign.len()..])

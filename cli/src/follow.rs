@@ -10,9 +10,9 @@ use furrow_shared::model::{Entry, Mode, Phase, RunId, Status, Wait};
 use tokio::sync::Notify;
 
 use crate::home::{Home, may_pass};
-use crate::interrupts;
 use crate::progress::Progress;
 use crate::terminal::{note, print_plan, time};
+use crate::{interrupts, judgement};
 
 /// How long a stack may be throttled or out of reach.
 pub const PATIENCE: Duration = Duration::from_secs(5 * 60);
@@ -184,11 +184,19 @@ impl<'a> Follower<'a> {
         let is_planned = run.plan.is_some() || of(Phase::Apply).next().is_some();
         let mut printed = Ok(());
         if self.prints_plans && is_planned && !self.has_printed_plan {
-            printed = self.home.plan_text(&run.id).await.and_then(print_plan);
+            printed = self.print_plan(run).await;
             self.has_printed_plan = printed.is_ok();
         }
         self.progress.show(of(Phase::Apply));
         printed
+    }
+
+    async fn print_plan(&self, run: &RunView) -> Result<()> {
+        // The log may be ahead of the run as it was read.
+        let later = if run.plan.is_none() { Some(self.home.run(&run.id).await?) } else { None };
+        let report = judgement::report(self.home, later.as_ref().unwrap_or(run)).await?;
+        let text = self.home.plan_text(&run.id).await?;
+        print_plan(report.map_or_else(|| text.clone(), |report| format!("{}\n\n{report}\n", text.trim_end())))
     }
 
     async fn explain_wait(&mut self, run: &RunView) -> Result<()> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use furrow_api::op::{self, RunPage};
 use furrow_api::{Call, ChangesAnswer, Link, Operation, OutputsAnswer, RunView, WorkspaceView};
 use furrow_shared::engine::tfstate::Outputs;
-use furrow_shared::model::{JobId, Material, RunId, WorkspaceName};
+use furrow_shared::model::{JobId, Material, RunFacts, RunId, WorkspaceName};
 use furrow_shared::refusal::{Code, Refusal};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -142,6 +142,7 @@ impl Home {
             all.changes.extend(page.changes);
             all.others.extend(page.others);
             all.warnings.extend(page.warnings);
+            all.policy_results.extend(page.policy_results);
         }
         Ok(all)
     }
@@ -152,6 +153,13 @@ impl Home {
 
     pub async fn plan_text(&self, id: &RunId) -> Result<String> {
         Ok(self.list(op::Plan(RunPage::first(id)), ALL, |page| [page.text]).await?.concat())
+    }
+
+    /// With what policies are told of its run.
+    pub async fn plan_json(&self, id: &RunId) -> Result<(String, RunFacts)> {
+        let pages = self.list(op::PlanJson(RunPage::first(id)), ALL, |page| [page]).await?;
+        let facts = pages.first().map(|page| page.facts.clone()).unwrap_or_default();
+        Ok((pages.into_iter().map(|page| page.text).collect(), facts))
     }
 
     pub async fn upload(&self, link: &Link, from: &Path) -> Result<()> {

@@ -7,6 +7,7 @@ mod follow;
 mod global;
 mod home;
 mod interrupts;
+mod judgement;
 mod members;
 mod options;
 mod progress;
@@ -47,6 +48,7 @@ pub fn exit_on_changes(detailed_exitcode: bool, has_changes: bool) -> anyhow::Re
 
 fn main() -> ExitCode {
     furrow_engine::serve_if_asked();
+    furrow_policy::serve_if_asked();
     let args = match Args::try_parse_from(options::with_long_flags(std::env::args_os())) {
         Ok(args) => args,
         // clap would exit 2, which here means that a plan has changes.

@@ -14,6 +14,7 @@ mod log;
 mod material;
 mod name;
 mod options;
+mod policy;
 mod principal;
 mod provenance;
 mod redact;
@@ -34,8 +35,8 @@ mod workspace;
 
 pub use self::{
     access::*, audit::*, defaults::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*,
-    material::*, name::*, options::*, principal::*, provenance::*, redact::*, release::*, rollout::*, run::*,
-    secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, tool::*, unrecorded::*, upload::*,
+    material::*, name::*, options::*, policy::*, principal::*, provenance::*, redact::*, release::*, rollout::*,
+    run::*, secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, tool::*, unrecorded::*, upload::*,
     upstream::*, workspace::*,
 };
 
@@ -51,3 +52,4 @@ macro_rules! display_as_serialized {
 }
 
 display_as_serialized!(EventType, LogLevel, Mode, Phase, StepStatus, Role, SecretKind, Stage, Status);
+display_as_serialized!(PolicyInput, PolicyLevel, PolicyStatus);

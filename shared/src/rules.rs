@@ -10,6 +10,7 @@ mod expire;
 mod finish;
 mod handover;
 mod instances;
+mod policy;
 mod roles;
 mod rollout;
 mod slow;

@@ -3,6 +3,7 @@
 pub mod declarations;
 pub mod instance;
 pub mod parameters;
+pub mod policy_manifest;
 pub mod project;
 pub mod request;
 pub mod task_file;

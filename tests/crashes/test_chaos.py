@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import processes
+from harness import SHORT_LEASE, processes
 from harness.estate import Estate, entries
 from infra.paths import TERRAFORM, TOFU
 
@@ -133,7 +133,7 @@ class Life:
 @pytest.mark.parametrize("seed", range(LIVES))
 def test_no_kill_loses_an_object(request, site, moto, tmp_path, seed, record_property):
     env = {
-        "FURROW_LEASE_SECONDS": "6",
+        **SHORT_LEASE,
         "FURROW_ENGINE": str([TOFU, TERRAFORM][seed % 2]),
     }
     if seed % 8 in (1, 6):

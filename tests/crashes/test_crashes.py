@@ -9,12 +9,11 @@ import time
 
 import pytest
 
-from harness import wait_until
+from harness import SHORT_LEASE, wait_until
 from harness.processes import engine_processes
 from harness.terminal import Terminal
 
 ROUNDS = 4
-SHORT_LEASE = {"FURROW_LEASE_SECONDS": "5"}
 
 # Each object writes its id when it is made, and marks the moment when it is finished.
 OBJECTS = """

@@ -10,11 +10,10 @@ import uuid
 
 import pytest
 
-from harness import processes, wait_until
+from harness import SHORT_LEASE, processes, wait_until
 from harness.state_server import serving_states
 from infra.install import ALL_ENGINES
 
-SHORT_LEASE = {"FURROW_LEASE_SECONDS": "5"}
 CANCELS = int(os.environ.get("FURROW_CANCELS", "1"))
 
 # It holds the apply with nothing in flight: `time_static` has answered, and its provisioner waits.

@@ -51,6 +51,7 @@ class Reader:
     def preview(self, *args):
         run = json.loads(self.run("plan", *args, "--preview", "--json"))
         self.run("run", "show", run["id"], "--format", "markdown")
+        self.run("run", "show", run["id"], "--format", "plan-json")
         self.run("run", "show", run["id"])
 
     def sees_none_of(self, *secrets):

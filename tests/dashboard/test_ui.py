@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from harness import plans
+from harness import SHORT_LEASE, plans
 from harness.dashboard import Dashboard, expect_status, open_tab, press
 
 # The engine's time grows with the square of one resource's count.
@@ -117,7 +117,7 @@ def test_an_apply_is_watched_live_and_cancelled(page, embedded, probe, workspace
 def test_a_hold_is_shown_with_what_it_left(page, embedded, probe, workspace, wait_until):
     run = embedded.plan(probe.source, workspace)
     probe.close_gate()
-    worker = embedded.spawn("run", "approve", run["id"], env={"FURROW_LEASE_SECONDS": "4"})
+    worker = embedded.spawn("run", "approve", run["id"], env=SHORT_LEASE)
     wait_until(probe.applied)
     worker.kill()
     page.goto(Dashboard(embedded).url)
@@ -219,3 +219,20 @@ def test_the_page_says_what_is_wrong(page, embedded):
     assert ui.process.wait() == 0
     page.get_by_role("link", name="Workspaces").click()
     expect(page.get_by_role("alert")).to_contain_text("furrow ui is not answering")
+
+
+def test_a_denial_stands_beside_its_resource_and_is_overridden(page, embedded, source):
+    rule = 'package main\ndeny contains "<b>terraform_data.it</b> is bad"'
+    embedded.run("policy", "push", source({"main.rego": rule}), "--name", "base")
+    run = embedded.plan(source({"main.tf": 'resource "terraform_data" "it" {}'}), "w", ok=False)
+    open_run(page, embedded, run)
+    expect_status(page, "Denied")
+    expect(page.locator(".change .policy-result")).to_contain_text("<b>terraform_data.it</b> is bad")
+    expect(page.get_by_role("button", name="Approve", exact=True)).to_have_count(0)
+    press(page, "Override")
+    page.get_by_label("Reason").fill("agreed")
+    press(page, "Override the denial")
+    expect(page.locator(".notice", has_text="Overridden by")).to_contain_text("agreed")
+    press(page, "Approve")
+    press(page, "Approve and apply")
+    expect_status(page, "Applied")

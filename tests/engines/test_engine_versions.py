@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from harness import archive, wait_until
+from harness import SHORT_LEASE, archive, wait_until
 from harness.processes import engine_processes
 from harness.stack import WORKING
 from infra.install import ALL_ENGINES
@@ -79,7 +79,7 @@ class ByUpload:
 
 
 def worker_variables(label):
-    return {"FURROW_ENGINE": str(ALL_ENGINES[label]), "FURROW_LEASE_SECONDS": "5"}
+    return {"FURROW_ENGINE": str(ALL_ENGINES[label]), **SHORT_LEASE}
 
 
 def apply(client, run):

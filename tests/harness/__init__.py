@@ -5,4 +5,7 @@ from harness.sources import archive
 from harness.stack import Stack
 from harness.waiting import wait_until
 
-__all__ = ["Home", "Stack", "archive", "wait_until"]
+# A worker stops its engine if a renewal takes half of this, as one on a busy emulator can.
+SHORT_LEASE = {"FURROW_LEASE_SECONDS": "10"}
+
+__all__ = ["SHORT_LEASE", "Home", "Stack", "archive", "wait_until"]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import events, wait_until
+from harness import SHORT_LEASE, events, wait_until
 from harness.instances import listed, progress, provision, spec
 from infra.paths import EXAMPLES
 
@@ -232,7 +232,7 @@ def test_an_approval_is_inherited_only_by_identical_changes(
 
 
 def test_a_killed_instance_run_is_recovered(site, probe):
-    home = site.home(env={"FURROW_LEASE_SECONDS": "5"})
+    home = site.home(env=SHORT_LEASE)
     home.set("w", "auto_approve_instances=true")
     id = provision(
         home, "w", failing(f"echo start 1 >> {probe.directory}/events; sleep 600"), "--no-wait"

@@ -8,6 +8,7 @@ import pytest
 from harness import sources, wait_until
 
 MAIN = 'resource "terraform_data" "it" { input = "%s" }\n'
+NO_CHANGES = dict.fromkeys(["add", "change", "destroy", "import", "move", "forget"], 0)
 GATE = """resource "terraform_data" "gate" {
   provisioner "local-exec" { command = "%s" }
 }"""
@@ -91,8 +92,23 @@ def test_a_directory_of_its_own_is_no_change(home, source, workspace):
     assert home.json("drift", "-w", workspace)["status"] == "no_changes"
     sources.write(directory, {"main.tf": MAIN % "${path.cwd}/more"})
     preview, plan = home.plan(directory, workspace, "--preview"), home.plan(directory, workspace)
-    assert preview["plan"]["directory"] != plan["plan"]["directory"]
     assert preview["plan"]["changes_sha256"] == plan["plan"]["changes_sha256"]
+
+
+def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(embedded, source, tmp_path):
+    hashed, gate = MAIN % "${md5(path.cwd)}", Gate(tmp_path / "gate")
+    directory = source({"main.tf": hashed})
+    embedded.apply(directory, "w")
+    assert embedded.json("drift", "-w", "w")["status"] == "no_changes"
+    assert not embedded.plan(directory, "w", "--preview")["plan"]["has_changes"]
+
+    # It waits only once it has borrowed the workspace's own directory.
+    sources.script(directory / "prerun.sh", f"case $PWD in */work/w/*) {gate.command}; esac")
+    preview = embedded.spawn("--json", "plan", directory, "-w", "w", "--preview")
+    gate.await_()
+    more = source({"main.tf": hashed + 'resource "terraform_data" "more" {}'})
+    assert embedded.apply(more, "w")["changes"] == {**NO_CHANGES, "add": 1}
+    assert finished(preview)["warning"]
 
 
 def test_sixty_four_waiting_previews_block_no_deploy(site, new_stack, source, workspace, tmp_path):

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 
-from harness import wait_until
+from harness import SHORT_LEASE, wait_until
 from harness.bare import Bare
 from infra.paths import ROOT, TOFU
 
@@ -42,7 +42,7 @@ def test_the_page_moves_a_state_in_and_out_again(home, workspace, source, backen
 def test_an_own_backend_keeps_the_state_and_its_stuck_lock_can_be_freed(
     new_home, probe, backend, moto, workspace
 ):
-    home, s3 = new_home({"FURROW_LEASE_SECONDS": "5"}), moto.client("s3")
+    home, s3 = new_home(SHORT_LEASE), moto.client("s3")
     (probe.source / "backend.tf").write_text(backend)
     home.set("w", "state=own", "backend_config.key=chosen.tfstate")
     home.apply(probe.source, "w")

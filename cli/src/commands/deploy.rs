@@ -16,7 +16,7 @@ use crate::selection::Selection;
 use crate::source::{Published, RenderOptions};
 use crate::terminal::{ask, can_ask, confirm_or_say, note, warn};
 use crate::{exit_on_changes, rollout, unsuccessful};
-use crate::{members, project};
+use crate::{judgement, members, project};
 
 #[derive(clap::Args)]
 struct Deploy {
@@ -223,12 +223,15 @@ pub async fn plan_and_apply(global: &Global, home: &Home, submission: Submission
             run::note_dependants(home, &view).await;
             return run::conclude(global, &follower, &view);
         }
-        let (run, id) = (view.id.clone(), new_job_id());
+        if view.is_denied() {
+            return run::conclude(global, &follower, &view);
+        }
+        let (run, id, unseen) = (view.id.clone(), new_job_id(), auto_approve || (is_agreed && is_same));
         let wipe = view.warning.as_ref().filter(|_| view.plan.as_ref().is_some_and(|plan| plan.is_wipe));
         if let Some(warning) = wipe {
             warn(warning);
         }
-        let is_approval = match (auto_approve || (is_agreed && is_same), can_ask()) {
+        let is_approval = match (unseen, can_ask()) {
             (true, _) => true,
             (_, true) => is_confirmed(global, home, &view).await?,
             (false, false) => {
@@ -240,7 +243,7 @@ pub async fn plan_and_apply(global: &Global, home: &Home, submission: Submission
             }
         };
         let answer = match is_approval {
-            true => home.call(op::Approve { run, id }).await,
+            true => home.call(op::Approve { run, unseen, id }).await,
             false => home.call(op::Abort { run, id }).await,
         };
         // An approval that was not taken is still unused.
@@ -258,6 +261,7 @@ pub async fn plan_and_apply(global: &Global, home: &Home, submission: Submission
 async fn is_confirmed(global: &Global, home: &Home, view: &RunView) -> Result<bool> {
     if global.json {
         note(home.plan_text(&view.id).await?);
+        judgement::report(home, view).await?.into_iter().for_each(note);
     }
     let question = format!("Apply this plan to `{}`? Only `yes` approves it:", view.workspace);
     Ok(ask(&question).await?.is_some_and(|answer| answer == "yes"))

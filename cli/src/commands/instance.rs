@@ -156,6 +156,7 @@ impl Manner {
             (Some(InstanceView { error: Some(error), .. }), _) => {
                 Err(unsuccessful(format!("{id} was set aside: {error}")))
             }
+            (_, Status::Planned) if let Some(denial) = crate::judgement::denial(&run) => Err(unsuccessful(denial)),
             (_, Status::Planned) => {
                 note(format!("Run {0} waits for approval: furrow run approve {0}", run.id));
                 Ok(())

@@ -15,6 +15,7 @@ pub mod init;
 pub mod instance;
 pub mod machine;
 pub mod output;
+pub mod policy;
 pub mod prune;
 pub mod recover;
 pub mod release;

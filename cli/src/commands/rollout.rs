@@ -5,12 +5,19 @@ use clap::Subcommand;
 use furrow_api::{RolloutView, op};
 use furrow_shared::model::{RolloutId, Status, StepStatus};
 
-use super::run::Format;
 use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::rollout::{conclude, follow, is_confirmed, print_markdown, print_plans, print_result};
 use crate::terminal::{can_ask, or_dash, print, print_table, time};
 use crate::unsuccessful;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    /// A comment for a pull request
+    Markdown,
+}
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -1,7 +1,7 @@
 //! `furrow run`.
 
 pub mod files;
-mod find;
+pub mod find;
 mod show;
 
 use std::collections::BTreeSet;
@@ -14,13 +14,12 @@ use furrow_shared::engine::plan::{Effect, PlannedChange};
 use furrow_shared::model::{LineKind, RunId, Status};
 use serde_json::json;
 
-pub use self::show::Format;
+use self::show::Format;
 use crate::follow::{Follower, LogReader, pause};
 use crate::global::Global;
 use crate::home::{Home, new_job_id};
-use crate::project;
 use crate::terminal::{note, or_dash, print, print_json, time, warn};
-use crate::unsuccessful;
+use crate::{judgement, project, unsuccessful};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -120,8 +119,9 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
 }
 
 async fn approve(home: &Home, follower: &mut Follower<'_>, mut id: RunId, or_identical: bool) -> Result<RunView> {
+    let mut is_successor = false;
     loop {
-        let answer = home.call(op::Approve { run: id.clone(), id: new_job_id() }).await;
+        let answer = home.call(op::Approve { run: id.clone(), unseen: is_successor, id: new_job_id() }).await;
         if answer.is_ok() || !or_identical {
             return answer;
         }
@@ -130,7 +130,7 @@ async fn approve(home: &Home, follower: &mut Follower<'_>, mut id: RunId, or_ide
             return answer;
         }
         match follower.successor(&seen).await? {
-            (next, true) => id = next.id,
+            (next, true) => (id, is_successor) = (next.id, true),
             (next, false) => {
                 bail!("run {id} is stale, and its successor {} has other changes; read that plan", next.id)
             }
@@ -145,6 +145,9 @@ pub fn conclude(global: &Global, follower: &Follower, run: &RunView) -> Result<(
     }
     // It may say that the state has moved, which no log does.
     run.warning.iter().filter(|_| run.status == Status::Previewed).for_each(warn);
+    if let Some(denial) = judgement::denial(run).filter(|_| run.status.is_success()) {
+        return Err(unsuccessful(denial));
+    }
     if run.status == Status::Planned {
         note(format!("To apply it: furrow run approve {}", run.id));
     }
@@ -186,11 +189,12 @@ async fn list(global: &Global, home: &Home, limit: usize, statuses: &[Status]) -
     let mut runs = home.list(request, limit, |page| page.runs.into_iter().filter(is_wanted)).await?;
     runs.truncate(limit);
     let row = |run: RunView| {
-        let RunView { id, mode, status, changes, release, order, trail, .. } = run;
+        let status = if run.is_denied() { format!("{} (denied)", run.status) } else { run.status.to_string() };
+        let RunView { id, mode, changes, release, order, trail, .. } = run;
         let by = or_dash(trail.first().and_then(|step| step.by.as_ref()));
         let changes =
             changes.map(|count| format!("+{} ~{} -{}{}", count.add, count.change, count.destroy, count.rest()));
-        [id.to_string(), mode.to_string(), status.to_string(), or_dash(changes), or_dash(release), time(order.at), by]
+        [id.to_string(), mode.to_string(), status, or_dash(changes), or_dash(release), time(order.at), by]
     };
     global.print_list("runs", runs, ["RUN", "MODE", "STATUS", "CHANGES", "RELEASE", "SUBMITTED", "BY"], row)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use furrow_api::{ChangesAnswer, RolloutView, RunView, StepView};
-use furrow_shared::model::{Mode, Status, StepStatus};
+use furrow_shared::model::{Mode, PolicyStatus, Status, StepStatus};
 use furrow_shared::rules::RunAction;
 use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -12,16 +12,21 @@ use super::AT_ONCE;
 use crate::global::Global;
 use crate::home::Home;
 use crate::terminal::{note, print, print_json, print_plan, print_table};
-use crate::unsuccessful;
+use crate::{judgement, unsuccessful};
 
 /// The text of each plan that has changes. With --json it is left out.
 pub async fn print_plans(global: &Global, home: &Home, view: &RolloutView) -> Result<()> {
     let is_over = |step: &StepView| view.status == Status::Planned && step.progress == StepStatus::Applied;
-    let shown = view.steps.iter().filter(|step| step.has_changes && !is_over(step) && !global.json);
+    let shown = view.steps.iter().filter(|step| step.has_report() && !is_over(step) && !global.json);
     let read = async |step: &StepView| {
         let Some(run) = &step.run else { return anyhow::Ok(String::new()) };
         let kind = if step.run == step.preview && !step.after.is_empty() { "preview" } else { "plan" };
-        Ok(format!("# The {kind} of {}, by run {run}\n\n{}\n", step.workspace, home.plan_text(run).await?.trim_end()))
+        let report = match step.policy {
+            Some(_) => judgement::report(home, &home.run(run).await?).await?,
+            None => None,
+        };
+        let (text, report) = (home.plan_text(run).await?, report.map(|it| format!("\n{it}\n")).unwrap_or_default());
+        Ok(format!("# The {kind} of {}, by run {run}\n\n{}\n{report}", step.workspace, text.trim_end()))
     };
     stream::iter(shown).map(read).buffered(AT_ONCE).try_for_each(async |text| print_plan(text)).await
 }
@@ -40,6 +45,7 @@ pub fn print_summary(view: &RolloutView) -> Result<()> {
         let remark = match (step.progress, &step.remark) {
             (StepStatus::Failed, _) => continue,
             (_, Some(remark)) => remark,
+            _ if let Some(objection) = step.objection() => objection,
             (StepStatus::Differs, _) => "its plan is not one that was approved, so it waits",
             (StepStatus::Deferred, _) => "it is planned once its upstreams are applied",
             _ => continue,
@@ -50,7 +56,7 @@ pub fn print_summary(view: &RolloutView) -> Result<()> {
 }
 
 pub async fn print_markdown(home: &Home, view: &RolloutView) -> Result<()> {
-    let read = async |step: &StepView| match step.run.as_ref().filter(|_| step.has_changes) {
+    let read = async |step: &StepView| match step.run.as_ref().filter(|_| step.has_report()) {
         Some(run) => home.changes(run).await,
         None => Ok(ChangesAnswer::default()),
     };
@@ -89,7 +95,12 @@ pub async fn conclude(global: &Global, home: &Home, view: &RolloutView) -> Resul
         _ => note(format!("To record these sources as deployed: furrow rollout approve {id}")),
     }
     match view.steps.iter().find(|step| matches!(step.progress, StepStatus::Failed | StepStatus::Cancelled)) {
-        None => Ok(()),
+        None => match view.steps.iter().find(|step| step.policy == Some(PolicyStatus::Denied)) {
+            Some(StepView { run: Some(run), .. }) => {
+                Err(unsuccessful(judgement::denial(&home.run(run).await?).unwrap_or_default()))
+            }
+            _ => Ok(()),
+        },
         Some(_) if view.status == Status::Superseded => {
             Err(unsuccessful(format!("a later deploy has superseded {id}")))
         }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use furrow_shared::engine::plan::PlannedChange;
 use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{
-    Actor, AuditEntry, CachedTool, Defaults, Entry, Grant, Material, ReleaseName, RunId, Secret, StateVersion,
-    Unrecorded, WorkspaceName,
+    Actor, AuditEntry, CachedTool, Defaults, Entry, Grant, Material, PolicyResult, PolicySet, ReleaseName, RunFacts,
+    RunId, Secret, StateVersion, Unrecorded, WorkspaceName,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,12 @@ answers! {
         left_out: Vec<String>,
     }
     PlanAnswer { text: String, next: Option<String> }
+    PlanJsonAnswer {
+        text: String,
+        /// What a policy finds under `data.furrow`.
+        facts: RunFacts,
+        next: Option<String>,
+    }
     #[derive(Default)]
     ChangesAnswer {
         changes: Vec<PlannedChange>,
@@ -43,6 +49,9 @@ answers! {
         others: Vec<PlannedChange>,
         /// On the first page only, failed checks first.
         warnings: Vec<String>,
+        /// On the first page only: the gravest thousand results of its policies.
+        #[serde(default)]
+        policy_results: Vec<PolicyResult>,
         next: Option<String>,
     }
     LogsAnswer {
@@ -68,6 +77,14 @@ answers! {
     }
     InstancesAnswer { instances: Vec<InstanceView>, next: Option<String> }
     SecretsAnswer { secrets: Vec<Secret>, next: Option<String> }
+    PoliciesAnswer { policies: Vec<PolicySet> }
+    PushedPolicy {
+        #[serde(flatten)]
+        set: PolicySet,
+        /// False if the very same was in force already.
+        is_new: bool,
+        warnings: Vec<String>,
+    }
     ToolsAnswer { tools: Vec<CachedTool> }
     WhoamiAnswer {
         name: Actor,

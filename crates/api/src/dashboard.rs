@@ -28,7 +28,7 @@ const FILES: &[(&str, &str)] = embed! {
     "rollout/decisions.js" "rollout/progress.js" "rollout/standing.js" "rollout/steps.js"
     "workspace/dependencies.js" "workspace/outputs.js" "workspace/settings.js"
     "run/attributes.js" "run/changes.js" "run/decisions.js" "run/effects.js" "run/log.js" "run/plan_text.js"
-    "run/sidebar.js" "run/standing.js" "run/timeline.js"
+    "run/policy.js" "run/sidebar.js" "run/standing.js" "run/timeline.js"
 };
 
 /// With Trusted Types and no policy, the browser refuses to turn any text into markup.

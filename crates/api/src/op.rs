@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use furrow_shared::Timestamp;
 use furrow_shared::engine::tfstate::Tags;
 use furrow_shared::model::{
-    self, CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern, Provenance,
-    Pruned, ReleaseName, RolloutId, RunId, Secret, SecretKind, StepRequest, WorkspaceName,
+    self, CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern, PolicyInput,
+    PolicyName, PolicySet, Provenance, Pruned, ReleaseName, RolloutId, RunId, Secret, SecretKind, StepRequest,
+    WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use schemars::JsonSchema;
@@ -37,6 +38,8 @@ operations! {
     "run" for Reader in dashboard: run(Run { run: RunId, workspace: Option<WorkspaceName> }) -> RunView;
     /// The engine's text of a run's plan or, when there is none, what went wrong instead.
     "plan" for Reader in dashboard: plan(Plan(RunPage)) -> PlanAnswer;
+    /// The engine's JSON of a run's plan, with sensitive values masked, as pages of one text.
+    "plan-json" for Reader: plan_json(PlanJson(RunPage)) -> PlanJsonAnswer;
     /// A plan's changes by address.
     "changes" for Reader in dashboard: changes(Changes(RunPage)) -> ChangesAnswer;
     /// The text of generated configuration, or of `state show`.
@@ -82,6 +85,8 @@ operations! {
     }) -> InstancesAnswer;
     /// Lists the shared secrets and those of a workspace, without their values.
     "secrets" for Reader: secrets(Secrets { workspace: Option<WorkspaceName> }) -> SecretsAnswer;
+    /// Lists the policy sets, or those that are in force for one workspace.
+    "policies" for Reader: policies(Policies { workspace: Option<WorkspaceName> }) -> PoliciesAnswer;
     /// Lists the cached engines and providers.
     "tools" for Reader: tools(Tools {}) -> ToolsAnswer;
     /// Who the caller is, and their grants.
@@ -119,7 +124,13 @@ operations! {
     /// Starts a deploy or a destroy.
     "submit" for Deployer: submit(Submit(Submission)) -> RunView;
     /// Approves a waiting plan.
-    "approve" for Approver in dashboard: approve(Approve { run: RunId, id: Option<JobId> }) -> RunView;
+    "approve" for Approver in dashboard: approve(Approve {
+        run: RunId,
+        /// Nobody has read the plan, so it is refused if a policy asks for a review.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unseen: bool,
+        id: Option<JobId>,
+    }) -> RunView;
     /// Approves a run's plan if it has no changes, whether or not it is made yet.
     "approve-if-empty" for Approver: approve_if_empty(ApproveIfEmpty { run: RunId, id: Option<JobId> }) -> RunView;
     /// Declines a run that has not begun to apply.
@@ -196,6 +207,24 @@ operations! {
         on: Option<Pattern>,
         kind: Option<SecretKind>, name: String,
     }) -> DeletedSecret;
+    /// Checks a set of policies, and puts it in force in place of any of that name.
+    "push-policy" for Administrator: push_policy(PushPolicy {
+        name: PolicyName,
+        #[serde(default)]
+        on: Pattern,
+        /// All that it finds is a warning.
+        #[serde(default)]
+        advisory: bool,
+        #[serde(default)]
+        input: PolicyInput,
+        /// The text of each policy, data file and manifest, by its path.
+        files: BTreeMap<String, String>,
+    }) -> PushedPolicy;
+    /// Takes a set of policies out of force. An administrator of only some workspaces gives its pattern as `on`.
+    "delete-policy" for Administrator: delete_policy(DeletePolicy { name: PolicyName, on: Option<Pattern> }) -> PolicySet;
+    /// Lets a plan that policies deny be approved. The caller must administer all the workspaces of those sets.
+    "override-policy" for Administrator in dashboard:
+        override_policy(OverridePolicy { run: RunId, reason: String, id: Option<JobId> }) -> RunView;
     /// Gives a role on some workspaces.
     "grant" for Administrator: grant(Give(model::Grant)) -> model::Grant;
     /// Takes a grant back.

@@ -1,6 +1,7 @@
 //! A run as a comment for a pull request. Text from a configuration or a cloud appears only as code.
 
 mod diff;
+mod policy;
 pub mod rollout;
 
 use furrow_shared::engine::phrases::is_failed_check;
@@ -24,6 +25,10 @@ pub fn comment(run: &RunView, plan: &ChangesAnswer) -> String {
     blocks.extend(caution(run));
     blocks.extend(run.error.iter().map(|error| message("Error", error)));
     blocks.extend(run.warning.iter().map(|warning| message("Warning", warning)));
+    if let Some(judgement) = &run.policy {
+        blocks.push(policy::heading(judgement));
+        blocks.extend(policy::results(&plan.policy_results, judgement.count(), policy::MOST_BYTES));
+    }
     let (checks, warnings): (Vec<_>, Vec<_>) = plan.warnings.iter().partition(|warning| is_failed_check(warning));
     for (texts, noun) in [(checks, "failed check"), (warnings, "warning")].iter().filter(|(texts, _)| !texts.is_empty())
     {
@@ -36,15 +41,19 @@ pub fn comment(run: &RunView, plan: &ChangesAnswer) -> String {
     }
 
     let used: usize = blocks.iter().map(|block| block.len() + 2).sum();
-    let listing =
-        diff::list(&[&plan.changes[..], &plan.others].concat(), COMMENT_BYTES.saturating_sub(used + CLOSING_BYTES));
+    let listing = diff::list(&policy::remarked(plan), COMMENT_BYTES.saturating_sub(used + CLOSING_BYTES));
     blocks.extend(listing.sections);
     if !listing.left_out.is_empty() {
         let left_out = listing.left_out.join(", ");
         blocks.push(format!("**Left out for length:** {left_out}. `furrow run show {id}` has the whole plan."));
     }
     if run.status == Status::Planned {
-        blocks.push(format!("To apply exactly this plan: `furrow run approve {id}`"));
+        blocks.push(match run.is_denied() {
+            true => format!(
+                "It cannot be applied, unless an administrator runs `furrow policy override {id} --reason TEXT`"
+            ),
+            false => format!("To apply exactly this plan: `furrow run approve {id}`"),
+        });
     }
     blocks.join("\n\n")
 }
@@ -66,7 +75,7 @@ fn title(run: &RunView) -> String {
         (status, Some(changes)) => format!("{status} ({changes})"),
         (status, None) => status.to_string(),
     };
-    format!("{subject} of `{}`: {outcome}", run.workspace)
+    format!("{subject} of `{}`: {outcome}{}", run.workspace, if run.is_denied() { ", denied by policy" } else { "" })
 }
 
 fn facts(run: &RunView) -> String {

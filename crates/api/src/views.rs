@@ -9,9 +9,9 @@ use furrow_shared::engine::plan::{Changes, PlannedChange};
 use furrow_shared::engine::tfstate::{Resource, Tags};
 use furrow_shared::model::{
     Actor, Approval, Drift, Fleet, Handover, Hold, InstanceId, InstanceProgress, JobId, JobRecord, JobStatus,
-    LastFailure, Lease, Mode, Options, Order, Pause, Provenance, ReleaseName, Rollout, RolloutId, RolloutStep, Run,
-    RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, StepStatus, Timing, Unrecorded, Wait, Workspace,
-    WorkspaceName,
+    Judgement, LastFailure, Lease, Mode, Options, Order, Pause, PolicyStatus, Provenance, ReleaseName, Rollout,
+    RolloutId, RolloutStep, Run, RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, StepStatus, Timing,
+    Unrecorded, Wait, Workspace, WorkspaceName,
 };
 use furrow_shared::rules::{RunAction, allowed_actions, as_of};
 use schemars::JsonSchema;
@@ -78,6 +78,9 @@ view! {
         /// Where the time of its plan and of its apply went.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         timings: Vec<Timing>,
+        /// What the policy sets in force have made of its plan. Absent where there is none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        policy: Option<Box<Judgement>>,
     }
     with {
         /// What its state allows now. The caller may still lack the right.
@@ -116,6 +119,10 @@ impl RunView {
 
     pub fn has_changes(&self) -> bool {
         self.plan.as_ref().is_some_and(|plan| plan.has_changes)
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.policy.as_ref().is_some_and(|judgement| judgement.is_denied())
     }
 
     pub fn changes_only_outputs(&self) -> bool {
@@ -216,6 +223,8 @@ pub struct StepView {
     pub has_changes: bool,
     /// What went wrong, or what its preview had to assume.
     pub remark: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyStatus>,
 }
 
 impl From<Rollout> for RolloutView {
@@ -230,6 +239,7 @@ impl From<Rollout> for RolloutView {
             changes: step.shown().and_then(|run| run.changes),
             has_changes: step.shown().and_then(|run| run.changes_sha256.as_ref()).is_some_and(|it| !it.is_empty()),
             remark: step.refusal.clone().or(step.left_out.clone()).or_else(|| step.shown()?.remark.clone()),
+            policy: step.shown().and_then(|run| run.policy),
         };
         Self {
             steps: rollout.steps.iter().zip(rollout.progress()).map(step).collect(),
@@ -247,6 +257,21 @@ impl From<Rollout> for RolloutView {
 }
 
 impl StepView {
+    /// Whether it has anything to show besides its status.
+    pub fn has_report(&self) -> bool {
+        self.has_changes || self.policy.is_some_and(|status| status != PolicyStatus::Passed)
+    }
+
+    /// What its policies hold against it, if anything.
+    pub fn objection(&self) -> Option<&'static str> {
+        match self.policy? {
+            PolicyStatus::Passed => None,
+            PolicyStatus::Review => Some("a policy asks for a review"),
+            PolicyStatus::Denied => Some("a policy denies it"),
+            PolicyStatus::Overridden => Some("a policy's denial is overridden"),
+        }
+    }
+
     /// Such as `1 to add, 0 to change, 0 to destroy`. Empty until it has a plan.
     pub fn changes_in_words(&self) -> String {
         match self.changes {

@@ -105,7 +105,7 @@ impl Engine {
             arguments.extend(addresses.iter().map(|address| flag(name, address)));
         }
         arguments.extend(options.generate_config_out.iter().map(|name| flag("generate-config-out", name)));
-        let (mut environment, is_paced) = (self.proxied_environment(), self.is_proxied() && pace.learnt.is_some());
+        let (mut environment, is_paced) = (self.planning_environment(), self.is_proxied() && pace.learnt.is_some());
         let own = is_paced.then(|| flag("parallelism", PARALLELISM.to_string()));
         arguments.extend(self.parallelism(options).or(own).into_iter().chain(self.variable_flags()));
         pace.announce()?;
@@ -113,7 +113,8 @@ impl Engine {
         self.run_in(&environment, &self.binary.path, arguments, Output::Attempt, None).await
     }
 
-    fn parallelism(&self, options: &Options) -> Option<OsString> {
+    /// The flag for one that the user has given.
+    pub fn parallelism(&self, options: &Options) -> Option<OsString> {
         let units = || self.directory.preparation()?.parallelism.clone();
         options.parallelism.map(|count| count.to_string()).or_else(units).map(|count| flag("parallelism", count))
     }
@@ -123,15 +124,24 @@ impl Engine {
         units.chain(self.variable_files.iter().map(|file| flag("var-file", file))).collect()
     }
 
-    pub async fn show_text(&self) -> Result<Report> {
-        let arguments = [words(["show", "-no-color"]), vec![self.directory.plan_file().into()]];
-        self.run_with_variables(arguments.concat(), Output::Data).await
-    }
-
-    /// Holds every secret in clear. Its errors reach the log only through `tell_errors`.
-    pub async fn show_json(&self, plan_file: &Path) -> Result<Report> {
-        let arguments = [words(["show", "-no-color", "-json"]), vec![plan_file.into()]];
-        self.run_with_variables(arguments.concat(), Output::TriedData).await
+    /// A plan as JSON, which holds every secret in clear, and perhaps as text. Their errors reach the log
+    /// only through `tell_errors`.
+    pub async fn show(&self, plan_file: &Path, with_text: bool) -> Result<(Report, Option<Report>)> {
+        let _links = self.link_variable_files()?;
+        let environment = self.planning_environment();
+        let show = |flags: Vec<OsString>| {
+            self.run_in(
+                &environment,
+                &self.binary.path,
+                [flags, vec![plan_file.into()]].concat(),
+                Output::TriedData,
+                None,
+            )
+        };
+        let text = async { if with_text { show(words(["show", "-no-color"])).await.map(Some) } else { Ok(None) } };
+        let json = show(words(["show", "-no-color", "-json"]));
+        // Without the proxy each would start its own providers, in twice the memory.
+        if self.is_proxied() { tokio::try_join!(json, text) } else { Ok((json.await?, text.await?)) }
     }
 
     pub async fn apply(&self, options: &Options, tap: Option<Tap<'_>>) -> Result<Report> {
@@ -204,14 +214,18 @@ impl Engine {
         }
     }
 
+    async fn run_with_variables(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+        let _links = self.link_variable_files()?;
+        self.run(arguments, output).await
+    }
+
     /// For a command that may read variables and need not take `-var-file`. While it runs, the files stand in the
     /// directory as the last that the engine loads by itself, so they have the same rank as in a plan.
-    async fn run_with_variables(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
+    fn link_variable_files(&self) -> Result<Vec<tempfile::TempPath>> {
         let units = self.directory.preparation().into_iter().flat_map(Preparation::variable_files).map(PathBuf::from);
         let files = Vec::from_iter(units.chain(self.variable_files.iter().cloned()));
         let files = if self.binary.can(Capability::EarlyVariables) { &files[..] } else { &[] };
-        let _links = self.directory.link_last_variable_files(files)?;
-        self.run(arguments, output).await
+        self.directory.link_last_variable_files(files)
     }
 
     async fn run(&self, arguments: Vec<OsString>, output: Output) -> Result<Report> {
@@ -220,6 +234,15 @@ impl Engine {
 
     async fn run_program(&self, program: &Path, arguments: Vec<OsString>, output: Output) -> Result<Report> {
         self.run_in(&self.proxied_environment(), program, arguments, output, None).await
+    }
+
+    /// Behind the proxy the engine's heap is small, and Go's default would spend much of a plan on collecting it.
+    fn planning_environment(&self) -> Environment {
+        let mut environment = self.proxied_environment();
+        if self.is_proxied() {
+            environment.entry("GOGC".into()).or_insert("200".into());
+        }
+        environment
     }
 
     fn proxied_environment(&self) -> Environment {

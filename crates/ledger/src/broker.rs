@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_shared::model::{Phase, RunId, WorkspaceName};
-use furrow_shared::rules::{Change, Claimant, Update, Work, beyond_ticket};
+use furrow_shared::model::{Judgement, Phase, Run, RunId, Status, WorkspaceName};
+use furrow_shared::rules::{Change, Claimant, Outcome, Update, Work, beyond_ticket};
 use furrow_shared::text::shorten;
 use furrow_store::aws::{Aws, Resources};
 use furrow_store::{Bucket, Transfer};
@@ -138,6 +138,27 @@ impl Served {
         self.ledger().change_run(&self.run, |change| self.scope_in(change).and_then(|_| decide(change))).await
     }
 
+    /// What the policies say, if the update hands a plan in or begins its apply.
+    async fn check_plan(&self, update: &Update) -> Result<Option<Option<Judgement>>> {
+        let handed_in = match update {
+            Update::Finish { outcome: Outcome::Planned { plan, changes }, .. } => Some((plan, changes)),
+            Update::BeginApply { .. } => None,
+            _ => return Ok(None),
+        };
+        let (scope, sets) = futures::try_join!(self.scope(), self.ledger().policies().in_force(&self.name))?;
+        let run = match (scope.workspace.open_run(&self.run).cloned(), handed_in) {
+            (Some(run), Some((plan, changes))) if run.status == Status::Planning => {
+                Run { plan: Some(plan.clone()), changes: Some(*changes), ..run }
+            }
+            (Some(run), None) if run.status == Status::Approved => {
+                self.ledger().runs().check_pins(&run).await?;
+                run
+            }
+            _ => return Ok(None),
+        };
+        self.ledger().policies().judge(&run, &sets).await.map(Some)
+    }
+
     async fn look_up(&self, request: Request) -> Result<Value> {
         let (ledger, name, scope) = (self.ledger(), &self.name, self.scope().await?);
         Ok(match request {
@@ -178,12 +199,11 @@ impl Line for Served {
                 Ok(json!(leased))
             }
             Request::Update { number, update } => {
-                if let Update::BeginApply { .. } = update
-                    && let Some(run) = self.scope().await?.workspace.open_run(&self.run)
-                {
-                    self.ledger().runs().check_pins(run).await?;
-                }
-                let signal = self.change(|change| Ok(change.update(&self.run, lease_time, number, update.clone())?));
+                let checked = Box::pin(self.check_plan(&update)).await?;
+                let signal = self.change(|change| {
+                    checked.iter().for_each(|judgement| change.record_judgement(&self.run, judgement.clone()));
+                    Ok(change.update(&self.run, lease_time, number, update.clone())?)
+                });
                 Ok(json!(signal.await?.ok_or(Error::LeaseLost)?))
             }
             Request::Object(bucket, key, access) => self.access(bucket, &key, access).await,

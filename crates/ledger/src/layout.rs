@@ -5,8 +5,8 @@
 use furrow_shared::digest;
 use furrow_shared::engine::place::Place;
 use furrow_shared::model::{
-    Grant, InstanceId, JobId, Mode, Phase, Release, ReleaseName, RolloutId, Run, RunId, Secret, Slot, WORKSPACE_FORMAT,
-    WorkspaceName,
+    Grant, InstanceId, JobId, Mode, Phase, PolicyName, PolicySet, Release, ReleaseName, RolloutId, Run, RunId, Secret,
+    Slot, WORKSPACE_FORMAT, WorkspaceName,
 };
 use furrow_store::{Expect, Key, Range, Record, Write};
 use serde::de::DeserializeOwned;
@@ -30,6 +30,7 @@ pub(crate) const ALL_RUNS: &str = "all-runs";
 pub(crate) const GRANTS: &str = "grants";
 pub(crate) const AUDIT: &str = "audit";
 pub(crate) const DEFAULTS: &str = "defaults";
+pub(crate) const POLICIES: &str = "policies";
 pub(crate) const ROLLOUTS: &str = "rollouts";
 pub(crate) const OPEN_ROLLOUTS: &str = "open-rollouts";
 pub(crate) const SPECULATIVE_RUNS: &str = "speculative-runs";
@@ -130,6 +131,7 @@ keys! {
     pub(crate) digest_key() = key("home", "digest-key");
     /// The key that an SSH host first showed to a stored git credential.
     pub(crate) host_key(workspace: &WorkspaceName, credential: &Secret) = key(host_keys(workspace), &credential.name);
+    pub(crate) policy(name: &PolicyName) = key(POLICIES, name.as_str());
     pub(crate) rollout(id: &RolloutId) = key(ROLLOUTS, id.as_str());
     pub(crate) open_rollout(id: &RolloutId) = key(OPEN_ROLLOUTS, id.as_str());
     /// Names the rollout that a job has started.
@@ -182,6 +184,8 @@ keys! {
     pub staged_artifact(release: &Release, file: &str) =
         format!("staged/{}/{}/{file}", release.workspace, release.name);
 
+    pub(crate) policy_files(set: &PolicySet) = format!("{POLICIES}/{}/{}.json", set.name, set.sha256);
+
     pub(crate) spec(workspace: &WorkspaceName, sha256: &str) = format!("instances/{workspace}/specs/{sha256}.json");
     pub(crate) instance_set(workspace: &WorkspaceName, sha256: &str) =
         format!("instances/{workspace}/sets/{sha256}.json");
@@ -224,11 +228,15 @@ keys! {
     pub(crate) errored_mark(run: &RunId) = run_view(run, "errored");
     pub(crate) current_log_mark(run: &RunId) = run_view(run, "log-is-current");
     pub(crate) in_flight(run: &RunId) = run_view(run, "in-flight.json");
+    /// No runner may write it.
+    pub(crate) policy_results(run: &RunId, sha256: &str) = run_view(run, &format!("policy-{sha256}.json"));
     pub(crate) settled(run: &RunId) = run_view(run, "settled.json");
 
     // A worker's objects carry its fence, so one that has lost its lease cannot overwrite its successor's.
     pub snapshot(run: &RunId, fence: u64) = format!("{}{run}/{fence}.tar.gz", snapshots(&run.workspace()));
     pub(crate) plan_text(run: &RunId, fence: u64) = run_view(run, &format!("plan-{fence}.txt"));
+    /// The engine's own JSON, with no wrapping.
+    pub(crate) plan_json(run: &RunId, fence: u64) = run_view(run, &format!("plan-{fence}.json"));
     pub(crate) changes(run: &RunId, fence: u64) = run_view(run, &format!("changes-{fence}.json"));
     pub(crate) warnings(run: &RunId, fence: u64) = run_view(run, &format!("warnings-{fence}.json"));
     pub(crate) log_chunks(run: &RunId, fence: u64) = format!("{}{fence:012}-", log(run));

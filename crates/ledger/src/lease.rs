@@ -17,6 +17,7 @@ use furrow_shared::model::{Entry, Run, SavedPlan, Workspace};
 use furrow_shared::rules::{Signal, Update, standing_approval};
 use furrow_shared::text::shorten;
 use furrow_store::Bucket;
+use futures::future::try_join_all;
 
 use self::concealment::Concealed;
 use crate::{Leased, Port, Result, Views, layout};
@@ -112,19 +113,31 @@ impl HeldLease {
         self.views().write(&layout::planned_outputs(rollout, &self.run.id), outputs).await
     }
 
-    pub async fn store_plan(&self, text: String, changes: &[PlannedChange], warnings: &[String]) -> Result<()> {
+    /// `json` is masked already.
+    pub async fn store_plan(
+        &self,
+        text: String,
+        json: String,
+        changes: &[PlannedChange],
+        warnings: &[String],
+    ) -> Result<()> {
         for change in changes {
             self.spare(&change.address);
         }
-        if !warnings.is_empty() {
-            let warnings =
-                Vec::from_iter(warnings.iter().map(|text| shorten(&self.masker().mask(text), WARNING_BYTES)));
-            self.views().write(&layout::warnings(&self.run.id, self.fence()), &warnings).await?;
-        }
-        let key = layout::plan_text(&self.run.id, self.fence());
-        self.port.objects().put(Bucket::State, &key, self.masker().mask(&text).into_bytes()).await?;
+        let (id, fence, masker) = (&self.run.id, self.fence(), self.masker());
+        let warnings = Vec::from_iter(warnings.iter().map(|text| shorten(&masker.mask(text), WARNING_BYTES)));
         let changes = Vec::from_iter(changes.iter().map(|change| self.redact_change(change)));
         self.save_real_names().await?;
-        self.views().write(&layout::changes(&self.run.id, self.fence()), &changes).await
+        let mut views = vec![
+            (layout::plan_text(id, fence), masker.mask(&text)),
+            (layout::plan_json(id, fence), json),
+            (layout::changes(id, fence), layout::encode(&changes)?),
+        ];
+        if !warnings.is_empty() {
+            views.push((layout::warnings(id, fence), layout::encode(&warnings)?));
+        }
+        let put =
+            async |(key, body): (String, String)| self.port.objects().put(Bucket::State, &key, body.into_bytes()).await;
+        Ok(try_join_all(views.into_iter().map(put)).await.map(drop)?)
     }
 }

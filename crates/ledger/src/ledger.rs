@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use furrow_policy::{Evaluator, Sandbox};
 use furrow_shared::Timestamp;
 use furrow_shared::clock::{Clock, Uptime};
 use furrow_shared::digest::DigestKey;
@@ -16,12 +17,13 @@ use crate::{Result, Views};
 #[derive(Clone)]
 pub struct Ledger {
     pub(crate) store: Store,
+    pub(crate) evaluator: Arc<dyn Evaluator>,
     digest_key: Arc<OnceLock<DigestKey>>,
 }
 
 impl Ledger {
     pub fn new(store: Store) -> Self {
-        Self { store, digest_key: Arc::default() }
+        Self { store, evaluator: Arc::new(Sandbox), digest_key: Arc::default() }
     }
 
     pub async fn digest_key(&self, workspace: &WorkspaceName) -> Result<DigestKey> {
@@ -132,6 +134,8 @@ subjects! {
     upkeep: Upkeep;
     /// Grants.
     access: Access;
+    /// Policy sets, and their judgements.
+    policies: Policies;
     /// Who did what.
     audit: Audit;
 }

@@ -76,9 +76,10 @@ impl Runs<'_> {
     /// Returns the run that goes on: another one, when a run that found no changes is approved.
     pub async fn decide(self, id: &RunId, verdict: Verdict, caller: &Caller) -> Result<RunId> {
         let known = self.get(id).await?;
-        if verdict == Verdict::Approve {
+        if verdict.approves() {
             self.ledger.rollouts().require_turn(&known).await?;
             self.check_pins(&known).await?;
+            self.ledger.policies().bring_up_to_date(&known).await?;
         }
         let decide = |change: &mut Transaction| {
             let stored: Option<Run> = change.related()?;

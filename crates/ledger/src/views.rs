@@ -111,6 +111,19 @@ impl<'a> Views<'a> {
         }
     }
 
+    pub async fn plan_json_page(self, run: &Run, offset: usize, length: usize) -> Result<(String, Option<usize>)> {
+        let (id, status) = (&run.id, run.status);
+        let plan =
+            run.plan.as_ref().ok_or_else(|| Refusal::not_found(format!("run {id} is {status}, and has no plan")))?;
+        let key = layout::plan_json(id, plan.fence);
+        if offset == 0 && !self.exists(&key).await? {
+            return Err(
+                Refusal::not_found(format!("the plan of run {id} was stored without its JSON; plan again")).into()
+            );
+        }
+        self.page_of_text(&key, offset, length).await
+    }
+
     /// A page of what the engine wrote for a person besides a plan: generated configuration, or an object of the state.
     pub async fn engine_output(self, run: &RunId, offset: usize, length: usize) -> Result<(String, Option<usize>)> {
         let key = layout::engine_output(run);

@@ -29,6 +29,7 @@ struct Dispatcher {
 
 /// The `main` of both.
 pub fn dispatch(phase: Phase) -> ExitCode {
+    furrow_policy::serve_if_asked();
     furrow_lambda::main(async {
         let (ledger, aws) = furrow_lambda::connect().await?;
         let dispatcher = Dispatcher {

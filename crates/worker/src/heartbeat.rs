@@ -16,7 +16,8 @@ const INTERRUPT_AFTER: f64 = 0.7;
 const ABANDON_AFTER: f64 = 0.8;
 const KILL_AFTER: f64 = 0.9;
 
-const LISTEN_EVERY: Duration = Duration::from_millis(500);
+/// On a stack each look is an invocation of the broker.
+const LISTEN_EVERY: Duration = Duration::from_secs(1);
 /// How long an engine has to save its state once a person has cancelled twice.
 const LAST_GRACE: Duration = Duration::from_secs(10);
 /// A call that hangs gives way to the next, long before the lease is in danger.

@@ -25,6 +25,7 @@ mod session;
 mod stopwatch;
 mod tasks;
 mod terragrunt;
+mod turns;
 mod unpack;
 mod upstreams;
 mod workbench;

@@ -21,8 +21,7 @@ impl Session<'_> {
 impl Workbench<'_> {
     /// A parallelism that the user has given is left to the engine.
     pub fn pace(&self) -> Pace {
-        let is_given = self.session.lease.run.options.parallelism.is_some()
-            || self.engine.directory.preparation().is_some_and(|unit| unit.parallelism.is_some());
+        let is_given = self.engine.parallelism(&self.session.lease.run.options).is_some();
         let learnt = (!is_given).then(|| self.session.lease.workspace.read_limits.clone());
         Pace { folder: self.scratch_file("pace"), learnt }
     }

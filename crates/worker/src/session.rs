@@ -1,6 +1,7 @@
 //! One worker's time with the lease.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use backon::Retryable;
@@ -16,6 +17,7 @@ use crate::heartbeat::{self, Heartbeat, Reason};
 use crate::log::{Log, Writer};
 use crate::retry::every;
 use crate::stopwatch::Stopwatch;
+use crate::turns::Turns;
 use crate::{Host, JobError, Launch, Result};
 
 const ABOUT_PATHS_ABOVE: &str = "A run has only what its release holds, and furrow packs a path above the source only \
@@ -33,6 +35,9 @@ pub struct Session<'a> {
     pub(crate) secrets: OnceCell<RunSecrets>,
     pub(crate) debug_log: OnceCell<Scratch>,
     pub(crate) stopwatch: Stopwatch,
+    pub(crate) turns: OnceLock<Turns>,
+    /// A speculative run is at the workspace's own path.
+    pub(crate) is_borrowing: AtomicBool,
     writer: Writer,
     warning: Mutex<Option<String>>,
 }
@@ -84,6 +89,8 @@ impl<'a> Session<'a> {
             secrets: OnceCell::new(),
             debug_log: OnceCell::new(),
             stopwatch: Stopwatch::start(),
+            turns: OnceLock::new(),
+            is_borrowing: false.into(),
             warning: Mutex::default(),
             lease,
         }

@@ -42,6 +42,7 @@ impl<'a> Session<'a> {
             choose_role(workspace, files.release().and_then(|release| release.contents.role.as_deref()), self.phase)?;
         let scratch = Scratch::new(&host.work_root)?;
         let mut directory = self.unpack(files).await?;
+        self.claim_path().await?;
         // A worker that froze while unpacking must not displace its successor's directory.
         if !self.heartbeat.lease_may_hold() {
             return Err(furrow_ledger::Error::LeaseLost.into());
@@ -70,9 +71,6 @@ impl<'a> Session<'a> {
         self.lease.conceal_state(&state).await?;
         self.lease.conceal_carried_files().await?;
         said.into_iter().for_each(|line| self.say(line));
-        if home == StateHome::Own && self.moved().shows_in(&state) {
-            self.warn("the state names the run's directory, which a preview or a drift run does not share; those values show as changed".into());
-        }
         let backend = self.backend(home, &directory, &mut environment).await?;
         let (log, relatives) = (self.log().clone(), Relatives::mark(&mut environment));
         let engine = Engine {

@@ -15,6 +15,7 @@ use tracing::Instrument;
 const INDEXING_TIME: Duration = Duration::from_secs(15);
 
 fn main() -> std::process::ExitCode {
+    furrow_policy::serve_if_asked();
     furrow_lambda::main(async {
         let (ledger, aws) = furrow_lambda::connect().await?;
         let stack = Stack {

@@ -1,18 +1,20 @@
 //! Carries out actions: every write that does not come through a queue, and every read of something sensitive.
 
+mod policies;
 mod promotion;
 mod releases;
 
 use furrow_api::op::RolloutRequest;
 use furrow_api::{
     Call, Commands, DeletedSecret, DeletedWorkspace, JobView, Link, LinksAnswer, MaterialAnswer, Operation,
-    PromotedRelease, PublishedRelease, RolloutView, RunView, Service, StagedRelease, Submission, WorkspaceView, op,
+    PromotedRelease, PublishedRelease, PushedPolicy, RolloutView, RunView, Service, StagedRelease, Submission,
+    WorkspaceView, op,
 };
 use furrow_ledger::{Decision, Error, Ledger, Result, direct_caller, layout};
 use furrow_shared::digest::is_sha256;
 use furrow_shared::model::{
-    CachedTool, Defaults, Edit, Grant, InstanceRequest, JobId, Material, Mode, Origin, Pattern, Principal, Provenance,
-    Pruned, Rights, Rollout, RolloutId, RunId, Secret, SecretKind, Signer, Site, WorkspaceName,
+    CachedTool, Defaults, Edit, Grant, InstanceRequest, JobId, Material, Mode, Origin, Pattern, PolicySet, Principal,
+    Provenance, Pruned, Rights, Rollout, RolloutId, RunId, Secret, SecretKind, Signer, Site, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_shared::rules::{Caller, Intent, Verdict};
@@ -113,7 +115,8 @@ impl Commands for Handlers<'_> {
     }
 
     async fn approve(&self, request: op::Approve) -> Result<RunView> {
-        self.decide(&request.run, Verdict::Approve, self.caller(&request.id, &request)?).await
+        let verdict = if request.unseen { Verdict::ApproveUnseen } else { Verdict::Approve };
+        self.decide(&request.run, verdict, self.caller(&request.id, &request)?).await
     }
 
     async fn approve_if_empty(&self, request: op::ApproveIfEmpty) -> Result<RunView> {
@@ -232,6 +235,19 @@ impl Commands for Handlers<'_> {
         let on = sharing(&workspace, on)?;
         let deleted = self.ledger.secrets().delete((workspace.as_ref(), on.as_ref()), kind, &name, self.who).await?;
         Ok(DeletedSecret { deleted })
+    }
+
+    async fn push_policy(&self, request: op::PushPolicy) -> Result<PushedPolicy> {
+        policies::push(self.ledger, request, self.rights).await
+    }
+
+    async fn delete_policy(&self, request: op::DeletePolicy) -> Result<PolicySet> {
+        self.ledger.policies().delete(&request.name, self.rights).await
+    }
+
+    async fn override_policy(&self, request: op::OverridePolicy) -> Result<RunView> {
+        let caller = self.caller(&request.id, &request)?;
+        self.view(self.ledger.policies().r#override(&request.run, &request.reason, self.rights, &caller).await?).await
     }
 
     async fn grant(&self, op::Give(grant): op::Give) -> Result<Grant> {

@@ -3,6 +3,7 @@ use furrow_lambda::{InvocationError, http};
 use furrow_shared::model::Site;
 
 fn main() -> std::process::ExitCode {
+    furrow_policy::serve_if_asked();
     furrow_lambda::main(async {
         let (ledger, aws) = furrow_lambda::connect().await?;
         furrow_lambda::serve(async |invocation| {

@@ -8,14 +8,15 @@ use std::cmp::Reverse;
 
 use furrow_api::{
     AuditAnswer, BlameAnswer, Call, ChangesAnswer, DefaultsAnswer, GrantsAnswer, HoldAnswer, InstancesAnswer, JobView,
-    LogsAnswer, OutputsAnswer, PlanAnswer, Queries, RejectionsAnswer, ReleasesAnswer, ResourcesAnswer, RolloutView,
-    RolloutsAnswer, RunView, RunsAnswer, SecretsAnswer, Service, StateVersionsAnswer, ToolsAnswer, WhoamiAnswer,
-    WorkspaceView, WorkspacesAnswer, op,
+    LogsAnswer, OutputsAnswer, PlanAnswer, PlanJsonAnswer, PoliciesAnswer, Queries, RejectionsAnswer, ReleasesAnswer,
+    ResourcesAnswer, RolloutView, RolloutsAnswer, RunView, RunsAnswer, SecretsAnswer, Service, StateVersionsAnswer,
+    ToolsAnswer, WhoamiAnswer, WorkspaceView, WorkspacesAnswer, op,
 };
 use furrow_ledger::{Error, Ledger, Result};
 use furrow_shared::engine::plan::PlannedChange;
-use furrow_shared::model::{Grant, Pattern, Principal, Rights, Role, Run, RunId, Workspace, WorkspaceName};
+use furrow_shared::model::{Grant, Pattern, Principal, Rights, Role, Run, RunFacts, RunId, Workspace, WorkspaceName};
 use furrow_shared::refusal::{Failure, Refusal};
+use furrow_shared::rules::RunAction;
 use furrow_tools::{Catalog, ToolError};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -85,6 +86,13 @@ impl Queries for Answers {
         self.0.views().plan_page(&run, offset(page.after)?, ANSWER_BYTES).await.map(text_page)
     }
 
+    async fn plan_json(&self, op::PlanJson(page): op::PlanJson) -> Result<PlanJsonAnswer> {
+        let run = find_run(&self.0, &page.run, page.workspace).await?;
+        let PlanAnswer { text, next } =
+            text_page(self.0.views().plan_json_page(&run, offset(page.after)?, ANSWER_BYTES).await?);
+        Ok(PlanJsonAnswer { text, facts: RunFacts::of(&run), next })
+    }
+
     async fn changes(&self, op::Changes(page): op::Changes) -> Result<ChangesAnswer> {
         let run = find_run(&self.0, &page.run, page.workspace).await?;
         let start = offset(page.after)?;
@@ -98,8 +106,11 @@ impl Queries for Answers {
             page.push(change);
         }
         let (changes, others) = page.into_iter().partition(PlannedChange::changes_an_object);
-        let warnings = if start == 0 { self.0.views().plan_warnings(&run).await? } else { Vec::new() };
-        Ok(ChangesAnswer { changes, others, warnings, next })
+        let (warnings, policy_results) = match start {
+            0 => futures::try_join!(self.0.views().plan_warnings(&run), self.0.views().policy_results(&run))?,
+            _ => Default::default(),
+        };
+        Ok(ChangesAnswer { changes, others, warnings, policy_results, next })
     }
 
     async fn engine_output(&self, op::EngineOutput(page): op::EngineOutput) -> Result<PlanAnswer> {
@@ -186,6 +197,13 @@ impl Queries for Answers {
         Ok(SecretsAnswer { secrets, next: None })
     }
 
+    async fn policies(&self, op::Policies { workspace }: op::Policies) -> Result<PoliciesAnswer> {
+        let mut policies = self.0.policies().all().await?;
+        let concerns_caller = |on: &Pattern| self.1.has(Role::Reader, on) || self.1.lies_within(on);
+        policies.retain(|set| workspace.as_ref().map_or_else(|| concerns_caller(&set.on), |name| set.on.matches(name)));
+        Ok(PoliciesAnswer { policies })
+    }
+
     async fn tools(&self, _: op::Tools) -> Result<ToolsAnswer> {
         Catalog(self.0.objects()).list().await.map(|tools| ToolsAnswer { tools }).map_err(ToolError::into_either)
     }
@@ -224,7 +242,14 @@ async fn find_run(ledger: &Ledger, id: &RunId, workspace: Option<WorkspaceName>)
 
 async fn view(ledger: &Ledger, workspace: &Workspace, run: Run) -> Result<RunView> {
     let unrecorded = ledger.runs().unrecorded(&run).await?;
-    Ok(RunView::new(run, workspace, ledger.now(), unrecorded))
+    let mut view = RunView::new(run, workspace, ledger.now(), unrecorded);
+    // An approval judges the plan again, so a denial by sets that have changed since is not the last word.
+    if let Some(denial) = view.policy.as_ref().filter(|_| view.actions.contains(&RunAction::Override))
+        && !denial.is_current(&ledger.policies().in_force(&view.workspace).await?)
+    {
+        view.actions.insert(0, RunAction::Approve);
+    }
+    Ok(view)
 }
 
 fn page<T>(keyed: Vec<(String, impl Into<T>)>) -> (Vec<T>, Option<String>) {

@@ -11,6 +11,16 @@ use furrow_worker::{Files, Instances, Result, Session, Workbench};
 use self::stages::Prepared;
 
 pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
+    let (outcome, is_doubtful) = attempt(session).await?;
+    let has_changes = matches!(&outcome, Outcome::Planned { plan, .. } if plan.has_changes);
+    match has_changes && is_doubtful {
+        true => Box::pin(session.again_at_usual_path(outcome, async || Ok(attempt(session).await?.0))).await,
+        false => Ok(outcome),
+    }
+}
+
+/// Also tells whether the plan might be another at the workspace's own path.
+async fn attempt(session: &Session<'_>) -> Result<(Outcome, bool)> {
     let (workspace, run) = (&session.lease.workspace, &session.lease.run);
     let home = workspace.settings.state_home();
     let release = session.release(run.release.as_ref(), home).await?;
@@ -28,7 +38,7 @@ pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
         let outcome = stages(&mut bench, release.as_ref(), &instances).await.unwrap_or_else(Outcome::from);
         let Some(rest) = instances.without_culprits(&outcome).await? else {
             instances.conclude(&outcome).await?;
-            return Ok(bench.postrun(outcome).await);
+            return Ok((bench.postrun(outcome).await, bench.may_differ_at_usual_path()));
         };
         instances = rest;
     }

@@ -1,6 +1,7 @@
 //! What a plan changes, read from the engine's `show -json`.
 
 mod attributes;
+pub mod masked;
 mod reader;
 pub mod upstreams;
 

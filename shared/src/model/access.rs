@@ -106,6 +106,11 @@ impl Rights {
         self.grants.as_ref().is_none_or(|grants| grants.iter().any(gives))
     }
 
+    /// Whether the pattern takes in all the workspaces of one of the caller's grants.
+    pub fn lies_within(&self, on: &Pattern) -> bool {
+        self.grants.iter().flatten().any(|grant| on.covers(&grant.on))
+    }
+
     /// The workspaces whose states the caller's own code could read.
     pub fn reach(&self) -> Vec<Pattern> {
         let Some(grants) = &self.grants else { return vec![Pattern::default()] };

@@ -1,10 +1,10 @@
-//! What furrow tells the outside of its runs, settings, secrets and grants. An event holds no text of an engine's, so it can hold no secret.
+//! What furrow tells the outside. An event holds no text of an engine's, and policies see only masked plans, so it holds no secret.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
 use crate::engine::plan::Changes;
-use crate::model::{Actor, AuditEntry, Mode, ReleaseName, Run, RunId, Status, WorkspaceName};
+use crate::model::{Actor, AuditEntry, Judgement, Mode, ReleaseName, Run, RunId, Status, WorkspaceName};
 
 pub const EVENT_SOURCE: &str = "furrow";
 
@@ -27,6 +27,11 @@ pub enum EventType {
     Secret,
     #[serde(rename = "Grant Changed")]
     Grant,
+    #[serde(rename = "Policy Changed")]
+    Policy,
+    /// A plan that waits has been judged again, or its denial overridden.
+    #[serde(rename = "Policy Result Changed")]
+    Judgement,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +56,8 @@ pub struct RunDetail {
     pub release: Option<ReleaseName>,
     pub changes: Option<Changes>,
     pub needs_person: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Box<Judgement>>,
 }
 
 impl Event {
@@ -72,10 +79,20 @@ impl Event {
             changes: run.changes,
             // A plan that a setting approves at once has a later step already.
             needs_person: is_waiting && index + 1 == run.trail.len(),
+            policy: run.policy.clone(),
         }));
         let drift = steps.last().filter(|_| (run.mode, run.status) == (Mode::Drift, Status::Previewed));
         let drift = drift.map(|last| RunDetail { id: format!("{}/drift", run.id), needs_person: true, ..last.clone() });
         let of = |kind| move |detail| Self { kind, detail: Detail::Run(detail) };
         steps.into_iter().map(of(EventType::Status)).chain(drift.map(of(EventType::Drift))).collect()
+    }
+
+    /// `unique` tells it from others of the same step.
+    pub fn of_judgement(run: &Run, unique: &str) -> Option<Self> {
+        let Detail::Run(last) = Self::of(run, run.trail.len().checked_sub(1)?).into_iter().next()?.detail else {
+            return None;
+        };
+        let detail = RunDetail { id: format!("{}/policy/{unique}", run.id), needs_person: false, ..last };
+        Some(Self { kind: EventType::Judgement, detail: Detail::Run(detail) })
     }
 }

@@ -53,6 +53,13 @@ checked_name!(
     "use up to 63 lower-case letters, digits, `_` and `-`, starting with a letter or digit"
 );
 checked_name!(
+    PolicyName,
+    "^[a-z0-9][a-z0-9_-]{0,62}$",
+    is_workspace_name,
+    "a name for a policy set",
+    "use up to 63 lower-case letters, digits, `_` and `-`, starting with a letter or digit"
+);
+checked_name!(
     Pattern,
     "^[a-z0-9*][a-z0-9*_-]{0,62}$",
     is_pattern,

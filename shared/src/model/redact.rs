@@ -27,7 +27,7 @@ impl Masker {
     }
 
     /// Only instance keys can hold a value, and never one that the engine marks.
-    fn mask_address(&self, address: &mut String) {
+    pub(crate) fn mask_address(&self, address: &mut String) {
         if !address.contains("[\"") {
             return;
         }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::plan::Changes;
 use crate::model::{
-    Actor, Folder, JobId, Mode, Options, Pattern, Principal, Provenance, ReleaseName, RolloutId, Run, RunId, Status,
-    WorkspaceName,
+    Actor, Folder, JobId, Mode, Options, Pattern, PolicyStatus, Principal, Provenance, ReleaseName, RolloutId, Run,
+    RunId, Status, WorkspaceName,
 };
 use crate::text::shorten;
 use crate::{Timestamp, Unknown};
@@ -102,6 +102,9 @@ pub struct StepApproval {
     pub by: usize,
     /// Of the changes that they saw. Without it they have approved whatever the plan is.
     pub changes_sha256: Option<String>,
+    /// What they saw had a policy's request for a person.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reviewed: bool,
 }
 
 /// What a rollout last saw of a run.
@@ -119,6 +122,8 @@ pub struct Sighting {
     pub is_deferred: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remark: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyStatus>,
 }
 
 /// How far one workspace of a rollout is.
@@ -187,6 +192,7 @@ impl From<&Run> for Sighting {
             is_unsaved: run.is_unsaved(),
             is_deferred: run.is_deferred(),
             remark: remark.map(|text| brief(&text)),
+            policy: run.policy.as_ref().map(|judgement| judgement.status),
         }
     }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::engine::EngineIdentity;
 use crate::engine::plan::Changes;
 use crate::model::{
-    Actor, Edge, Folder, JobId, Options, PlannedFleet, Provenance, ReleaseName, RolloutId, RunId, Runner, Settings,
-    Speculation, StateHome, Status, Timing, Tool, WorkspaceName,
+    Actor, Edge, Folder, JobId, Judgement, Options, PlannedFleet, Provenance, ReleaseName, RolloutId, RunId, Runner,
+    Settings, Speculation, StateHome, Status, Timing, Tool, WorkspaceName,
 };
 use crate::{Timestamp, Unknown};
 
@@ -104,6 +104,9 @@ pub struct Run {
     pub speculation: Option<Box<Speculation>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timings: Vec<Timing>,
+    /// Absent where no policy set is in force. It is apart from the plan, because that is the runner's word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Box<Judgement>>,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
@@ -272,6 +275,7 @@ impl Run {
             edges: BTreeMap::new(),
             speculation: None,
             timings: Vec::new(),
+            policy: None,
             unknown: Unknown::new(),
         }
     }

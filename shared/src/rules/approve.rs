@@ -14,6 +14,8 @@ use super::{Change, Intent};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Approve,
+    /// By someone who has not read the plan, as with `--auto-approve`.
+    ApproveUnseen,
     /// Approves the plan if it has no changes, whether or not it is made yet, and otherwise does nothing.
     ApproveIfEmpty,
     Abort,
@@ -21,10 +23,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether it approves a plan that has changes.
+    pub fn approves(self) -> bool {
+        matches!(self, Self::Approve | Self::ApproveUnseen)
+    }
+
     /// That of its operation in the API.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Approve => "approve",
+            Self::Approve | Self::ApproveUnseen => "approve",
             Self::ApproveIfEmpty => "approve-if-empty",
             Self::Abort => "abort",
             Self::Cancel => "cancel",
@@ -39,7 +46,7 @@ impl Change {
         require_same_life(&run, &self.workspace)?;
         let approval = Approval { by: who.actor(), changes_sha256: String::new() };
         match (verdict, run.status) {
-            (Verdict::Approve | Verdict::ApproveIfEmpty, _) if run.is_unsaved() => {
+            (Verdict::Approve | Verdict::ApproveUnseen | Verdict::ApproveIfEmpty, _) if run.is_unsaved() => {
                 who.may_approve(&self.workspace.settings, &submitters(&run, who))?;
                 let next = self.plan_again_to_save(&run, approval)?;
                 // The run has ended, so it is no part of this change, and must not be announced again.
@@ -81,12 +88,15 @@ impl Change {
                 _ if Intent::retry(run.clone(), &self.workspace).is_err() => refuse("it has ended"),
                 _ => refuse(&format!("it has ended, and `furrow run retry {id}` plans its release again")),
             },
-            (Verdict::Approve, Status::Planned) => {
+            (_, Status::Planned) if verdict.approves() => {
                 who.may_approve(&self.workspace.settings, &submitters(run, who))?;
+                run.require_policies_consent(verdict == Verdict::Approve)?;
                 self.approve(id, by)
             }
-            (Verdict::Approve, Status::Queued | Status::Planning) => refuse("wait for its plan, then approve it"),
-            (Verdict::Approve | Verdict::ApproveIfEmpty, _) => {
+            (_, Status::Queued | Status::Planning) if verdict.approves() => {
+                refuse("wait for its plan, then approve it")
+            }
+            (Verdict::Approve | Verdict::ApproveUnseen | Verdict::ApproveIfEmpty, _) => {
                 refuse("it is approved already, and an approval is used once")
             }
             (Verdict::Abort, Status::Applying) => refuse(&format!("stop it with `furrow run cancel {id}`")),
@@ -129,6 +139,8 @@ pub enum RunAction {
     Abort,
     Cancel,
     Retry,
+    /// Of a policy's denial.
+    Override,
 }
 
 /// What can be done about a run now, by a caller who has every right and may approve. The rules themselves are tried,
@@ -142,6 +154,7 @@ pub fn allowed_actions(run: &Run, workspace: &Workspace, now: Timestamp) -> Vec<
         (RunAction::Abort, allows(Verdict::Abort)),
         (RunAction::Cancel, allows(Verdict::Cancel)),
         (RunAction::Retry, Intent::retry(run.clone(), workspace).is_ok()),
+        (RunAction::Override, run.status == Status::Planned && run.is_denied()),
     ];
     tried.into_iter().filter_map(|(action, is_allowed)| is_allowed.then_some(action)).collect()
 }

@@ -142,7 +142,7 @@ impl Change {
             return self.end(&run.id, Status::Failed, &held.message);
         }
         let approver = standing_approval(&self.workspace, run, plan);
-        // A plan with no changes is never left waiting. It is applied at once, or not at all.
+        // A plan with no changes is applied at once or not at all, unless a policy makes it wait.
         let goes_on = plan.has_changes || (approver.is_some() && plan.snapshot_sha256.is_some());
         let status = match (run.mode, goes_on) {
             (Mode::Preview, _) | (Mode::Drift, true) => Status::Previewed,
@@ -168,6 +168,7 @@ impl Change {
             self.found_unchanged(run, plan);
         }
         match approver {
+            Some(_) if goes_on && !run.may_go_unseen() => Ok(()),
             Some(by) if goes_on => self.approve(&run.id, &by),
             // The approval came after the worker had looked for one, so it kept no plan.
             Some(by) => {

@@ -256,7 +256,7 @@ impl Rollout {
                 (Some(by), status) => decide(Verdict::Cancel, by).filter(|_| !status.has_ended()),
                 _ if step.run.is_none() => None,
                 (_, Status::Planned) if standing.is_blocked => decide(Verdict::Cancel, &self.submitter),
-                (_, Status::Planned) if standing.has_turn && step.covers(run) => decide(Verdict::Approve, approver?),
+                (_, Status::Planned) if standing.has_turn && step.covers(run) => decide(step.verdict(), approver?),
                 (_, status) if step.needs_saving && (run.is_unsaved || status == Status::Queued) => {
                     decide(Verdict::ApproveIfEmpty, approver?)
                 }
@@ -305,6 +305,12 @@ impl RolloutStep {
         seen.is_some_and(|seen| seen.is_none() || *seen == run.changes_sha256)
     }
 
+    /// An approver who saw a preview has not seen a policy ask for a review, unless it did so there too.
+    fn verdict(&self) -> Verdict {
+        let is_seen = self.approval.as_ref().is_some_and(|approval| approval.is_reviewed);
+        if is_seen { Verdict::Approve } else { Verdict::ApproveUnseen }
+    }
+
     /// Takes the answer to its [`Move::Submit`].
     pub fn started(&mut self, answer: Result<Sighting, Refusal>) {
         match (self.starting.take(), answer) {
@@ -318,7 +324,7 @@ impl RolloutStep {
     pub fn decided(&mut self, verdict: Verdict, refusal: Option<Refusal>) {
         self.needs_saving &= verdict != Verdict::ApproveIfEmpty;
         let is_waiting = self.run.as_ref().is_some_and(|run| run.status == Status::Planned);
-        if let Some(refusal) = refusal.filter(|_| verdict == Verdict::Approve && is_waiting) {
+        if let Some(refusal) = refusal.filter(|_| verdict.approves() && is_waiting) {
             (self.approval, self.refusal) = (None, Some(brief(&refusal.message)));
         }
     }

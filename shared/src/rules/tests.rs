@@ -1,3 +1,4 @@
+mod policies;
 mod speculative;
 mod tickets;
 

@@ -10,7 +10,8 @@ use furrow_shared::text::plural;
 use crate::commands::recover;
 use crate::global::Global;
 use crate::home::Home;
-use crate::terminal::{print, print_json, print_plan, print_table, time};
+use crate::judgement;
+use crate::terminal::{print, print_bytes, print_json, print_plan, print_table, time};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -18,11 +19,15 @@ pub enum Format {
     Json,
     /// A comment for a pull request
     Markdown,
+    /// The engine's own JSON of the plan, with sensitive values masked
+    PlanJson,
 }
 
 pub async fn show(global: &Global, home: &Home, id: &RunId, format: Format) -> Result<()> {
     let view = home.run(id).await?;
-    match if global.json { Format::Json } else { format } {
+    match format {
+        Format::PlanJson => print_bytes((home.plan_json(id).await?.0 + "\n").as_bytes()),
+        _ if global.json => print_json(&view),
         Format::Text => print_text(home, &view).await,
         Format::Json => print_json(&view),
         Format::Markdown => {
@@ -71,6 +76,9 @@ async fn print_text(home: &Home, run: &RunView) -> Result<()> {
     if run.plan.as_ref().is_some_and(|plan| plan.warnings > 0) {
         let first = home.call(op::Changes(RunPage::first(&run.id))).await?;
         first.warnings.iter().try_for_each(|text| print(format!("\n{text}")))?;
+    }
+    if let Some(report) = judgement::report(home, run).await? {
+        print_plan(format!("\n{report}"))?;
     }
     if let Some(error) = &run.error {
         print(format!("\n{error}"))?;

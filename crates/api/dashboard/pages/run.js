@@ -60,7 +60,7 @@ export function runPage({ name: id, fields, signal }) {
     const isOpen = isWorking(run) || run.status === "planned";
     const { hold } = isOpen ? await query("workspace", { workspace: run.workspace }) : {};
     // Before the notices, so that nobody is offered the approval of changes that are not on the page.
-    if (!changes.isLoaded) changes.show(run, run.plan && (await pages("changes", { run: id })));
+    if (!changes.isCurrent?.(run)) changes.show(run, run.plan && (await pages("changes", { run: id })));
     if (panels.current === "plan_text" && !planText.isLoaded) {
       planText.show(run.plan && (await everyPage("plan", { run: id }, "text")).join(""));
     }

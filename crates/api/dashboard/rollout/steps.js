@@ -4,8 +4,9 @@ import { pages, query } from "../api.js";
 import { el, fill } from "../dom.js";
 import { runLink, workspaceLink } from "../links.js";
 import { changesPanel } from "../run/changes.js";
+import { policyNotice } from "../run/policy.js";
 import { assumptionsNotice } from "../run/standing.js";
-import { badge, changeCounts, changeSentence } from "../widgets/badges.js";
+import { badge, changeCounts, changeSentence, policyBadge } from "../widgets/badges.js";
 import { openDialog } from "../widgets/dialogs.js";
 import { empty, notice, table } from "../widgets/layout.js";
 import { stepCondition } from "./progress.js";
@@ -20,7 +21,7 @@ async function showPlan({ workspace, run: id }) {
     const [run, changes] = await Promise.all([query("run", { run: id }), pages("changes", { run: id })]);
     const panel = changesPanel();
     panel.show(run, changes);
-    fill(body, assumptionsNotice(run), el("section.card", panel));
+    fill(body, assumptionsNotice(run), policyNotice(run), el("section.card", panel));
   } catch (error) {
     fill(body, notice("bad", "The plan cannot be read", el("p", error.message)));
   }
@@ -51,7 +52,7 @@ export const stepTable = (rollout) =>
         el("a.name", { href: workspaceLink(step.workspace) }, step.workspace),
         step.directory && el("div.muted", el("code", step.directory)),
       ],
-      badge(...stepCondition(step, rollout)),
+      el("span.badges", badge(...stepCondition(step, rollout)), policyBadge(step.policy)),
       changesCell(step),
       step.run && links(step),
       step.remark && el("span.long", step.remark),

@@ -8,15 +8,16 @@ import { empty, filterBox, matcher, notice } from "../widgets/layout.js";
 import { pager } from "../widgets/pager.js";
 import { attributeList } from "./attributes.js";
 import { counted, EFFECTS, effectOf, sign } from "./effects.js";
+import { levelBadge, resultLine } from "./policy.js";
 
 const CHANGES_PER_PAGE = 50;
 // Up to this many changes, those with nothing to compare are open from the start too.
 const FEW = 3;
 
-function prepare(change) {
+function prepare(change, results = []) {
   const values = change.attributes.flatMap(({ path, before, after }) => [path, before, after]);
-  const text = [change.address, change.previous_address, ...values].join(" ");
-  return { ...change, effect: effectOf(change.actions, change.importing), text };
+  const text = [change.address, change.previous_address, ...values, ...results.map(({ message }) => message)].join(" ");
+  return { ...change, effect: effectOf(change.actions, change.importing), text, results };
 }
 
 function remarks({ effect, actions, importing, previous_address: previous, deposed, reason }) {
@@ -31,14 +32,16 @@ function remarks({ effect, actions, importing, previous_address: previous, depos
 }
 
 function changeRow(change, isOneOfFew) {
-  const { address, effect, attributes } = change;
+  const { address, effect, attributes, results } = change;
   const body = el("div");
-  const draw = () => row.open && !body.hasChildNodes() && fill(body, attributeList(attributes, effect));
-  const isOpen = attributes.length > 0 && (isOneOfFew || effect === "update" || effect === "replace");
+  const draw = () => row.open && !body.hasChildNodes() && fill(body, results.map(resultLine), attributeList(attributes, effect));
+  const isTelling = attributes.length > 0 && (isOneOfFew || effect === "update" || effect === "replace");
+  const isOpen = isTelling || results.length > 0;
   const title = el(
     "div",
     el("code", address),
     remarks(change).map((remark) => el("span.remark", remark)),
+    results.length > 0 && el("span.remark", levelBadge(results[0])),
   );
   const summary = el(
     "summary",
@@ -103,8 +106,11 @@ export function changesPanel() {
   panel.show = (run, pages) => {
     const changes = pages?.flatMap((page) => [...page.changes, ...page.others]);
     const warnings = pages?.[0].warnings.length > 0 && el("pre", pages[0].warnings.join("\n\n"));
-    const sorted = changes?.map(prepare).sort((a, b) => EFFECTS.indexOf(a.effect) - EFFECTS.indexOf(b.effect));
-    panel.isLoaded = Boolean(changes);
+    const results = Map.groupBy(pages?.[0].policy_results ?? [], ({ address }) => address);
+    const prepared = changes?.map((change) => prepare(change, results.get(change.address)));
+    const sorted = prepared?.sort((a, b) => EFFECTS.indexOf(a.effect) - EFFECTS.indexOf(b.effect));
+    const judged = run.policy?.results_sha256;
+    panel.isCurrent = (later) => Boolean(changes) && later.policy?.results_sha256 === judged;
     fill(panel, [
       sorted?.length ? browser(sorted) : nothing(run),
       warnings && notice("alert", "The engine warns", warnings),

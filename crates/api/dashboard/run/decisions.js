@@ -25,6 +25,13 @@ const DECISIONS = {
     consequence: "An engine that is applying stops and saves its state. What it has changed stays changed.",
     confirmation: "Cancel the run",
   }),
+  override: () => ({
+    label: "Override",
+    question: "Let this plan be approved, although a policy denies it?",
+    consequence: "Only an administrator can. Your reason stays with the run, and in the audit. Nothing is applied yet.",
+    confirmation: "Override the denial",
+    field: "Reason",
+  }),
   retry: () => ({
     label: "Plan again",
     question: "Plan this release again?",
@@ -39,5 +46,6 @@ export function decisionButton(action, run, decided) {
     if (id === run.id) decided(action);
     else location.hash = runLink(id);
   }
-  return askingButton(action, DECISIONS[action](run), () => command(action, { run: run.id }), accepted);
+  const send = (reason) => command(action === "override" ? "override-policy" : action, { run: run.id, reason });
+  return askingButton(action, DECISIONS[action](run), send, accepted);
 }

@@ -7,6 +7,7 @@ import { changeSentence, isWorking, statusName, toneOf } from "../widgets/badges
 import { holdNotice } from "../widgets/holds.js";
 import { notice } from "../widgets/layout.js";
 import { decisionButton } from "./decisions.js";
+import { policyNotice } from "./policy.js";
 
 const WORK = {
   queued: "Waiting for a worker to plan it",
@@ -72,6 +73,7 @@ export function standing(run, workspace, decided) {
   return [
     workspace.hold && holdNotice(workspace),
     main(),
+    policyNotice(run, button("override")),
     assumptionsNotice(run),
     run.warning && notice("alert", "Warning", el("p", run.warning)),
   ];

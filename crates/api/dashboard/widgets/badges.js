@@ -11,19 +11,23 @@ const TONES = {
   bad: ["failed", "interrupted", "lost"],
 };
 
+const POLICY = { denied: ["bad", "Denied"], review: ["waiting", "To be reviewed"], overridden: ["alert", "Overridden"] };
+
 export const toneOf = (status) => Object.keys(TONES).find((tone) => TONES[tone].includes(status)) ?? "quiet";
 export const isWorking = (run) => toneOf(run.status) === "busy";
 export const statusName = (status) => (status === "aborted" ? "Declined" : capitalised(status));
 export const badge = (tone, text) => el(`span.badge.${tone}`, icon(tone), text);
 
 /** A condition is a tone and its words. A rollout has a status and a mode too. */
-export function runCondition({ status, mode }) {
+export function runCondition({ status, mode, policy }) {
+  if (policy?.status === "denied" && ["planned", "previewed", "no_changes"].includes(status)) return POLICY.denied;
   if (status === "planned") return ["waiting", "Needs approval"];
   if (mode === "drift" && status === "previewed") return ["alert", "Drifted"];
   if (mode === "drift" && status === "no_changes") return ["good", "No drift"];
   return [toneOf(status), statusName(status)];
 }
 
+export const policyBadge = (status) => POLICY[status] && badge(...POLICY[status]);
 export const runBadge = (run) => badge(...runCondition(run));
 
 /** The most pressing first. An idle workspace has none. */

@@ -13,7 +13,8 @@ export function openDialog(selector, title, ...children) {
   return dialog;
 }
 
-function ask(action, { question, consequence, confirmation, destroyed }, send, accepted) {
+function ask(action, { question, consequence, confirmation, destroyed, field }, send, accepted) {
+  const input = field && el("input.filter", { type: "text" });
   const refusal = el("div", { role: "alert" });
   const back = el("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, "Go back");
   const confirm = el(
@@ -26,6 +27,7 @@ function ask(action, { question, consequence, confirmation, destroyed }, send, a
     question,
     el("p", consequence),
     destroyed > 0 && notice("alert", `It destroys ${count(destroyed, "resource")}, which cannot be undone.`),
+    field && el("label.field", field, input),
     refusal,
     el("div.actions", back, confirm),
   );
@@ -33,7 +35,7 @@ function ask(action, { question, consequence, confirmation, destroyed }, send, a
   async function onclick() {
     confirm.disabled = true;
     try {
-      const answer = await send();
+      const answer = await send(input?.value);
       dialog.close();
       accepted(answer);
     } catch (error) {
@@ -44,7 +46,7 @@ function ask(action, { question, consequence, confirmation, destroyed }, send, a
   }
 }
 
-/** `send` is called once the reader has confirmed, and `accepted` with its answer. A refusal stays in the dialog. */
+/** `send` gets the text of any `field` once the reader confirms, and `accepted` its answer. A refusal stays shown. */
 export const askingButton = (action, words, send, accepted) =>
   el(
     action === "approve" ? "button.primary" : "button",

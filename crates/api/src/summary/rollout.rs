@@ -3,7 +3,7 @@
 use furrow_shared::model::Status;
 use furrow_shared::text::plural;
 
-use super::{CLOSING_BYTES, COMMENT_BYTES, code, diff};
+use super::{CLOSING_BYTES, COMMENT_BYTES, code, diff, policy};
 use crate::answers::ChangesAnswer;
 use crate::views::{RolloutView, StepView};
 
@@ -20,21 +20,29 @@ pub fn comment(rollout: &RolloutView, plans: &[ChangesAnswer]) -> String {
     if let count @ 1.. = steps.iter().map(destroyed).sum::<u64>() {
         blocks.push(format!("> [!CAUTION]\n> These plans destroy {}.", plural(count, "resource")));
     }
-    let row = |step: &StepView| format!("\n| `{}` | {} | {} |", step.workspace, step.progress, step.changes_in_words());
+    let row = |step: &StepView| {
+        let objection = step.objection().map(|words| format!(", and **{words}**")).unwrap_or_default();
+        format!("\n| `{}` | {}{objection} | {} |", step.workspace, step.progress, step.changes_in_words())
+    };
     blocks.push(format!("| Workspace | Status | Changes |\n|---|---|---|{}", String::from_iter(steps.iter().map(row))));
 
     // The room goes first to the plans that destroy.
     let mut room =
         COMMENT_BYTES.saturating_sub(blocks.iter().map(|block| block.len() + 2).sum::<usize>() + CLOSING_BYTES);
     let mut order = Vec::from_iter(steps.iter().zip(plans).enumerate());
-    order.retain(|(_, (step, _))| step.has_changes || step.remark.is_some());
+    order.retain(|(_, (step, _))| step.has_report() || step.remark.is_some());
     order.sort_by_key(|(_, (step, _))| destroyed(step) == 0);
     let (mut sections, mut is_cut) = (Vec::new(), false);
     for (done, (position, (step, plan))) in order.iter().enumerate() {
         let mut section = vec![format!("#### `{}`", step.workspace)];
         section.extend(step.remark.as_deref().map(code));
-        let share = (room / (order.len() - done).min(4)).saturating_sub(section.concat().len() + 8);
-        let listing = diff::list(&[&plan.changes[..], &plan.others].concat(), share);
+        let share = room / (order.len() - done).min(4);
+        section.extend(policy::results(
+            &plan.policy_results,
+            plan.policy_results.len(),
+            policy::MOST_BYTES.min(share / 3),
+        ));
+        let listing = diff::list(&policy::remarked(plan), share.saturating_sub(section.concat().len() + 8));
         section.extend(listing.sections);
         let section = section.join("\n\n");
         is_cut |= !listing.left_out.is_empty() || section.len() + 2 > room;

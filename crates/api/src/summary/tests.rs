@@ -1,6 +1,6 @@
 use furrow_shared::Timestamp;
 use furrow_shared::engine::plan::{Attribute, PlannedChange};
-use furrow_shared::model::{Order, Run, RunId, Step, Workspace};
+use furrow_shared::model::{Judgement, Order, PolicyLevel, PolicyResult, Run, RunId, Step, Workspace};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -37,6 +37,29 @@ fn destructive_changes_come_first() {
         change("t.replaced", &["delete", "create"], "first", "second"),
         change("t.destroyed", &["delete"], "old", ""),
     ]));
+}
+
+#[test]
+fn a_policys_results_stand_beside_their_resources_and_fit() {
+    let result = |level, address: Option<&str>, message: String| PolicyResult {
+        level,
+        set: "base".parse().unwrap(),
+        rule: "main.rule".into(),
+        message,
+        address: address.map(str::to_owned),
+    };
+    let mut results =
+        Vec::from_iter((0..900).map(|n| result(PolicyLevel::Warn, None, format!("{n} {}", "é".repeat(300)))));
+    results.push(result(PolicyLevel::Deny, Some("t.a"), "no\n```\n@someone".into()));
+    let policy = Some(Box::new(Judgement::new(&[], &mut results)));
+    let changes = vec![change("t.a", &["create"], "", "new")];
+    let run = RunView { policy, ..run(Mode::Deploy, Status::Planned, Changes::default()) };
+    let text = comment(&run, &ChangesAnswer { changes, policy_results: results, ..ChangesAnswer::default() });
+    assert!(
+        text.contains("```diff\n@@ t.a @@\n- deny: no\\n```\\n@someone (base: main.rule)\n@@ the plan @@\n# warn: 0 ")
+    );
+    assert!(text.contains("+ t.a (policy: deny)") && text.contains("more results") && text.len() < 16_000);
+    assert!(text.contains("furrow policy override") && !text.contains("furrow run approve"));
 }
 
 #[test]

@@ -92,7 +92,9 @@ impl Scope {
         let (workspace, name, run, fence) = (&self.workspace, &self.workspace.name, &self.run, self.workspace.fence);
         let rollout = workspace.open_run(run).and_then(|run| run.rollout.as_ref());
         let is_of_plan = || {
-            [layout::plan_text, layout::changes, layout::warnings].iter().any(|of| key == of(run, fence))
+            [layout::plan_text, layout::plan_json, layout::changes, layout::warnings]
+                .iter()
+                .any(|of| key == of(run, fence))
                 || rollout.is_some_and(|rollout| key == layout::planned_outputs(rollout, run))
         };
         let is_of_apply = || {

@@ -113,7 +113,9 @@ async fn a_cancelled_plan_may_only_finish_its_log_and_leave() {
     let (ledger, name, _folder) = home();
     let lease = planning(&ledger, &name, Mode::Preview).await.unwrap();
     ledger.runs().decide(&lease.run.id, Verdict::Cancel, &caller()).await.unwrap();
-    assert!(lease.port.secrets().await.is_err() && lease.store_plan(String::new(), &[], &[]).await.is_err());
+    assert!(
+        lease.port.secrets().await.is_err() && lease.store_plan(String::new(), String::new(), &[], &[]).await.is_err()
+    );
     lease.store_log_chunk(0, &[]).await.unwrap();
     let finish = Update::Finish { outcome: Outcome::Applied, warning: None, measured: Default::default() };
     lease.port.update(finish).await.unwrap();

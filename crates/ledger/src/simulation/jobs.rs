@@ -8,6 +8,7 @@ use furrow_shared::model::{Mode, Phase, PlannedFleet, SavedPlan, StateHome};
 use furrow_shared::rules::{Edited, Outcome, Signal};
 use furrow_store::{Bucket, Objects};
 
+use super::policies;
 use super::process::Process;
 use super::worker::Session;
 use super::world::{chance, count, elapsed, number, pause, witness, world};
@@ -81,6 +82,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
         // As by a link, which the broker does not see used.
         session.process.put(Bucket::State, &layout::snapshot(&run.id, lease.fence()), Vec::new()).await?;
     }
+    policies::store_json(session).await?;
     let has_changes = chance(85);
     let changes = if has_changes { "some" } else { "" };
     let mut plan =
@@ -153,11 +155,12 @@ async fn apply(session: &Session) -> Result<Outcome> {
     if let Some(outcome) = early_end(session) {
         return Ok(outcome);
     }
-    let is_outdated = witness(|witness| witness.is_outdated(run));
+    let (is_outdated, policies) = (witness(|witness| witness.is_outdated(run)), policies::in_force());
     if lease.begin_apply(!session.process.is_older() && fastrand::bool()).await? == Signal::Stop {
         count("approval withdrawn at the last moment");
         return Ok(Outcome::Stopped);
     }
+    policies::check_apply(run, &policies);
     assert!(snapshot.is_some(), "the saved plan of {} was swept away before its apply", run.id);
     assert!(!is_outdated, "an older deploy won: {} began after a later one was accepted", run.id);
     let Some(_engine) = Engine::start(session) else { return Ok(failed(true)) };

@@ -6,6 +6,7 @@ mod calls;
 mod jobs;
 mod older;
 mod people;
+mod policies;
 mod ports;
 mod post;
 mod process;
@@ -55,6 +56,10 @@ const EXPECTED: &[&str] = &[
     "drift run beside an apply",
     "older process shut out",
     "change refused for an older worker",
+    "denied plan",
+    "overridden plan applied",
+    "reviewed plan applied",
+    "approval voided by a policy",
     "run applied",
     "run no_changes",
     "run previewed",

@@ -107,6 +107,7 @@ pub async fn attend(ledger: Ledger, meddles: bool, is_diligent: bool) -> Result<
     let mut found = ledger.workspaces().get(&workspace()).await?;
     ledger.speculative().show_in(std::slice::from_mut(&mut found)).await?;
     for run in &found.open_runs {
+        super::policies::attend(&ledger, run).await;
         match fastrand::u32(..100) {
             0..3 if meddles => decide(&ledger, &run.id, Verdict::Abort).await?,
             3..7 if meddles => decide(&ledger, &run.id, Verdict::Cancel).await?,

@@ -64,7 +64,7 @@ impl Process {
     pub fn ledger(self, ahead: Duration) -> Ledger {
         let ports = Arc::new(self);
         let clock = Arc::new(move || timestamp(elapsed() + ahead));
-        Ledger::new(Store {
+        let mut ledger = Ledger::new(Store {
             records: ports.clone(),
             objects: ports.clone(),
             queues: ports.clone(),
@@ -72,7 +72,9 @@ impl Process {
             secrets: ports,
             clock,
             boot: None,
-        })
+        });
+        ledger.evaluator = Arc::new(self);
+        ledger
     }
 
     /// Nothing if the process crashed. While it is frozen no part of `work` moves.

@@ -21,7 +21,7 @@ use super::process::Process;
 use super::schedule::{self, PATIENCE, TROUBLED_TIME, is_at_rest, start};
 use super::worker::Session;
 use super::world::{chance, count, elapsed, number, pause, world};
-use super::{post, schedules};
+use super::{policies, post, schedules};
 use crate::tests::anyone;
 use crate::transaction::Item;
 use crate::{Decision, Ledger, Result, Wanted, layout};
@@ -92,6 +92,7 @@ async fn plan(session: &Session) -> Result<Outcome> {
         false => PlannedOutputs { known: Outputs::new(), unknown: ["out".to_owned()].into() },
     };
     lease.store_planned_outputs(&planned).await?;
+    policies::store_json(session).await?;
     let mut plan = saved_plan(session, if output(&run.workspace) == wanted { "" } else { &wanted });
     plan.snapshot_sha256 = (plan.has_changes || lease.is_approved_already(&plan).await?).then(String::new);
     repository(|all| all.plans.insert((run.id.clone(), plan.fence), (read, wanted)));
@@ -103,11 +104,12 @@ async fn apply(session: &Session) -> Result<Outcome> {
     let (read, wanted) = repository(|all| all.plans[&(run.id.clone(), run.plan.as_ref().unwrap().fence)].clone());
     let is_outdated = || Vec::from_iter(upstreams(&run.workspace).iter().map(output)) != read;
     pause(1..8000).await;
-    let was_outdated = is_outdated();
+    let (was_outdated, policies) = (is_outdated(), policies::in_force());
     if lease.begin_apply(true).await? != Signal::GoOn {
         count(if was_outdated { "outputs that changed after the approval" } else { "apply called off" });
         return Ok(Outcome::Stopped);
     }
+    policies::check_apply(run, &policies);
     assert!(!(was_outdated && is_outdated()), "{} was applied on outputs that had changed", run.id);
     let is_approved = repository(|all| {
         all.approved.contains(&wanted) || run.rollout.as_ref().is_some_and(|id| all.approved_unseen.contains(id))
@@ -163,6 +165,9 @@ async fn attend(ledger: Ledger, meddles: bool) -> Result<()> {
         if found.hold.is_some() && !found.open_runs.iter().any(|run| run.mode == Mode::State) {
             ledger.runs().submit_edit(&name, &Edit::Recover(Recovery::default()), Intent::default(), &caller()).await?;
         }
+        for run in &found.open_runs {
+            policies::attend(&ledger, run).await;
+        }
         for run in found.open_runs.iter().filter(|run| run.rollout.is_none() && run.status == Status::Planned) {
             repository(|all| all.approved.insert(run.plan.as_ref().unwrap().changes_sha256.clone()));
             let _ = ledger.runs().decide(&run.id, Verdict::Approve, &caller()).await;
@@ -199,6 +204,8 @@ async fn play(_: &[WorkspaceName]) -> Vec<String> {
     start(&names[0], "submitter", 100, roll_out);
     (0..fastrand::u32(..3)).for_each(|_| start(&names[0], "submitter", 400_000, roll_out));
     (0..fastrand::u32(..3)).for_each(|_| start(&names[0], "submitter", 400_000, deploy_alone));
+    (0..fastrand::u32(..5).saturating_sub(2))
+        .for_each(|_| start(&names[0], "administrator", 100_000, policies::change));
     for tick in 0.. {
         let is_troubled = elapsed() < 3 * TROUBLED_TIME;
         start(&names[0], "person", 15_000, async move |ledger| attend(ledger, is_troubled).await);
@@ -242,7 +249,8 @@ fn every_rollout_ends_and_none_applies_on_outputs_that_have_changed() {
     let tally = super::spawn(play_all).join().unwrap();
     let endings =
         ["applied", "failed", "cancelled", "superseded", "previewed"].map(|status| format!("rollout {status}"));
-    let events = ["plan that differs", "deferred step", "outputs that changed after the approval", "late call"];
+    let events =
+        ["plan that differs", "deferred step", "outputs that changed after the approval", "late call", "denied plan"];
     for what in endings.iter().map(String::as_str).chain(events).filter(|_| only.is_none()) {
         assert!(tally.contains(what), "no schedule reached: {what}");
     }

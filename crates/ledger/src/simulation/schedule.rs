@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::process::Process;
 use super::world::{World, about, chance, elapsed, pause, spawn, watch, witness, workspace, world};
-use super::{people, post};
+use super::{people, policies, post};
 use crate::transaction::Item;
 use crate::{Ledger, Result, layout};
 
@@ -101,6 +101,10 @@ async fn play(names: &[WorkspaceName]) -> Vec<String> {
             });
         }
     }
+    // A stack's functions are upgraded together, so no older one meets a policy.
+    for _ in 0..if upgrade_at.is_zero() && chance(35) { fastrand::u32(1..6) } else { 0 } {
+        start(&names[0], "administrator", [100, spread + 60_000][fastrand::usize(..2)], policies::change);
+    }
     if is_flooded {
         start(&names[0], "submitter", spread, people::flood);
     }
@@ -176,6 +180,7 @@ async fn audit(ledger: &Ledger) -> Result<Vec<String>> {
     let mut releases = BTreeSet::new();
     for run in &runs {
         witness(|witness| witness.check_ending(run));
+        policies::count_late_denial(run);
         let is_submission = run.parent.is_none()
             && matches!(run.mode, Mode::Deploy | Mode::Destroy | Mode::Preview)
             && run.trail[0].status != Status::Failed;

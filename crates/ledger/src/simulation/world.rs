@@ -48,6 +48,7 @@ pub struct World {
     pub is_narrated: bool,
     /// Set in a schedule of rollouts.
     pub repository: Option<super::rollouts::Repository>,
+    pub policies: super::policies::Policies,
     /// The first check that failed.
     pub violation: Option<String>,
 }

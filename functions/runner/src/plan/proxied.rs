@@ -25,20 +25,27 @@ pub async fn plan(bench: &Initialised<'_>, options: &Options) -> Result<Report> 
     Ok(report)
 }
 
-/// The saved plan as JSON, with every secret in clear.
-pub async fn plan_json(bench: &Initialised<'_>) -> Result<Vec<u8>> {
-    let (engine, copy) = (&bench.engine, bench.scratch_file("stateless.tfplan"));
-    let mut report = engine.show_json(&engine.directory.plan_file()).await?;
+/// The saved plan as JSON, and perhaps as text.
+pub async fn show(bench: &Initialised<'_>, with_text: bool) -> Result<(Vec<u8>, Option<String>)> {
+    let (engine, session, copy) = (&bench.engine, bench.session, bench.scratch_file("stateless.tfplan"));
+    let mut shown = engine.show(&engine.directory.plan_file(), with_text).await?;
     // The state may hold a type that no file names, or an object that a targeted plan has not upgraded.
-    if report.exit != Exit::Code(0) && engine.is_proxied() {
+    if shown.0.exit != Exit::Code(0) && engine.is_proxied() {
         bench.link_providers(false)?;
-        report = engine.show_json(&engine.directory.plan_file()).await?;
+        shown = engine.show(&engine.directory.plan_file(), with_text).await?;
     }
-    if report.exit != Exit::Code(0) && block_in_place(|| engine.directory.copy_plan_without_state(&copy)).is_ok() {
-        report = engine.show_json(&copy).await?;
+    let (mut json, text) = shown;
+    if json.exit != Exit::Code(0) && block_in_place(|| engine.directory.copy_plan_without_state(&copy)).is_ok() {
+        json = engine.show(&copy, false).await?.0;
     }
-    engine.tell_errors(&report);
-    Ok(bench.session.moved().back(bench.session.check("show", report)?.stdout))
+    let output = |report: Report| -> Result<_> {
+        engine.tell_errors(&report);
+        Ok(session.moved().back(session.check("show", report)?.stdout))
+    };
+    let (json, text) = (output(json)?, text.map(output).transpose()?);
+    // Some wrappers print lines of their own around the engine's one.
+    let line = json.split(|byte| *byte == b'\n').find(|line| line.starts_with(b"{")).unwrap_or_default();
+    Ok((line.to_vec(), text.map(|text| String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned())))
 }
 
 fn may_be_the_proxys_doing(report: &Report) -> bool {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use furrow_engine::{Exit, Report};
 use furrow_ledger::layout;
 use furrow_shared::digest::sha256_of_reader;
-use furrow_shared::engine::plan::{Changes, Plan, upstreams};
+use furrow_shared::engine::plan::{Changes, Plan, masked, upstreams};
 use furrow_shared::model::{Mode, Options, Release, SavedPlan, Stage, StateHome, StateVersion};
 use furrow_shared::rules::{Outcome, why_slow};
 use furrow_store::Bucket;
@@ -76,7 +76,7 @@ impl<'a> Prepared<'a> {
 
 impl<'a> Planned<'a> {
     pub async fn publish(self, instances: &Instances<'_>) -> Result<Published<'a>> {
-        let found = self.read().await?;
+        let Shown { json, found } = self.read().await?;
         let Self { prepared: Prepared { bench, backend, state, tasks }, report } = self;
         let (session, lease, has_changes) = (bench.session, &bench.session.lease, found.is_some());
         let (text, Plan { changes: mut planned, others, digest, copies, objects, makes_secrets, .. }) =
@@ -91,7 +91,8 @@ impl<'a> Planned<'a> {
         let is_wipe = Changes::is_wipe(&planned, state.as_ref().and_then(|state| state.resources).unwrap_or(objects));
         planned.extend(others);
         lease.conceal_marked(&copies);
-        lease.store_plan(text, &planned, &report.warnings).await?;
+        let json = masked::mask(&json, &lease.masker(), bench.engine.uses_encryption()?).map_err(unreadable)?;
+        lease.store_plan(text, json, &planned, &report.warnings).await?;
 
         let plan = SavedPlan {
             fence: lease.fence(),
@@ -118,41 +119,39 @@ impl<'a> Planned<'a> {
         Ok(Published { bench, plan, changes: Changes::count(&planned) })
     }
 
-    /// Its text and its changes, unless it has none.
-    async fn read(&self) -> Result<Option<(String, Plan)>> {
+    async fn read(&self) -> Result<Shown> {
         let (bench, run) = (&self.prepared.bench, &self.prepared.bench.session.lease.run);
         let is_empty = self.report.is_surely_empty && !run.options.refresh_only;
+        let (json, text) = proxied::show(bench, !is_empty).await?;
+        let is_encrypted = bench.engine.uses_encryption()?;
         // furrow may have no copy of a state in the user's own backend, to take its outputs from.
         let gives_outputs = run.rollout.is_some() && (!is_empty || bench.home == StateHome::Own);
-        let has_neighbours = gives_outputs || bench.redirection.has_readers;
-        if is_empty && !has_neighbours {
-            return Ok(None);
-        }
-        let json = proxied::plan_json(bench).await?;
-        // Some wrappers print lines of their own around the engine's one.
-        let line = json.split(|byte| *byte == b'\n').find(|line| line.starts_with(b"{")).unwrap_or_default();
-        let unreadable = |why: serde_json::Error| {
-            JobError::failed(format!("the engine's plan cannot be read at column {}", why.column()))
-        };
-        if has_neighbours {
-            let (outputs, reads) = upstreams::read(line).map_err(unreadable)?;
+        if gives_outputs || bench.redirection.has_readers {
+            let (outputs, reads) = upstreams::read(&json).map_err(unreadable)?;
             bench.redirection.check(bench.session, &reads).await?;
-            if gives_outputs && !bench.engine.uses_encryption()? {
+            if gives_outputs && !is_encrypted {
                 bench.session.lease.store_planned_outputs(&outputs).await?;
             }
         }
-        if is_empty {
-            return Ok(None);
-        }
-        let text = bench.session.moved().back(bench.session.check("show", bench.engine.show_text().await?)?.stdout);
-        let text = String::from_utf8_lossy(&text).trim_start_matches('\n').to_owned();
-        let plan = Plan::read(line, &text, run.options.refresh_only).map_err(unreadable)?;
+        let Some(text) = text else { return Ok(Shown { json, found: None }) };
+        let plan = Plan::read(&json, &text, run.options.refresh_only).map_err(unreadable)?;
         // The journal is in clear, which a state that its owner encrypts must never be.
-        if bench.engine.is_proxied() && !run.mode.only_looks() && !bench.engine.uses_encryption()? {
-            bench.engine.directory.store_planned_calls(line)?;
+        if bench.engine.is_proxied() && !run.mode.only_looks() && !is_encrypted {
+            bench.engine.directory.store_planned_calls(&json)?;
         }
-        Ok(plan.has_changes(self.report.exit == Exit::Code(2)).then_some((text, plan)))
+        Ok(Shown { json, found: plan.has_changes(self.report.exit == Exit::Code(2)).then_some((text, plan)) })
     }
+}
+
+/// What the engine says of a saved plan, with every secret in clear.
+struct Shown {
+    json: Vec<u8>,
+    /// Its text and its changes, unless it has none.
+    found: Option<(String, Plan)>,
+}
+
+fn unreadable(why: serde_json::Error) -> JobError {
+    JobError::failed(format!("the engine's plan cannot be read at column {}", why.column()))
 }
 
 impl Published<'_> {

@@ -147,7 +147,7 @@ fn holds_any(value: &Value, marked: &[&Value]) -> bool {
     marked.contains(&value) || inner.into_iter().any(|item| holds_any(item, marked))
 }
 
-fn has_mark(marks: &Value) -> bool {
+pub(super) fn has_mark(marks: &Value) -> bool {
     match marks {
         Value::Array(items) => items.iter().any(has_mark),
         Value::Object(entries) => entries.values().any(has_mark),

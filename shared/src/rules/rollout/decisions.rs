@@ -1,6 +1,6 @@
 //! What people decide about a rollout.
 
-use crate::model::{JobId, Rollout, Signer, Status, StepApproval, StepStatus, brief};
+use crate::model::{JobId, PolicyStatus, Rollout, Signer, Status, StepApproval, StepStatus, brief};
 use crate::refusal::Refusal;
 use crate::rules::RunAction;
 
@@ -63,8 +63,10 @@ impl Rollout {
             }
             step.left_out = None;
             let seen = step.shown().and_then(|shown| shown.changes_sha256.clone()).unwrap_or_default();
-            (step.approval, step.refusal) =
-                (Some(StepApproval { by, changes_sha256: (!unseen).then_some(seen) }), None);
+            let asked = step.shown().and_then(|shown| shown.policy).is_some_and(|it| it != PolicyStatus::Passed);
+            let approval =
+                StepApproval { by, changes_sha256: (!unseen).then_some(seen), is_reviewed: asked && !unseen };
+            (step.approval, step.refusal) = (Some(approval), None);
         }
     }
 

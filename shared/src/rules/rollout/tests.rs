@@ -26,6 +26,7 @@ fn rollout(mode: Mode) -> Rollout {
 fn reach(rollout: &mut Rollout, position: usize, status: Status, changes: &str) {
     let step = &mut rollout.steps[position];
     let run = Sighting {
+        policy: None,
         id: RunId::new(&step.workspace, Timestamp::UNIX_EPOCH, &step.starts.to_string()),
         status,
         changes: None,
@@ -75,11 +76,11 @@ fn a_dependant_is_previewed_against_its_upstreams_plan() {
 fn one_approval_covers_each_plan_that_matches() {
     let mut rollout = previewed();
     approve(&mut rollout);
-    assert_eq!(verdicts(&rollout, Verdict::Approve), [0, 3]);
+    assert_eq!(verdicts(&rollout, Verdict::ApproveUnseen), [0, 3]);
     reach(&mut rollout, 3, Status::Applied, "logs");
     for (position, changes) in [(0, "net"), (1, "app"), (2, "dns")] {
         reach(&mut rollout, position, Status::Planned, changes);
-        assert_eq!(verdicts(&rollout, Verdict::Approve), [position]);
+        assert_eq!(verdicts(&rollout, Verdict::ApproveUnseen), [position]);
         reach(&mut rollout, position, Status::Applied, changes);
     }
     assert_eq!(rollout.status(), Status::Applied);
@@ -109,7 +110,7 @@ fn a_failure_stops_only_its_dependants_and_a_retry_resumes() {
     rollout.settle();
     assert_eq!(rollout.progress(), [Planning, Approved, Approved, Applied]);
     reach(&mut rollout, 0, Status::Planned, "net");
-    assert_eq!(verdicts(&rollout, Verdict::Approve), [0]);
+    assert_eq!(verdicts(&rollout, Verdict::ApproveUnseen), [0]);
 }
 
 #[test]
@@ -138,7 +139,7 @@ fn a_destroy_is_planned_at_once_and_applied_in_order_past_an_empty_workspace() {
     let has_turn = |position: usize| rollout.require_turn(&rollout.steps[position].shown().unwrap().id).is_ok();
     assert_eq!([0, 2, 3].map(has_turn), [true, false, true]);
     approve(&mut rollout);
-    assert_eq!(verdicts(&rollout, Verdict::Approve), [0, 3]);
+    assert_eq!(verdicts(&rollout, Verdict::ApproveUnseen), [0, 3]);
     reach(&mut rollout, 0, Status::Failed, "all");
     assert_eq!(verdicts(&rollout, Verdict::Cancel), [2]);
 }

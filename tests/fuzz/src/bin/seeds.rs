@@ -29,6 +29,7 @@ fn main() -> io::Result<()> {
         ("hcl", hcl()),
         ("answer", answers()),
         ("update", updates()),
+        ("policy", policies()),
     ];
     for (target, seeds) in all {
         fs::create_dir_all(corpus.join(target))?;
@@ -175,4 +176,16 @@ fn hcl() -> Vec<Vec<u8>> {
         r#"{"//": 1, "variable": [{"a": {"default": "\ud800"}}], "locals": {"b": "${file(terraform.workspace)}\n"}}"#,
     ];
     texts.map(|text| text.as_bytes().to_vec()).into()
+}
+
+fn policies() -> Vec<Vec<u8>> {
+    let change = json!({"actions": ["update"], "after": {"a": "secret", "b": [1]}, "after_sensitive": {"b": [true]}});
+    let resource = json!({"address": "t.a", "type": "t", "name": "a", "change": change, "values": {}, "expressions": {}});
+    let module = json!({"root_module": {"resources": [resource], "variables": {}, "module_calls": {"m": {}}}});
+    let plan = json!({"resource_changes": [resource], "planned_values": module, "configuration": module, "variables": {}});
+    vec![
+        plan.to_string().into_bytes(),
+        b"policy \"a\" {\n  query = \"data.terraform.deny\"\n  enforcement_level = \"mandatory\"\n}\n".to_vec(),
+        b"package main\nimport input as plan\nwarn[x] { x := concat(\"\", [y | y := plan.variables[_]]) }\n".to_vec(),
+    ]
 }
