@@ -62,7 +62,9 @@ def parse_each_policy_once() -> None:
     """It would parse all of the caller's policies twice for each request."""
     original = iam_evaluator.parse_policy_document
     cached = functools.cache(original)
-    iam_evaluator.parse_policy_document = lambda it: list((cached if isinstance(it, str) else original)(it))
+    iam_evaluator.parse_policy_document = lambda it: list(
+        (cached if isinstance(it, str) else original)(it)
+    )
 
 
 def show_tenants() -> None:

@@ -36,7 +36,18 @@ COMPARISONS = [
     "previews",
     "policy",
 ]
-IMPORTED = affected, growth, inventory, journal, kubernetes, policy, previews, refresh, rollout, throttled
+IMPORTED = (
+    affected,
+    growth,
+    inventory,
+    journal,
+    kubernetes,
+    policy,
+    previews,
+    refresh,
+    rollout,
+    throttled,
+)
 OWN_FILES = {it.__name__: it for it in IMPORTED}
 COLUMNS = ["Work", "CPU s", "CPU ratio", "furrow's own share", "Wall s", "Wall ratio", "Peak MB"]
 

@@ -28,7 +28,7 @@ is_written(resource) if {
 TESTS = [
     'resource.type == "aws_type_N"\n  resource.change.after.public',
     'is_written(resource)\n  resource.change.after.name == "/team/N/0"',
-    'regex.match(`^/team/N/1$`, resource.change.after.name)',
+    "regex.match(`^/team/N/1$`, resource.change.after.name)",
     'startswith(resource.address, "aws_ssm_parameter.group_N[")\n'
     '  not object.get(resource.change.after.tags, "owner", "") != "team-2"',
     'missing := {"owner"} - object.keys(resource.change.after.tags)\n  count(missing) > N',

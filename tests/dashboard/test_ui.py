@@ -227,7 +227,9 @@ def test_a_denial_stands_beside_its_resource_and_is_overridden(page, embedded, s
     run = embedded.plan(source({"main.tf": 'resource "terraform_data" "it" {}'}), "w", ok=False)
     open_run(page, embedded, run)
     expect_status(page, "Denied")
-    expect(page.locator(".change .policy-result")).to_contain_text("<b>terraform_data.it</b> is bad")
+    expect(page.locator(".change .policy-result")).to_contain_text(
+        "<b>terraform_data.it</b> is bad"
+    )
     expect(page.get_by_role("button", name="Approve", exact=True)).to_have_count(0)
     press(page, "Override")
     page.get_by_label("Reason").fill("agreed")

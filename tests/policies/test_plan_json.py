@@ -11,7 +11,7 @@ from infra.install import ALL_ENGINES
 MASK = "(sensitive)"
 FILES = {
     "main.tf": """
-        variable "size" { default = 1 }
+        variable "size" { default = "1" }
         variable "token" {
           default   = "canary-in-a-default"
           sensitive = true
@@ -77,4 +77,4 @@ def test_it_is_the_engines_own_with_every_secret_masked(site, source, tmp_path, 
     home.run("run", "approve", first["id"])
     sources.write(bare.directory, {"terraform.tfstate": json.dumps(home.state("w"))})
     assert_same(home.plan(directory, "w", "--preview"))
-    assert_same(home.plan(directory, "w", "--var=size=2"), "-var=size=2")
+    assert_same(home.plan(directory, "w", "--var=size=two"), "-var=size=two")

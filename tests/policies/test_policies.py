@@ -121,7 +121,9 @@ def test_no_upload_job_or_team_administrator_gets_round_a_policy(site, stack, wo
     assert "a policy denies" in job and home.show(run)["policy"]["sets"][0]["version"] == 2
 
     override = ["policy", "override", run["id"], "--reason", "none"]
-    assert "AdministratorPolicyArn" in home.run(*override, env=stack.user("approver"), ok=False).stderr
+    assert (
+        "AdministratorPolicyArn" in home.run(*override, env=stack.user("approver"), ok=False).stderr
+    )
     team = stack.user("member")
     principal = home.json("whoami", env=team)["principal"]
     home.run("access", "grant", "administrator", principal, "-w", workspace)

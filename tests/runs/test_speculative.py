@@ -95,7 +95,9 @@ def test_a_directory_of_its_own_is_no_change(home, source, workspace):
     assert preview["plan"]["changes_sha256"] == plan["plan"]["changes_sha256"]
 
 
-def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(embedded, source, tmp_path):
+def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(
+    embedded, source, tmp_path
+):
     hashed, gate = MAIN % "${md5(path.cwd)}", Gate(tmp_path / "gate")
     directory = source({"main.tf": hashed})
     embedded.apply(directory, "w")

@@ -15,7 +15,7 @@ use crate::{PolicyError, Result};
 type Builtin = fn(&[Value]) -> Option<Value>;
 
 /// Those that policies for plans use and regorus lacks or gets wrong, with how many arguments each takes.
-const ADDED: [(&str, u8, Builtin); 9] = [
+const ADDED: [(&str, u8, Builtin); 10] = [
     ("all", 1, |arguments| Some(members(&arguments[0])?.iter().all(|it| **it == true.into()).into())),
     ("any", 1, |arguments| Some(members(&arguments[0])?.iter().any(|it| **it == true.into()).into())),
     ("crypto.sha256", 1, |arguments| {
@@ -28,6 +28,15 @@ const ADDED: [(&str, u8, Builtin); 9] = [
     ("net.cidr_overlap", 2, |arguments| {
         let address: IpAddr = arguments[1].as_string().ok()?.parse().ok()?;
         Some(network(&arguments[0])?.contains(&address).into())
+    }),
+    // That of regorus is undefined when memory runs out, and so the plan would pass.
+    ("numbers.range", 2, |arguments| {
+        let (from, to) = (arguments[0].as_i64().ok()?, arguments[1].as_i64().ok()?);
+        let mut all = Vec::from_iter((from.min(to)..=from.max(to)).map(Value::from));
+        if from > to {
+            all.reverse();
+        }
+        Some(all.into())
     }),
     ("re_match", 2, |arguments| {
         Some(regex::Regex::new(arguments[0].as_string().ok()?).ok()?.is_match(arguments[1].as_string().ok()?).into())
@@ -85,6 +94,16 @@ pub fn add_to(engine: &mut Engine) -> Result<()> {
 pub fn check_calls(modules: &[&Module]) -> Result<()> {
     let defined = BTreeSet::from_iter(modules.iter().flat_map(|module| &module.functions));
     for module in modules {
+        // A call with it would be undefined.
+        for (pattern, line) in &module.patterns {
+            if let Err(error) = regex::Regex::new(pattern) {
+                let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
+                let cause = format!(
+                    "furrow cannot read this regular expression: {cause}; escape each sign that is meant as text"
+                );
+                return Err(PolicyError::at(module.file, line, cause));
+            }
+        }
         for Use { path, line, arguments } in &module.calls {
             let name = path.join(".");
             if name == "print" || defined.contains(path) || defined.contains(&[&module.package[..], path].concat()) {

@@ -29,6 +29,8 @@ pub struct Module<'a> {
     pub calls: Vec<Use>,
     /// Each as far as the text spells it out.
     pub reads: Vec<Use>,
+    /// The regular expressions that calls spell out, with their lines.
+    pub patterns: Vec<(String, u32)>,
     imports: BTreeMap<String, Path>,
     /// What to put in place of parts of the text.
     edits: Vec<(Range<usize>, &'static str)>,
@@ -96,7 +98,7 @@ impl<'a> Module<'a> {
                 .map_err(|in_v0| if line_of(&in_v0) > line_of(&in_v1) { in_v0 } else { in_v1 })?;
         }
         engine.get_modules().iter().for_each(|tree| module.survey(tree));
-        module.edits.sort_by_key(|(part, _)| part.start);
+        module.edits.sort_by_key(|(part, _)| (part.start, part.end));
         while let Some((part, text)) = module.edits.pop() {
             module.text.replace_range(part, text);
         }
@@ -156,7 +158,11 @@ impl<'a> Module<'a> {
 
     fn query(&mut self, query: &Query) {
         for statement in &query.stmts {
+            let reads = self.reads.len();
             self.expressions(statement.with_mods.iter().map(|with| &with.r#as));
+            if let Some(first) = statement.with_mods.first().filter(|_| self.reads.len() > reads) {
+                self.isolate(first);
+            }
             match &statement.literal {
                 Literal::SomeVars { .. } => {}
                 Literal::SomeIn { key, value, collection, .. } => {
@@ -168,6 +174,16 @@ impl<'a> Module<'a> {
                     self.query(query);
                 }
             }
+        }
+    }
+
+    /// In regorus a rule that the value of a `with` reads is undefined for the rest of the statement, unless a `with` of
+    /// its own hides that it was read. A mere name may be a function's, and so is no value.
+    fn isolate(&mut self, with: &ast::WithModifier) {
+        if spelt(&with.refr).0.first().is_some_and(|root| root == "input") || !spelt(&with.r#as).1 {
+            let (start, end) = (with.r#as.span().start as usize, with.r#as.span().end as usize);
+            let (before, after) = ("[furrow_value | furrow_value := ", " with data.furrow_with as true][0]");
+            self.edits.extend([(start..start, before), (end..end, after)]);
         }
     }
 
@@ -183,6 +199,18 @@ impl<'a> Module<'a> {
                 if fcn.span().text() == "walk" && params.len() == 1 {
                     let (name, end) = (fcn.span(), expression.span().end as usize);
                     self.edits.extend([(name.start as usize..name.end as usize, WALK), (end..end, "[_]")]);
+                }
+                let pattern = match fcn.span().text() {
+                    "re_match"
+                    | "regex.match"
+                    | "regex.split"
+                    | "regex.find_n"
+                    | "regex.find_all_string_submatch_n" => params.first(),
+                    "regex.replace" => params.get(1),
+                    _ => None,
+                };
+                if let Some(Expr::String { value, .. } | Expr::RawString { value, .. }) = pattern.map(AsRef::as_ref) {
+                    self.patterns.extend(value.as_string().map(|pattern| (pattern.to_string(), line)));
                 }
                 self.calls.push(Use { path: self.imported(spelt(fcn).0), line, arguments: params.len() });
                 self.expressions(params);

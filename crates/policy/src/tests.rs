@@ -129,6 +129,7 @@ fn a_set_that_would_fail_or_pass_everything_is_refused_with_its_place() {
         ("deny contains x if { input.resource_changes }", "p.rego:2: "),
         ("deny contains 1 if {\n  false\n  [x | x := http.send({})]\n}", "p.rego:4: furrow lacks `http.send`"),
         ("deny contains io.jwt.decode(\"a\")", "p.rego:2: `io.jwt.decode` is no function"),
+        ("deny if regex.match(`^a{b}`, \"a\")", "p.rego:2: furrow cannot read this regular expression: repetition"),
         ("deny contains count()", "p.rego:2: `count` takes 1 argument"),
         ("denied contains 1\nallow := true\nwarn(x) := x", "p.rego: the set has no rule that furrow reads"),
         (
@@ -161,6 +162,13 @@ fn walk_goes_through_every_pair_in_both_of_its_forms() {
         deny_nested contains format_int(count([1 | [_, outer] := walk({"é": [1]}); _ = walk( outer )]), 10)"#;
     let expected = ["nested : 6", "one : change/after/size", "two : change/after/size"];
     assert_eq!(main_findings(rules), expected.map(|line| format!("deny main.deny_{line}")));
+}
+
+#[test]
+fn a_rule_may_be_read_on_both_sides_of_a_with() {
+    let rules =
+        "name := \"a\"\nis_named if input.name == name\ndeny contains name if is_named with input as {\"name\": name}";
+    assert_eq!(main_findings(rules), ["deny main.deny : a"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use furrow_shared::model::Mode;
 use furrow_shared::rules::Outcome;
 
 use crate::turns::Turns;
-use crate::{Result, Session, Workbench};
+use crate::{Result, Session};
 
 const PATH_IS_IN_USE: &str = "another run is using the workspace's directory, so a value that is computed from its path may \
     show as changed; plan again once that run has ended";
@@ -53,7 +53,7 @@ impl Session<'_> {
         }
     }
 
-    fn is_elsewhere(&self) -> bool {
+    pub(crate) fn is_elsewhere(&self) -> bool {
         self.lease.run.speculation.is_some() && self.host.shares_disk && !self.is_borrowing.load(Ordering::Relaxed)
     }
 
@@ -109,21 +109,5 @@ impl Session<'_> {
     pub fn moved(&self) -> Move {
         let [usual, own] = [self.usual_path(), self.directory_path()].map(|path| format!("{}/", path.display()));
         Move { usual, own }
-    }
-}
-
-impl Workbench<'_> {
-    /// Whether a plan that has changes here might have none at the workspace's own path.
-    pub fn may_differ_at_usual_path(&self) -> bool {
-        let directory = &self.engine.directory;
-        let reads_path = |file: PathBuf| {
-            let text = String::from_utf8_lossy(&fs_err::read(file).unwrap_or_default()).into_owned();
-            text.contains("abspath") || text.contains("path.cwd")
-        };
-        let own = directory.path().to_string_lossy();
-        let mut inputs = directory.preparation().into_iter().flat_map(|unit| &unit.environment);
-        self.session.is_elsewhere()
-            && (inputs.any(|(name, value)| name.starts_with("TF_VAR_") && value.contains(&*own))
-                || directory.configuration_files().into_iter().any(reads_path))
     }
 }
