@@ -1,12 +1,14 @@
 """Policies, on every way to an apply."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import instances, sources, wait_until
 from harness.listener import Listener
-from infra.paths import EXAMPLES
+from infra.paths import CONFTEST, EXAMPLES
 
 MAIN = 'resource "terraform_data" "it" { input = "%s" }\n'
 RULE = """
@@ -218,3 +220,14 @@ def test_the_starter_set_judges_real_plans(embedded, source, moto):
         ("main.deny_tags", "aws_s3_bucket.untagged"),
         ("main.review_ingress", "aws_vpc_security_group_ingress_rule.hidden"),
     ], json.dumps(results)
+
+
+@pytest.mark.parametrize("version", ["v0", "v1"])
+def test_rego_means_what_it_does_to_conftest(embedded, version):
+    folder = Path(__file__).with_name("agreement")
+    theirs = [CONFTEST, "verify", "--policy", folder / f"{version}.rego", "--data", folder]
+    theirs += ["--rego-version", version, "--show-builtin-errors=false", "--output", "json"]
+    passed = sum(result["successes"] for result in json.loads(subprocess.check_output(theirs)))
+    ours = embedded.json("policy", "test", folder)["tests"]
+    outcomes = [test["outcome"] for test in ours if test["name"].startswith(version)]
+    assert passed and outcomes == ["passed"] * passed

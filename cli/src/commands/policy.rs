@@ -150,10 +150,12 @@ async fn test(global: &Global, dir: &Path) -> Result<()> {
     if global.json {
         print_json(&json!({"tests": results, "passed": passed, "failed": failed, "skipped": skipped}))?;
     } else {
-        for TestResult { name, file, line, output, .. } in results.iter().filter(|it| it.outcome == TestOutcome::Failed)
+        for TestResult { name, file, line, output, outcome } in
+            results.iter().filter(|it| it.outcome != TestOutcome::Passed)
         {
+            let how = if *outcome == TestOutcome::Failed { "failed" } else { "was skipped" };
             print(format!(
-                "{file}:{line}: {name} failed{}",
+                "{file}:{line}: {name} {how}{}",
                 String::from_iter(output.iter().map(|line| format!("\n  {line}")))
             ))?;
         }

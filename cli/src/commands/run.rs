@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 use furrow_api::{RunView, op};
 use furrow_shared::engine::plan::{Effect, PlannedChange};
-use furrow_shared::model::{LineKind, RunId, Status};
+use furrow_shared::model::{LineKind, PolicyStatus, RunId, Status};
 use serde_json::json;
 
 use self::show::Format;
@@ -189,7 +189,11 @@ async fn list(global: &Global, home: &Home, limit: usize, statuses: &[Status]) -
     let mut runs = home.list(request, limit, |page| page.runs.into_iter().filter(is_wanted)).await?;
     runs.truncate(limit);
     let row = |run: RunView| {
-        let status = if run.is_denied() { format!("{} (denied)", run.status) } else { run.status.to_string() };
+        let status = match run.policy.as_ref().map(|judgement| judgement.status) {
+            Some(PolicyStatus::Denied) => format!("{} (denied)", run.status),
+            Some(PolicyStatus::Review) if run.status == Status::Planned => format!("{} (review)", run.status),
+            _ => run.status.to_string(),
+        };
         let RunView { id, mode, changes, release, order, trail, .. } = run;
         let by = or_dash(trail.first().and_then(|step| step.by.as_ref()));
         let changes =

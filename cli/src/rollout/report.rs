@@ -91,6 +91,7 @@ pub async fn conclude(global: &Global, home: &Home, view: &RolloutView) -> Resul
     let id = &view.id;
     match view.status {
         _ if !view.actions.contains(&RunAction::Approve) => {}
+        _ if view.steps.iter().any(|step| step.policy == Some(PolicyStatus::Denied)) => {}
         Status::Planned => note(format!("To apply it: furrow rollout approve {id}")),
         _ => note(format!("To record these sources as deployed: furrow rollout approve {id}")),
     }

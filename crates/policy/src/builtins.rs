@@ -7,15 +7,16 @@ use ipnet::IpNet;
 use regorus::unstable::BUILTINS;
 use regorus::{Engine, Value};
 
-use crate::module::{Module, Use, WALK};
+use crate::lower::{COLLECTION, OPERAND, PATTERN, WALK};
+use crate::module::{Module, Use};
 use crate::sprintf::sprintf;
-use crate::{PolicyError, Result};
+use crate::{PolicyError, Result, pattern, yaml};
 
 /// Nothing, for an argument that it cannot use.
 type Builtin = fn(&[Value]) -> Option<Value>;
 
 /// Those that policies for plans use and regorus lacks or gets wrong, with how many arguments each takes.
-const ADDED: [(&str, u8, Builtin); 10] = [
+const ADDED: [(&str, u8, Builtin); 15] = [
     ("all", 1, |arguments| Some(members(&arguments[0])?.iter().all(|it| **it == true.into()).into())),
     ("any", 1, |arguments| Some(members(&arguments[0])?.iter().any(|it| **it == true.into()).into())),
     ("crypto.sha256", 1, |arguments| {
@@ -38,9 +39,8 @@ const ADDED: [(&str, u8, Builtin); 10] = [
         }
         Some(all.into())
     }),
-    ("re_match", 2, |arguments| {
-        Some(regex::Regex::new(arguments[0].as_string().ok()?).ok()?.is_match(arguments[1].as_string().ok()?).into())
-    }),
+    ("re_match", 2, is_match),
+    ("regex.match", 2, is_match),
     ("set_diff", 2, |arguments| {
         let (all, taken) = (arguments[0].as_set().ok()?, arguments[1].as_set().ok()?);
         Some(BTreeSet::from_iter(all.iter().filter(|item| !taken.contains(item)).cloned()).into())
@@ -48,12 +48,22 @@ const ADDED: [(&str, u8, Builtin); 10] = [
     ("sprintf", 2, |arguments| {
         Some(sprintf(arguments[0].as_string().ok()?, arguments[1].as_array().ok()?.as_slice()).into())
     }),
+    ("yaml.unmarshal", 1, |arguments| yaml::parse(arguments[0].as_string().ok()?).ok()),
+    (COLLECTION, 1, |arguments| {
+        matches!(arguments[0], Value::Array(_) | Value::Set(_) | Value::Object(_)).then(|| arguments[0].clone())
+    }),
+    (OPERAND, 1, |arguments| matches!(arguments[0], Value::Number(_) | Value::Set(_)).then(|| arguments[0].clone())),
+    (PATTERN, 1, |arguments| Some(pattern::respell(arguments[0].as_string().ok()?).into())),
     (WALK, 1, |arguments| {
         let mut pairs = Vec::new();
         walk(&mut Vec::new(), &arguments[0], &mut pairs);
         Some(pairs.into())
     }),
 ];
+
+fn is_match(arguments: &[Value]) -> Option<Value> {
+    pattern::is_match(arguments[0].as_string().ok()?, arguments[1].as_string().ok()?).map(Value::from)
+}
 
 fn walk(path: &mut Vec<Value>, value: &Value, pairs: &mut Vec<Value>) {
     pairs.push(vec![path.clone().into(), value.clone()].into());
@@ -96,11 +106,9 @@ pub fn check_calls(modules: &[&Module]) -> Result<()> {
     for module in modules {
         // A call with it would be undefined.
         for (pattern, line) in &module.patterns {
-            if let Err(error) = regex::Regex::new(pattern) {
+            if let Err(error) = pattern::compile(pattern) {
                 let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-                let cause = format!(
-                    "furrow cannot read this regular expression: {cause}; escape each sign that is meant as text"
-                );
+                let cause = format!("furrow cannot read this regular expression: {cause}");
                 return Err(PolicyError::at(module.file, line, cause));
             }
         }

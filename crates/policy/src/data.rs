@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use regorus::{Engine, Value};
 
 use crate::module::{Module, Use};
-use crate::{Files, PolicyError, Result};
+use crate::{Files, PolicyError, Result, yaml};
 
 pub struct Loaded<'a> {
     pub files: Vec<&'a str>,
@@ -27,7 +27,8 @@ fn places(file: &str) -> Vec<Vec<&str>> {
 }
 
 fn parse(file: &str, text: &str) -> Result<Value> {
-    let parsed = if file.ends_with(".json") { Value::from_json_str(text) } else { Value::from_yaml_str(text) };
+    let parsed =
+        if file.ends_with(".json") { Value::from_json_str(text) } else { yaml::parse(text).map_err(Into::into) };
     parsed.map_err(|error| PolicyError(format!("{file}: {error:#}")))
 }
 
@@ -46,7 +47,7 @@ pub fn load<'a>(engine: &mut Engine, files: &'a Files, modules: &[&Module]) -> R
     let reads = Vec::from_iter(reads.filter(|(_, read)| is_document(read)));
     let is_read = |place: &[&str]| reads.iter().any(|(_, read)| overlap(&read.path, place));
 
-    let (mut used, mut found) = (Vec::new(), Vec::new());
+    let mut used = Vec::new();
     for (file, text) in files.iter().filter(|(file, _)| [".json", ".yaml", ".yml"].iter().any(|it| file.ends_with(it)))
     {
         for place in places(file).into_iter().filter(|place| is_read(place)) {
@@ -63,12 +64,13 @@ pub fn load<'a>(engine: &mut Engine, files: &'a Files, modules: &[&Module]) -> R
                 };
                 engine.add_data(nested(&path[1..], value.clone())).map_err(clash)?;
                 used.push(file.as_str());
-                found.push(Vec::from_iter(path.into_iter().map(str::to_owned)));
             }
         }
     }
+    let loaded = engine.get_data();
     let is_missing = |path: &[String]| {
-        path.get(1).is_some_and(|name| name != "conftest") && !found.iter().chain(defined()).any(|it| overlap(it, path))
+        let value = path[1..].iter().fold(&loaded, |value, name| &value[name.as_str()]);
+        path.len() > 1 && *value == Value::Undefined && !defined().any(|it| overlap(it, path))
     };
     let warn = |(file, read): &(&str, &Use)| {
         format!("{file}:{}: no file of the set defines `{}`, so it is undefined", read.line, read.path.join("."))

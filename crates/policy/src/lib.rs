@@ -6,14 +6,18 @@ mod builtins;
 mod data;
 mod files;
 mod judge;
+mod lower;
 mod module;
+mod pattern;
 mod sandbox;
 mod set;
 mod shape;
 mod sprintf;
+mod syntax;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 use std::collections::BTreeMap;
 
@@ -79,6 +83,13 @@ impl From<anyhow::Error> for PolicyError {
         let place = text.lines().find_map(|line| Some(line.strip_prefix("--> ")?.rsplit_once(':')?.0));
         let causes = text.lines().filter_map(|line| line.strip_prefix("error: "));
         let cause = causes.map(str::trim).rfind(|cause| !cause.is_empty()).unwrap_or(text.trim());
+        let cause = match cause {
+            "invalid character" => {
+                "a character that Rego does not have, such as a non-breaking space or the `$` of a template"
+            }
+            "else cannot be used with set rules" => "a rule that makes a set takes one body; repeat its head for each",
+            other => other,
+        };
         let cause = furrow_shared::text::shorten(cause, 500);
         Self(place.map(|place| format!("{place}: ")).unwrap_or_default() + &cause)
     }

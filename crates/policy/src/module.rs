@@ -2,23 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::ops::Range;
 
-use regorus::unstable::{self as ast, Expr, Literal, Query, Rule, RuleHead};
+use regorus::unstable::{self as ast, Expr, Rule, RuleHead};
 use regorus::{Engine, PolicyLengthConfig};
 
+use crate::lower::{lower, pattern_position};
+use crate::syntax::{Part, Path, parts, parts_of_statement, spelt};
 use crate::{PolicyError, Result};
-
-/// The names of a package, a rule or a document, such as `data`, `main` and `deny`.
-pub type Path = Vec<String>;
-
-/// Gives the pairs of `walk` as an array. regorus iterates over them only in `walk(x, pair)`, so `pair := walk(x)` is
-/// rewritten to call this.
-pub const WALK: &str = "furrow_walk";
 
 #[derive(Default)]
 pub struct Module<'a> {
     pub file: &'a str,
+    /// As regorus is to read it.
     text: String,
     is_v0: bool,
     /// Begins with `data`, as do the paths of its rules and functions.
@@ -32,8 +27,6 @@ pub struct Module<'a> {
     /// The regular expressions that calls spell out, with their lines.
     pub patterns: Vec<(String, u32)>,
     imports: BTreeMap<String, Path>,
-    /// What to put in place of parts of the text.
-    edits: Vec<(Range<usize>, &'static str)>,
 }
 
 pub struct Use {
@@ -50,25 +43,6 @@ pub fn engine() -> Engine {
     // Or it would print them.
     engine.set_gather_prints(true);
     engine
-}
-
-/// The part of a reference that is spelt out, and whether that is all of it.
-fn spelt(reference: &Expr) -> (Path, bool) {
-    let (inner, next) = match reference {
-        Expr::Var { span, .. } => return (vec![span.text().to_owned()], true),
-        Expr::RefDot { refr, field, .. } => (refr, Some(field.0.text().to_owned())),
-        Expr::RefBrack { refr, index, .. } => match index.as_ref() {
-            Expr::String { value, .. } | Expr::RawString { value, .. } => {
-                (refr, value.as_string().ok().map(ToString::to_string))
-            }
-            _ => (refr, None),
-        },
-        _ => return (Path::new(), false),
-    };
-    match (spelt(inner), next) {
-        ((path, true), Some(next)) => ([path, vec![next]].concat(), true),
-        ((path, _), _) => (path, false),
-    }
 }
 
 /// The name of a rule that is no function.
@@ -97,10 +71,9 @@ impl<'a> Module<'a> {
                 .add_to(&mut engine)
                 .map_err(|in_v0| if line_of(&in_v0) > line_of(&in_v1) { in_v0 } else { in_v1 })?;
         }
-        engine.get_modules().iter().for_each(|tree| module.survey(tree));
-        module.edits.sort_by_key(|(part, _)| (part.start, part.end));
-        while let Some((part, text)) = module.edits.pop() {
-            module.text.replace_range(part, text);
+        for tree in engine.get_modules() {
+            module.survey(tree);
+            module.text = lower(text, tree, module.is_v0);
         }
         Ok(module)
     }
@@ -143,7 +116,7 @@ impl<'a> Module<'a> {
     fn rule(&mut self, rule: &Rule) {
         let (head, bodies) = match rule {
             Rule::Spec { head, bodies, .. } => (head, bodies),
-            Rule::Default { value, .. } => return self.expression(value),
+            Rule::Default { value, .. } => return self.visit(Part::Expression(value)),
         };
         let (name, value) = match head {
             RuleHead::Compr { refr, assign, .. } | RuleHead::Func { refr, assign, .. } => {
@@ -152,88 +125,27 @@ impl<'a> Module<'a> {
             RuleHead::Set { refr, key, .. } => (refr, key.as_ref()),
         };
         let later_values = bodies.iter().filter_map(|body| body.assign.as_ref()).map(|it| &it.value);
-        self.expressions([name].into_iter().chain(value).chain(later_values));
-        bodies.iter().for_each(|body| self.query(&body.query));
+        [name].into_iter().chain(value).chain(later_values).for_each(|it| self.visit(Part::Expression(it)));
+        bodies.iter().for_each(|body| self.visit(Part::Query(&body.query)));
     }
 
-    fn query(&mut self, query: &Query) {
-        for statement in &query.stmts {
-            let reads = self.reads.len();
-            self.expressions(statement.with_mods.iter().map(|with| &with.r#as));
-            if let Some(first) = statement.with_mods.first().filter(|_| self.reads.len() > reads) {
-                self.isolate(first);
-            }
-            match &statement.literal {
-                Literal::SomeVars { .. } => {}
-                Literal::SomeIn { key, value, collection, .. } => {
-                    self.expressions(key.iter().chain([value, collection]))
-                }
-                Literal::Expr { expr, .. } | Literal::NotExpr { expr, .. } => self.expression(expr),
-                Literal::Every { domain, query, .. } => {
-                    self.expression(domain);
-                    self.query(query);
-                }
-            }
-        }
-    }
-
-    /// In regorus a rule that the value of a `with` reads is undefined for the rest of the statement, unless a `with` of
-    /// its own hides that it was read. A mere name may be a function's, and so is no value.
-    fn isolate(&mut self, with: &ast::WithModifier) {
-        if spelt(&with.refr).0.first().is_some_and(|root| root == "input") || !spelt(&with.r#as).1 {
-            let (start, end) = (with.r#as.span().start as usize, with.r#as.span().end as usize);
-            let (before, after) = ("[furrow_value | furrow_value := ", " with data.furrow_with as true][0]");
-            self.edits.extend([(start..start, before), (end..end, after)]);
-        }
-    }
-
-    fn expressions<'e>(&mut self, all: impl IntoIterator<Item = &'e ast::Ref<Expr>>) {
-        all.into_iter().for_each(|expression| self.expression(expression));
-    }
-
-    fn expression(&mut self, expression: &Expr) {
+    fn visit(&mut self, part: Part) {
+        let expression = match part {
+            Part::Query(query) => return query.stmts.iter().flat_map(parts_of_statement).for_each(|it| self.visit(it)),
+            Part::Expression(expression) => expression,
+        };
         let ((path, is_whole), line) = (spelt(expression), expression.span().line);
-        match expression {
-            _ if is_whole => self.reads.push(Use { path: self.imported(path), line, arguments: 0 }),
-            Expr::Call { fcn, params, .. } => {
-                if fcn.span().text() == "walk" && params.len() == 1 {
-                    let (name, end) = (fcn.span(), expression.span().end as usize);
-                    self.edits.extend([(name.start as usize..name.end as usize, WALK), (end..end, "[_]")]);
-                }
-                let pattern = match fcn.span().text() {
-                    "re_match"
-                    | "regex.match"
-                    | "regex.split"
-                    | "regex.find_n"
-                    | "regex.find_all_string_submatch_n" => params.first(),
-                    "regex.replace" => params.get(1),
-                    _ => None,
-                };
-                if let Some(Expr::String { value, .. } | Expr::RawString { value, .. }) = pattern.map(AsRef::as_ref) {
-                    self.patterns.extend(value.as_string().map(|pattern| (pattern.to_string(), line)));
-                }
-                self.calls.push(Use { path: self.imported(spelt(fcn).0), line, arguments: params.len() });
-                self.expressions(params);
-            }
-            Expr::Array { items, .. } | Expr::Set { items, .. } => self.expressions(items),
-            Expr::Object { fields, .. } => self.expressions(fields.iter().flat_map(|(_, key, value)| [key, value])),
-            Expr::ArrayCompr { term, query, .. } | Expr::SetCompr { term, query, .. } => {
-                self.expression(term);
-                self.query(query);
-            }
-            Expr::ObjectCompr { key, value, query, .. } => {
-                self.expressions([key, value]);
-                self.query(query);
-            }
-            Expr::UnaryExpr { expr: inner, .. } | Expr::RefDot { refr: inner, .. } => self.expression(inner),
-            Expr::RefBrack { refr: lhs, index: rhs, .. }
-            | Expr::BinExpr { lhs, rhs, .. }
-            | Expr::BoolExpr { lhs, rhs, .. }
-            | Expr::ArithExpr { lhs, rhs, .. }
-            | Expr::AssignExpr { lhs, rhs, .. } => self.expressions([lhs, rhs]),
-            Expr::Membership { key, value, collection, .. } => self.expressions(key.iter().chain([value, collection])),
-            _ => {}
+        if is_whole {
+            return self.reads.push(Use { path: self.imported(path), line, arguments: 0 });
         }
+        if let Expr::Call { fcn, params, .. } = expression {
+            self.calls.push(Use { path: self.imported(spelt(fcn).0), line, arguments: params.len() });
+            let pattern = pattern_position(fcn.span().text()).and_then(|position| params.get(position));
+            if let Some(Expr::String { value, .. } | Expr::RawString { value, .. }) = pattern.map(AsRef::as_ref) {
+                self.patterns.extend(value.as_string().map(|pattern| (pattern.to_string(), line)));
+            }
+        }
+        parts(expression).into_iter().for_each(|part| self.visit(part));
     }
 
     fn imported(&self, path: Path) -> Path {

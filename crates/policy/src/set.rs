@@ -8,7 +8,8 @@ use furrow_shared::specs::policy_manifest::{self, DeclaredPolicy};
 use regorus::Engine;
 use serde::{Deserialize, Serialize};
 
-use crate::module::{self, Module, Path};
+use crate::module::{self, Module};
+use crate::syntax::Path;
 use crate::{Files, PolicyError, Result, Source, builtins, data, shape};
 
 const LEVELS: [(&str, PolicyLevel); 4] = [

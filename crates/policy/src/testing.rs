@@ -25,11 +25,14 @@ pub enum TestOutcome {
     Skipped,
 }
 
-/// A test with cases is an object, with a `true` for each.
-fn holds(value: &Value) -> bool {
+/// A test with cases is an object of those that hold, which does not tell whether another has failed.
+fn outcome(value: &Value) -> (TestOutcome, Option<String>) {
     match value {
-        Value::Object(cases) => !cases.is_empty() && cases.iter().all(|(_, case)| holds(case)),
-        other => *other == true.into(),
+        Value::Bool(true) => (TestOutcome::Passed, None),
+        Value::Object(cases) if !cases.is_empty() => {
+            (TestOutcome::Skipped, Some("furrow cannot run a test with cases; use `every`".to_owned()))
+        }
+        _ => (TestOutcome::Failed, None),
     }
 }
 
@@ -48,10 +51,8 @@ pub fn test(files: &Files) -> Result<Vec<TestResult>> {
             let (outcome, error) = match name {
                 _ if name.starts_with("todo_") => (TestOutcome::Skipped, None),
                 _ => match engine.eval_rule_in_module(&tree, rule, false) {
-                    Ok(data) if holds(path.iter().fold(&data, |value, name| &value[name.as_str()])) => {
-                        (TestOutcome::Passed, None)
-                    }
-                    other => (TestOutcome::Failed, other.err().map(|error| PolicyError::from(error).0)),
+                    Ok(data) => outcome(path.iter().fold(&data, |value, name| &value[name.as_str()])),
+                    Err(error) => (TestOutcome::Failed, Some(PolicyError::from(error).0)),
                 },
             };
             let (file, line) = (module.file.to_owned(), rule.span().line);

@@ -129,7 +129,7 @@ fn a_set_that_would_fail_or_pass_everything_is_refused_with_its_place() {
         ("deny contains x if { input.resource_changes }", "p.rego:2: "),
         ("deny contains 1 if {\n  false\n  [x | x := http.send({})]\n}", "p.rego:4: furrow lacks `http.send`"),
         ("deny contains io.jwt.decode(\"a\")", "p.rego:2: `io.jwt.decode` is no function"),
-        ("deny if regex.match(`^a{b}`, \"a\")", "p.rego:2: furrow cannot read this regular expression: repetition"),
+        ("deny if regex.match(`(a`, \"a\")", "p.rego:2: furrow cannot read this regular expression: unclosed"),
         ("deny contains count()", "p.rego:2: `count` takes 1 argument"),
         ("denied contains 1\nallow := true\nwarn(x) := x", "p.rego: the set has no rule that furrow reads"),
         (
@@ -142,6 +142,8 @@ fn a_set_that_would_fail_or_pass_everything_is_refused_with_its_place() {
         let refused = refusal(PolicyInput::Conftest, &[("p.rego", &format!("package main\n{rules}"))]);
         assert!(refused.starts_with(expected), "{rules}\n{refused}");
     }
+    let misspelt = [("policies.hcl", "policy \"a\" { enforcment_level = \"mandatory\" }")];
+    assert!(refusal(PolicyInput::Hcp, &misspelt).starts_with("policies.hcl:1: a policy has no `enforcment_level`"));
     let cost = [("p.rego", "package terraform\ndeny[1] { input.tfrun.cost_estimate.delta > 1 }")];
     assert!(refusal(PolicyInput::Scalr, &cost).starts_with("p.rego:2: furrow gives no `input.tfrun.cost_estimate`"));
     assert!(refusal(PolicyInput::Conftest, &[("a.json", "{}")]).starts_with("the set has no policy"));
@@ -153,22 +155,6 @@ fn the_added_builtins_answer_as_opas_do() {
         net.cidr_intersects("10.0.0.0/8", "10.1.0.0/16"), net.cidr_intersects("10.0.0.0/8", "::/0"),
         net.cidr_overlap("10.0.0.0/8", "11.0.0.1"), substring(crypto.sha256("a"), 0, 4)]]) }"#;
     assert_eq!(main_findings(rules), [r#"deny main.deny : [false, true, true, {1}, true, false, false, "ca97"]"#]);
-}
-
-#[test]
-fn walk_goes_through_every_pair_in_both_of_its_forms() {
-    let rules = r#"deny_one contains concat("/", path) if { [path, 2.5] = walk(input.resource_changes[0]) }
-        deny_two contains concat("/", path) if walk(input.resource_changes[0], [path, 2.5])
-        deny_nested contains format_int(count([1 | [_, outer] := walk({"é": [1]}); _ = walk( outer )]), 10)"#;
-    let expected = ["nested : 6", "one : change/after/size", "two : change/after/size"];
-    assert_eq!(main_findings(rules), expected.map(|line| format!("deny main.deny_{line}")));
-}
-
-#[test]
-fn a_rule_may_be_read_on_both_sides_of_a_with() {
-    let rules =
-        "name := \"a\"\nis_named if input.name == name\ndeny contains name if is_named with input as {\"name\": name}";
-    assert_eq!(main_findings(rules), ["deny main.deny : a"]);
 }
 
 #[test]

@@ -28,6 +28,11 @@ pub fn parse(text: &str) -> Result<Vec<DeclaredPolicy>, DocumentError> {
         };
         let start = block.kind.span().start;
         let [name] = &block.labels[..] else { return Err(invalid(start, "a `policy` block takes one name")) };
+        // A misspelt level would leave the policy advisory.
+        let known = ["query", "enforcement_level", "enabled", "description", "source"];
+        if let Some((unknown, _)) = outline::attributes(block.body.clone()).find(|(name, _)| !known.contains(name)) {
+            return Err(invalid(start, &format!("a policy has no `{unknown}`; it takes {}", known.join(", "))));
+        }
         let value = |wanted: &str| {
             let found = outline::attributes(block.body.clone()).find(|(name, _)| *name == wanted);
             found.map(|(_, value)| match outline::single(&value) {
