@@ -26,6 +26,8 @@ pub struct Module<'a> {
     pub reads: Vec<Use>,
     /// The regular expressions that calls spell out, with their lines.
     pub patterns: Vec<(String, u32)>,
+    /// Names that a head gives, and that nothing else in its rule mentions.
+    pub results: Vec<(String, u32)>,
     imports: BTreeMap<String, Path>,
 }
 
@@ -124,9 +126,19 @@ impl<'a> Module<'a> {
             }
             RuleHead::Set { refr, key, .. } => (refr, key.as_ref()),
         };
+        let first = self.reads.len();
+        if let RuleHead::Func { args, .. } = head {
+            args.iter().for_each(|argument| self.visit(Part::Expression(argument)));
+        }
         let later_values = bodies.iter().filter_map(|body| body.assign.as_ref()).map(|it| &it.value);
         [name].into_iter().chain(value).chain(later_values).for_each(|it| self.visit(Part::Expression(it)));
         bodies.iter().for_each(|body| self.visit(Part::Query(&body.query)));
+        if let Some(Expr::Var { span, .. }) = value.map(AsRef::as_ref)
+            && self.reads[first..].iter().filter(|read| read.path[0] == span.text()).count() == 1
+            && !["input", "data"].contains(&span.text())
+        {
+            self.results.push((span.text().to_owned(), span.line));
+        }
     }
 
     fn visit(&mut self, part: Part) {

@@ -50,9 +50,26 @@ pub fn parse(files: &Files) -> Result<Vec<Module<'_>>> {
     files.iter().filter(|(file, _)| file.ends_with(".rego")).map(|(file, text)| Module::parse(file, text)).collect()
 }
 
+/// regorus would notice a misspelt one only when its rule held.
+fn check_results(modules: &[&Module]) -> Result<()> {
+    let rules = BTreeSet::from_iter(modules.iter().flat_map(|module| &module.rules));
+    for module in modules {
+        let is_rule = |name: &String| rules.contains(&[&module.package[..], std::slice::from_ref(name)].concat());
+        if let Some((name, line)) = module.results.iter().find(|(name, _)| !is_rule(name)) {
+            return Err(PolicyError::at(
+                module.file,
+                line,
+                format!("nothing gives `{name}` a value; assign it in the body"),
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// An engine that is ready to evaluate these.
 pub fn link(files: &Files, modules: &[&Module], checked: &mut Checked) -> Result<Engine> {
     builtins::check_calls(modules)?;
+    check_results(modules)?;
     let mut engine = module::engine();
     builtins::add_to(&mut engine)?;
     modules.iter().try_for_each(|module| module.add_to(&mut engine))?;

@@ -34,7 +34,8 @@ function remarks({ effect, actions, importing, previous_address: previous, depos
 function changeRow(change, isOneOfFew) {
   const { address, effect, attributes, results } = change;
   const body = el("div");
-  const draw = () => row.open && !body.hasChildNodes() && fill(body, results.map(resultLine), attributeList(attributes, effect));
+  const draw = () =>
+    row.open && !body.hasChildNodes() && fill(body, results.map(resultLine), attributeList(attributes, effect));
   const isTelling = attributes.length > 0 && (isOneOfFew || effect === "update" || effect === "replace");
   const isOpen = isTelling || results.length > 0;
   const title = el(

@@ -11,7 +11,11 @@ const TONES = {
   bad: ["failed", "interrupted", "lost"],
 };
 
-const POLICY = { denied: ["bad", "Denied"], review: ["waiting", "To be reviewed"], overridden: ["alert", "Overridden"] };
+const POLICY = {
+  denied: ["bad", "Denied"],
+  review: ["waiting", "To be reviewed"],
+  overridden: ["alert", "Overridden"],
+};
 
 export const toneOf = (status) => Object.keys(TONES).find((tone) => TONES[tone].includes(status)) ?? "quiet";
 export const isWorking = (run) => toneOf(run.status) === "busy";

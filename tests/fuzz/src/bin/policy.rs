@@ -14,7 +14,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(masked) = mask(text.as_bytes(), &masker, text.len().is_multiple_of(2)) {
         assert!(serde_json::from_str::<serde_json::Value>(&masked).is_ok_and(|plan| plan.is_object()));
     }
-    for (name, input) in [("policies.hcl", PolicyInput::Hcp), ("scalr-policy.hcl", PolicyInput::Scalr), ("b.rego", PolicyInput::Conftest)] {
+    for (name, input) in [
+        ("policies.hcl", PolicyInput::Hcp),
+        ("scalr-policy.hcl", PolicyInput::Scalr),
+        ("b.rego", PolicyInput::Conftest),
+    ] {
         let files = [("a.rego", REGO), (name, text)].map(|(name, text)| (name.to_owned(), text.to_owned()));
         let _ = check(&Source { files: files.into(), input });
     }

@@ -180,9 +180,11 @@ fn hcl() -> Vec<Vec<u8>> {
 
 fn policies() -> Vec<Vec<u8>> {
     let change = json!({"actions": ["update"], "after": {"a": "secret", "b": [1]}, "after_sensitive": {"b": [true]}});
-    let resource = json!({"address": "t.a", "type": "t", "name": "a", "change": change, "values": {}, "expressions": {}});
+    let resource =
+        json!({"address": "t.a", "type": "t", "name": "a", "change": change, "values": {}, "expressions": {}});
     let module = json!({"root_module": {"resources": [resource], "variables": {}, "module_calls": {"m": {}}}});
-    let plan = json!({"resource_changes": [resource], "planned_values": module, "configuration": module, "variables": {}});
+    let plan =
+        json!({"resource_changes": [resource], "planned_values": module, "configuration": module, "variables": {}});
     vec![
         plan.to_string().into_bytes(),
         b"policy \"a\" {\n  query = \"data.terraform.deny\"\n  enforcement_level = \"mandatory\"\n}\n".to_vec(),
