@@ -28,8 +28,7 @@ def cargo(*arguments, cwd):
     (wrapper := cwd / "env").symlink_to(shutil.which("env"))
     env = {**os.environ, "CARGO_INCREMENTAL": "0", **directories}
     env["RUSTC_WORKSPACE_WRAPPER"] = str(wrapper)
-    # Other tests are running, some of them with short leases.
-    command = ["nice", "-n19", "cargo", *arguments, "--message-format=json-render-diagnostics"]
+    command = ["cargo", *arguments, "--message-format=json-render-diagnostics"]
     done = subprocess.run(command, cwd=cwd, env=env, stdout=subprocess.PIPE, text=True)
     # No later run can use what was built from this path.
     for message in map(json.loads, done.stdout.splitlines()):
