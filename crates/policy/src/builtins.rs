@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use ipnet::IpNet;
+use jiff::tz::Offset;
+use jiff::{Span, Timestamp};
 use regorus::unstable::BUILTINS;
 use regorus::{Engine, Value};
 
-use crate::lower::{COLLECTION, OPERAND, PATTERN, WALK};
+use crate::lower::{COLLECTION, OPERAND, PATTERN, WALK, WHOLE};
 use crate::module::{Module, Use};
 use crate::sprintf::sprintf;
 use crate::{PolicyError, Result, pattern, yaml};
@@ -16,11 +19,19 @@ use crate::{PolicyError, Result, pattern, yaml};
 type Builtin = fn(&[Value]) -> Option<Value>;
 
 /// Those that policies for plans use and regorus lacks or gets wrong, with how many arguments each takes.
-const ADDED: [(&str, u8, Builtin); 15] = [
+const ADDED: [(&str, u8, Builtin); 20] = [
     ("all", 1, |arguments| Some(members(&arguments[0])?.iter().all(|it| **it == true.into()).into())),
     ("any", 1, |arguments| Some(members(&arguments[0])?.iter().any(|it| **it == true.into()).into())),
     ("crypto.sha256", 1, |arguments| {
         Some(furrow_shared::digest::sha256(arguments[0].as_string().ok()?.as_bytes()).into())
+    }),
+    ("glob.quote_meta", 1, |arguments| {
+        let escaped = |letter| r"*?\[]{}".contains(letter).then_some('\\').into_iter().chain([letter]);
+        Some(String::from_iter(arguments[0].as_string().ok()?.chars().flat_map(escaped)).into())
+    }),
+    ("json.is_valid", 1, |arguments| {
+        let is_json = |text: &str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        Some(arguments[0].as_string().is_ok_and(|text| is_json(text)).into())
     }),
     ("net.cidr_intersects", 2, |arguments| {
         let (one, other) = (network(&arguments[0])?, network(&arguments[1])?);
@@ -48,6 +59,8 @@ const ADDED: [(&str, u8, Builtin); 15] = [
     ("sprintf", 2, |arguments| {
         Some(sprintf(arguments[0].as_string().ok()?, arguments[1].as_array().ok()?.as_slice()).into())
     }),
+    ("strings.replace_n", 2, replace_n),
+    ("time.add_date", 4, add_date),
     ("yaml.unmarshal", 1, |arguments| yaml::parse(arguments[0].as_string().ok()?).ok()),
     (COLLECTION, 1, |arguments| {
         matches!(arguments[0], Value::Array(_) | Value::Set(_) | Value::Object(_)).then(|| arguments[0].clone())
@@ -59,7 +72,29 @@ const ADDED: [(&str, u8, Builtin); 15] = [
         walk(&mut Vec::new(), &arguments[0], &mut pairs);
         Some(pairs.into())
     }),
+    (WHOLE, 1, |arguments| arguments[0].as_number().ok()?.is_integer().then(|| arguments[0].clone())),
 ];
+
+/// In one pass, so that no replacement is replaced again. Of two patterns at one place, the one that sorts first wins.
+fn replace_n(arguments: &[Value]) -> Option<Value> {
+    let texts = |(old, new): (&Value, &Value)| Some((old.as_string().ok()?.to_string(), new.as_string().ok()?.clone()));
+    let (old, new): (Vec<_>, Vec<_>) =
+        arguments[0].as_object().ok()?.iter_sorted().map(texts).collect::<Option<_>>()?;
+    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(old).ok()?;
+    Some(searcher.replace_all(arguments[1].as_string().ok()?, &new).into())
+}
+
+/// Days that a month lacks run over into the next.
+fn add_date(arguments: &[Value]) -> Option<Value> {
+    let [Ok(start), Ok(years), Ok(months), Ok(days)] = [0, 1, 2, 3].map(|place| arguments[place].as_i64()) else {
+        return None;
+    };
+    let start = Offset::UTC.to_datetime(Timestamp::from_nanosecond(start.into()).ok()?);
+    let months = Span::new().try_months(years.checked_mul(12)?.checked_add(months)?).ok()?;
+    let days = Span::new().try_days(days.checked_add(i64::from(start.day()) - 1)?).ok()?;
+    let end = start.first_of_month().checked_add(months).ok()?.checked_add(days).ok()?;
+    i64::try_from(Offset::UTC.to_timestamp(end).ok()?.as_nanosecond()).ok().map(Value::from)
+}
 
 fn is_match(arguments: &[Value]) -> Option<Value> {
     pattern::is_match(arguments[0].as_string().ok()?, arguments[1].as_string().ok()?).map(Value::from)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use regorus::unstable::{
-    self as ast, AssignOp, BoolOp, Expr, Lexer, Literal, LiteralStmt, Query, Rule, RuleHead, Span, TokenKind,
+    self as ast, ArithOp, AssignOp, BoolOp, Expr, Lexer, Literal, LiteralStmt, Query, Rule, RuleHead, Span, TokenKind,
 };
 
 use crate::syntax::{Part, is_scalar, parts, parts_of_statement, spelt};
@@ -17,6 +17,7 @@ pub const WALK: &str = "furrow_walk";
 /// Each is undefined for a value of another kind, where regorus would stop with an error.
 pub const COLLECTION: &str = "furrow_collection";
 pub const OPERAND: &str = "furrow_operand";
+pub const WHOLE: &str = "furrow_whole";
 /// Respells one of Go's regular expressions.
 pub const PATTERN: &str = "furrow_pattern";
 
@@ -200,6 +201,9 @@ impl Lowering<'_> {
     fn expression(&mut self, expression: &Expr) {
         self.visit(parts(expression));
         match expression {
+            Expr::ArithExpr { op: ArithOp::Mod, lhs, rhs, .. } => {
+                [lhs, rhs].into_iter().for_each(|it| self.wrap(it, WHOLE))
+            }
             Expr::ArithExpr { lhs, rhs, .. } => {
                 let unknown = [lhs, rhs].into_iter().filter(|it| !matches!(it.as_ref(), Expr::Number { .. }));
                 unknown.for_each(|operand| self.wrap(operand, OPERAND));

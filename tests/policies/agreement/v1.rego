@@ -96,4 +96,25 @@ test_other_builtins if {
 	yaml.unmarshal("a: yes") == {"a": true}
 }
 
+test_days_run_over_into_the_next_month if {
+	start := time.parse_rfc3339_ns("2025-01-31T10:00:00Z")
+	time.add_date(start, 0, 1, 0) == time.parse_rfc3339_ns("2025-03-03T10:00:00Z")
+	time.add_date(start, -1, 1, -40) == time.parse_rfc3339_ns("2024-01-22T10:00:00Z")
+}
+
+test_texts_are_replaced_and_quoted_in_one_pass if {
+	strings.replace_n({"b": "c", "a": "b", "ab": "x"}, "abé") == "bcé"
+	glob.quote_meta(`a*?[x]{y,z}\-!`) == `a\*\?\[x\]\{y,z\}\\-!`
+}
+
+remainder(number) := number % 2
+
+is_json(value) := json.is_valid(value)
+
+test_wrong_arguments if {
+	remainder(7) == 1
+	not remainder(1.5)
+	[is_json(1), is_json("{"), is_json("[1]")] == [false, false, true]
+}
+
 test_data_is_yaml_1_1 if data.prod == {"banned": ["public"], "22": [true, false, "no", 8, 1000, 31, 1.5, "1.2.3", null]}

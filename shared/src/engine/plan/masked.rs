@@ -119,19 +119,22 @@ fn hide_with_copies(mut sides: Vec<(&mut Value, Vec<&Value>)>) {
     let marked = Vec::from_iter(hidden.iter().flat_map(leaves::of_json).filter(|text| !text.is_empty()));
     let open = Vec::from_iter(sides.iter().flat_map(|(value, _)| leaves::of_json(value)));
     let masker = Masker::new(marks::copies(&marked, &open).into_iter().filter(|text| marks::is_distinctive(text)));
-    let whole = HashSet::from_iter(marked);
+    // A copy of a whole map would still show its keys.
+    let maps = hidden.iter().filter(|value| value.as_object().is_some_and(|map| !map.is_empty()));
+    let (whole, maps) = (HashSet::from_iter(marked), HashSet::from_iter(maps));
     for (value, _) in sides {
-        hide_copies(value, &whole, &masker);
+        hide_copies(value, &whole, &maps, &masker);
     }
 }
 
-fn hide_copies(value: &mut Value, whole: &HashSet<String>, masker: &Masker) {
+fn hide_copies(value: &mut Value, whole: &HashSet<String>, maps: &HashSet<&Value>, masker: &Masker) {
     match value {
+        Value::Object(_) if maps.contains(&*value) => *value = MASK.into(),
         Value::String(text) if whole.contains(text) => *value = MASK.into(),
         Value::Number(number) if whole.contains(number.as_str()) => *value = MASK.into(),
         Value::String(_) => masker.mask_json(value),
-        Value::Array(items) => items.iter_mut().for_each(|item| hide_copies(item, whole, masker)),
-        Value::Object(entries) => entries.values_mut().for_each(|item| hide_copies(item, whole, masker)),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide_copies(item, whole, maps, masker)),
+        Value::Object(entries) => entries.values_mut().for_each(|item| hide_copies(item, whole, maps, masker)),
         _ => {}
     }
 }

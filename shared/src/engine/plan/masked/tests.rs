@@ -88,3 +88,11 @@ fn of_an_encrypted_state_only_what_changes_is_kept() {
     let shown = masked(&plan, &[], true);
     assert!(shown["resource_changes"] == json!([changes[1]]) && !shown.to_string().contains("canary"));
 }
+
+#[test]
+fn a_copy_of_a_marked_map_does_not_show_its_keys() {
+    let after = json!({"input": {"canary": true}, "output": {"canary": true}, "tags": {"open": true}});
+    let marked = json!({"actions": ["update"], "after": after, "after_sensitive": {"input": true}});
+    let shown = masked(&json!({"resource_changes": [change("a", marked)]}), &[], false).to_string();
+    assert!(shown.contains("open") && !shown.contains("canary"), "{shown}");
+}
