@@ -51,7 +51,7 @@ test-store: python ## The storage contract, against an AWS emulator
 
 # More processes than cores, because many tests wait for a lease or a cloud.
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
-	@$(INSTALL) cloud-init cluster conftest system
+	@$(INSTALL) cloud-init cluster conftest gitea system
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-matrix: ## The same, with each test in both homes and on both engines

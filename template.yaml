@@ -45,6 +45,13 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Whether an upload under an unknown name creates that workspace.
+  PublicGateway:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      Whether forges can deliver webhooks to the stack. Without it, furrow asks each connected
+      repository for news once a minute.
   WorkspaceRoles:
     Type: CommaDelimitedList
     Default: "*"
@@ -100,6 +107,7 @@ Rules:
 Conditions:
   InVpc: !Not [!Equals [!Ref VpcId, ""]]
   HasTenants: !Equals [!Ref TenantIsolation, "true"]
+  IsPublic: !Equals [!Ref PublicGateway, "true"]
   Notifies: !Equals [!Ref Notifications, "true"]
   PublishesElsewhere: !Not [!Equals [!Join ["", !Ref PublishStateTargets], ""]]
 
@@ -121,6 +129,7 @@ Globals:
         FURROW_STATE_BUCKET: !Ref StateBucket
         FURROW_PLAN_QUEUE_URL: !Ref PlanQueue
         FURROW_APPLY_QUEUE_URL: !Ref ApplyQueue
+        FURROW_SYNC_QUEUE_URL: !Ref SyncQueue
 
 Resources:
   # Storage. It outlives the stack, because it is the only record of what was made.
@@ -382,6 +391,16 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
+  # Each repository is a message group, so one function at a time has it. The sweep sends a message
+  # each minute, so none is worth keeping.
+  SyncQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref Timeout
+      MessageRetentionPeriod: 3600
+
   # Functions, and the build that takes over work too slow for them. Lambda turns away the first call
   # of an image function that has been idle for weeks, so those with a queue get an empty one daily.
 
@@ -409,6 +428,33 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt UploadsQueue.Arn
+            BatchSize: 1
+            ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+        KeepActive:
+          Type: Schedule
+          Properties: {Schedule: rate(1 day), Input: '{"Records": []}'}
+
+  SyncFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      PackageType: Image
+      ImageUri: !Ref RunnerImage
+      ImageConfig:
+        EntryPoint: [/usr/local/bin/furrow-sync]
+      Role: !GetAtt SyncRole.Arn
+      Timeout: !Ref Timeout
+      MemorySize: 2048
+      EphemeralStorage: {Size: 10240}
+      VpcConfig: !If
+        - InVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt SyncQueue.Arn
             BatchSize: 1
             ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
         KeepActive:
@@ -569,6 +615,17 @@ Resources:
       # For a release's zips while they are checked.
       EphemeralStorage: {Size: 4096}
 
+  GatewayFunction:
+    Type: AWS::Serverless::Function
+    Condition: IsPublic
+    Properties:
+      Runtime: provided.al2023
+      Handler: bootstrap
+      CodeUri: dist/functions/gateway
+      Role: !GetAtt GatewayRole.Arn
+      Timeout: 9
+      MemorySize: 512
+
   SweepFunction:
     Type: AWS::Serverless::Function
     Properties:
@@ -702,6 +759,51 @@ Resources:
       FunctionName: !Ref ControlFunction
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  # What anyone can reach. It is an API of its own, so that a flood uses up only its own throttle.
+
+  GatewayApi:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: IsPublic
+    Properties:
+      Name: !Sub ${AWS::StackName}-gateway
+      ProtocolType: HTTP
+
+  GatewayStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Condition: IsPublic
+    Properties:
+      ApiId: !Ref GatewayApi
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings: {ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40}
+
+  GatewayIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Condition: IsPublic
+    Properties:
+      ApiId: !Ref GatewayApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt GatewayFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  WebhookRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: IsPublic
+    Properties:
+      ApiId: !Ref GatewayApi
+      RouteKey: POST /hooks/{connection}
+      AuthorizationType: NONE
+      Target: !Sub integrations/${GatewayIntegration}
+
+  GatewayPermission:
+    Type: AWS::Lambda::Permission
+    Condition: IsPublic
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref GatewayFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${GatewayApi}/*
 
   # What needs a person. The sweep empties the dead-letter queues each minute, so the alarms read
   # its log, and not the depth of a queue.
@@ -878,7 +980,7 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
           - Effect: Allow
             Action: sqs:SendMessage
-            Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
+            Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn, !GetAtt SyncQueue.Arn]
           - Effect: Allow
             Action: sts:AssumeRole
             Resource: !Ref WorkspaceRoles
@@ -986,6 +1088,78 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt PlanQueue.Arn
+
+  SyncRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      ManagedPolicyArns:
+        - !Ref TableReaderPolicy
+        - !Ref TableWriterPolicy
+        - !If [InVpc, !Ref NetworkPolicy, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: sync
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt SyncQueue.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt StateBucket.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${StateBucket.Arn}/views/*"
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
+                  - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
+                  - !Sub "${ArtifactsBucket.Arn}/*/results.json"
+                  - !Sub "${StateBucket.Arn}/sealed/*"
+              - Effect: Allow
+                Action: ssm:GetParameters
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/git_host/*
+              - Effect: Allow
+                Action: [ssm:GetParameters, ssm:DeleteParameter]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/forge/*
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/webhook/*
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt PlanQueue.Arn, !GetAtt SyncQueue.Arn]
+
+  # Strangers reach this function, so all that it can do is to have a repository looked at.
+  GatewayRole:
+    Type: AWS::IAM::Role
+    Condition: IsPublic
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: gateway
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [connections]}}
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt Table.Arn
+                Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["due#*"]}}
+              - Effect: Allow
+                Action: ssm:GetParameters
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/webhook/*
+              - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt SyncQueue.Arn}
+              - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}
 
   PlanRole:
     Type: AWS::IAM::Role
@@ -1189,7 +1363,7 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/*
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
+                Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn, !GetAtt SyncQueue.Arn]
 
   SweepRole:
     Type: AWS::IAM::Role
@@ -1234,7 +1408,7 @@ Resources:
                   - !Sub "${ArtifactsBucket.Arn}/*/results.json"
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn]
+                Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn, !GetAtt SyncQueue.Arn]
 
   # What people and pipelines may do. Each policy is complete by itself.
 
@@ -1418,6 +1592,10 @@ Outputs:
   ApiUrl:
     Description: The API that the command line uses
     Value: !GetAtt Api.ApiEndpoint
+  GatewayUrl:
+    Condition: IsPublic
+    Description: Where forges deliver webhooks
+    Value: !GetAtt GatewayApi.ApiEndpoint
   DescribeFunction:
     Description: Answers queries when invoked directly
     Value: !Ref DescribeFunction

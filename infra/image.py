@@ -7,7 +7,7 @@ from pathlib import Path
 
 from infra.paths import ROOT
 
-RUNNERS = ("render", "plan", "apply", "runner")
+RUNNERS = ("render", "sync", "plan", "apply", "runner")
 
 
 def build(

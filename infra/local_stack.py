@@ -62,10 +62,12 @@ def deploy(
         package = _package(str(binary), variables, directory / f"{function}.log")
         s3.put_object(Bucket=bucket, Key=f"{function}.zip", Body=package)
 
+    # It is too large to be sent in the call.
+    s3.put_object(Bucket=bucket, Key="template.json", Body=json.dumps(template))
     cloudformation = client("cloudformation", endpoint)
     getattr(cloudformation, f"{verb}_stack")(
         StackName=name,
-        TemplateBody=json.dumps(template),
+        TemplateURL=f"{endpoint}/{bucket}/template.json",
         Parameters=[
             {"ParameterKey": key, "ParameterValue": value}
             for key, value in {"RunnerImage": UNUSED_IMAGE, **parameters}.items()

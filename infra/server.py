@@ -21,7 +21,11 @@ def free_port(host: str = LOOPBACK) -> int:
 
 @contextlib.contextmanager
 def serving(
-    command: list[str], environment: dict[str, str], address: tuple[str, int], log: Path
+    command: list[str],
+    environment: dict[str, str],
+    address: tuple[str, int],
+    log: Path,
+    user: int | None = None,
 ) -> Iterator[None]:
     """Keeps `command` running, from the moment that it accepts connections at `address`."""
     with log.open("wb") as output:
@@ -32,6 +36,7 @@ def serving(
             stdout=output,
             stderr=output,
             start_new_session=True,
+            user=user,
         )
     try:
         deadline = time.monotonic() + START_SECONDS

@@ -5,7 +5,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     access, affected, audit, blame, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine,
-    output, policy, prune, recover, release, render, rollout, run, secret, state, ui, work, workspace,
+    output, policy, prune, recover, release, render, repo, rollout, run, secret, serve, state, ui, work, workspace,
 };
 use crate::global::Global;
 
@@ -43,6 +43,9 @@ pub enum Command {
     /// Read, approve or stop the runs of several workspaces
     #[command(subcommand)]
     Rollout(rollout::Command),
+    /// Connect a repository, to review and deploy from its pull requests
+    #[command(subcommand)]
+    Repo(repo::Command),
     /// List releases, promote one or go back to one
     #[command(subcommand)]
     Release(release::Command),
@@ -93,6 +96,8 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// Take webhooks for the embedded home, and do its work
+    Serve(serve::Options),
     /// Serve a dashboard on this machine, with your own credentials
     Ui(ui::Options),
     /// Check that the home, and with -w a workspace, has what its runs need
@@ -114,6 +119,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Drift(options) => drift::run(&global, options).await,
         Command::Run(command) => run::run(&global, command).await,
         Command::Rollout(command) => rollout::run(&global, command).await,
+        Command::Repo(command) => repo::run(&global, command).await,
         Command::Release(command) => release::run(&global, command).await,
         Command::Blame(options) => blame::run(&global, options).await,
         Command::Output(options) => output::run(&global, options).await,
@@ -132,6 +138,7 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Audit(options) => audit::run(&global, options).await,
         Command::Cache(command) => cache::run(&global, command).await,
         Command::Work { watch } => work::run(&global, watch).await,
+        Command::Serve(options) => serve::run(&global, options).await,
         Command::Ui(options) => ui::run(&global, options).await,
         Command::Doctor => doctor::run(&global).await,
         Command::Completions { shell } => {

@@ -1,11 +1,11 @@
 //! Holds what a project file says of its workspaces against what the home has of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use furrow_api::{WorkspaceView, op};
 use furrow_repository::{Member, Project};
-use furrow_shared::model::{StateHome, WorkspaceName};
+use furrow_shared::model::WorkspaceName;
 use furrow_shared::refusal::Refusal;
 
 use crate::home::{Home, is_forbidden, is_not_found};
@@ -23,14 +23,7 @@ pub async fn find(home: &Home, name: &WorkspaceName) -> Result<Option<WorkspaceV
 pub async fn settle_backend(home: &Home, member: &Member, found: Option<&WorkspaceView>) -> Result<()> {
     let (name, known) = (&member.name, found.map(|found| found.settings.clone()).unwrap_or_default());
     let is_fixed = found.is_some_and(|found| found.state.is_some() || found.base_release.is_some());
-    let mut settings = BTreeMap::new();
-    let now = known.engine_workspace.as_deref().or(is_fixed.then_some("default"));
-    let chosen = member.engine_workspace.clone().filter(|chosen| Some(&**chosen) != now);
-    settings.extend(chosen.map(|chosen| ("engine_workspace".to_owned(), chosen)));
-    for (key, value) in member.backend_config.iter().filter(|_| known.state != Some(StateHome::Managed)) {
-        let differs = known.backend_config.get(key) != Some(value);
-        settings.extend(differs.then(|| (format!("backend_config.{key}"), value.clone())));
-    }
+    let settings = member.state_settings(&known, is_fixed);
     ensure!(
         settings.is_empty() || !is_fixed,
         "furrow.yaml and the workspace `{name}` differ in {}, which chooses its state; correct the file, or change the setting with `furrow workspace set -w {name}`",

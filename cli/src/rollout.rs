@@ -3,19 +3,17 @@
 mod follow;
 mod report;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Result, bail};
 use furrow_api::op::{self, RolloutRequest};
 use furrow_api::{RolloutView, WorkspaceView};
 use furrow_repository::{Member, Project};
-use furrow_shared::model::{Defaults, Mode, Options, Status, StepRequest, StepStatus, WorkspaceName};
+use furrow_shared::model::{Defaults, Mode, Options, Status, StepRequest, StepStatus};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::RunAction;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-pub use self::follow::{follow, follow_until};
+pub use self::follow::{EMBEDDED_RUNS, follow, follow_until};
 pub use self::report::{conclude, print_markdown, print_plans, print_result};
 use crate::exit_on_changes;
 use crate::global::Global;
@@ -43,22 +41,6 @@ struct Started {
     home: Home,
     project: Project,
     view: RolloutView,
-}
-
-/// The chosen workspaces that each of them waits for, directly or through workspaces that were not chosen.
-fn order<'a>(project: &'a Project, chosen: &[&Member]) -> BTreeMap<&'a WorkspaceName, BTreeSet<&'a WorkspaceName>> {
-    let (chosen, mut after) =
-        (BTreeSet::from_iter(chosen.iter().map(|it| &it.name)), BTreeMap::<_, BTreeSet<_>>::new());
-    for member in project.ordered() {
-        let reached = member.upstreams.iter().flat_map(|upstream| match chosen.contains(&upstream.workspace) {
-            true => BTreeSet::from([&upstream.workspace]),
-            false => after.get(&upstream.workspace).cloned().unwrap_or_default(),
-        });
-        let reached = reached.collect();
-        after.insert(&member.name, reached);
-    }
-    after.retain(|name, _| chosen.contains(name));
-    after
 }
 
 impl Request {
@@ -126,7 +108,7 @@ impl Request {
         };
         require_moved_in(home, chosen, &published).await?;
 
-        let (after, destroys) = (order(project, &members), self.options.destroys(self.mode));
+        let (after, destroys) = (project.waits_for(&members), self.options.destroys(self.mode));
         let step = |(member, published): (&&Member, Published)| {
             let name = &member.name;
             let dependants = after.iter().filter(|(_, upstreams)| upstreams.contains(name)).map(|(other, _)| *other);

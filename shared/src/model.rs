@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod connection;
 mod defaults;
 mod edit;
 mod event;
@@ -17,6 +18,7 @@ mod options;
 mod policy;
 mod principal;
 mod provenance;
+mod pull;
 mod redact;
 mod release;
 mod rollout;
@@ -34,10 +36,10 @@ mod upstream;
 mod workspace;
 
 pub use self::{
-    access::*, audit::*, defaults::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*, kept::*, log::*,
-    material::*, name::*, options::*, policy::*, principal::*, provenance::*, redact::*, release::*, rollout::*,
-    run::*, secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, tool::*, unrecorded::*, upload::*,
-    upstream::*, workspace::*,
+    access::*, audit::*, connection::*, defaults::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*,
+    kept::*, log::*, material::*, name::*, options::*, policy::*, principal::*, provenance::*, pull::*, redact::*,
+    release::*, rollout::*, run::*, secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, tool::*,
+    unrecorded::*, upload::*, upstream::*, workspace::*,
 };
 
 /// A person reads each of these as the word that JSON has for it.
@@ -52,4 +54,4 @@ macro_rules! display_as_serialized {
 }
 
 display_as_serialized!(EventType, LogLevel, Mode, Phase, StepStatus, Role, SecretKind, Stage, Status);
-display_as_serialized!(PolicyInput, PolicyLevel, PolicyStatus);
+display_as_serialized!(ForgeKind, PolicyInput, PolicyLevel, PolicyStatus);

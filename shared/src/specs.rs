@@ -1,5 +1,6 @@
 //! What users write: parameters, requests, variables, tasks, instances, and what furrow reads of a configuration.
 
+pub mod command;
 pub mod declarations;
 pub mod instance;
 pub mod parameters;

@@ -102,7 +102,7 @@ def http_server(root, user=None, password="", status=None, redirect=None, protoc
                 # A careless server, which repeats what it was sent.
                 self.answer(status, {"Content-Type": "text/plain"}, f"not for {login}".encode())
             else:
-                self.answer(*_backend(root, self, body, protocol))
+                self.answer(*backend(root, self, body, protocol))
 
         do_POST = do_GET
 
@@ -125,7 +125,7 @@ def http_server(root, user=None, password="", status=None, redirect=None, protoc
             listener.shutdown()
 
 
-def _backend(root, request, body, protocol):
+def backend(root, request, body, protocol):
     path, _, query = request.path.partition("?")
     variables = {
         "GIT_PROJECT_ROOT": str(root),

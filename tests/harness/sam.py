@@ -44,7 +44,7 @@ class SamLocal:
         command = [
             *(SAM, "local", "invoke", logical_id, "--template", "template.json"),
             *("--event", "event.json", "--env-vars", "variables.json"),
-            *("--parameter-overrides", f"RunnerImage={self.runner_image}"),
+            *("--parameter-overrides", f"RunnerImage={self.runner_image} PublicGateway=true"),
             *("--docker-network", self.network, "--skip-pull-image"),
             *(("--invoke-image", self.base_image) if function in self.zipped else ()),
         ]

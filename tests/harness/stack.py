@@ -208,15 +208,15 @@ class Stack:
             total += sum(int(counts["Attributes"][name]) for name in names)
         return total
 
-    def set_triggers(self, enabled, functions=("render", "plan", "apply", "sweep")):
+    def set_triggers(self, enabled, functions=("render", "sync", "plan", "apply", "sweep")):
         """Turns the event source mappings, and the schedule of `sweep`, on or off."""
         for function in functions:
             if function == "sweep":
                 rules = self.client("events")
                 switch = rules.enable_rule if enabled else rules.disable_rule
                 switch(Name=self.resources["SweepFunctionSchedule"])
-            else:
-                mapping = self.resources[f"{function.title()}FunctionQueue"]
+            # An earlier release's template may lack it.
+            elif mapping := self.resources.get(f"{function.title()}FunctionQueue"):
                 self.client("lambda").update_event_source_mapping(UUID=mapping, Enabled=enabled)
 
     def user(self, policy):

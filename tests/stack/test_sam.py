@@ -32,7 +32,7 @@ def images():
 def sam(images, site):
     # SAM cannot put a function on the host's network, so the emulator joins the function's.
     network, address = site.enter_context(containers.network())
-    stack = site.stack(site.emulator(address), triggers=False)
+    stack = site.stack(site.emulator(address), {"PublicGateway": "true"}, triggers=False)
     return SamLocal(stack, site.directory(), network, *images)
 
 
@@ -133,5 +133,13 @@ def test_the_samples_take_uploads_to_outputs(sam, source, next_ticket):
     samples.invoke("sweep-schedule")
     assert stack.dead_letters() == 0
     assert stack.describe("job", workspace="prod", id="ci-43")["status"] in ("accepted", "rejected")
+
+    # The gateway turns a wrong signature away, and sync records that it cannot reach the forge.
+    connect = {"url": "http://localhost:9/acme/infra", "forge": "gitea", "credential": "token"}
+    hook = stack.api("POST", "connect-repository", {**connect, "public_url": "https://example.com"})
+    connection = {"0123456789abcdef": hook[1]["webhook"].split("/")[-1]}
+    assert samples.invoke("gateway-delivery", connection)["statusCode"] == 403
+    samples.invoke("sync-poll", connection)
+    assert "refused" in stack.describe("repositories")["repositories"][0]["problem"]
 
     assert samples.used == {path.stem for path in events.SAMPLES.glob("*.json")}

@@ -16,18 +16,19 @@ APPROVE = {"approve", "approve-if-empty", "abort", "cancel"}
 ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
     *("grant", "revoke", "read-files", "read-debug-log", "prune"),
+    *("connect-repository", "disconnect-repository"),
     *("read-state", "read-material", "stage-state", "edit-state", "stage-tool", "publish-tool"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
 WORKERS = {"plan", "apply", "broker"}
-ROLES = WORKERS | {"render", "describe", "control", "sweep", "runner"}
+ROLES = WORKERS | {"render", "describe", "control", "sweep", "runner", "sync", "gateway"}
 
 
 @pytest.fixture(scope="module")
 def idle(shared_site, emulator):
     """Its triggers are off, so that what these tests upload and send starts nothing."""
     targets = {"PublishStateTargets": "arn:aws:s3:::published/states/*"}
-    stack = shared_site.stack(emulator, targets, triggers=False)
+    stack = shared_site.stack(emulator, {**targets, "PublicGateway": "true"}, triggers=False)
     stack.client("s3").create_bucket(Bucket="published")
     return stack
 
@@ -95,17 +96,17 @@ def test_each_policy_grants_its_share_and_no_more(idle, policy, actions, queues,
         ("get_object", "UploadsBucket", "prod/v1.zip", {"render"}),
         ("put_object", "UploadsBucket", "prod/v1.zip", set()),
         ("get_object", "ArtifactsBucket", "prod/v1/results.json", WORKERS | {"render", "control"}),
-        ("put_object", "ArtifactsBucket", "prod/v1/results.json", {"render", "control"}),
+        ("put_object", "ArtifactsBucket", "prod/v1/results.json", {"render", "sync", "control"}),
         ("put_object", "ArtifactsBucket", "_published/a", WORKERS),
         ("get_object", "ArtifactsBucket", "_published/a", WORKERS),
         ("get_object", "StateBucket", "states/a", WORKERS | {"control"}),
         ("put_object", "StateBucket", "states/a", WORKERS),
         ("delete_object", "StateBucket", "states/a/versions/a", {"broker", "control"}),
         ("get_object", "StateBucket", "sealed/a", WORKERS | {"control"}),
-        ("put_object", "StateBucket", "sealed/a", WORKERS | {"render", "control"}),
+        ("put_object", "StateBucket", "sealed/a", WORKERS | {"render", "sync", "control"}),
         ("get_object", "StateBucket", "plans/a", WORKERS),
         ("delete_object", "StateBucket", "plans/a", WORKERS | {"sweep", "control"}),
-        ("get_object", "StateBucket", "views/a", WORKERS | {"describe"}),
+        ("get_object", "StateBucket", "views/a", WORKERS | {"describe", "sync"}),
         ("get_object", "StateBucket", "tools/index/fetched/a", WORKERS | {"describe"}),
         ("put_object", "StateBucket", "tools/packages/a", WORKERS | {"control"}),
         ("put_object", "published", "states/a", WORKERS),
@@ -122,7 +123,13 @@ def test_objects_are_open_only_to_the_roles_that_need_them(
 
 @pytest.mark.parametrize(
     ("kind", "readers"),
-    [("env", WORKERS), ("git_host", WORKERS | {"render"}), ("task", WORKERS | {"control"})],
+    [
+        ("env", WORKERS),
+        ("git_host", WORKERS | {"render", "sync"}),
+        ("task", WORKERS | {"control"}),
+        ("forge", WORKERS | {"sync"}),
+        ("webhook", WORKERS | {"sync", "gateway"}),
+    ],
 )
 def test_only_those_that_use_a_secret_can_read_it(idle, roles, kind, readers):
     name = f"/furrow/{idle.resources['Table']}/{kind}/prod/a"
@@ -141,7 +148,15 @@ def test_describe_cannot_write_a_record(idle, roles):
         for role, keys in roles.items()
         if allowed(idle, keys, "dynamodb", "transact_write_items", **write)
     }
-    assert writers == ROLES - {"describe", "runner"}
+    # The emulator does not know the condition that keeps the gateway to its own records.
+    assert writers - {"gateway"} == ROLES - {"describe", "runner", "gateway"}
+
+
+def test_nothing_is_public_by_default(stack):
+    resources = local_template.load()["Resources"]
+    routes = {k: v for k, v in resources.items() if v["Type"] == "AWS::ApiGatewayV2::Route"}
+    public = {k for k, v in routes.items() if v["Properties"]["AuthorizationType"] != "AWS_IAM"}
+    assert public and public.isdisjoint(stack.resources) and "GatewayUrl" not in stack.outputs
 
 
 def test_an_upload_cannot_become_an_approval(idle, roles):

@@ -47,6 +47,11 @@ async fn examine(global: &Global) -> Result<Vec<Finding>> {
             }
         }
     }
+    for repository in home.call(op::Repositories {}).await?.repositories {
+        let (health, detail) =
+            repository.problem.map_or((Health::Ok, "connected".to_owned()), |why| (Health::Problem, why));
+        findings.push(Finding::new(repository.name, health, detail));
+    }
     Ok(findings)
 }
 

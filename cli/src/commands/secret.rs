@@ -110,7 +110,7 @@ async fn show(global: &Global, material: Material) -> Result<()> {
     material.values().try_for_each(|value| print(value.trim_end()))
 }
 
-fn read_value() -> Result<Hidden> {
+pub fn read_value() -> Result<Hidden> {
     let terminal = console::Term::stderr();
     if can_ask() && terminal.is_term() {
         note("Type the value, which is not shown. Pipe in one of several lines.");

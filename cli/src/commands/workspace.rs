@@ -122,6 +122,7 @@ fn condition(workspace: &WorkspaceView) -> String {
         (Some(_), _) => "held".to_owned(),
         _ if workspace.settings.paused => "paused".to_owned(),
         (None, Some(run)) => run.status.to_string(),
+        (None, None) if workspace.reservation.is_some() => "reserved".to_owned(),
         (None, None) => "idle".to_owned(),
     }
 }
@@ -168,6 +169,7 @@ fn show(global: &Global, workspace: &WorkspaceView) -> Result<()> {
     let upstreams = Vec::from_iter(workspace.upstreams.iter().map(WorkspaceName::as_str)).join(", ");
     let facts = [
         ("pause", about_pause(workspace)),
+        ("reserved by", workspace.reservation.as_ref().map(|it| format!("{} since {}", it.owner, time(it.since)))),
         ("drift", drift(workspace)),
         ("last failure", last_failure(workspace)),
         ("depends on", Some(upstreams)),

@@ -8,9 +8,10 @@ use furrow_api::{Call, Queries, Service, op};
 use furrow_control::Controller;
 use furrow_describe::Answers;
 use furrow_ledger::{Broker, Ledger};
-use furrow_shared::model::{Mode, Phase, Principal, Rights, RunId, Site};
+use furrow_shared::model::{ConnectionId, Mode, Phase, Principal, Rights, RunId, Site};
 use furrow_shared::refusal::Failure;
 use furrow_store::Queue;
+use furrow_sync::Syncer;
 use furrow_worker::{Host, Launch, holder, lease_time};
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -18,6 +19,7 @@ use tokio::sync::oneshot;
 
 use super::plain;
 use crate::global::embedded_home;
+use crate::terminal::note;
 
 const BUSY_PAUSE: Duration = Duration::from_millis(150);
 /// As much as a main thread has.
@@ -101,6 +103,14 @@ impl Embedded {
             self.ledger.index().update_or_warn(&run.workspace()).await;
         }
         Ok(())
+    }
+
+    /// What a stack's sync function does. The lock stands in for its queue, which gives a repository to one at a time.
+    pub async fn sync(&self, id: &ConnectionId, poll: bool) -> Result<()> {
+        let lock = fs_err::File::create(self.path.join(format!("sync-{id}.lock")))?.into_parts().0;
+        tokio::task::block_in_place(|| lock.lock())?;
+        let syncer = Syncer { ledger: &self.ledger, site: Self::site(), confines_runs: false, say: &|line| note(line) };
+        Ok(syncer.sync(id, poll).await?)
     }
 
     /// Does `work` on a thread of its own, so that it goes on while this one waits for someone to read its output.

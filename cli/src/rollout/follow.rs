@@ -18,7 +18,7 @@ use crate::terminal::note;
 use crate::{colour, interrupts};
 
 /// Each has an engine and its providers in memory.
-const EMBEDDED_RUNS: usize = 4;
+pub const EMBEDDED_RUNS: usize = 4;
 /// After that long with no news, it looks for a pause or a hold.
 const QUIET: Duration = Duration::from_secs(3);
 

@@ -11,7 +11,9 @@ use furrow_shared::model::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::views::{BlamedRun, InstanceView, JobView, ReleaseView, ResourceView, RolloutView, RunView, WorkspaceView};
+use crate::views::{
+    BlamedRun, InstanceView, JobView, ReleaseView, RepositoryView, ResourceView, RolloutView, RunView, WorkspaceView,
+};
 
 macro_rules! answers {
     ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
@@ -85,6 +87,7 @@ answers! {
         is_new: bool,
         warnings: Vec<String>,
     }
+    RepositoriesAnswer { repositories: Vec<RepositoryView> }
     ToolsAnswer { tools: Vec<CachedTool> }
     WhoamiAnswer {
         name: Actor,

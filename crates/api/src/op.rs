@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use furrow_shared::Timestamp;
 use furrow_shared::engine::tfstate::Tags;
 use furrow_shared::model::{
-    self, CachedTool, Contents, Edit, Folder, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern, PolicyInput,
-    PolicyName, PolicySet, Provenance, Pruned, ReleaseName, RolloutId, RunId, Secret, SecretKind, StepRequest,
-    WorkspaceName,
+    self, CachedTool, Contents, Edit, Folder, ForgeKind, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern,
+    PolicyInput, PolicyName, PolicySet, Provenance, Pruned, ReleaseName, RolloutId, RunId, Secret, SecretKind,
+    StepRequest, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use schemars::JsonSchema;
@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::answers::*;
 use crate::table::operations;
-use crate::views::{JobView, RolloutView, RunView, WorkspaceView};
+use crate::views::{JobView, RepositoryView, RolloutView, RunView, WorkspaceView};
 
 /// Takes the `next` of the same operation's previous answer.
 type After = Option<String>;
@@ -87,6 +87,8 @@ operations! {
     "secrets" for Reader: secrets(Secrets { workspace: Option<WorkspaceName> }) -> SecretsAnswer;
     /// Lists the policy sets, or those that are in force for one workspace.
     "policies" for Reader: policies(Policies { workspace: Option<WorkspaceName> }) -> PoliciesAnswer;
+    /// Lists the connected repositories.
+    "repositories" for Reader: repositories(Repositories {}) -> RepositoriesAnswer;
     /// Lists the cached engines and providers.
     "tools" for Reader: tools(Tools {}) -> ToolsAnswer;
     /// Who the caller is, and their grants.
@@ -225,6 +227,21 @@ operations! {
     /// Lets a plan that policies deny be approved. The caller must administer all the workspaces of those sets.
     "override-policy" for Administrator in dashboard:
         override_policy(OverridePolicy { run: RunId, reason: String, id: Option<JobId> }) -> RunView;
+    /// Previews a repository's pull requests and deploys its default branch from now on, in the workspaces of `on`.
+    "connect-repository" for Administrator: connect_repository(ConnectRepository {
+        url: String,
+        forge: ForgeKind,
+        #[serde(default)]
+        on: Pattern,
+        /// A token or, with `app_id`, that GitHub App's private key.
+        credential: Hidden,
+        app_id: Option<String>,
+        /// Where the forge reaches the gateway. Without it no webhook is registered.
+        public_url: Option<String>,
+    }) -> RepositoryView;
+    /// Removes a repository's webhook and credential. An administrator of only some workspaces gives its pattern as `on`.
+    "disconnect-repository" for Administrator:
+        disconnect_repository(DisconnectRepository { url: String, on: Option<Pattern> }) -> RepositoryView;
     /// Gives a role on some workspaces.
     "grant" for Administrator: grant(Give(model::Grant)) -> model::Grant;
     /// Takes a grant back.

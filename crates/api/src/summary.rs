@@ -103,13 +103,17 @@ fn caution(run: &RunView) -> Option<String> {
     Some(format!("> [!CAUTION]\n> This plan destroys {}.", plural(destroyed, "resource")))
 }
 
+pub fn message(heading: &str, text: &str) -> String {
+    format!("#### {heading}\n\n{}", block(text))
+}
+
 /// An indented block, which no text inside it can end.
-fn message(heading: &str, text: &str) -> String {
-    format!("#### {heading}\n\n    {}", shorten(&harmless(text), MESSAGE_BYTES).trim().replace('\n', "\n    "))
+fn block(text: &str) -> String {
+    format!("    {}", shorten(&harmless(text), MESSAGE_BYTES).trim().replace('\n', "\n    "))
 }
 
 /// A span that is closed by more backticks than the text has.
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let text = one_line(text, FACT_BYTES);
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let (fence, padding) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });

@@ -8,10 +8,10 @@ use furrow_shared::engine::EngineIdentity;
 use furrow_shared::engine::plan::{Changes, PlannedChange};
 use furrow_shared::engine::tfstate::{Resource, Tags};
 use furrow_shared::model::{
-    Actor, Approval, Drift, Fleet, Handover, Hold, InstanceId, InstanceProgress, JobId, JobRecord, JobStatus,
-    Judgement, LastFailure, Lease, Mode, Options, Order, Pause, PolicyStatus, Provenance, ReleaseName, Rollout,
-    RolloutId, RolloutStep, Run, RunId, Runner, SavedPlan, Settings, StateVersion, Status, Step, StepStatus, Timing,
-    Unrecorded, Wait, Workspace, WorkspaceName,
+    Actor, Approval, Commit, Connection, Drift, Fleet, ForgeKind, Handover, Hold, InstanceId, InstanceProgress, JobId,
+    JobRecord, JobStatus, Judgement, LastFailure, Lease, Mode, Options, Order, Pattern, Pause, PolicyStatus,
+    Provenance, ReleaseName, Reservation, Rollout, RolloutId, RolloutStep, Run, RunId, Runner, SavedPlan, Settings,
+    StateVersion, Status, Step, StepStatus, Timing, Tracking, Unrecorded, Wait, Workspace, WorkspaceName,
 };
 use furrow_shared::rules::{RunAction, allowed_actions, as_of};
 use schemars::JsonSchema;
@@ -147,6 +147,7 @@ view! {
         /// Of a deploy or a destroy, unless a later one has succeeded.
         last_failure: Option<LastFailure>,
         pause: Option<Pause>,
+        reservation: Option<Reservation>,
     }
     with {
         /// The runs that have not ended, oldest first.
@@ -292,6 +293,53 @@ pub struct ReleaseView {
     pub created_at: Option<Timestamp>,
     /// The resources came from it.
     pub is_base: bool,
+}
+
+/// A connected repository.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RepositoryView {
+    /// As a workspace's `repository` has it.
+    pub name: String,
+    pub url: String,
+    pub forge: ForgeKind,
+    pub on: Pattern,
+    pub webhook: Option<String>,
+    pub connected_by: Actor,
+    /// When furrow last asked the forge. Absent until it has done so with the present credential.
+    #[schemars(with = "Option<String>")]
+    pub looked_at: Option<Timestamp>,
+    /// Why that failed.
+    pub problem: Option<String>,
+    /// The default branch's latest commit since it was connected.
+    pub commit: Option<Commit>,
+    pub rollout: Option<RolloutId>,
+    /// Why all or some of that commit was not planned.
+    pub commit_problem: Option<String>,
+    pub commit_notes: Vec<String>,
+    /// It has been disconnected, and is about to go.
+    pub is_leaving: bool,
+}
+
+impl RepositoryView {
+    pub fn new(connection: Connection, tracking: Tracking) -> Self {
+        let Connection { address, forge, on, webhook, connected_by, changed_at, is_leaving, .. } = connection;
+        let (is_current, latest) = (tracking.version == Some(changed_at), tracking.latest.as_ref());
+        Self {
+            name: address.repository(),
+            url: address.url(),
+            forge,
+            on,
+            webhook,
+            connected_by,
+            looked_at: tracking.looked_at.filter(|_| is_current),
+            problem: tracking.problem.filter(|_| is_current),
+            commit: latest.map(|it| it.commit.clone()),
+            rollout: latest.and_then(|it| it.rollout.clone()),
+            commit_problem: latest.and_then(|it| it.problem.clone()),
+            commit_notes: latest.map(|it| it.notes.clone()).unwrap_or_default(),
+            is_leaving,
+        }
+    }
 }
 
 /// A run that began to apply, and its plan's changes of the address that was asked for.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use axum::{Extension, Router};
 use furrow_api::Service;
 use furrow_shared::model::Principal;
 use lambda_http::http::Uri;
-use lambda_http::{Adapter, Context, LambdaEvent, Request};
+use lambda_http::{Adapter, Context, LambdaEvent};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -16,24 +17,29 @@ pub fn is_request(event: &Value) -> bool {
     event["requestContext"]["http"].is_object()
 }
 
-pub async fn answer(service: impl Service, mut event: Value) -> Result<Value, InvocationError> {
+pub async fn answer(service: impl Service, event: Value) -> Result<Value, InvocationError> {
     let iam = &event["requestContext"]["authorizer"]["iam"];
     let name = iam["userArn"].as_str().unwrap_or("unknown");
     let who = Principal::with_id(name, iam["userId"].as_str().unwrap_or(name));
+    // Only this one is served, so no spelling of a member's path can reach the other.
+    let is_stack_wide = event["rawPath"].as_str().is_some_and(|path| path.starts_with("/v1/"));
+    let prefix = if is_stack_wide { "/v1" } else { furrow_api::MEMBER_PREFIX };
+    answer_by(furrow_api::router(prefix, Arc::new(service)).layer(Extension(who)), event).await
+}
+
+pub async fn answer_by(router: Router, mut event: Value) -> Result<Value, InvocationError> {
+    if !is_request(&event) {
+        return Err(InvocationError::bad_event("this function answers only HTTP"));
+    }
     // `lambda_http` builds a URL from these too, and IAM has authorised only the path.
-    event["headers"] = json!({});
+    if let Some(headers) = event["headers"].as_object_mut() {
+        headers.retain(|name, _| !["host", "x-forwarded-proto"].contains(&&*name.to_lowercase()));
+    }
     event["requestContext"]["domainName"] = Value::Null;
     // It panics on what no URL may hold.
     let target = [&event["rawPath"], &event["rawQueryString"]].map(|part| part.as_str().unwrap_or_default()).join("?");
-    // Only this one is served, so no spelling of a member's path can reach the other.
-    let prefix = if target.starts_with("/v1/") { "/v1" } else { furrow_api::MEMBER_PREFIX };
     Uri::try_from(target).map_err(InvocationError::bad_event)?;
-
     let request = serde_json::from_str(&event.to_string()).map_err(InvocationError::bad_event)?;
-    let router = furrow_api::router(prefix, Arc::new(service)).map_request(|mut request: Request| {
-        request.extensions_mut().insert(who.clone());
-        request
-    });
     let Ok(response) = Adapter::from(router).oneshot(LambdaEvent::new(request, Context::default())).await;
     Ok(json!(response))
 }

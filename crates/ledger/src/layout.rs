@@ -5,8 +5,8 @@
 use furrow_shared::digest;
 use furrow_shared::engine::place::Place;
 use furrow_shared::model::{
-    Grant, InstanceId, JobId, Mode, Phase, PolicyName, PolicySet, Release, ReleaseName, RolloutId, Run, RunId, Secret,
-    Slot, WORKSPACE_FORMAT, WorkspaceName,
+    ConnectionId, Grant, InstanceId, JobId, Mode, Phase, PolicyName, PolicySet, Release, ReleaseName, RolloutId, Run,
+    RunId, Secret, Slot, WORKSPACE_FORMAT, WorkspaceName,
 };
 use furrow_store::{Expect, Key, Range, Record, Write};
 use serde::de::DeserializeOwned;
@@ -31,6 +31,7 @@ pub(crate) const GRANTS: &str = "grants";
 pub(crate) const AUDIT: &str = "audit";
 pub(crate) const DEFAULTS: &str = "defaults";
 pub(crate) const POLICIES: &str = "policies";
+pub(crate) const CONNECTIONS: &str = "connections";
 pub(crate) const ROLLOUTS: &str = "rollouts";
 pub(crate) const OPEN_ROLLOUTS: &str = "open-rollouts";
 pub(crate) const SPECULATIVE_RUNS: &str = "speculative-runs";
@@ -115,6 +116,9 @@ keys! {
     /// For each workspace, because its runs say what they saw.
     pub(crate) host_keys(workspace: &WorkspaceName) = format!("host-keys#{workspace}");
     pub(crate) slots(phase: Phase) = format!("slots#{phase}");
+    pub(crate) pulls(id: &ConnectionId) = format!("pulls#{id}");
+    /// What the sync function is to look at. It is all that the gateway may write.
+    pub(crate) due(id: &ConnectionId) = format!("due#{id}");
     /// The runs that wait for a slot.
     pub(crate) line(phase: Phase) = format!("line#{phase}");
 }
@@ -132,6 +136,9 @@ keys! {
     /// The key that an SSH host first showed to a stored git credential.
     pub(crate) host_key(workspace: &WorkspaceName, credential: &Secret) = key(host_keys(workspace), &credential.name);
     pub(crate) policy(name: &PolicyName) = key(POLICIES, name.as_str());
+    pub(crate) connection(id: &ConnectionId) = key(CONNECTIONS, id.as_str());
+    pub(crate) tracking(id: &ConnectionId) = key("tracking", id.as_str());
+    pub(crate) pull(id: &ConnectionId, number: u64) = key(pulls(id), format!("{number:020}"));
     pub(crate) rollout(id: &RolloutId) = key(ROLLOUTS, id.as_str());
     pub(crate) open_rollout(id: &RolloutId) = key(OPEN_ROLLOUTS, id.as_str());
     /// Names the rollout that a job has started.
@@ -165,6 +172,9 @@ keys! {
         let (owner, only) = (scope(secret.workspace.as_ref()), if secret.apply_only { ".apply" } else { "" });
         format!("{}/{owner}{on}/{}{only}", secret.kind, secret.name.replace(':', "_"))
     };
+
+    pub(crate) forge_credential(id: &ConnectionId) = format!("forge/{id}");
+    pub(crate) webhook_secret(id: &ConnectionId) = format!("webhook/{id}");
 
     pub artifact(workspace: &WorkspaceName, release: &ReleaseName, file: &str) =
         format!("{workspace}/{release}/{file}");

@@ -136,6 +136,8 @@ subjects! {
     access: Access;
     /// Policy sets, and their judgements.
     policies: Policies;
+    /// Connected repositories, and their pull requests.
+    repositories: Repositories;
     /// Who did what.
     audit: Audit;
 }

@@ -21,6 +21,7 @@ mod prune;
 mod recovery;
 mod releases;
 mod remote;
+mod repositories;
 mod rollouts;
 mod runs;
 mod secrets;
@@ -48,6 +49,7 @@ pub use crate::policies::NewPolicySet;
 pub use crate::port::{Amendment, BrokerCall, Leased, Port, Request, RunSecrets, UpstreamOutputs, Wanted};
 pub use crate::recovery::KEPT_STATE;
 pub use crate::remote::{Remote, Wire};
+pub use crate::repositories::Due;
 pub use crate::rollouts::Decision;
 pub use crate::sweep::Repaired;
 pub use crate::views::Views;
@@ -66,6 +68,14 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Sets a refusal, which is an answer, apart from a failure.
+pub fn refused<T>(answer: Result<T>) -> Result<std::result::Result<T, Refusal>> {
+    match answer {
+        Err(Error::Refused(refusal)) => Ok(Err(refusal)),
+        other => other.map(Ok),
+    }
+}
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {

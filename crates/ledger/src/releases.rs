@@ -79,6 +79,26 @@ impl Releases<'_> {
         Ok(existing)
     }
 
+    /// Stores what this process has rendered. `sealed` is its sealed part, with that file's SHA-256. Without a name, the
+    /// release is named after its contents.
+    pub async fn add(
+        self,
+        (workspace, name): (&WorkspaceName, Option<&ReleaseName>),
+        mut contents: Contents,
+        (zip, sealed): (&Path, Option<(&Path, &str)>),
+        site: &Site,
+    ) -> Result<Release> {
+        if let Some((_, sha256)) = sealed {
+            contents.sealed = Some(self.seal(workspace, sha256).await?);
+        }
+        let name = name.cloned().unwrap_or_else(|| ReleaseName::from_digest(&contents.digest()));
+        let release = self.claim(workspace, &name, &contents).await?;
+        if !release.published {
+            self.store(&release, zip, sealed.map(|(path, _)| path), site).await?;
+        }
+        Ok(release)
+    }
+
     /// Takes files that are known to have the release's digests.
     pub async fn store(self, release: &Release, zip: &Path, sealed: Option<&Path>, site: &Site) -> Result<()> {
         if let Some(sealed) = sealed {

@@ -1,18 +1,20 @@
 //! Stores rollouts, and moves them on. Any number of processes may do that at once, and die at any point.
 
+use std::collections::BTreeMap;
+
 use furrow_shared::model::{
-    JobId, Mode, Order, Pattern, Phase, Rights, Role, Rollout, RolloutId, RolloutStep, Run, RunId, Sighting, Signer,
-    Status, rollout_message,
+    Consent, JobId, Mode, Order, Pattern, Phase, Rights, Role, Rollout, RolloutId, RolloutStep, Run, RunId, Sighting,
+    Signer, Status, WorkspaceName, rollout_message,
 };
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::{Caller, Intent, Move, Verdict};
-use furrow_store::{Expect, StoreError, Write};
+use furrow_store::{Expect, Queue, StoreError, Write};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::layout::{self, put};
 use crate::ledger::Rollouts;
 use crate::outbox::audit_record;
-use crate::{Error, Result};
+use crate::{Error, Result, refused};
 
 const AT_ONCE: usize = 16;
 const MOST_CONFLICTS: usize = 60;
@@ -26,6 +28,8 @@ pub enum Decision {
         seen: Option<String>,
         unseen: bool,
     },
+    /// Of plans that they have read elsewhere, such as in a pull request's preview.
+    Accept(BTreeMap<WorkspaceName, Consent>),
     Cancel,
     Retry,
 }
@@ -37,13 +41,6 @@ fn missing(id: &RolloutId) -> Error {
 /// A rollout tells of all its workspaces, so it is shown only to those who may read them all.
 fn is_visible(rollout: &Rollout, rights: &Rights) -> bool {
     rollout.steps.iter().all(|step| rights.may_read(&step.workspace))
-}
-
-fn refused<T>(answer: Result<T>) -> Result<std::result::Result<T, Refusal>> {
-    match answer {
-        Err(Error::Refused(refusal)) => Ok(Err(refusal)),
-        other => other.map(Ok),
-    }
 }
 
 impl Rollouts<'_> {
@@ -115,18 +112,25 @@ impl Rollouts<'_> {
     }
 
     async fn save(self, rollout: &Rollout, expect: Expect, mut writes: Vec<Write>) -> Result<()> {
-        let listed = layout::open_rollout(&rollout.id);
-        writes.push(match rollout.status().has_ended() {
+        let (listed, status) = (layout::open_rollout(&rollout.id), rollout.status());
+        let trigger = rollout.trigger.as_ref().filter(|_| status.is_at_rest());
+        writes.extend(trigger.map(|it| self.ledger.repositories().due_write(&it.connection, it.topic)).transpose()?);
+        writes.push(match status.has_ended() {
             true => Write::Delete(listed),
             false => put(listed, &rollout.id, Expect::Anything)?,
         });
         writes.push(put(layout::rollout(&rollout.id), rollout, expect)?);
-        self.ledger.write(&writes).await
+        self.ledger.write(&writes).await?;
+        if let Some(trigger) = trigger {
+            self.ledger.repositories().wake(&trigger.connection, false).await;
+        }
+        Ok(())
     }
 
     /// Asks the plan function to move it on. The sweep replaces a message that is lost.
     pub async fn wake(self, id: &RolloutId) {
-        if let Err(error) = self.ledger.store.queues.send(Phase::Plan, &layout::random_id(), &rollout_message(id)).await
+        if let Err(error) =
+            self.ledger.store.queues.send(Queue::Work(Phase::Plan), &layout::random_id(), &rollout_message(id)).await
         {
             tracing::warn!(%error, rollout = %id, "could not move the rollout on; the sweep will");
         }
@@ -261,6 +265,10 @@ impl Rollouts<'_> {
             Decision::Retry => {
                 require(&[Role::Deployer])?;
                 Ok(rollout.retry().map(|()| "retry-rollout")?)
+            }
+            Decision::Accept(consents) => {
+                require(&[Role::Approver])?;
+                Ok(rollout.accept(consents, &by).map(|()| "approve-rollout")?)
             }
             Decision::Approve { seen, unseen } => {
                 let steps = self.approvable_by(rollout, *unseen, rights).await?;

@@ -48,16 +48,18 @@ impl Secrets<'_> {
 
     /// Returns the write that lists it.
     pub(crate) async fn store_value(self, secret: &Secret, value: &impl Serialize) -> Result<Write> {
-        let stored = layout::encode(value)?.replace("{{", "{\\u007b");
-        self.ledger.store.secrets.put(&layout::secret_value(secret), &stored).await?;
+        self.put_value(&layout::secret_value(secret), value).await?;
         put(layout::secret(secret), secret, Expect::Anything)
+    }
+
+    pub(crate) async fn put_value(self, path: &str, value: &impl Serialize) -> Result<()> {
+        Ok(self.ledger.store.secrets.put(path, &layout::encode(value)?.replace("{{", "{\\u007b")).await?)
     }
 
     async fn read_values<T: DeserializeOwned>(self, secrets: &[&Secret]) -> Result<Vec<T>> {
         let paths = Vec::from_iter(secrets.iter().map(|secret| layout::secret_value(secret)));
         let decode = |(secret, stored): (&&Secret, Option<String>)| {
-            // The decoder's own message might quote the value.
-            stored.and_then(|stored| layout::decode("a secret", stored.as_bytes()).ok()).ok_or_else(|| {
+            decode_value(stored).ok_or_else(|| {
                 Error::Damaged(format!("the value of the secret `{}` is gone; set it again, or delete it", secret.name))
             })
         };
@@ -134,9 +136,20 @@ impl Secrets<'_> {
 
     /// The values of a workspace's git credentials, by host.
     pub async fn for_git(self, workspace: &WorkspaceName) -> Result<Vec<(String, String)>> {
-        let credentials = self.git_credentials(workspace).await?;
-        let values = self.read_values(&Vec::from_iter(&credentials)).await?;
-        Ok(credentials.into_iter().map(|secret| secret.name).zip(values).collect())
+        self.by_host(&self.list(Some(workspace)).await?).await
+    }
+
+    /// The same of those that are shared with all of a pattern's workspaces.
+    pub async fn for_git_on(self, on: &Pattern) -> Result<Vec<(String, String)>> {
+        let mut shared = self.list(None).await?;
+        shared.retain(|secret| secret.reach().covers(on));
+        self.by_host(&shared).await
+    }
+
+    async fn by_host(self, listed: &[Secret]) -> Result<Vec<(String, String)>> {
+        let credentials = winners(listed, |secret| secret.kind == SecretKind::GitHost);
+        let values = self.read_values(&credentials).await?;
+        Ok(credentials.into_iter().map(|secret| secret.name.clone()).zip(values).collect())
     }
 
     /// All that a run of the workspace gets in this phase.
@@ -161,6 +174,11 @@ impl Secrets<'_> {
             vault: if has(SecretKind::Task) { self.vault(name).await? } else { Vault::default() },
         })
     }
+}
+
+/// The decoder's own message might quote the value.
+pub(crate) fn decode_value<T: DeserializeOwned>(stored: Option<String>) -> Option<T> {
+    layout::decode("a secret", stored?.as_bytes()).ok()
 }
 
 /// The last of each kind and name.

@@ -13,7 +13,7 @@ use furrow_shared::model::{
     WorkspaceName, wake_up_message,
 };
 use furrow_shared::rules::{Change, WakeUp};
-use furrow_store::{Expect, Key, Record, StoreError, Write};
+use furrow_store::{Expect, Key, Queue, Record, StoreError, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -263,7 +263,9 @@ impl Ledger {
     /// The sweep replaces a wake-up that is lost.
     pub(crate) async fn wake(&self, WakeUp { phase, run }: &WakeUp) {
         // A message that a worker failed on holds up its group, so each has one of its own.
-        if let Err(error) = self.store.queues.send(*phase, &layout::random_id(), &wake_up_message(run)).await {
+        if let Err(error) =
+            self.store.queues.send(Queue::Work(*phase), &layout::random_id(), &wake_up_message(run)).await
+        {
             let _span = tracing::info_span!("run", workspace = %run.workspace(), %run).entered();
             tracing::warn!(%error, "could not wake a worker; the sweep will");
         }

@@ -143,8 +143,12 @@ impl<'a> Views<'a> {
 
     /// Of managed objects only.
     pub async fn planned_changes(self, run: &Run) -> Result<Vec<PlannedChange>> {
+        Ok(self.all_changes(run).await?.into_iter().filter(PlannedChange::changes_an_object).collect())
+    }
+
+    /// All that its plan's text names.
+    pub async fn all_changes(self, run: &Run) -> Result<Vec<PlannedChange>> {
         let Some(plan) = &run.plan else { return Ok(Vec::new()) };
-        let all: Vec<PlannedChange> = self.read(&layout::changes(&run.id, plan.fence)).await?;
-        Ok(all.into_iter().filter(PlannedChange::changes_an_object).collect())
+        self.read(&layout::changes(&run.id, plan.fence)).await
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use furrow_shared::model::{EventType, Pause, Rights, Run, Workspace, WorkspaceName};
+use furrow_shared::model::{EventType, Pause, Principal, Rights, Run, Workspace, WorkspaceName};
 use furrow_shared::rules::no_workspace;
 use furrow_store::{Bucket, Write};
 
@@ -70,6 +70,19 @@ impl Workspaces<'_> {
             Ok(change.workspace.clone())
         };
         self.ledger.change(name, configure).await
+    }
+
+    pub async fn reserve(self, name: &WorkspaceName, owner: &str, by: &Principal) -> Result<()> {
+        self.ledger.change(name, |change| Ok(change.reserve(owner, by)?)).await
+    }
+
+    /// Another owner's reservation stays.
+    pub async fn unreserve(self, name: &WorkspaceName, owner: &str) -> Result<()> {
+        let free = |change: &mut Transaction| {
+            change.unreserve(owner);
+            Ok(())
+        };
+        self.ledger.change(name, free).await
     }
 
     /// Its secrets, saved plans and sealed values go with it. Its states and runs stay, and no namesake sees them.

@@ -36,13 +36,18 @@ pub struct Comparison {
 impl Project {
     /// Holds the working tree against the merge base of `since` and HEAD.
     pub fn compare(&self, since: Option<&str>) -> Result<Comparison> {
-        let checkout = Checkout::around(&self.file.root).ok_or_else(|| {
-            Error::invalid(
-                "only git can tell what has changed, and the project is in no checkout; choose with --all or --on",
-            )
-        })?;
-        let (since, base) = changes::base(&checkout, since)?;
-        let past = changes::files_at(&checkout, &base)?;
+        let (since, base) = changes::base(&self.checkout()?, since)?;
+        self.compare_with(&base, since)
+    }
+
+    fn checkout(&self) -> Result<Checkout> {
+        let why = "only git can tell what has changed, and the project is in no checkout; choose with --all or --on";
+        Checkout::around(&self.file.root).ok_or_else(|| Error::invalid(why))
+    }
+
+    /// Holds it against that very commit, which people know as `since`.
+    pub fn compare_with(&self, commit: &str, since: String) -> Result<Comparison> {
+        let past = changes::files_at(&self.checkout()?, commit)?.within(self.fence.as_deref());
         let earlier = match ProjectFile::in_folder(&past, &self.file.root) {
             Some(file) => edges::members(&file, &mut Modules::new(&past)).ok(),
             None => Some(Default::default()),

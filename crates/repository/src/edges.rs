@@ -55,9 +55,11 @@ pub(crate) fn members(file: &ProjectFile, modules: &mut Modules) -> Result<BTree
                 _ => {}
             }
         }
-        for directory in
-            if *is_unit { furrow_source::terragrunt::dependencies(&absolute(&listed.folder)) } else { Vec::new() }
-        {
+        for directory in if *is_unit {
+            furrow_source::terragrunt::dependencies(&absolute(&listed.folder), modules.files.fence())
+        } else {
+            Vec::new()
+        } {
             let found = locate(&directory).ok().and_then(|folder| units.get(&folder));
             found.into_iter().flatten().for_each(|unit| add(unit, None));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use furrow_shared::model::{Upstream, WorkspaceName};
+use furrow_shared::model::{Settings, StateHome, Upstream, WorkspaceName};
 
 use crate::listing::Listed;
 
@@ -25,4 +25,18 @@ pub struct Member {
     /// The addresses of the remote states that cannot be told without the engine, or that several members share.
     pub untraced: Vec<String>,
     pub(crate) listed: Listed,
+}
+
+impl Member {
+    /// The settings that its entry would change, of those that choose a state. `is_fixed` says that it has one already.
+    pub fn state_settings(&self, known: &Settings, is_fixed: bool) -> BTreeMap<String, String> {
+        let now = known.engine_workspace.as_deref().or(is_fixed.then_some("default"));
+        let chosen = self.engine_workspace.clone().filter(|chosen| Some(&**chosen) != now);
+        let mut settings = BTreeMap::from_iter(chosen.map(|chosen| ("engine_workspace".to_owned(), chosen)));
+        for (key, value) in self.backend_config.iter().filter(|_| known.state != Some(StateHome::Managed)) {
+            let differs = known.backend_config.get(key) != Some(value);
+            settings.extend(differs.then(|| (format!("backend_config.{key}"), value.clone())));
+        }
+        settings
+    }
 }

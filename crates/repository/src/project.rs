@@ -1,6 +1,6 @@
 //! A repository's workspaces, read and checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use furrow_shared::model::{Provenance, WorkspaceName};
@@ -18,6 +18,7 @@ pub struct Project {
     pub root: PathBuf,
     pub members: BTreeMap<WorkspaceName, Member>,
     pub(crate) file: ProjectFile,
+    pub(crate) fence: Option<String>,
     order: Vec<WorkspaceName>,
 }
 
@@ -27,8 +28,20 @@ impl Project {
         ProjectFile::nearest(start)?.map(Self::read).transpose()
     }
 
+    /// The project at the root of a checkout of someone else's code. Nothing outside that is ever read for it.
+    pub fn fetched(root: &Path) -> Result<Self> {
+        let root = locate(root)?;
+        let missing = "the repository has no furrow.yaml with `workspaces` at its root; `furrow init` writes one";
+        let file = ProjectFile::in_folder(&Files::default().within(Some(&root)), &root);
+        Self::read_within(file.ok_or_else(|| Error::invalid(missing))?, Some(root))
+    }
+
     pub(crate) fn read(file: ProjectFile) -> Result<Self> {
-        let files = Files::default();
+        Self::read_within(file, None)
+    }
+
+    fn read_within(file: ProjectFile, fence: Option<String>) -> Result<Self> {
+        let files = Files::default().within(fence.as_deref());
         let modules = &mut Modules::new(&files);
         let members = edges::members(&file, modules)?;
         edges::require_outputs(&file, modules, &members)?;
@@ -38,7 +51,7 @@ impl Project {
             let advice = "remove one of those edges from `inputs`, `after`, a remote state or a `dependency`";
             file.error(line, format!("workspaces depend on each other in a cycle: {path}; {advice}"))
         })?;
-        Ok(Self { root: absolute(&file.root), members, file, order })
+        Ok(Self { root: absolute(&file.root), members, file, fence, order })
     }
 
     /// Reads only the project file and folder names. A broken file lists any name, so that `find` gets to say why.
@@ -58,6 +71,42 @@ impl Project {
         self.order.iter().filter_map(|name| self.members.get(name)).collect()
     }
 
+    /// The chosen workspaces that each of them waits for, directly or through workspaces that were not chosen.
+    pub fn waits_for(&self, chosen: &[&Member]) -> BTreeMap<&WorkspaceName, BTreeSet<&WorkspaceName>> {
+        let (chosen, mut after) =
+            (BTreeSet::from_iter(chosen.iter().map(|it| &it.name)), BTreeMap::<_, BTreeSet<_>>::new());
+        for member in self.ordered() {
+            let reached = member.upstreams.iter().flat_map(|upstream| match chosen.contains(&upstream.workspace) {
+                true => BTreeSet::from([&upstream.workspace]),
+                false => after.get(&upstream.workspace).cloned().unwrap_or_default(),
+            });
+            let reached = reached.collect();
+            after.insert(&member.name, reached);
+        }
+        after.retain(|name, _| chosen.contains(name));
+        after
+    }
+
+    /// Those, and all that depend on them, directly or through others.
+    pub fn with_dependants(&self, mut names: BTreeSet<WorkspaceName>) -> BTreeSet<WorkspaceName> {
+        for member in self.ordered() {
+            if member.upstreams.iter().any(|upstream| names.contains(&upstream.workspace)) {
+                names.insert(member.name.clone());
+            }
+        }
+        names
+    }
+
+    /// Those, and all that they depend on.
+    pub fn with_upstreams(&self, mut names: BTreeSet<WorkspaceName>) -> BTreeSet<WorkspaceName> {
+        for member in self.ordered().into_iter().rev() {
+            if names.contains(&member.name) {
+                names.extend(member.upstreams.iter().map(|upstream| upstream.workspace.clone()));
+            }
+        }
+        names
+    }
+
     /// `more` has what the command line adds. The entry takes the place of its `parameters`.
     pub fn render(&self, member: &Member, more: Overrides, zip: &Path) -> Result<Rendered> {
         if more.directory.is_some() {
@@ -75,6 +124,7 @@ impl Project {
             directory: Some(".".to_owned()),
             parameters: member.listed.entry.parameters.clone(),
             project_file: Some(self.root.join(self.file.name)),
+            fence: self.fence.clone(),
             ..more
         }
     }

@@ -25,7 +25,9 @@ pub(crate) fn of_project(root: &str) -> Provenance {
 /// By its `origin`, or else by its folder's name.
 pub(crate) fn repository_at(root: &str) -> String {
     let origin = Checkout::around(root).and_then(|checkout| checkout.text(&["config", "--get", "remote.origin.url"]));
-    Provenance::line(&origin.and_then(|url| repository(&url)).unwrap_or_else(|| paths::split(root).1.to_owned()))
+    Provenance::line(
+        &origin.and_then(|url| Provenance::repository_of(&url)).unwrap_or_else(|| paths::split(root).1.to_owned()),
+    )
 }
 
 fn of_checkout(checkout: &Checkout) -> Provenance {
@@ -37,31 +39,5 @@ fn of_checkout(checkout: &Checkout) -> Provenance {
         branch: checkout.text(&["branch", "--show-current"]),
         is_dirty: checkout.text(&["status", "--porcelain", "--untracked-files=normal"]).is_some(),
         ..Provenance::default()
-    }
-}
-
-/// The same for a clone over https and one over ssh, so it has no port.
-fn repository(url: &str) -> Option<String> {
-    let (address, has_scheme) = url.split_once("://").map_or((url, false), |(_, rest)| (rest, true));
-    // A password may hold any character, so all up to the last `@` goes.
-    let address = address.rsplit('@').next()?.split(['?', '#']).next()?;
-    let (host, path) = address.split_once(if has_scheme || !address.contains(':') { '/' } else { ':' })?;
-    let path = path.trim_matches('/');
-    let name = format!("{}/{}", host.split(':').next()?.to_lowercase(), path.strip_suffix(".git").unwrap_or(path));
-    Some(name)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_spelling_of_a_remote_is_one_repository() {
-        for url in [
-            "https://me:p@ss/w@example.com/acme/infra.git",
-            "git@example.com:acme/infra.git",
-            "ssh://git@Example.com:22/acme/infra/",
-            "https://example.com/acme/infra?token=a",
-        ] {
-            assert_eq!(super::repository(url).as_deref(), Some("example.com/acme/infra"), "{url}");
-        }
     }
 }

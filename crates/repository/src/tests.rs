@@ -62,3 +62,21 @@ fn render(project: &Project, member: &Member, more: Overrides) -> Result<Content
     let out = tempfile::tempdir().unwrap();
     project.render(member, more, &out.path().join("a.zip")).map(|rendered| rendered.contents)
 }
+
+#[test]
+fn nothing_outside_a_fetched_checkout_is_read_or_packed() {
+    let around = Repository::of(&[
+        ("outside/main.tf", "output \"canary\" { value = 1 }"),
+        ("outside/furrow.yaml", "canary: 1"),
+        ("checkout/.git/HEAD", ""),
+        ("checkout/furrow.yaml", "workspaces: [{name: a, directory: a}]"),
+        ("checkout/a/main.tf", "module \"m\" { source = \"../../outside\" }"),
+    ]);
+    let root = around.path("checkout");
+    let directory = |project: Project| render(&project, member(&project, "a"), Overrides::default()).unwrap().directory;
+    assert_eq!(directory(Project::find(&root).unwrap().unwrap()), "checkout/a");
+    assert_eq!(directory(Project::fetched(&root).unwrap()), ".");
+
+    std::os::unix::fs::symlink("../../outside/furrow.yaml", root.join("a/furrow.yaml")).unwrap();
+    assert!(Project::find(&root).unwrap_err().to_string().contains("canary") && Project::fetched(&root).is_ok());
+}

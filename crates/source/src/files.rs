@@ -24,7 +24,11 @@ pub enum Earlier {
 
 /// The default is the disk as it is. Paths are [`paths`] from the disk's root.
 #[derive(Clone, Debug, Default)]
-pub struct Files(Arc<Past>);
+pub struct Files {
+    past: Arc<Past>,
+    /// Nothing exists but this folder, and the way to it.
+    fence: Option<String>,
+}
 
 #[derive(Debug, Default)]
 struct Past {
@@ -60,16 +64,30 @@ impl Files {
                 };
             }
         }
-        Self(Arc::new(Past { changed, unknown, folders }))
+        Self { past: Arc::new(Past { changed, unknown, folders }), fence: None }
+    }
+
+    /// For a checkout of someone else's code, whose paths and links must find none of this machine's files.
+    pub fn within(self, fence: Option<&str>) -> Self {
+        Self { fence: fence.map(str::to_owned), ..self }
+    }
+
+    pub fn fence(&self) -> Option<&str> {
+        self.fence.as_deref()
+    }
+
+    /// The fence, if `path` is not inside it.
+    fn fence_against(&self, path: &str) -> Option<&str> {
+        self.fence().filter(|fence| paths::below(fence, path).is_none())
     }
 
     pub(crate) fn has_changed(&self, path: &str) -> bool {
-        self.0.changed.contains_key(path)
+        self.past.changed.contains_key(path)
     }
 
     /// The folder around `path` whose past is not known.
     pub(crate) fn unknown_around<'a>(&self, path: &'a str) -> Option<&'a str> {
-        paths::ancestors(path).find(|above| self.0.unknown.contains(*above))
+        paths::ancestors(path).find(|above| self.past.unknown.contains(*above))
     }
 
     fn follow(&self, folder: &str, typed: &str) -> Option<(String, Node)> {
@@ -99,7 +117,10 @@ impl Files {
 
 impl Tree for Files {
     fn node(&self, path: &str) -> Result<Option<Node>> {
-        let Past { changed, folders, .. } = &*self.0;
+        if let Some(fence) = self.fence_against(path) {
+            return Ok(paths::below(path, fence).map(|_| Node::Folder));
+        }
+        let Past { changed, folders, .. } = &*self.past;
         Ok(match (changed.get(path), folders.get(path)) {
             (Some(Earlier::File { bytes, executable }), _) => {
                 Some(Node::File(File { size: bytes.len() as u64, executable: *executable, offset: 0 }))
@@ -112,11 +133,14 @@ impl Tree for Files {
     }
 
     fn names(&self, folder: &str) -> Result<Vec<String>> {
-        self.0.folders.get(folder).map_or_else(|| Disk.names(folder), |names| Ok(names.iter().cloned().collect()))
+        if self.fence_against(folder).is_some() {
+            return Ok(Vec::new());
+        }
+        self.past.folders.get(folder).map_or_else(|| Disk.names(folder), |names| Ok(names.iter().cloned().collect()))
     }
 
     fn open(&self, path: &str, file: File) -> Result<Box<dyn Read + '_>> {
-        match self.0.changed.get(path) {
+        match self.past.changed.get(path) {
             Some(Earlier::File { bytes, .. }) => Ok(Box::new(&bytes[..])),
             _ => Disk.open(path, file),
         }

@@ -9,6 +9,7 @@ mod credential;
 mod environment;
 mod error;
 mod local;
+mod mirror;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ pub use self::credential::Credential;
 pub use self::environment::{Environment, environment, expect_host_keys, seen_host_keys};
 pub use self::error::GitError;
 pub use self::local::local;
+pub use self::mirror::Mirror;
 pub use self::url::{secrets_in_url, without_credentials};
 
 pub type Result<T> = std::result::Result<T, GitError>;

@@ -82,6 +82,8 @@ pub struct Overrides {
     /// The project file that lists the source, by a path with no link above it. It is neither packed nor read, and
     /// parameters may name files anywhere in its repository.
     pub project_file: Option<PathBuf>,
+    /// As for [`Files::within`].
+    pub fence: Option<String>,
 }
 
 #[derive(Debug)]
@@ -165,6 +167,7 @@ fn run_steps(
 ) -> Result<Rendered, RenderError> {
     let requested = &overrides.parameters;
     let typed = overrides.directory.as_deref().or(requested.directory.as_deref());
+    let files = &files.clone().within(overrides.fence.as_deref());
     let mut source = Step::SOURCE
         .run(|| Source::open(source, typed, overrides.is_checkout, files, overrides.project_file.as_deref()))?;
     outputs.extend(source.project_file.clone());

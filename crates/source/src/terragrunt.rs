@@ -34,7 +34,11 @@ pub struct Survey {
 }
 
 pub fn survey(directory: &Path) -> Survey {
-    let Ok(source) = Source::open(directory, None, false, &crate::Files::default(), None) else {
+    survey_within(directory, None)
+}
+
+fn survey_within(directory: &Path, fence: Option<&str>) -> Survey {
+    let Ok(source) = Source::open(directory, None, false, &crate::Files::default().within(fence), None) else {
         return Survey { has_unseen_settings: true, ..Survey::default() };
     };
     let found = trace(&source, &source.root);
@@ -48,8 +52,8 @@ pub fn survey(directory: &Path) -> Survey {
 
 /// The absolute, canonical directories that a unit's `dependency` and `dependencies` blocks name, its includes' too.
 /// One that does not exist, or whose path only Terragrunt can compute, is left out.
-pub fn dependencies(directory: &Path) -> Vec<PathBuf> {
-    let named = survey(directory).dependencies.into_iter();
+pub fn dependencies(directory: &Path, fence: Option<&str>) -> Vec<PathBuf> {
+    let named = survey_within(directory, fence).dependencies.into_iter();
     let folders = named.filter_map(|path| if path.is_file() { path.parent()? } else { &path }.canonicalize().ok());
     BTreeSet::from_iter(folders).into_iter().collect()
 }

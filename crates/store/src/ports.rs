@@ -151,6 +151,8 @@ pub enum Queue {
     Work(Phase),
     DeadLetters(Phase),
     DeadUploads,
+    /// One message of a group is delivered at a time, which gives its function a repository to itself.
+    Sync,
 }
 
 #[derive(Clone, Debug)]
@@ -166,7 +168,7 @@ pub(crate) const HIDDEN_SECONDS: i32 = 60;
 #[async_trait]
 pub trait Queues: Send + Sync {
     /// Never deduplicates: a message that is sent twice arrives twice.
-    async fn send(&self, phase: Phase, group: &str, body: &str) -> Result<()>;
+    async fn send(&self, queue: Queue, group: &str, body: &str) -> Result<()>;
 
     /// Takes a few messages without waiting for any.
     async fn receive(&self, queue: Queue) -> Result<Vec<Received>>;

@@ -49,6 +49,7 @@ async fn emulated() -> (Aws, Resources) {
         state_bucket: bucket("state").await,
         plan_queue: queue("plan").await,
         apply_queue: queue("apply").await,
+        sync_queue: None,
         dead_plans: None,
         dead_applies: None,
         dead_uploads: None,

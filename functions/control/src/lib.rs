@@ -3,12 +3,13 @@
 mod policies;
 mod promotion;
 mod releases;
+mod repositories;
 
 use furrow_api::op::RolloutRequest;
 use furrow_api::{
     Call, Commands, DeletedSecret, DeletedWorkspace, JobView, Link, LinksAnswer, MaterialAnswer, Operation,
-    PromotedRelease, PublishedRelease, PushedPolicy, RolloutView, RunView, Service, StagedRelease, Submission,
-    WorkspaceView, op,
+    PromotedRelease, PublishedRelease, PushedPolicy, RepositoryView, RolloutView, RunView, Service, StagedRelease,
+    Submission, WorkspaceView, op,
 };
 use furrow_ledger::{Decision, Error, Ledger, Result, direct_caller, layout};
 use furrow_shared::digest::is_sha256;
@@ -248,6 +249,14 @@ impl Commands for Handlers<'_> {
     async fn override_policy(&self, request: op::OverridePolicy) -> Result<RunView> {
         let caller = self.caller(&request.id, &request)?;
         self.view(self.ledger.policies().r#override(&request.run, &request.reason, self.rights, &caller).await?).await
+    }
+
+    async fn connect_repository(&self, request: op::ConnectRepository) -> Result<RepositoryView> {
+        repositories::connect(self.ledger, request, self.rights).await
+    }
+
+    async fn disconnect_repository(&self, request: op::DisconnectRepository) -> Result<RepositoryView> {
+        repositories::disconnect(self.ledger, &request.url, self.rights).await
     }
 
     async fn grant(&self, op::Give(grant): op::Give) -> Result<Grant> {

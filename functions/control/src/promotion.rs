@@ -8,9 +8,7 @@ use furrow_api::PromotedRelease;
 use furrow_api::op::PromoteRelease;
 use furrow_ledger::{Error, Ledger, Result, layout};
 use furrow_shared::digest::sha256_of_reader;
-use furrow_shared::model::{
-    ARCHIVE_FILE, Contents, ENVIRONMENT_FILE, Release, ReleaseName, SEALED_FILE, Site, VARIABLES_FILE,
-};
+use furrow_shared::model::{ARCHIVE_FILE, Contents, ENVIRONMENT_FILE, Release, SEALED_FILE, Site, VARIABLES_FILE};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::specs::declarations::is_configuration_file;
 use furrow_shared::specs::variables::is_automatic_file;
@@ -117,14 +115,11 @@ pub async fn promote(ledger: &Ledger, site: &Site, request: PromoteRelease) -> R
     let (mut parts, has_sealed) = ([theirs, own, own_sealed], !sealed.is_empty());
     let sha256 = block_in_place(|| write(&zip, &mut parts, open)).map_err(failed)?;
     let seal = block_in_place(|| write(&sealed_zip, &mut parts, sealed)).map_err(failed)?;
-    let sealed = Some(ledger.releases().seal(&name, &seal).await?).filter(|_| has_sealed);
     let Contents { directory, backend, commit, .. } = source.contents;
     let parameters =
         base.map_or(Contents { labels: Some(BTreeMap::new()), ..Contents::default() }, |base| base.contents);
-    let contents = Contents { sha256, directory, backend, commit, sealed, terragrunt: false, ..parameters };
-    let release = ledger.releases().claim(&name, &ReleaseName::from_digest(&contents.digest()), &contents).await?;
-    if !release.published {
-        ledger.releases().store(&release, &zip, has_sealed.then_some(&*sealed_zip), site).await?;
-    }
+    let contents = Contents { sha256, directory, backend, commit, sealed: None, terragrunt: false, ..parameters };
+    let files = (&*zip, has_sealed.then_some((&*sealed_zip, &*seal)));
+    let release = ledger.releases().add((&name, None), contents, files, site).await?;
     Ok(PromotedRelease { release: release.name, left_out })
 }

@@ -9,8 +9,8 @@ use std::cmp::Reverse;
 use furrow_api::{
     AuditAnswer, BlameAnswer, Call, ChangesAnswer, DefaultsAnswer, GrantsAnswer, HoldAnswer, InstancesAnswer, JobView,
     LogsAnswer, OutputsAnswer, PlanAnswer, PlanJsonAnswer, PoliciesAnswer, Queries, RejectionsAnswer, ReleasesAnswer,
-    ResourcesAnswer, RolloutView, RolloutsAnswer, RunView, RunsAnswer, SecretsAnswer, Service, StateVersionsAnswer,
-    ToolsAnswer, WhoamiAnswer, WorkspaceView, WorkspacesAnswer, op,
+    RepositoriesAnswer, RepositoryView, ResourcesAnswer, RolloutView, RolloutsAnswer, RunView, RunsAnswer,
+    SecretsAnswer, Service, StateVersionsAnswer, ToolsAnswer, WhoamiAnswer, WorkspaceView, WorkspacesAnswer, op,
 };
 use furrow_ledger::{Error, Ledger, Result};
 use furrow_shared::engine::plan::PlannedChange;
@@ -202,6 +202,15 @@ impl Queries for Answers {
         let concerns_caller = |on: &Pattern| self.1.has(Role::Reader, on) || self.1.lies_within(on);
         policies.retain(|set| workspace.as_ref().map_or_else(|| concerns_caller(&set.on), |name| set.on.matches(name)));
         Ok(PoliciesAnswer { policies })
+    }
+
+    async fn repositories(&self, _: op::Repositories) -> Result<RepositoriesAnswer> {
+        let mut repositories = Vec::new();
+        for connection in self.0.repositories().all().await?.into_iter().filter(|it| self.1.has(Role::Reader, &it.on)) {
+            let tracking = self.0.repositories().tracking(&connection.id).await?;
+            repositories.push(RepositoryView::new(connection, tracking));
+        }
+        Ok(RepositoriesAnswer { repositories })
     }
 
     async fn tools(&self, _: op::Tools) -> Result<ToolsAnswer> {

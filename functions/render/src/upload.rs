@@ -115,15 +115,9 @@ impl Renderer<'_> {
         if let Some(why) = &rendered.undeclared {
             return Err(Stop::input(why));
         }
-        let (releases, mut contents) = (self.ledger.releases(), rendered.contents.clone());
-        if let Some(sealed) = &rendered.sealed {
-            contents.sealed = Some(releases.seal(&upload.workspace, &sealed.sha256).await?);
-        }
-        let release = releases.claim(&upload.workspace, &upload.release, &contents).await?;
-        if !release.published {
-            releases.store(&release, zip, rendered.sealed.as_ref().map(|sealed| &*sealed.path), &self.site).await?;
-        }
-        Ok(release)
+        let files = (zip, rendered.sealed.as_ref().map(|sealed| (&*sealed.path, &*sealed.sha256)));
+        let names = (&upload.workspace, Some(&upload.release));
+        Ok(self.ledger.releases().add(names, rendered.contents.clone(), files, &self.site).await?)
     }
 
     async fn submit(&self, notice: &Notice, release: &Release, rendered: Rendered, intent: Intent) -> Result<()> {

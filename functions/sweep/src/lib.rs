@@ -46,6 +46,7 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
         ledger.rollouts().wake(id).await;
     }
     results.push(rollouts.map(drop));
+    results.push(ledger.repositories().poll_all().await);
     let littered = ledger.upkeep().workspaces_with_snapshots().await;
     for name in littered.iter().flatten() {
         results.push(ledger.upkeep().clear_snapshots(name).await);

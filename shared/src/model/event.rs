@@ -32,6 +32,10 @@ pub enum EventType {
     /// A plan that waits has been judged again, or its denial overridden.
     #[serde(rename = "Policy Result Changed")]
     Judgement,
+    #[serde(rename = "Repository Changed")]
+    Repository,
+    #[serde(rename = "Repository Failing")]
+    RepositoryFailing,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +43,7 @@ pub enum EventType {
 pub enum Detail {
     Run(RunDetail),
     Audit(AuditEntry),
+    Failure { id: String, repository: String, problem: String, at: Timestamp, needs_person: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
-use crate::digest::sha256;
+use crate::digest::{is_hex, sha256};
 use crate::refusal::Refusal;
 
 macro_rules! checked_name {
@@ -82,6 +82,8 @@ checked_name!(
     "use 1 to 256 bytes of text with no control characters"
 );
 checked_name!(RolloutId, "^rollout-[a-z0-9]{14}$", is_rollout_id, "a rollout's id", "`furrow rollout list` shows them");
+checked_name!(ConnectionId, "^[0-9a-f]{16}$", is_connection_id, "a connection's id", "`furrow repo list` shows them");
+checked_name!(Commit, "^([0-9a-f]{40}|[0-9a-f]{64})$", is_commit, "a commit's id", "give all its hexadecimal digits");
 checked_name!(InstanceId, "^instance-[0-9]+$", is_instance_id, "an instance's id", "`furrow instance list` shows them");
 checked_name!(
     Folder,
@@ -123,6 +125,14 @@ fn is_run_id(text: &str) -> bool {
 
 fn is_rollout_id(text: &str) -> bool {
     is_run_id(text) && text.len() == "rollout-".len() + SERIAL_LENGTH && text.starts_with("rollout-")
+}
+
+fn is_connection_id(text: &str) -> bool {
+    text.len() == 16 && is_hex(text)
+}
+
+fn is_commit(text: &str) -> bool {
+    [40, 64].contains(&text.len()) && is_hex(text)
 }
 
 fn is_job_id(text: &str) -> bool {
@@ -208,6 +218,20 @@ impl RolloutId {
     /// They sort by time, as runs do.
     pub fn new(at: Timestamp, seed: &str) -> Self {
         Self(RunId::new(&WorkspaceName("rollout".to_owned()), at, seed).0)
+    }
+}
+
+impl ConnectionId {
+    /// Forges take a repository's name in any case.
+    pub fn of(repository: &str) -> Self {
+        Self(sha256(repository.to_lowercase().as_bytes())[..16].to_owned())
+    }
+}
+
+impl Commit {
+    /// Too long for anyone to make another commit that starts so.
+    pub fn short(&self) -> &str {
+        &self.0[..16]
     }
 }
 

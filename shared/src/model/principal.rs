@@ -15,6 +15,8 @@ pub enum Principal {
     /// `name` is an ARN from the API, or a unique id from SQS or S3. `id` is that of the IAM user or role, and leaves
     /// out a session's name, which the caller chooses freely.
     Aws { name: String, id: String },
+    /// A user of a connected repository's forge. `name` is `@` and their login.
+    Forge { name: String, id: String },
     /// The user of an embedded home.
     Local(String),
     /// A workspace's setting that queues runs.
@@ -71,14 +73,14 @@ impl Principal {
     /// The same by whichever way the caller comes in.
     pub fn id(&self) -> &str {
         match self {
-            Self::Aws { id, .. } | Self::Local(id) => id,
+            Self::Aws { id, .. } | Self::Forge { id, .. } | Self::Local(id) => id,
             Self::Setting(_) => "setting",
         }
     }
 
     pub fn actor(&self) -> Actor {
         match self {
-            Self::Aws { name, .. } | Self::Local(name) => Actor::Person(name.clone()),
+            Self::Aws { name, .. } | Self::Forge { name, .. } | Self::Local(name) => Actor::Person(name.clone()),
             Self::Setting(key) => Actor::Setting((*key).to_owned()),
         }
     }
@@ -88,13 +90,18 @@ impl Principal {
         match self {
             Self::Aws { name, .. } if let Some(role) = role_without_path(name, "assumed-role/") => role,
             Self::Aws { name, .. } if name.starts_with("arn:") => name.clone(),
+            Self::Forge { name, .. } => name.clone(),
             _ => self.id().to_owned(),
         }
     }
 
     /// Only the API says a caller's ARN, and for a role it says the session's, which has no path.
     pub fn is(&self, listed: &str) -> bool {
-        let Self::Aws { name, id } = self else { return listed == self.id() };
+        let (name, id) = match self {
+            Self::Aws { name, id } => (name, id),
+            Self::Forge { name, .. } => return listed.eq_ignore_ascii_case(name),
+            _ => return listed == self.id(),
+        };
         listed == id
             || (listed == name && listed.starts_with("arn:"))
             || role_without_path(listed, "role/").is_some_and(|listed| listed == self.lasting_name())
@@ -103,9 +110,10 @@ impl Principal {
     /// `submitters` are the ids of all who asked for the run's changes.
     pub fn may_approve(&self, settings: &Settings, submitters: &BTreeSet<String>) -> Result<(), Refusal> {
         let (name, id) = (self.actor(), self.id());
+        let entry = if let Self::Forge { name, .. } = self { name } else { id };
         if !settings.approvers.is_empty() && !settings.approvers.iter().any(|listed| self.is(listed)) {
             return Err(Refusal::forbidden(format!(
-                "{name} is not among the workspace's `approvers`; ask one of them, or have an administrator add {id}"
+                "{name} is not among the workspace's `approvers`; ask one of them, or have an administrator add {entry}"
             )));
         }
         if !settings.allow_self_approval && submitters.contains(id) {

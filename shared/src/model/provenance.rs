@@ -28,6 +28,17 @@ impl Provenance {
         shorten(&harmless(text).replace(['\n', '\t'], " "), TEXT_BYTES)
     }
 
+    /// The same for a clone over https and one over ssh, so it has no port.
+    pub fn repository_of(url: &str) -> Option<String> {
+        let (address, has_scheme) = url.split_once("://").map_or((url, false), |(_, rest)| (rest, true));
+        // A password may hold any character, so all up to the last `@` goes.
+        let address = address.rsplit('@').next()?.split(['?', '#']).next()?;
+        let (host, path) = address.split_once(if has_scheme || !address.contains(':') { '/' } else { ':' })?;
+        let path = path.trim_matches('/');
+        let name = format!("{}/{}", host.split(':').next()?.to_lowercase(), path.strip_suffix(".git").unwrap_or(path));
+        Some(name)
+    }
+
     /// Each text as one short line.
     pub fn bounded(self) -> Self {
         let line = |text: Option<String>| text.as_deref().map(Self::line);
@@ -57,5 +68,20 @@ impl Provenance {
             ("directory", self.directory.clone()),
         ];
         all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_spelling_of_a_remote_is_one_repository() {
+        for url in [
+            "https://me:p@ss/w@example.com/acme/infra.git",
+            "git@example.com:acme/infra.git",
+            "ssh://git@Example.com:22/acme/infra/",
+            "https://example.com/acme/infra?token=a",
+        ] {
+            assert_eq!(super::Provenance::repository_of(url).as_deref(), Some("example.com/acme/infra"), "{url}");
+        }
     }
 }

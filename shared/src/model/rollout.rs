@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::plan::Changes;
 use crate::model::{
     Actor, Folder, JobId, Mode, Options, Pattern, PolicyStatus, Principal, Provenance, ReleaseName, RolloutId, Run,
-    RunId, Status, WorkspaceName,
+    RunId, Status, Trigger, WorkspaceName,
 };
 use crate::text::shorten;
 use crate::{Timestamp, Unknown};
@@ -33,6 +33,8 @@ pub struct Rollout {
     pub cancelled_by: Option<Signer>,
     /// The latest decisions, by which a repeat is known, and last of all the job that started it.
     pub jobs: Vec<JobId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
@@ -45,6 +47,8 @@ pub struct Signer {
     pub id: String,
     /// Their rights come from grants, which may have been revoked by then.
     pub by_grants: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_forge_user: bool,
 }
 
 /// One workspace of a rollout, as its submitter names it.
@@ -104,6 +108,14 @@ pub struct StepApproval {
     pub changes_sha256: Option<String>,
     /// What they saw had a policy's request for a person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reviewed: bool,
+}
+
+/// A plan that someone has read and agreed to. It covers any later plan of the same changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Consent {
+    pub changes_sha256: String,
+    /// It had a policy's request for a person.
     pub is_reviewed: bool,
 }
 
@@ -171,11 +183,17 @@ impl StepStatus {
 
 impl Signer {
     pub fn new(who: &Principal, by_grants: bool) -> Self {
-        Self { name: who.actor(), id: who.id().to_owned(), by_grants }
+        Self {
+            name: who.actor(),
+            id: who.id().to_owned(),
+            by_grants,
+            is_forge_user: matches!(who, Principal::Forge { .. }),
+        }
     }
 
     pub fn principal(&self) -> Principal {
-        Principal::Aws { name: self.name.to_string(), id: self.id.clone() }
+        let (name, id) = (self.name.to_string(), self.id.clone());
+        if self.is_forge_user { Principal::Forge { name, id } } else { Principal::Aws { name, id } }
     }
 }
 
@@ -205,5 +223,13 @@ impl RolloutStep {
     /// The run whose plan stands for this step.
     pub fn shown(&self) -> Option<&Sighting> {
         self.run.as_ref().or(self.preview.as_ref())
+    }
+
+    /// To what it shows now.
+    pub fn consent(&self) -> Consent {
+        Consent {
+            changes_sha256: self.shown().and_then(|shown| shown.changes_sha256.clone()).unwrap_or_default(),
+            is_reviewed: self.shown().and_then(|shown| shown.policy).is_some_and(|it| it != PolicyStatus::Passed),
+        }
     }
 }

@@ -55,7 +55,7 @@ settings! {
     auto_approve_destroy: bool = false, switch;
     /// Approve each instance run whose plan changes only instances.
     auto_approve_instances: bool = false, switch;
-    /// The unique ids or ARNs of the IAM users and roles that may approve. Empty lets anyone whom IAM allows.
+    /// Who may approve: the unique id or ARN of an IAM user or role, or `@` and a forge's login. Empty lets all approvers.
     approvers: Vec<String> = Vec::new(), |text| list(text, approver);
     /// Whether whoever submitted a run may approve it.
     allow_self_approval: bool = true, switch;

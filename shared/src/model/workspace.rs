@@ -90,6 +90,8 @@ pub struct Workspace {
     pub last_failure: Option<LastFailure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<Reservation>,
     /// The latest run that began to apply a plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_apply: Option<RunId>,
@@ -148,6 +150,16 @@ pub struct LastFailure {
 /// Who set `paused`, and when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pause {
+    pub by: Actor,
+    #[schemars(with = "String")]
+    pub since: Timestamp,
+}
+
+/// Keeps out every deploy and destroy but its owner's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reservation {
+    /// Such as `pull request 7 of github.com/acme/infra`.
+    pub owner: String,
     pub by: Actor,
     #[schemars(with = "String")]
     pub since: Timestamp,
@@ -236,6 +248,7 @@ impl Workspace {
             former_places: BTreeSet::new(),
             last_failure: None,
             pause: None,
+            reservation: None,
             last_apply: None,
             last_speculative: None,
             last_providers: Vec::new(),

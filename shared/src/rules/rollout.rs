@@ -96,6 +96,7 @@ impl Rollout {
             approvers: Vec::new(),
             cancelled_by: None,
             jobs: Vec::new(),
+            trigger: None,
             unknown: Unknown::new(),
         })
     }
@@ -284,6 +285,7 @@ impl Rollout {
             provenance: provenance.filter(|_| step.release.is_some()),
             reach: self.reach.clone(),
             rollout: Some(self.id.clone()),
+            owner: self.trigger.as_ref().and_then(|trigger| trigger.owner.clone()),
             alongside: step.after.iter().map(planned_by).collect(),
             ..Intent::default()
         }

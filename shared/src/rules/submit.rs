@@ -53,6 +53,8 @@ pub struct Intent {
     /// The workspaces that the caller may preview.
     pub reach: Vec<Pattern>,
     pub rollout: Option<RolloutId>,
+    /// That of a reservation which it may pass.
+    pub owner: Option<String>,
     /// Its upstreams in that rollout, each with the run whose planned outputs it is to read.
     pub alongside: BTreeMap<WorkspaceName, Option<RunId>>,
 }
@@ -94,6 +96,9 @@ impl Change {
     pub fn submit(&mut self, intent: &Intent, caller: &Caller, contents: &Contents) -> Result<RunId, Refusal> {
         if intent.mode == Mode::Instances {
             return self.request_instance_run(&caller.who);
+        }
+        if intent.mode.is_ordered() {
+            self.require_no_other_owner(intent.owner.as_deref())?;
         }
         if let Some(engine) = &self.workspace.settings.engine {
             intent.options.check_for(engine)?;

@@ -173,7 +173,8 @@ impl Objects for Process {
 
 #[async_trait]
 impl Queues for Process {
-    async fn send(&self, phase: Phase, _group: &str, body: &str) -> Result<()> {
+    async fn send(&self, queue: Queue, _group: &str, body: &str) -> Result<()> {
+        let Queue::Work(phase) = queue else { unreachable!("no repository is connected") };
         self.call("wake", || post::wake(phase, body)).await
     }
 

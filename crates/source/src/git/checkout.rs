@@ -8,8 +8,8 @@ use crate::git::command::Git;
 use crate::git::reference::{self, Target};
 use crate::git::{Environment, GitError, Result};
 
-const TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
-const FETCH: [&str; 4] = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
+pub(super) const FETCH: [&str; 4] = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
 
 /// [`checkout_within`] five minutes.
 pub fn checkout(url: &str, reference: Option<&str>, environment: &Environment, destination: &Path) -> Result<String> {
@@ -50,13 +50,11 @@ fn fill(git: &Git, name: &str) -> Result<String> {
         other => other,
     }?;
     git.run(&["checkout", "--quiet", "--detach", &commit])?;
-    if git.folder.join(".gitmodules").exists() {
-        fetch_submodules(git)?;
-    }
+    fetch_submodules(git)?;
     Ok(commit)
 }
 
-fn start_repository(git: &Git, format: &str) -> Result<()> {
+pub(super) fn start_repository(git: &Git, format: &str) -> Result<()> {
     git.run(&["init", "--quiet", "--template=", format])?;
     git.run(&["config", "remote.origin.url", &git.url]).map(drop)
 }
@@ -78,7 +76,10 @@ fn fetch<'a>(git: &Git, target: &'a Target) -> Result<&'a str> {
     Ok(commit)
 }
 
-fn fetch_submodules(git: &Git) -> Result<()> {
+pub(super) fn fetch_submodules(git: &Git) -> Result<()> {
+    if !git.folder.join(".gitmodules").exists() {
+        return Ok(());
+    }
     let update = ["submodule", "--quiet", "update", "--init", "--recursive", "--checkout"];
     match git.run(&[&update[..], &["--depth=1"]].concat()) {
         Err(GitError::Failed { .. }) => {

@@ -128,7 +128,7 @@ dependencies {
     assert_eq!(brought(unit), "data/prod.yaml");
     let repo = repository(unit);
     let live = repo.path().canonicalize().unwrap().join("live");
-    assert_eq!(dependencies(&live.join("app")), [live.join("db"), live.join("net")]);
+    assert_eq!(dependencies(&live.join("app"), None), [live.join("db"), live.join("net")]);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn circles_depth_and_growth_come_to_an_end() {
         format!("inputs = a{}", ".b".repeat(50_000)),
         format!("locals {{\n{doubling}}}"),
     ] {
-        assert_eq!(dependencies(&repository(&unit).path().join("live/app")), [] as [&Path; 0]);
+        assert_eq!(dependencies(&repository(&unit).path().join("live/app"), None), [] as [&Path; 0]);
     }
 }
 
@@ -151,7 +151,7 @@ fn a_dependency_replaces_an_included_one_of_its_name() {
     let repo = repository(&(block("a", "config_path = \"../db\"") + &block("b", "enabled = false") + INCLUDE));
     fs::write(repo.path().join("root.hcl"), root).unwrap();
     let live = repo.path().canonicalize().unwrap().join("live");
-    assert_eq!(dependencies(&live.join("app")), [live.join("db")]);
+    assert_eq!(dependencies(&live.join("app"), None), [live.join("db")]);
 }
 
 #[test]

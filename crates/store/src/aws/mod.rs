@@ -59,6 +59,7 @@ pub struct Resources {
     pub state_bucket: String,
     pub plan_queue: String,
     pub apply_queue: String,
+    pub sync_queue: Option<String>,
     /// Only the sweep is told of these.
     pub dead_plans: Option<String>,
     pub dead_applies: Option<String>,
@@ -80,6 +81,7 @@ impl Resources {
             state_bucket: required("FURROW_STATE_BUCKET")?,
             plan_queue: required("FURROW_PLAN_QUEUE_URL")?,
             apply_queue: required("FURROW_APPLY_QUEUE_URL")?,
+            sync_queue: optional("FURROW_SYNC_QUEUE_URL"),
             dead_plans: optional("FURROW_PLAN_DEAD_LETTERS_URL"),
             dead_applies: optional("FURROW_APPLY_DEAD_LETTERS_URL"),
             dead_uploads: optional("FURROW_UPLOADS_DEAD_LETTERS_URL"),

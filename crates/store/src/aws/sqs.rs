@@ -27,6 +27,7 @@ impl SqsQueues {
             Queue::DeadLetters(Phase::Plan) => self.resources.dead_plans.as_ref(),
             Queue::DeadLetters(Phase::Apply) => self.resources.dead_applies.as_ref(),
             Queue::DeadUploads => self.resources.dead_uploads.as_ref(),
+            Queue::Sync => self.resources.sync_queue.as_ref(),
         };
         url.ok_or_else(|| StoreError::Misconfigured(format!("this function was not given the queue {queue:?}")))
     }
@@ -34,11 +35,12 @@ impl SqsQueues {
 
 #[async_trait]
 impl Queues for SqsQueues {
-    async fn send(&self, phase: Phase, group: &str, body: &str) -> Result<()> {
-        let request = (self.client.send_message().queue_url(self.url(Queue::Work(phase))?).message_body(body))
+    async fn send(&self, queue: Queue, group: &str, body: &str) -> Result<()> {
+        let request = (self.client.send_message().queue_url(self.url(queue)?).message_body(body))
             .message_group_id(group)
             .message_deduplication_id(uuid::Uuid::new_v4().to_string());
-        request.send().await.map(drop).map_err(failed(format!("send to the {phase} queue")))
+        let name = if let Queue::Work(phase) = queue { phase.to_string() } else { "sync".to_owned() };
+        request.send().await.map(drop).map_err(failed(format!("send to the {name} queue")))
     }
 
     async fn receive(&self, queue: Queue) -> Result<Vec<Received>> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use furrow_shared::Timestamp;
-use furrow_shared::model::{Delivery, Phase};
+use furrow_shared::model::Delivery;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params};
 
 use super::blocking;
@@ -144,7 +144,9 @@ impl Records for Database {
 
 #[async_trait]
 impl Queues for Database {
-    async fn send(&self, phase: Phase, _group: &str, body: &str) -> Result<()> {
+    async fn send(&self, queue: Queue, _group: &str, body: &str) -> Result<()> {
+        // `furrow serve` reads what is due from the table.
+        let Queue::Work(phase) = queue else { return Ok(()) };
         let row = (phase.to_string(), body.to_owned(), Timestamp::now().as_millisecond());
         let sql = "INSERT INTO messages (queue, body, sent_at) VALUES (?, ?, ?)";
         self.call("send a message", move |connection| connection.execute(sql, row).map(drop)).await

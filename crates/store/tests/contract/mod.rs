@@ -122,7 +122,7 @@ pub async fn listings_are_sorted_and_go_on_after_a_key(Store { objects, .. }: St
 pub async fn a_message_sent_twice_arrives_twice(Store { queues, clock, .. }: Store) {
     let queue = Queue::Work(Phase::Apply);
     for _ in 0..2 {
-        queues.send(Phase::Apply, "group", "wake").await.unwrap();
+        queues.send(Queue::Work(Phase::Apply), "group", "wake").await.unwrap();
     }
     assert!(queues.receive(Queue::Work(Phase::Plan)).await.unwrap().is_empty());
     let mut bodies = Vec::new();

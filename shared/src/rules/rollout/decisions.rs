@@ -1,6 +1,8 @@
 //! What people decide about a rollout.
 
-use crate::model::{JobId, PolicyStatus, Rollout, Signer, Status, StepApproval, StepStatus, brief};
+use std::collections::BTreeMap;
+
+use crate::model::{Consent, JobId, Rollout, Signer, Status, StepApproval, StepStatus, WorkspaceName, brief};
 use crate::refusal::Refusal;
 use crate::rules::RunAction;
 
@@ -51,10 +53,7 @@ impl Rollout {
 
     /// `steps` are those of [`Self::approvable`], each with whether this approver may approve it.
     pub fn approve(&mut self, steps: &[(usize, Result<(), Refusal>)], by: &Signer, unseen: bool) {
-        if !self.approvers.contains(by) {
-            self.approvers.push(by.clone());
-        }
-        let by = self.approvers.iter().position(|approver| approver == by).unwrap_or_default();
+        let by = self.enlist(by);
         for (position, allowed) in steps {
             let step = &mut self.steps[*position];
             if let Err(why) = allowed {
@@ -62,12 +61,35 @@ impl Rollout {
                 continue;
             }
             step.left_out = None;
-            let seen = step.shown().and_then(|shown| shown.changes_sha256.clone()).unwrap_or_default();
-            let asked = step.shown().and_then(|shown| shown.policy).is_some_and(|it| it != PolicyStatus::Passed);
+            let Consent { changes_sha256: seen, is_reviewed } = step.consent();
             let approval =
-                StepApproval { by, changes_sha256: (!unseen).then_some(seen), is_reviewed: asked && !unseen };
+                StepApproval { by, changes_sha256: (!unseen).then_some(seen), is_reviewed: is_reviewed && !unseen };
             (step.approval, step.refusal) = (Some(approval), None);
         }
+    }
+
+    /// Approves whichever plans turn out to be those, whether or not they are made yet.
+    pub fn accept(&mut self, consents: &BTreeMap<WorkspaceName, Consent>, by: &Signer) -> Result<(), Refusal> {
+        if !self.mode.is_ordered() || self.cancelled_by.is_some() {
+            return self.refuse("none of its plans can be approved");
+        }
+        let (by, progress) = (self.enlist(by), self.progress());
+        for (step, _) in self.steps.iter_mut().zip(progress).filter(|(_, progress)| *progress != StepStatus::Failed) {
+            let Some(Consent { changes_sha256, is_reviewed }) = consents.get(&step.workspace).cloned() else {
+                continue;
+            };
+            step.approval = Some(StepApproval { by, changes_sha256: Some(changes_sha256), is_reviewed });
+            (step.refusal, step.left_out) = (None, None);
+        }
+        Ok(())
+    }
+
+    /// Returns their position among the approvers.
+    fn enlist(&mut self, by: &Signer) -> usize {
+        self.approvers.iter().position(|approver| approver == by).unwrap_or_else(|| {
+            self.approvers.push(by.clone());
+            self.approvers.len() - 1
+        })
     }
 
     pub fn cancel(&mut self, by: &Signer) -> Result<(), Refusal> {

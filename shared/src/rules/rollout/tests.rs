@@ -153,3 +153,33 @@ fn a_cancel_ends_the_open_runs_and_starts_none() {
     reach(&mut rollout, 3, Status::Cancelled, "logs");
     assert_eq!((rollout.status(), rollout.actions()), (Status::Cancelled, vec![crate::rules::RunAction::Retry]));
 }
+
+#[test]
+fn consent_to_a_preview_approves_only_the_same_source_with_the_same_changes() {
+    let mut preview = rollout(Mode::Preview);
+    for (position, changes) in ["net", "app", "dns"].into_iter().enumerate() {
+        reach(&mut preview, position, Status::Previewed, changes);
+    }
+    reach(&mut preview, 3, Status::Failed, "");
+    let mut merge = rollout(Mode::Deploy);
+    merge.steps[2].release = Some("other".parse().unwrap());
+    let consent = |step: &RolloutStep| Some((step.workspace.clone(), preview.consent_to(step).ok()?));
+    let consents = std::collections::BTreeMap::from_iter(merge.steps.iter().filter_map(consent));
+    assert_eq!(Vec::from_iter(consents.keys().map(|name| name.as_str())), ["app", "net"]);
+    assert!(preview.clone().accept(&consents, &ada()).is_err());
+
+    merge.accept(&consents, &ada()).unwrap();
+    reach(&mut merge, 0, Status::Planned, "net");
+    reach(&mut merge, 3, Status::Planned, "logs");
+    let approved = |rollout: &Rollout| {
+        let moves = rollout
+            .moves()
+            .into_iter()
+            .filter(|(_, it)| matches!(it, Move::Decide(_, verdict, _) if verdict.approves()));
+        Vec::from_iter(moves.map(|(position, _)| position))
+    };
+    assert_eq!(approved(&merge), [0]);
+    reach(&mut merge, 0, Status::Applied, "net");
+    reach(&mut merge, 1, Status::Planned, "another");
+    assert!(approved(&merge).is_empty() && merge.progress()[1] == Differs);
+}

@@ -30,6 +30,7 @@ fn main() -> io::Result<()> {
         ("answer", answers()),
         ("update", updates()),
         ("policy", policies()),
+        ("delivery", deliveries()),
     ];
     for (target, seeds) in all {
         fs::create_dir_all(corpus.join(target))?;
@@ -38,6 +39,11 @@ fn main() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn deliveries() -> Vec<Vec<u8>> {
+    let payload = json!({"repository": {"full_name": "a/b", "default_branch": "c"}, "ref": "refs/heads/c", "issue": {"number": 1}});
+    [payload.to_string(), "`furrow apply -w a`".into(), "https://example.com:8443/a/b.git".into()].map(Vec::from).into()
 }
 
 fn archives() -> io::Result<Vec<Vec<u8>>> {

@@ -1,0 +1,169 @@
+//! Keeps a pull request's comments and its status current, and notes which plans they have shown.
+
+use furrow_api::{ChangesAnswer, RolloutView, StepView};
+use furrow_forge::CommitStatus;
+use furrow_ledger::refused;
+use furrow_shared::engine::plan::PlannedChange;
+use furrow_shared::model::{Coverage, PullDeploy, Rollout, RunId, Shown, Status, StepStatus};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
+
+use crate::comments::Mark;
+use crate::session::{Result, Session};
+use crate::text;
+use crate::turn::Turn;
+
+const AT_ONCE: usize = 8;
+const MOST_SHOWN: usize = 30;
+
+async fn plan_of(session: &Session<'_>, run: Option<&RunId>) -> Result<ChangesAnswer> {
+    let (ledger, views) = (session.ledger, session.ledger.views());
+    let Some(id) = run else { return Ok(ChangesAnswer::default()) };
+    let Ok(run) = refused(ledger.runs().get(id).await)? else { return Ok(ChangesAnswer::default()) };
+    let (changes, others) = views.all_changes(&run).await?.into_iter().partition(PlannedChange::changes_an_object);
+    Ok(ChangesAnswer { changes, others, policy_results: views.policy_results(&run).await?, ..ChangesAnswer::default() })
+}
+
+/// Nothing while it is working, so that its comment is written once for each rest.
+async fn resting(
+    session: &Session<'_>,
+    rollout: Option<&Rollout>,
+) -> Result<Option<(RolloutView, Vec<ChangesAnswer>)>> {
+    let Some(rollout) = rollout.filter(|rollout| rollout.status().is_at_rest()) else { return Ok(None) };
+    let mut view = RolloutView::from(rollout.clone());
+    // A rollout keeps only the start of an error, and the engine says the most at its end.
+    for step in view.steps.iter_mut().filter(|step| step.progress == StepStatus::Failed) {
+        let Some(id) = &step.run else { continue };
+        step.remark =
+            refused(session.ledger.runs().get(id).await)?.ok().and_then(|run| run.error).or(step.remark.take());
+    }
+    let plan = async |step: &StepView| plan_of(session, step.run.as_ref().filter(|_| step.has_report())).await;
+    let plans = stream::iter(&view.steps).map(plan).buffered(AT_ONCE).try_collect().await?;
+    Ok(Some((view, plans)))
+}
+
+async fn set_status(turn: &mut Turn<'_, '_>, status: CommitStatus) -> Result<()> {
+    let told = format!("{} {status:?}", turn.pull.head);
+    if turn.record.status != told {
+        turn.session.forge.set_status(&turn.pull.head, &turn.pull.head_branch, &status).await?;
+        turn.record.status = told;
+        turn.save().await?;
+    }
+    Ok(())
+}
+
+pub async fn previews(turn: &mut Turn<'_, '_>) -> Result<()> {
+    let session = &*turn.session;
+    let Some(attempt) = turn.record.preview.clone().filter(|_| turn.may_run() || !turn.is_previewed()) else {
+        return if turn.is_previewed() { announce_fork(turn).await } else { Ok(()) };
+    };
+    let rollout = session.rollout(attempt.rollout.as_ref()).await?;
+    if attempt.rollout.is_some() && rollout.is_none() {
+        return Ok(());
+    }
+    let mark = Mark::new(session, "preview", &json!([attempt, rollout.as_ref().map(text::state_of)]).to_string());
+    let ended = rollout.as_ref().filter(|rollout| rollout.status().has_ended());
+    let is_shown = |it: &&Rollout| {
+        turn.record.shown.last().is_some_and(|last| (&last.rollout, &last.plans_sha256) == (&it.id, &it.plans_sha256()))
+    };
+    let news = ended.filter(|rollout| !is_shown(rollout));
+    let reviews = if news.is_some() { session.forge.reviews(turn.pull.number).await? } else { Vec::new() };
+
+    let has_word = rollout.is_some() || attempt.problem.is_some() || !attempt.notes.is_empty();
+    if has_word || turn.comments.has(session, &mark) {
+        let text = async { Ok(text::preview(&attempt, &session.about.default_branch, resting(session, ended).await?)) };
+        let at = turn.comments.keep(session, &mark, text).await?.updated_at;
+        if let Some(rollout) = news {
+            let (shown, last_review) =
+                (&mut turn.record.shown, reviews.iter().map(|review| review.id).max().unwrap_or(0));
+            shown.push(Shown { rollout: rollout.id.clone(), plans_sha256: rollout.plans_sha256(), at, last_review });
+            shown.drain(..shown.len().saturating_sub(MOST_SHOWN));
+            turn.save().await?;
+        }
+    }
+    match turn.is_previewed() || ended.is_some() {
+        true if turn.pull.head == attempt.commit => {
+            set_status(turn, text::status(rollout.as_ref(), attempt.problem.is_some())).await
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn announce_fork(turn: &mut Turn<'_, '_>) -> Result<()> {
+    let (text, status) = text::fork(&turn.pull.head, turn.session.confines_runs);
+    let mark = Mark::new(turn.session, "preview", &text);
+    let at = turn.comments.keep(turn.session, &mark, async { Ok(text) }).await?.updated_at;
+    if turn.record.announced_at.is_none() {
+        turn.record.announced_at = Some(at);
+        turn.save().await?;
+    }
+    set_status(turn, status).await
+}
+
+pub async fn deploys(turn: &mut Turn<'_, '_>) -> Result<()> {
+    for position in 0..turn.record.deploys.len() {
+        let (session, PullDeploy { attempt, is_merge, coverage, shown }) =
+            (&*turn.session, turn.record.deploys[position].clone());
+        let rollout = session.rollout(attempt.rollout.as_ref()).await?;
+        let kind = format!("deploy-{}", attempt.rollout.as_ref().map_or(attempt.commit.short(), |id| id.as_str()));
+        let mark = Mark::new(session, &kind, &rollout.as_ref().map(text::state_of).unwrap_or_default());
+        let has_word = match &rollout {
+            // A forge tells people of a new comment and not of an edit, so a merge's comes with its result.
+            Some(rollout) => !is_merge || rollout.status().is_at_rest() || turn.comments.has(session, &mark),
+            None => attempt.rollout.is_none() && (attempt.problem.is_some() || !attempt.notes.is_empty()),
+        };
+        if !has_word {
+            continue;
+        }
+        let text = async {
+            let rest = resting(session, rollout.as_ref()).await?;
+            let reasons = why_it_waits(session, rest.as_ref(), &coverage.unwrap_or_default()).await?;
+            let has_applied = rollout.as_ref().is_some_and(|rollout| rollout.progress().contains(&StepStatus::Applied));
+            if has_applied && !is_merge {
+                session.outdate(&attempt.workspaces, Some(turn.pull.number)).await?;
+            }
+            Ok(text::deploy(&attempt, is_merge, rest, &reasons))
+        };
+        let at = turn.comments.keep(session, &mark, text).await?.updated_at;
+        let waiting = rollout.filter(|rollout| rollout.status() == Status::Planned);
+        let now = waiting.map(|rollout| Shown {
+            plans_sha256: rollout.plans_sha256(),
+            rollout: rollout.id,
+            at,
+            last_review: 0,
+        });
+        if now.is_some() && now.as_ref().map(|it| &it.plans_sha256) != shown.as_ref().map(|it| &it.plans_sha256) {
+            turn.record.deploys[position].shown = now;
+            turn.save().await?;
+        }
+    }
+    Ok(())
+}
+
+async fn why_it_waits(
+    session: &Session<'_>,
+    rest: Option<&(RolloutView, Vec<ChangesAnswer>)>,
+    coverage: &Coverage,
+) -> Result<Vec<String>> {
+    let Some((view, plans)) = rest.filter(|(view, _)| view.status == Status::Planned) else { return Ok(Vec::new()) };
+    let reviewed = session.rollout(coverage.reviewed.as_ref()).await?.map(RolloutView::from);
+    let mut reasons = Vec::from_iter(coverage.lack.clone());
+    for (step, plan) in view.steps.iter().zip(plans).filter(|(step, _)| step.progress.awaits_approval()) {
+        let (name, withheld) = (&step.workspace, coverage.withheld.get(&step.workspace));
+        let earlier = reviewed.iter().flat_map(|it| &it.steps).find(|earlier| earlier.workspace == *name);
+        let is_different = step.progress == StepStatus::Differs && reviewed.is_some();
+        let why =
+            withheld.map(String::as_str).or(is_different.then_some("its plan differs from the one that was approved"));
+        let Some(why) = why else { continue };
+        reasons.push(format!("{name}: {why}"));
+        if let Some(earlier) = earlier {
+            let differences = text::differences(&plan_of(session, earlier.run.as_ref()).await?, plan);
+            reasons.extend(
+                (differences.is_empty() && withheld.is_none())
+                    .then(|| "  in a value that is masked or not shown".to_owned()),
+            );
+            reasons.extend(differences.into_iter().map(|line| format!("  {line}")));
+        }
+    }
+    Ok(reasons)
+}

@@ -1,0 +1,119 @@
+//! A pull request as any forge tells it, and what furrow remembers of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Attempt, Commit, Counts, Principal, RolloutId, WebAddress, WorkspaceName};
+use crate::{Timestamp, Unknown};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ForgeUser {
+    pub id: i64,
+    pub login: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    pub number: u64,
+    pub title: String,
+    pub author: ForgeUser,
+    pub is_open: bool,
+    pub merged_at: Option<Timestamp>,
+    pub merge_commit: Option<Commit>,
+    pub head: Commit,
+    pub head_branch: String,
+    pub base_branch: String,
+    /// Someone who cannot write to the repository may have made its commits.
+    pub is_fork: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub id: u64,
+    pub by: ForgeUser,
+    pub text: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Review {
+    pub id: u64,
+    pub by: ForgeUser,
+    pub opinion: Opinion,
+    pub commit: Option<Commit>,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opinion {
+    Approves,
+    RequestsChanges,
+    Dismissed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PullRecord {
+    pub head: Option<Commit>,
+    /// The latest comment that has been read for a command.
+    pub last_comment: u64,
+    /// When a fork's head was first named in the comment, by the forge's clock.
+    pub announced_at: Option<Timestamp>,
+    /// A writer has let a fork's head run.
+    pub is_allowed: bool,
+    pub preview: Option<Attempt>,
+    pub is_outdated: bool,
+    /// The head's previews, as the comment has shown them. Oldest first.
+    pub shown: Vec<Shown>,
+    pub counts: Counts,
+    /// The digest of the latest status.
+    pub status: String,
+    /// Those that it has applied before its merge.
+    pub reserved: BTreeSet<WorkspaceName>,
+    pub is_merged: bool,
+    /// Oldest first.
+    pub deploys: Vec<PullDeploy>,
+    /// Fields of a later release, which go back into the record as they came.
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+/// A rollout's plans, as a comment has shown them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shown {
+    pub rollout: RolloutId,
+    pub plans_sha256: String,
+    /// By the forge's clock.
+    pub at: Timestamp,
+    /// The latest review before that. A forge's times may be whole seconds.
+    pub last_review: u64,
+}
+
+/// A rollout that applies a pull request, before its merge or after.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PullDeploy {
+    pub attempt: Attempt,
+    pub is_merge: bool,
+    /// Absent until the reviews have been read for it.
+    pub coverage: Option<Coverage>,
+    pub shown: Option<Shown>,
+}
+
+/// How far the reviews cover a rollout.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// The latest preview that was approved.
+    pub reviewed: Option<RolloutId>,
+    /// Why no review counts.
+    pub lack: Option<String>,
+    /// Why those that count leave a workspace out.
+    pub withheld: BTreeMap<WorkspaceName, String>,
+}
+
+impl ForgeUser {
+    pub fn principal(&self, forge: &WebAddress) -> Principal {
+        Principal::Forge { name: format!("@{}", self.login), id: format!("forge:{}:{}", forge.host(), self.id) }
+    }
+}
