@@ -13,6 +13,7 @@ from benchmark.inventory import inventory
 from benchmark.journal import journal
 from benchmark.kubernetes import kubernetes
 from benchmark.policy import policy
+from benchmark.pulls import pulls
 from benchmark.refresh import previews, refresh, throttled
 from benchmark.rollout import rollout
 from harness import moto
@@ -35,6 +36,7 @@ COMPARISONS = [
     "throttled",
     "previews",
     "policy",
+    "pulls",
 ]
 IMPORTED = (
     affected,
@@ -44,6 +46,7 @@ IMPORTED = (
     kubernetes,
     policy,
     previews,
+    pulls,
     refresh,
     rollout,
     throttled,

@@ -9,6 +9,7 @@ import urllib.request
 
 import pytest
 
+from harness import git_servers
 from harness.forges.team import VALUE, project, valued
 
 
@@ -143,3 +144,39 @@ def test_serve_speaks_tls(embedded, tmp_path):
     opener = urllib.request.build_opener(trusting, urllib.request.ProxyHandler({}))
     with pytest.raises(urllib.error.HTTPError, match="403"):
         opener.open(f"{url.strip()}/hooks/{'0' * 16}", b"{}")
+
+
+@pytest.mark.parametrize("team", ["github-embedded"], indirect=True)
+def test_a_submodule_gets_the_shared_git_credential_and_never_the_connections(team):
+    hub = team.start(project("net"), deployed=False).hub
+    library = hub.directory / "acme/library.git"
+    commit = git_servers.repository(library, {"main.tf": 'output "text" { value = "shared" }'})
+    user = 'module "it" { source = "./library" }\n' + VALUE % "module.it.text"
+    hub.commit("borrow", {"net/main.tf": user})
+    submodules = {"net/library": (f"{hub.origin}/acme/library.git", commit)}
+    git_servers.repository(hub.work, {}, "borrow", submodules=submodules)
+    git_servers.git(hub.work, "push", "--quiet", hub.remote, "borrow")
+    number = hub.open("borrow")
+    team.said(number, "a submodule cannot be fetched", "denied")
+
+    host = hub.origin.removeprefix("http://")
+    team.run("secret", "set", host, "--git-host", "--shared", input=hub.credential)
+    hub.comment(number, "ada", "furrow plan")
+    assert "shared" in team.previewed(number)
+
+
+@pytest.mark.parametrize("team", ["gitea-embedded"], indirect=True)
+def test_a_long_lived_branch_is_merged_and_a_forced_push_is_deployed(team):
+    hub = team.start(project("net", "logs")).hub
+    team.run("workspace", "set", "-w", "@logs", "auto_approve=true")
+    hub.push("old", valued("net", "two"))
+    start = git_servers.git(hub.work, "rev-parse", "main")
+    hub.commit("main", valued("logs", "two"))
+    for _ in range(110):
+        git_servers.git(hub.work, "commit", "--quiet", "--allow-empty", "--message=More")
+    git_servers.git(hub.work, "push", "--quiet", hub.remote, "main")
+    team.wait_until(lambda: team.output("logs") == "two")
+    assert "### Preview of 1 workspace" in team.previewed(hub.open("old"))
+
+    git_servers.git(hub.work, "push", "--quiet", "--force", hub.remote, f"{start}:main")
+    team.wait_until(lambda: team.output("logs") == "one")

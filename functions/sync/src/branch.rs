@@ -67,7 +67,8 @@ async fn deploy(session: &mut Session<'_>, tip: &Commit) -> Result<()> {
         manual: !tracking.merged.is_empty() || !tracking.owed.is_empty(),
         step: format!("branch {tip} {}", tracking.counts.attempts),
     };
-    let attempt = proposal?.start(session, &start).await?;
+    let proposal = proposal?;
+    let (is_too_large, attempt) = (proposal.is_too_large, proposal.start(session, &start).await?);
     if attempt.rollout.is_none() {
         let status = text::status(None, attempt.problem.is_some());
         session.forge.set_status(tip, &session.about.default_branch, &status).await?;
@@ -76,8 +77,8 @@ async fn deploy(session: &mut Session<'_>, tip: &Commit) -> Result<()> {
     hand_over(session, &pulls, &attempt).await?;
 
     let tracking = &mut *session.tracking;
-    // Where nothing could be planned, the next commit takes in this one's changes.
-    if attempt.rollout.is_some() || attempt.problem.is_none() {
+    // Where nothing could be planned, the next commit takes in this one's changes. Too many would then stay too many.
+    if attempt.rollout.is_some() || attempt.problem.is_none() || is_too_large {
         tracking.base = Some(tip.clone());
     }
     let (commit, is_partial) = (tip.clone(), attempt.problem.is_some());
@@ -86,6 +87,7 @@ async fn deploy(session: &mut Session<'_>, tip: &Commit) -> Result<()> {
         rollout,
         pulls,
         is_partial,
+        passed_on: String::new(),
         told: String::new(),
     }));
     tracking.deploys.drain(..tracking.deploys.len().saturating_sub(MOST_DEPLOYS));
@@ -128,18 +130,19 @@ async fn report(session: &mut Session<'_>) -> Result<()> {
         let deploy = session.tracking.deploys[position].clone();
         let Some(rollout) = session.rollout(Some(&deploy.rollout)).await? else { continue };
         let state = text::state_of(&rollout);
-        if state == deploy.told {
-            continue;
-        }
-        if rollout.status().is_at_rest() {
+        if state != deploy.passed_on && rollout.status().is_at_rest() {
             for number in &deploy.pulls {
                 session.mark_due(Topic::Pull(*number)).await?;
             }
             session.outdate(&rollout.steps.iter().map(|step| step.workspace.clone()).collect(), None).await?;
         }
-        let status = text::status(Some(&rollout), deploy.is_partial);
-        session.forge.set_status(&deploy.commit, &session.about.default_branch, &status).await?;
-        session.tracking.deploys[position].told = state;
+        // Apart from the status, which may fail again and again.
+        session.tracking.deploys[position].passed_on = state.clone();
+        if state != deploy.told {
+            let status = text::status(Some(&rollout), deploy.is_partial);
+            session.forge.set_status(&deploy.commit, &session.about.default_branch, &status).await?;
+            session.tracking.deploys[position].told = state;
+        }
     }
     session.save().await
 }

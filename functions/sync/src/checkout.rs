@@ -49,6 +49,9 @@ pub async fn check_out(session: &Session<'_>, source: &Source<'_>, root: &Path) 
     // A submodule could name any repository that the connection's credential can read.
     let shared = session.ledger.secrets().for_git_on(&session.connection.on).await?;
     let shared = environment(&Vec::from_iter(shared.into_iter().map(|(host, value)| Credential { host, value })))?;
-    let fetched = block_in_place(|| Mirror::new(&url, &shared, root)?.fetch_submodules());
-    Ok(fetched.map(|()| earlier).map_err(|error| format!("a submodule cannot be fetched: {error}")))
+    match block_in_place(|| Mirror::new(&url, &shared, root)?.fetch_submodules()) {
+        // No comment can ask for the branch again.
+        Err(error) if error.may_pass() && matches!(source, Source::Branch { .. }) => Err(error.into()),
+        fetched => Ok(fetched.map(|()| earlier).map_err(|error| format!("a submodule cannot be fetched: {error}"))),
+    }
 }

@@ -34,6 +34,11 @@ impl Comments {
         self.own(session, &mark.name).is_some()
     }
 
+    /// If it was up to date when this look began.
+    pub fn current(&self, session: &Session<'_>, mark: &Mark) -> Option<&Comment> {
+        self.own(session, &mark.line)
+    }
+
     /// `text` is awaited only if the comment is not up to date.
     pub async fn keep(
         &self,
@@ -41,7 +46,7 @@ impl Comments {
         mark: &Mark,
         text: impl Future<Output = Result<String>>,
     ) -> Result<Comment> {
-        if let Some(current) = self.own(session, &mark.line) {
+        if let Some(current) = self.current(session, mark) {
             return Ok(current.clone());
         }
         let id = self.own(session, &mark.name).map(|comment| comment.id);

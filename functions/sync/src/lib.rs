@@ -42,7 +42,10 @@ impl Syncer<'_> {
     /// Looks at what is due and, with `poll`, for what no delivery has told. What goes wrong with the forge is stored.
     pub async fn sync(&self, id: &ConnectionId, poll: bool) -> furrow_ledger::Result<()> {
         let repositories = self.ledger.repositories();
-        let Some(connection) = repositories.find(id).await? else { return Ok(()) };
+        let Some(connection) = repositories.find(id).await? else {
+            // Its rollouts may outlast it.
+            return repositories.clear(&repositories.due(id).await?).await;
+        };
         let mut tracking = repositories.tracking(id).await?;
         if connection.is_leaving {
             return self.leave(&connection, &tracking).await;

@@ -1,6 +1,6 @@
 //! Keeps one preview of a pull request's head.
 
-use furrow_shared::model::{Mode, Topic};
+use furrow_shared::model::{Mode, Principal, Topic};
 
 use crate::proposal::Start;
 use crate::session::Result;
@@ -30,8 +30,13 @@ pub async fn start_if_due(turn: &mut Turn<'_, '_>) -> Result<()> {
     let start = Start {
         mode: Mode::Preview,
         topic: Topic::Pull(pull.number),
-        // Runners are kept apart by submitter, so a fork's preview must not be that of the writer who allowed it.
-        by: turn.session.principal(&pull.author),
+        by: match turn.session.principal(&pull.author) {
+            // Runners are kept apart by submitter, and a writer may open a pull request from a stranger's fork.
+            Principal::Forge { name, id } if pull.is_fork => {
+                Principal::Forge { name, id: format!("{id}:{}", pull.number) }
+            }
+            author => author,
+        },
         manual: true,
         step: format!("preview {} {} {}", pull.number, pull.head, turn.record.counts.attempts),
     };

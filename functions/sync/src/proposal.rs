@@ -27,6 +27,7 @@ const PROBLEM_BYTES: usize = 2500;
 pub struct Proposal {
     pub attempt: Attempt,
     pub steps: Vec<StepRequest>,
+    pub is_too_large: bool,
     provenance: Provenance,
 }
 
@@ -60,7 +61,7 @@ pub async fn propose(session: &Session<'_>, source: &Source<'_>, counts: Counts)
         branch: Some(branch.clone()),
         ..Provenance::default()
     };
-    let mut proposal = Proposal { attempt: Attempt::new(commit), steps: Vec::new(), provenance };
+    let mut proposal = Proposal { attempt: Attempt::new(commit), steps: Vec::new(), is_too_large: false, provenance };
     let problem = match counts.deaths > MOST_DEATHS {
         true => Some("furrow ran out of time or memory on this commit; see the sync function's logs".to_owned()),
         false => fill(session, source, &mut proposal).await?.err(),
@@ -113,6 +114,10 @@ fn choose(
         chosen = comparison.affected.into_iter().map(|affected| affected.name).collect();
     }
     if let Source::Branch { unfinished, .. } = source {
+        let unlisted = session.tracking.owed.iter().filter(|name| !project.members.contains_key(name));
+        notes.extend(unlisted.map(|name| {
+            format!("only a pull request listed `{name}`; what it applied stays until `furrow destroy -w {name}`")
+        }));
         chosen = project.with_dependants(&chosen | &session.tracking.owed);
         // This rollout would take a dependant from the earlier one, and apply it before its upstream.
         let overtaken = &project.with_upstreams(chosen.clone()) & unfinished;
@@ -134,7 +139,8 @@ async fn publish_all(
 ) -> Checked<()> {
     let mut members = project.ordered();
     members.retain(|member| chosen.contains(&member.name));
-    if members.len() > MOST_STEPS {
+    proposal.is_too_large = members.len() > MOST_STEPS;
+    if proposal.is_too_large {
         let count = members.len();
         return Ok(Err(format!(
             "it affects {count} workspaces, and a rollout takes {MOST_STEPS}; use `furrow apply --on`"

@@ -118,13 +118,13 @@ pub async fn deploys(turn: &mut Turn<'_, '_>) -> Result<()> {
         let text = async {
             let rest = resting(session, rollout.as_ref()).await?;
             let reasons = why_it_waits(session, rest.as_ref(), &coverage.unwrap_or_default()).await?;
-            let has_applied = rollout.as_ref().is_some_and(|rollout| rollout.progress().contains(&StepStatus::Applied));
-            if has_applied && !is_merge {
-                session.outdate(&attempt.workspaces, Some(turn.pull.number)).await?;
-            }
             Ok(text::deploy(&attempt, is_merge, rest, &reasons))
         };
         let at = turn.comments.keep(session, &mark, text).await?.updated_at;
+        let has_applied = |it: &Rollout| it.status().is_at_rest() && it.progress().contains(&StepStatus::Applied);
+        if !is_merge && turn.comments.current(session, &mark).is_none() && rollout.as_ref().is_some_and(has_applied) {
+            session.outdate(&attempt.workspaces, Some(turn.pull.number)).await?;
+        }
         let waiting = rollout.filter(|rollout| rollout.status() == Status::Planned);
         let now = waiting.map(|rollout| Shown {
             plans_sha256: rollout.plans_sha256(),

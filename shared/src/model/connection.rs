@@ -113,7 +113,8 @@ pub struct Deploy {
     pub rollout: RolloutId,
     pub pulls: BTreeSet<u64>,
     pub is_partial: bool,
-    /// The digest of what the forge was last told of it.
+    /// The digests of its state as it was last passed on to pull requests, and as its commit's status last told it.
+    pub passed_on: String,
     pub told: String,
 }
 

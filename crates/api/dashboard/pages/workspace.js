@@ -24,6 +24,13 @@ const driftNotice = ({ run, changes }) =>
     el("a.button", { href: runLink(run) }, "See what drifted"),
   );
 
+const reservationNotice = ({ owner, since }) =>
+  notice(
+    "quiet",
+    [`Reserved by ${owner}, `, age(since)],
+    el("p.muted", "No other deploy starts until that merges or closes."),
+  );
+
 const pauseNotice = ({ name, pause, settings }) =>
   notice("quiet", pause ? ["Paused by ", actor(pause.by), ", ", age(pause.since)] : "Paused", [
     settings?.pause_reason && el("p", settings.pause_reason),
@@ -47,6 +54,7 @@ function standing(workspace, unrecorded) {
   return [
     heading([["Workspaces", "#/workspaces"]], name, workspaceBadges(workspace)),
     workspace.hold && [holdNotice(workspace), unrecordedCard(unrecorded)],
+    workspace.reservation && reservationNotice(workspace.reservation),
     workspace.paused && pauseNotice(workspace),
     workspace.last_failure &&
       workspace.last_failure.run !== workspace.hold?.run &&
