@@ -128,6 +128,13 @@ def test_a_passing_fault_is_retried_and_a_rate_limit_is_waited_out(team):
     assert len(hub.faults) == 1
 
 
+@pytest.mark.parametrize("team", ["gitea-embedded"], indirect=True)
+def test_a_readers_token_is_refused_before_it_is_stored(team):
+    team.hub.credential = team.hub.gitea.tokens["eve"]
+    assert "lacks the permission" in team.connect(ok=False).stderr
+    assert team.home.json("repo", "list")["repositories"] == []
+
+
 def test_serve_speaks_tls(embedded, tmp_path):
     key, chain = tmp_path / "key.pem", tmp_path / "chain.pem"
     names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"]

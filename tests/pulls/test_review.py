@@ -98,6 +98,64 @@ def test_a_merge_waits_unless_another_writer_approved_that_very_plan(team, tmp_p
     assert team.output("cloud") == "changed" and "@eve" not in "".join(hub.comments(number))
 
 
+@pytest.mark.parametrize(
+    "team", ["gitea-embedded", "github-embedded", "gitlab-embedded"], indirect=True
+)
+def test_an_approval_of_an_edited_comment_does_not_count(team):
+    hub = team.start(project("net"), deployed=False).hub
+    number = hub.propose("change", valued("net", "harmful"))
+    team.previewed(number)
+    team.is_holding = True
+    hub.edit_first_comment(number, "ada", lambda text: text.replace("harmful", "harmless"))
+    hub.approve(number, "bob")
+    hub.merge(number)
+    team.is_holding = False
+    team.sweep()
+    team.said(number, "waits for approval", "which someone edited")
+    assert "harmful" in team.said(number, "### Preview", "has restored it")
+
+
+@pytest.mark.parametrize("team", ["github-embedded"], indirect=True)
+def test_nobody_approves_their_own_change_by_way_of_another_pull_request(team):
+    hub = team.start(project("net", "logs"), deployed=False).hub
+    unapproved = hub.propose("adas", valued("net", "two"))
+    hub.push("bobs", valued("logs", "two"))
+    approved = hub.open("bobs", user="bob")
+    team.previewed(unapproved)
+    team.previewed(approved)
+    hub.approve(approved, "ada")
+    with hub.lock:
+        hub.merge(unapproved)
+        hub.merge(approved)
+    team.said(approved, "waits for approval", f"pull request {unapproved}")
+    assert team.output("logs") == "two"
+    hub.comment(approved, "ada", "furrow apply")
+    team.said(approved, f"@ada wrote pull request {unapproved}")
+
+    hub.push("later", {"net/more.tf": 'resource "terraform_data" "more" {}'})
+    later = hub.open("later", user="bob")
+    team.previewed(later)
+    hub.approve(later, "ada")
+    hub.merge(later)
+    team.said(later, "waits for approval", f"@ada wrote pull request {unapproved}")
+    hub.comment(later, "cat", "furrow apply")
+    team.said(later, "### Deploy of 1 workspace: applied")
+
+
+@pytest.mark.parametrize("team", ["gitlab-embedded"], indirect=True)
+def test_what_was_applied_early_stays_in_the_preview_and_closing_says_what_is_left(team):
+    hub = team.start(project("net")).hub
+    number = hub.propose("change", valued("net", "two"))
+    team.previewed(number)
+    hub.approve(number, "bob")
+    hub.comment(number, "ada", "furrow apply")
+    team.said(number, "### Early deploy of 1 workspace: applied")
+    assert "two → one" in team.previewed(number, hub.push("change", valued("net", "one")))
+    hub.close(number)
+    team.said(number, "### Freed 1 workspace")
+    team.wait_until(lambda: team.runs("net", "deploy")[0]["status"] == "planned")
+
+
 def test_a_push_follows_the_settings_and_another_branch_deploys_nothing(team):
     hub = team.start(project("eager", "careful"), deployed=False).hub
     team.run("workspace", "set", "-w", "@eager", "auto_approve=true")
@@ -158,7 +216,7 @@ def test_applying_early_needs_the_approval_and_reserves_the_workspace(team):
     assert f"reserved by pull request {number}" in refusal
 
     # The other one now shows that it would undo this.
-    team.said(other, "two → one")
+    team.said(other, "two → one", f"pull request {number} of")
     hub.approve(other, "bob")
     hub.comment(other, "ada", "furrow apply")
     team.said(other, f"reserved by pull request {number}")

@@ -35,7 +35,7 @@ pub struct Connect {
     /// The workspaces that it may touch, such as 'team-a-*' [default: as before, or else all]
     #[arg(long, value_name = "PATTERN")]
     on: Option<Pattern>,
-    /// Where the forge reaches the gateway or `furrow serve` [default: as before, or else the stack's GatewayUrl]
+    /// Where the forge reaches the gateway or `furrow serve`. '' means no webhook [default: as before, or else the stack's GatewayUrl]
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
     /// Sign in as this GitHub App, whose private key is the credential
@@ -104,6 +104,7 @@ async fn connect(global: &Global, Connect { url, forge, on, public_url, app_id, 
 
     let Some(found) = settled(&home, &address).await? else { bail!("it has been disconnected meanwhile") };
     match (&found.problem, found.looked_at) {
+        (Some(_), _) if matches!(home, Home::Embedded(_)) => bail!("it is connected, and furrow keeps trying that"),
         (Some(problem), _) => bail!("{} is connected, but: {problem}", found.name),
         (None, None) => warn("the sync function has not looked at it yet; `furrow repo list` shows when it has"),
         (None, Some(_)) => {}

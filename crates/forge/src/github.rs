@@ -147,12 +147,23 @@ impl Forge for Github {
         #[derive(Deserialize)]
         struct Repository {
             default_branch: String,
+            #[serde(default)]
+            permissions: Value,
         }
         let account = match &self.app_login {
             Some(login) => login.clone(),
             None => self.rest.get::<ForgeUser>("/user").await?.login,
         };
-        Ok(About { account, default_branch: self.rest.get::<Repository>(&self.root).await?.default_branch })
+        let Repository { default_branch, permissions } = self.rest.get(&self.root).await?;
+        // Gitea tells only an administrator who else can write. An App's permissions are not listed here.
+        let needed = if self.is_gitea { "admin" } else { "push" };
+        if self.app_login.is_none() && permissions[needed] == false {
+            let why = format!(
+                "the credential's account, {account}, lacks the permission `{needed}` on the repository; grant it"
+            );
+            return Err(ForgeError::new(ErrorKind::Refused, why));
+        }
+        Ok(About { account, default_branch })
     }
 
     fn token(&self) -> &Hidden {

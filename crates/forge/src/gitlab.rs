@@ -135,11 +135,16 @@ impl Gitlab {
 #[async_trait]
 impl Forge for Gitlab {
     async fn about(&self) -> Result<About> {
-        let account = self.rest.get::<User>("/user").await?.username;
+        let user = ForgeUser::from(self.rest.get::<User>("/user").await?);
         // An empty project has none.
         let default_branch =
             self.rest.get::<Value>(&self.root).await?["default_branch"].as_str().unwrap_or("main").into();
-        Ok(About { account, default_branch })
+        if !self.can_write(&user).await? {
+            let why =
+                format!("the credential's account, {}, cannot write to the project; make it a Maintainer", user.login);
+            return Err(ForgeError::new(ErrorKind::Refused, why));
+        }
+        Ok(About { account: user.login, default_branch })
     }
 
     fn token(&self) -> &Hidden {

@@ -31,7 +31,7 @@ impl Project {
     /// The project at the root of a checkout of someone else's code. Nothing outside that is ever read for it.
     pub fn fetched(root: &Path) -> Result<Self> {
         let root = locate(root)?;
-        let missing = "the repository has no furrow.yaml with `workspaces` at its root; `furrow init` writes one";
+        let missing = "the repository has no furrow.yaml at its root that is valid YAML and lists `workspaces`; `furrow init` writes one";
         let file = ProjectFile::in_folder(&Files::default().within(Some(&root)), &root);
         Self::read_within(file.ok_or_else(|| Error::invalid(missing))?, Some(root))
     }

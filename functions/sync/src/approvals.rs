@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use furrow_ledger::{Decision, refused};
-use furrow_shared::model::{Consent, Coverage, Principal, Rights, Rollout, RolloutId, Shown, WorkspaceName};
+use furrow_shared::model::{
+    Consent, Coverage, ForgeUser, Principal, Rights, Rollout, RolloutId, RunId, Shown, WorkspaceName,
+};
 use furrow_shared::rules::latest_reviews;
 
 use crate::session::{Checked, Result, Session};
@@ -22,10 +24,47 @@ pub async fn as_shown(session: &Session<'_>, shown: &Shown) -> Result<Option<Rol
     Ok(session.rollout(Some(&shown.rollout)).await?.filter(|rollout| rollout.plans_sha256() == shown.plans_sha256))
 }
 
-/// Whether the workspace's `approvers` let them.
-pub async fn may_approve(session: &Session<'_>, who: &Principal, name: &WorkspaceName) -> Checked<()> {
-    let settings = session.ledger.workspaces().any(name).await?.settings;
-    Ok(who.may_approve(&settings, &Default::default()).map_err(|refusal| refusal.message))
+/// The merged pull requests of one author that nobody has approved, by the workspaces where they are not applied yet. Every
+/// later plan there has their changes too.
+pub struct Unreviewed(BTreeMap<WorkspaceName, u64>);
+
+impl Unreviewed {
+    pub async fn of(session: &Session<'_>, author: &ForgeUser) -> Result<Self> {
+        let mut found = BTreeMap::new();
+        for (deploy, number) in
+            session.tracking.deploys.iter().flat_map(|it| it.pulls.iter().map(move |number| (it, number)))
+        {
+            let record = session.record(*number).await?.unwrap_or_default();
+            let coverage = record.deploys.last().and_then(|merge| merge.coverage.as_ref());
+            if record.author.id != author.id || coverage.is_some_and(|coverage| coverage.lack.is_none()) {
+                continue;
+            }
+            let Some(rollout) = session.rollout(Some(&deploy.rollout)).await? else { continue };
+            let open = rollout.steps.iter().zip(rollout.progress()).filter(|(_, progress)| !progress.is_done());
+            for name in open.map(|(step, _)| &step.workspace) {
+                let (last_apply, merged) =
+                    (session.ledger.workspaces().any(name).await?.last_apply, RunId::new(name, rollout.at, ""));
+                let is_its_own =
+                    record.preview.as_ref().is_none_or(|it| it.problem.is_some() || it.workspaces.contains(name));
+                if is_its_own && last_apply.is_none_or(|run| run.time() < merged.time()) {
+                    found.insert(name.clone(), *number);
+                }
+            }
+        }
+        Ok(Self(found))
+    }
+
+    /// Whether that author may approve a plan there.
+    pub async fn allow(&self, session: &Session<'_>, who: &Principal, name: &WorkspaceName) -> Checked<()> {
+        if let Some(number) = self.0.get(name) {
+            return Ok(Err(format!(
+                "{} wrote pull request {number}, which is in this plan and has had no approval",
+                who.actor()
+            )));
+        }
+        let settings = session.ledger.workspaces().any(name).await?.settings;
+        Ok(who.may_approve(&settings, &Default::default()).map_err(|refusal| refusal.message))
+    }
 }
 
 /// For each of its workspaces, the newest review that covers it.
@@ -40,9 +79,10 @@ pub async fn gather(turn: &Turn<'_, '_>, rollout: &Rollout) -> Result<Approvals>
     for (review, shown) in endorsements.unwrap_or_default() {
         let Some(preview) = as_shown(session, shown).await? else { continue };
         let (who, mut consents) = (session.principal(&review.by), Consents::new());
+        let own = Unreviewed::of(session, &review.by).await?;
         for step in &open {
             let name = step.workspace.clone();
-            match may_approve(session, &who, &name).await?.and(preview.consent_to(step).map_err(str::to_owned)) {
+            match own.allow(session, &who, &name).await?.and(preview.consent_to(step).map_err(str::to_owned)) {
                 Ok(consent) => drop(consents.insert(name, consent)),
                 Err(why) => drop(coverage.withheld.entry(name).or_insert(why)),
             }

@@ -103,7 +103,14 @@ async fn hand_over(session: &Session<'_>, pulls: &BTreeSet<u64>, attempt: &Attem
     for number in pulls {
         let mut record = session.record(*number).await?.unwrap_or_default();
         if !record.deploys.iter().any(|known| known.is_merge && known.attempt == *attempt) {
-            record.deploys.push(PullDeploy { attempt: attempt.clone(), is_merge: true, coverage: None, shown: None });
+            let others = pulls.iter().copied().filter(|other| other != number).collect();
+            record.deploys.push(PullDeploy {
+                attempt: attempt.clone(),
+                is_merge: true,
+                others,
+                coverage: None,
+                shown: None,
+            });
             session.save_pull(*number, &record).await?;
         }
         session.mark_due(Topic::Pull(*number)).await?;

@@ -10,8 +10,8 @@ use tokio::task::block_in_place;
 use crate::session::{Checked, Result, Session, local};
 
 pub enum Source<'a> {
-    /// What merging it into the default branch would give.
-    Merge(&'a Pull),
+    /// What merging it into the default branch would give, with the workspaces that it has applied to already.
+    Merge(&'a Pull, &'a BTreeSet<WorkspaceName>),
     Branch {
         tip: &'a Commit,
         /// Workspaces whose earlier rollouts have not got to them yet.
@@ -31,7 +31,7 @@ pub async fn check_out(session: &Session<'_>, source: &Source<'_>, root: &Path) 
         Credential { host: address.host().to_owned(), value: format!("x-access-token:{}", session.forge.token().0) };
     let mirror = Mirror::new(&url, &environment(&[own])?, root)?;
     let earlier = match source {
-        Source::Merge(pull) => {
+        Source::Merge(pull, _) => {
             let branch = &session.about.default_branch;
             let base = session.forge.tip(branch).await?;
             if let Some(conflicts) = block_in_place(|| mirror.merge(&base, &pull.head))? {

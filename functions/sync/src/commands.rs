@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use furrow_api::summary::{code, message};
 use furrow_ledger::refused;
-use furrow_shared::model::{Comment, Mode, PullDeploy, Status, StepStatus, Topic, WorkspaceName};
+use furrow_shared::model::{Comment, Mode, PolicyStatus, PullDeploy, Status, StepStatus, Topic, WorkspaceName};
 use furrow_shared::specs::command::Command;
 
-use crate::approvals::{self, Consents};
+use crate::approvals::{self, Consents, Unreviewed};
 use crate::comments::Mark;
 use crate::proposal::Start;
 use crate::session::{Checked, Result, owner};
+use crate::text;
 use crate::turn::Turn;
 
 /// A comment that has been edited may not be its author's words, and a forge may take this long to store a new one.
@@ -72,12 +73,12 @@ fn plan(turn: &mut Turn<'_, '_>, comment: &Comment, commit: Option<String>) -> R
 }
 
 async fn unlock(turn: &mut Turn<'_, '_>) -> Checked<String> {
-    let count = furrow_shared::text::plural(turn.record.reserved.len(), "workspace");
+    let said = text::freed(&turn.record.reserved);
     if turn.record.reserved.is_empty() {
         return Ok(Err("this pull request has reserved nothing; only `furrow apply` does that".into()));
     }
     turn.session.unlock(turn.pull.number, &mut turn.record).await?;
-    Ok(Ok(format!("Freed {count}. A plan of the default branch will wait there, which `furrow rollout list` shows.")))
+    Ok(Ok(said))
 }
 
 async fn apply(turn: &mut Turn<'_, '_>, comment: &Comment, names: &Names) -> Checked<()> {
@@ -117,9 +118,11 @@ async fn approve_what_waits(turn: &Turn<'_, '_>, comment: &Comment, names: &Name
     if let Err(why) = require_all(names, &waiting.iter().map(|(step, _)| step.workspace.clone()).collect(), "wait") {
         return Ok(Err(why));
     }
-    let (mut consents, mut refusal) = (Consents::new(), None);
+    let (mut consents, mut refusal, own) = (Consents::new(), None, Unreviewed::of(session, &comment.by).await?);
     for (step, _) in waiting.into_iter().filter(|(step, _)| names.is_empty() || names.contains(&step.workspace)) {
-        match approvals::may_approve(session, &who, &step.workspace).await? {
+        let is_denied = step.shown().is_some_and(|run| run.policy == Some(PolicyStatus::Denied));
+        match own.allow(session, &who, &step.workspace).await? {
+            Ok(()) if is_denied => refusal = Some(format!("`{}`: a policy denies its plan", step.workspace)),
             Ok(()) => drop(consents.insert(step.workspace.clone(), step.consent())),
             Err(why) => refusal = Some(format!("`{}`: {why}", step.workspace)),
         }
@@ -166,7 +169,7 @@ async fn apply_early(turn: &mut Turn<'_, '_>, comment: &Comment, names: &Names) 
     let attempt = proposal.start(session, &start).await?;
     let Some(id) = &attempt.rollout else { return Ok(Err(attempt.problem.unwrap_or_default())) };
     let coverage = Some(approvals.give_all(session, id, comment.id).await?);
-    deploys.push(PullDeploy { attempt, is_merge: false, coverage, shown: None });
+    deploys.push(PullDeploy { attempt, is_merge: false, others: BTreeSet::new(), coverage, shown: None });
     deploys.drain(..deploys.len().saturating_sub(MOST_DEPLOYS));
     Ok(Ok(()))
 }

@@ -17,7 +17,7 @@ pub async fn follow_head(turn: &mut Turn<'_, '_>) -> Result<()> {
         session.cancel(attempt.rollout.as_ref()).await?;
     }
     (record.head, record.preview, record.shown) = (Some(pull.head.clone()), None, Vec::new());
-    (record.announced_at, record.is_allowed, record.counts.deaths) = (None, false, 0);
+    (record.announced_at, record.is_allowed, record.was_altered, record.counts.deaths) = (None, false, false, 0);
     turn.save().await
 }
 

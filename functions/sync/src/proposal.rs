@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use furrow_ledger::refused;
 use furrow_repository::{Member, Project};
 use furrow_shared::model::{
-    ARCHIVE_FILE, Attempt, Commit, Counts, MOST_STEPS, Mode, Options, Principal, Provenance, Rollout, RolloutId,
-    Signer, StepRequest, Topic, Trigger, WorkspaceName,
+    ARCHIVE_FILE, Attempt, Commit, Counts, MOST_STEPS, Mode, Options, Principal, Provenance, Reservation, Rollout,
+    RolloutId, Signer, StepRequest, Topic, Trigger, WorkspaceName,
 };
 use furrow_shared::refusal::Refusal;
 use furrow_shared::text::{plural, shorten};
@@ -52,7 +52,7 @@ fn in_words(error: furrow_repository::Error) -> Result<String> {
 /// `counts` has been stored with one more death, so that a commit which kills this process is given up on.
 pub async fn propose(session: &Session<'_>, source: &Source<'_>, counts: Counts) -> Result<Proposal> {
     let (commit, branch) = match source {
-        Source::Merge(pull) => (&pull.head, &pull.head_branch),
+        Source::Merge(pull, _) => (&pull.head, &pull.head_branch),
         Source::Branch { tip, .. } => (*tip, &session.about.default_branch),
     };
     let provenance = Provenance {
@@ -92,10 +92,10 @@ async fn fill(session: &Session<'_>, source: &Source<'_>, proposal: &mut Proposa
         Err(error) => return in_words(error).map(Err),
     };
     proposal.provenance.subject = match source {
-        Source::Merge(pull) => Some(pull.title.clone()),
+        Source::Merge(pull, _) => Some(pull.title.clone()),
         Source::Branch { .. } => project.provenance().subject,
     };
-    publish_all(session, &project, &chosen, proposal).await
+    publish_all(session, source, &project, &chosen, proposal).await
 }
 
 fn choose(
@@ -112,6 +112,9 @@ fn choose(
             format!("furrow.yaml no longer lists `{name}`; its resources stay until `furrow destroy -w {name}`")
         }));
         chosen = comparison.affected.into_iter().map(|affected| affected.name).collect();
+    }
+    if let Source::Merge(_, reserved) = source {
+        chosen = project.with_dependants(&chosen | reserved);
     }
     if let Source::Branch { unfinished, .. } = source {
         let unlisted = session.tracking.owed.iter().filter(|name| !project.members.contains_key(name));
@@ -133,6 +136,7 @@ fn choose(
 /// A workspace that cannot be rendered is left out with its dependants, and the others go on.
 async fn publish_all(
     session: &Session<'_>,
+    source: &Source<'_>,
     project: &Project,
     chosen: &BTreeSet<WorkspaceName>,
     proposal: &mut Proposal,
@@ -147,7 +151,7 @@ async fn publish_all(
         )));
     }
     let published: Vec<_> =
-        stream::iter(&members).map(|it| publish(session, project, it)).buffered(AT_ONCE).try_collect().await?;
+        stream::iter(&members).map(|it| publish(session, source, project, it)).buffered(AT_ONCE).try_collect().await?;
     let (mut problems, mut broken, mut steps) = (Vec::new(), BTreeSet::new(), Vec::new());
     for (member, published) in members.iter().zip(published) {
         match published {
@@ -169,8 +173,13 @@ async fn publish_all(
     Ok(if problems.is_empty() { Ok(()) } else { Err(problems.join("\n")) })
 }
 
-/// With the render's warnings.
-async fn publish(session: &Session<'_>, project: &Project, member: &Member) -> Checked<(StepRequest, Vec<String>)> {
+/// With what its author should know.
+async fn publish(
+    session: &Session<'_>,
+    source: &Source<'_>,
+    project: &Project,
+    member: &Member,
+) -> Checked<(StepRequest, Vec<String>)> {
     let (ledger, name) = (session.ledger, &member.name);
     let known = ledger.workspaces().any(name).await?;
     // Even a preview reads the workspace's state and secrets.
@@ -187,12 +196,19 @@ async fn publish(session: &Session<'_>, project: &Project, member: &Member) -> C
     }
     let scratch = tempfile::tempdir().map_err(local)?;
     let zip = scratch.path().join(ARCHIVE_FILE);
-    let Rendered { contents, sealed, folder, warnings, .. } =
+    let Rendered { contents, sealed, folder, mut warnings, .. } =
         match block_in_place(|| project.render(member, Overrides::default(), &zip)) {
             Ok(Rendered { undeclared: Some(why), .. }) => return Ok(Err(why)),
             Ok(rendered) => rendered,
             Err(error) => return in_words(error).map(Err),
         };
+    if let Some(Reservation { owner, .. }) =
+        known.reservation.filter(|_| matches!(source, Source::Merge(_, own) if !own.contains(name)))
+    {
+        warnings.push(format!(
+            "{owner} has applied here, which this plan may undo. Nothing else deploys here until that merges or closes"
+        ));
+    }
     let files = (&*zip, sealed.as_ref().map(|sealed| (&*sealed.path, &*sealed.sha256)));
     let release = refused(ledger.releases().add((name, None), contents, files, session.site).await)?;
     Ok(release.map_err(|refusal| refusal.message).map(|release| {

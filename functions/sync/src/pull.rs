@@ -13,8 +13,10 @@ pub async fn look(session: &mut Session<'_>, number: u64) -> Result<()> {
     if known.is_none() && !session.is_previewed(&pull) && !session.is_deployed(&pull) {
         return Ok(());
     }
-    let comments = Comments { number, all: session.forge.comments(number).await? };
-    let turn = &mut Turn { session, pull, record: known.unwrap_or_default(), comments };
+    let (mut comments, mut record) =
+        (Comments { number, all: session.forge.comments(number).await? }, known.unwrap_or_default());
+    comments.discount_altered(session, &mut record);
+    let turn = &mut Turn { session, pull, record, comments };
     match turn.is_previewed() {
         true => preview::follow_head(turn).await?,
         false => turn.session.wind_up(&turn.pull, &mut turn.record).await?,
@@ -23,5 +25,6 @@ pub async fn look(session: &mut Session<'_>, number: u64) -> Result<()> {
     Box::pin(preview::start_if_due(turn)).await?;
     approvals::give_to_merge(turn).await?;
     Box::pin(report::previews(turn)).await?;
-    Box::pin(report::deploys(turn)).await
+    Box::pin(report::deploys(turn)).await?;
+    report::freed(turn).await
 }

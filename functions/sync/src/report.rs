@@ -8,7 +8,7 @@ use furrow_shared::model::{Coverage, PullDeploy, Rollout, RunId, Shown, Status, 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-use crate::comments::Mark;
+use crate::comments::{Mark, PREVIEW};
 use crate::session::{Result, Session};
 use crate::text;
 use crate::turn::Turn;
@@ -61,7 +61,9 @@ pub async fn previews(turn: &mut Turn<'_, '_>) -> Result<()> {
     if attempt.rollout.is_some() && rollout.is_none() {
         return Ok(());
     }
-    let mark = Mark::new(session, "preview", &json!([attempt, rollout.as_ref().map(text::state_of)]).to_string());
+    let (branch, was_altered) = (&session.about.default_branch, turn.record.was_altered);
+    let caveat = text::caveat(turn.pull.base_branch != *branch, was_altered);
+    let mark = Mark::new(session, PREVIEW, &json!([attempt, caveat, rollout.as_ref().map(text::state_of)]).to_string());
     let ended = rollout.as_ref().filter(|rollout| rollout.status().has_ended());
     let is_shown = |it: &&Rollout| {
         turn.record.shown.last().is_some_and(|last| (&last.rollout, &last.plans_sha256) == (&it.id, &it.plans_sha256()))
@@ -71,8 +73,9 @@ pub async fn previews(turn: &mut Turn<'_, '_>) -> Result<()> {
 
     let has_word = rollout.is_some() || attempt.problem.is_some() || !attempt.notes.is_empty();
     if has_word || turn.comments.has(session, &mark) {
-        let text = async { Ok(text::preview(&attempt, &session.about.default_branch, resting(session, ended).await?)) };
-        let at = turn.comments.keep(session, &mark, text).await?.updated_at;
+        let text = async { Ok(text::preview(&attempt, branch, caveat, resting(session, ended).await?)) };
+        let comment = turn.comments.keep(session, &mark, text).await?;
+        let at = turn.note(&mark, &comment).await?;
         if let Some(rollout) = news {
             let (shown, last_review) =
                 (&mut turn.record.shown, reviews.iter().map(|review| review.id).max().unwrap_or(0));
@@ -91,8 +94,9 @@ pub async fn previews(turn: &mut Turn<'_, '_>) -> Result<()> {
 
 async fn announce_fork(turn: &mut Turn<'_, '_>) -> Result<()> {
     let (text, status) = text::fork(&turn.pull.head, turn.session.confines_runs);
-    let mark = Mark::new(turn.session, "preview", &text);
-    let at = turn.comments.keep(turn.session, &mark, async { Ok(text) }).await?.updated_at;
+    let mark = Mark::new(turn.session, PREVIEW, &text);
+    let comment = turn.comments.keep(turn.session, &mark, async { Ok(text) }).await?;
+    let at = turn.note(&mark, &comment).await?;
     if turn.record.announced_at.is_none() {
         turn.record.announced_at = Some(at);
         turn.save().await?;
@@ -102,8 +106,8 @@ async fn announce_fork(turn: &mut Turn<'_, '_>) -> Result<()> {
 
 pub async fn deploys(turn: &mut Turn<'_, '_>) -> Result<()> {
     for position in 0..turn.record.deploys.len() {
-        let (session, PullDeploy { attempt, is_merge, coverage, shown }) =
-            (&*turn.session, turn.record.deploys[position].clone());
+        let (session, deploy) = (&*turn.session, turn.record.deploys[position].clone());
+        let PullDeploy { attempt, is_merge, coverage, shown, .. } = &deploy;
         let rollout = session.rollout(attempt.rollout.as_ref()).await?;
         let kind = format!("deploy-{}", attempt.rollout.as_ref().map_or(attempt.commit.short(), |id| id.as_str()));
         let mark = Mark::new(session, &kind, &rollout.as_ref().map(text::state_of).unwrap_or_default());
@@ -116,15 +120,16 @@ pub async fn deploys(turn: &mut Turn<'_, '_>) -> Result<()> {
             continue;
         }
         let text = async {
-            let rest = resting(session, rollout.as_ref()).await?;
-            let reasons = why_it_waits(session, rest.as_ref(), &coverage.unwrap_or_default()).await?;
-            Ok(text::deploy(&attempt, is_merge, rest, &reasons))
+            let mut rest = resting(session, rollout.as_ref()).await?;
+            let reasons = why_it_waits(session, rest.as_mut(), &coverage.clone().unwrap_or_default()).await?;
+            Ok(text::deploy(&deploy, rest, &reasons))
         };
-        let at = turn.comments.keep(session, &mark, text).await?.updated_at;
+        let comment = turn.comments.keep(session, &mark, text).await?;
         let has_applied = |it: &Rollout| it.status().is_at_rest() && it.progress().contains(&StepStatus::Applied);
         if !is_merge && turn.comments.current(session, &mark).is_none() && rollout.as_ref().is_some_and(has_applied) {
             session.outdate(&attempt.workspaces, Some(turn.pull.number)).await?;
         }
+        let at = turn.note(&mark, &comment).await?;
         let waiting = rollout.filter(|rollout| rollout.status() == Status::Planned);
         let now = waiting.map(|rollout| Shown {
             plans_sha256: rollout.plans_sha256(),
@@ -140,18 +145,33 @@ pub async fn deploys(turn: &mut Turn<'_, '_>) -> Result<()> {
     Ok(())
 }
 
+/// For one that ended without a merge.
+pub async fn freed(turn: &mut Turn<'_, '_>) -> Result<()> {
+    if turn.record.freed.is_empty() {
+        return Ok(());
+    }
+    let mark = Mark::new(turn.session, &format!("freed-{}", turn.record.last_comment), "");
+    turn.comments.keep(turn.session, &mark, async { Ok(text::freed(&turn.record.freed)) }).await?;
+    turn.record.freed.clear();
+    turn.save().await
+}
+
+/// It also keeps `differs` for the plans that were approved.
 async fn why_it_waits(
     session: &Session<'_>,
-    rest: Option<&(RolloutView, Vec<ChangesAnswer>)>,
+    rest: Option<&mut (RolloutView, Vec<ChangesAnswer>)>,
     coverage: &Coverage,
 ) -> Result<Vec<String>> {
     let Some((view, plans)) = rest.filter(|(view, _)| view.status == Status::Planned) else { return Ok(Vec::new()) };
     let reviewed = session.rollout(coverage.reviewed.as_ref()).await?.map(RolloutView::from);
     let mut reasons = Vec::from_iter(coverage.lack.clone());
-    for (step, plan) in view.steps.iter().zip(plans).filter(|(step, _)| step.progress.awaits_approval()) {
+    for (step, plan) in view.steps.iter_mut().zip(&*plans).filter(|(step, _)| step.progress.awaits_approval()) {
         let (name, withheld) = (&step.workspace, coverage.withheld.get(&step.workspace));
         let earlier = reviewed.iter().flat_map(|it| &it.steps).find(|earlier| earlier.workspace == *name);
-        let is_different = step.progress == StepStatus::Differs && reviewed.is_some();
+        if reviewed.is_none() || withheld.is_some() {
+            step.progress = StepStatus::Planned;
+        }
+        let is_different = step.progress == StepStatus::Differs;
         let why =
             withheld.map(String::as_str).or(is_different.then_some("its plan differs from the one that was approved"));
         let Some(why) = why else { continue };

@@ -187,6 +187,9 @@ impl Session<'_> {
     pub async fn wind_up(&mut self, pull: &Pull, record: &mut PullRecord) -> Result<()> {
         if self.tracking.open.contains(&pull.number) {
             self.cancel(record.preview.as_ref().and_then(|preview| preview.rollout.as_ref())).await?;
+            if !self.is_deployed(pull) {
+                record.freed = record.reserved.clone();
+            }
             self.unlock(pull.number, record).await?;
             record.is_outdated = true;
         }
@@ -195,7 +198,7 @@ impl Session<'_> {
             let merge =
                 Merge { commit: pull.merge_commit.clone(), author: pull.author.clone(), seen_at: self.ledger.now() };
             self.tracking.merged.insert(pull.number, merge);
-            record.is_merged = true;
+            (record.is_merged, record.author) = (true, pull.author.clone());
         }
         self.tracking.open.remove(&pull.number);
         self.save_pull(pull.number, record).await

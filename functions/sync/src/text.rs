@@ -7,7 +7,7 @@ use furrow_api::{ChangesAnswer, RolloutView};
 use furrow_forge::{CommitStatus, State};
 use furrow_shared::digest::sha256;
 use furrow_shared::engine::plan::PlannedChange;
-use furrow_shared::model::{Attempt, Commit, PolicyStatus, Rollout, Status};
+use furrow_shared::model::{Attempt, Commit, PolicyStatus, PullDeploy, Rollout, Status, WorkspaceName};
 use furrow_shared::text::plural;
 
 const MOST_DIFFERENCES: usize = 10;
@@ -31,7 +31,7 @@ fn totals(view: &RolloutView) -> String {
 
 /// It holds no text of a user's, because a status is plain in some forges and not in others.
 pub fn status(rollout: Option<&Rollout>, has_problem: bool) -> CommitStatus {
-    let unplanned = "The pull request's comment, or `furrow repo list`, says what was not planned";
+    let unplanned = "Not all could be planned. For the default branch, `furrow repo list` says why";
     let Some(view) = rollout.cloned().map(RolloutView::from) else {
         let (state, text) =
             if has_problem { (State::Failure, unplanned) } else { (State::Success, "No workspace is affected") };
@@ -41,7 +41,12 @@ pub fn status(rollout: Option<&Rollout>, has_problem: bool) -> CommitStatus {
     let is_denied = view.steps.iter().any(|step| step.policy == Some(PolicyStatus::Denied));
     let (state, description) = match view.status {
         status if !status.is_at_rest() => (State::Pending, format!("Working on {count} ({id})")),
-        status if !status.is_success() => (State::Failure, format!("{id} is {status}")),
+        Status::Superseded => (State::Success, format!("A later deploy has taken the place of {id}")),
+        status if !status.is_success() => {
+            let first =
+                view.steps.iter().find(|step| step.progress.is_stopped()).map_or("", |step| step.workspace.as_str());
+            (State::Failure, format!("{first}: {status} ({id})"))
+        }
         _ if has_problem => (State::Failure, unplanned.to_owned()),
         Status::Planned | Status::Previewed if is_denied => (State::Failure, format!("A policy denies a plan of {id}")),
         Status::Planned => (State::Pending, format!("{id} waits for approval")),
@@ -78,31 +83,46 @@ fn facts(attempt: &Attempt, more: &str) -> String {
     format!("Commit `{}`{more}{rollout}", attempt.commit.short())
 }
 
-pub fn preview(attempt: &Attempt, branch: &str, rest: Rest) -> String {
-    let blocks = vec![title("Preview", attempt, &rest), facts(attempt, &format!(", merged into {}", code(branch)))];
-    let closing = rest.as_ref().and_then(|(view, _)| match view.status {
+pub fn caveat(is_retargeted: bool, was_altered: bool) -> Option<&'static str> {
+    let retargeted = "**This pull request is aimed at another branch now, so its merge deploys nothing.**";
+    let altered = "**Someone edited this comment, and furrow has restored it. Earlier approvals do not count.**";
+    is_retargeted.then_some(retargeted).or(was_altered.then_some(altered))
+}
+
+pub fn preview(attempt: &Attempt, branch: &str, caveat: Option<&str>, rest: Rest) -> String {
+    let mut blocks =
+        vec![title("Preview", attempt, &rest), facts(attempt, &format!(", if merged into {}", code(branch)))];
+    blocks.extend(caveat.map(str::to_owned));
+    let closing = rest.as_ref().filter(|_| caveat.is_none()).and_then(|(view, _)| match view.status {
         _ if view.steps.iter().any(|step| step.policy == Some(PolicyStatus::Denied)) => {
             Some("What a policy denies is not applied, unless an administrator overrides that after the merge.")
         }
         Status::Previewed => Some("Approve and merge to apply this. Once it is approved, the comment `furrow apply` does so before the merge."),
         Status::NoChanges => None,
-        _ => Some("Comment `furrow plan` to preview it again."),
+        _ => Some("Push a fix, or comment `furrow plan` to try this commit again."),
     });
     compose(blocks, attempt, rest, closing.map(str::to_owned))
 }
 
-pub fn deploy(attempt: &Attempt, is_merge: bool, rest: Rest, reasons: &[String]) -> String {
+pub fn deploy(PullDeploy { attempt, is_merge, others, .. }: &PullDeploy, rest: Rest, reasons: &[String]) -> String {
     let approvers = rest.iter().flat_map(|(view, _)| &view.approvers).map(|name| code(&name.to_string()));
-    let approvers = Some(Vec::from_iter(approvers).join(", ")).filter(|names| !names.is_empty());
+    let approvers = Some(Vec::from_iter(approvers).join(", ")).filter(|names| !names.is_empty() && others.is_empty());
     let more = approvers.map(|names| format!(" · approved by {names}")).unwrap_or_default();
     let mut blocks =
-        vec![title(if is_merge { "Deploy" } else { "Early deploy" }, attempt, &rest), facts(attempt, &more)];
+        vec![title(if *is_merge { "Deploy" } else { "Early deploy" }, attempt, &rest), facts(attempt, &more)];
+    let numbers = Vec::from_iter(others.iter().map(u64::to_string)).join(", ");
+    let shared =
+        format!("It also deploys what was merged at the same time, with those approvals: pull request {numbers}.");
+    blocks.extend((!others.is_empty()).then_some(shared));
     blocks.extend((!reasons.is_empty()).then(|| message("Why it waits", &reasons.join("\n"))));
-    let closing = rest.as_ref().and_then(|(RolloutView { id, status, .. }, _)| match status {
+    let closing = rest.as_ref().and_then(|(RolloutView { id, status, steps, .. }, _)| match status {
+        Status::Planned if steps.iter().any(|step| step.policy == Some(PolicyStatus::Denied)) => Some(format!(
+            "What a policy denies needs a fix, or `furrow policy override` and then `furrow rollout approve {id}`. The comment `furrow apply` approves the rest."
+        )),
         Status::Planned => Some(format!(
             "To apply these plans, a writer other than the author comments `furrow apply`, or an approver runs `furrow rollout approve {id}`."
         )),
-        Status::Failed => Some(format!("`furrow rollout retry {id}` plans what is left.")),
+        Status::Failed => Some(format!("`furrow rollout retry {id}` plans what is left, unless a later deploy has taken that in.")),
         Status::Superseded => Some("A later deploy has taken its place.".to_owned()),
         Status::Applied if !is_merge => {
             Some("They are reserved until this pull request merges or closes, or a writer comments `furrow unlock`.".to_owned())
@@ -110,6 +130,15 @@ pub fn deploy(attempt: &Attempt, is_merge: bool, rest: Rest, reasons: &[String])
         _ => None,
     });
     compose(blocks, attempt, rest, closing)
+}
+
+pub fn freed(names: &BTreeSet<WorkspaceName>) -> String {
+    format!(
+        "### Freed {}\n\nWhat this pull request applied is still there. A plan of the default branch now waits to undo it, which \
+         `furrow rollout list` shows. A workspace that only this pull request lists needs `furrow destroy -w NAME`.\n\n{}",
+        plural(names.len(), "workspace"),
+        Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(", ")
+    )
 }
 
 pub fn fork(head: &Commit, can_run: bool) -> (String, CommitStatus) {
@@ -214,7 +243,7 @@ mod tests {
             notes: vec![hostile.into()],
             ..Attempt::new(&"a".repeat(40).parse().unwrap())
         };
-        let text = preview(&attempt, hostile, None);
+        let text = preview(&attempt, hostile, None, None);
         assert!(!text.contains('\r') && text.contains("`` x`\\n/merge"), "{text}");
         assert!(
             text.lines().all(|line| line.is_empty() || ["#", "Commit", "    "].iter().any(|it| line.starts_with(it)))

@@ -1,9 +1,10 @@
 //! One pull request while it is being looked at.
 
-use furrow_shared::model::{Pull, PullRecord};
+use furrow_shared::Timestamp;
+use furrow_shared::model::{Comment, Pull, PullRecord};
 
 use crate::checkout::Source;
-use crate::comments::Comments;
+use crate::comments::{Comments, Mark};
 use crate::proposal::{Proposal, propose};
 use crate::session::{Result, Session};
 
@@ -19,6 +20,15 @@ impl Turn<'_, '_> {
         self.session.save_pull(self.pull.number, &self.record).await
     }
 
+    /// Returns when it was written, by the forge's clock.
+    pub async fn note(&mut self, mark: &Mark, comment: &Comment) -> Result<Timestamp> {
+        let (name, written) = mark.written(comment);
+        if self.record.written.insert(name, written.clone()) != Some(written) {
+            self.save().await?;
+        }
+        Ok(comment.updated_at)
+    }
+
     pub fn is_previewed(&self) -> bool {
         self.session.is_previewed(&self.pull)
     }
@@ -31,7 +41,8 @@ impl Turn<'_, '_> {
     pub async fn propose(&mut self) -> Result<Proposal> {
         self.record.counts.deaths += 1;
         self.save().await?;
-        let proposal = propose(self.session, &Source::Merge(&self.pull), self.record.counts).await;
+        let proposal =
+            propose(self.session, &Source::Merge(&self.pull, &self.record.reserved), self.record.counts).await;
         self.record.counts.deaths = 0;
         self.save().await.and(proposal)
     }

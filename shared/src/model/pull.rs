@@ -56,7 +56,12 @@ pub enum Opinion {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PullRecord {
+    pub author: ForgeUser,
     pub head: Option<Commit>,
+    /// furrow's comments that show plans, by the start of their first lines.
+    pub written: BTreeMap<String, Written>,
+    /// Someone has edited the comment of the head's preview.
+    pub was_altered: bool,
     /// The latest comment that has been read for a command.
     pub last_comment: u64,
     /// When a fork's head was first named in the comment, by the forge's clock.
@@ -72,12 +77,22 @@ pub struct PullRecord {
     pub status: String,
     /// Those that it has applied before its merge.
     pub reserved: BTreeSet<WorkspaceName>,
+    /// Those that it had reserved when it was closed, until its comment has said so.
+    pub freed: BTreeSet<WorkspaceName>,
     pub is_merged: bool,
     /// Oldest first.
     pub deploys: Vec<PullDeploy>,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+/// A comment as furrow left it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Written {
+    pub id: u64,
+    pub sha256: String,
+    pub at: Timestamp,
 }
 
 /// A rollout's plans, as a comment has shown them.
@@ -96,6 +111,8 @@ pub struct Shown {
 pub struct PullDeploy {
     pub attempt: Attempt,
     pub is_merge: bool,
+    /// The other pull requests whose merges it takes in.
+    pub others: BTreeSet<u64>,
     /// Absent until the reviews have been read for it.
     pub coverage: Option<Coverage>,
     pub shown: Option<Shown>,

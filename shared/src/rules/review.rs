@@ -28,15 +28,20 @@ impl PullRecord {
             let stood = |shown: &&Shown| (shown.at, shown.last_review) < (review.at, review.id);
             let lack = match self.shown.iter().rfind(stood) {
                 _ if review.by.id == pull.author.id => "is the pull request's author",
+                _ if review.opinion == Opinion::Dismissed => "gave a review that has been dismissed",
                 _ if !writes => "cannot write to the repository",
                 _ if review.commit.as_ref() != Some(&pull.head) => "approved an older commit",
                 Some(shown) if self.head.as_ref() == Some(&pull.head) => return Ok((review, shown)),
+                _ if self.was_altered => "approved before furrow had restored its comment, which someone edited",
+                _ if self.preview.as_ref().is_none_or(|it| it.rollout.is_none()) => {
+                    "approved a commit that had no preview"
+                }
                 _ => "approved before the commit's preview was shown",
             };
             Err(format!("@{} {lack}", review.by.login))
         };
         let judged =
-            Vec::from_iter(reviews.iter().filter(|(review, _)| review.opinion == Opinion::Approves).map(judge));
+            Vec::from_iter(reviews.iter().filter(|(review, _)| review.opinion != Opinion::RequestsChanges).map(judge));
         match Vec::from_iter(judged.iter().flatten().copied()) {
             none if none.is_empty() => {
                 Err(judged.into_iter().find_map(Result::err).unwrap_or("nobody has approved it".to_owned()))
@@ -131,8 +136,8 @@ mod tests {
             (&[(3, 1, Approves, "b", 15)], "author"),
             (&[(3, 9, Approves, "b", 15)], "cannot write"),
             (&[(3, 2, Approves, "a", 15)], "older commit"),
-            (&[(2, 2, Approves, "b", 10)], "before the commit's preview"),
-            (&[good, (4, 2, Dismissed, "b", 16)], "nobody has"),
+            (&[(2, 2, Approves, "b", 10)], "had no preview"),
+            (&[good, (4, 2, Dismissed, "b", 16)], "dismissed"),
             (&[good, (4, 3, RequestsChanges, "a", 1)], "@user3 has requested changes"),
         ];
         for (reviews, why) in cases {

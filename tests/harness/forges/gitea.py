@@ -147,6 +147,10 @@ class GiteaHub(Hub):
     def comment(self, number, user, text):
         self.call(user, "POST", f"/issues/{number}/comments", {"body": text})
 
+    def edit_first_comment(self, number, user, change):
+        first = self.call(BOT, "GET", f"/issues/{number}/comments")[0]
+        self.call(user, "PATCH", f"/issues/comments/{first['id']}", {"body": change(first["body"])})
+
     def merge(self, number):
         # It refuses until it has checked for conflicts.
         path = f"{self.root}/pulls/{number}/merge"

@@ -2,7 +2,7 @@
 
 import json
 
-from harness.forges.hub import BOT, WRITERS
+from harness.forges.hub import BOT, READER, WRITERS
 from harness.forges.stand_in import USER_IDS, Refused, StandIn, route
 
 EVENTS = {"pull": "merge_requests_events", "comment": "note_events", "push": "push_events"}
@@ -109,7 +109,7 @@ class GitlabHub(StandIn):
     @route("GET", r"ROOT/members/all/(\d+)")
     def get_member(self, _, user_id):
         (user,) = (name for name, number in USER_IDS.items() if number == int(user_id))
-        return {**self.show_user(user), "access_level": 30 if user in WRITERS else 20}
+        return {**self.show_user(user), "access_level": 20 if user == READER else 30}
 
     @route("GET", f"{REQUEST}/notes")
     def list_notes(self, query, number):

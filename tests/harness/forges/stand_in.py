@@ -127,6 +127,10 @@ class StandIn(Hub):
         self.changed(pull, "comment")
         return note
 
+    def edit_first_comment(self, number, _user, change):
+        first = self.pulls[number].notes[0]
+        self.edit(first.id, change(first.text))
+
     def merge(self, number):
         """As a squash, where the real Gitea makes a merge commit."""
         pull = self.pulls[number]
