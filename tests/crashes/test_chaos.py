@@ -16,7 +16,8 @@ from infra.paths import TERRAFORM, TOFU
 KILLS = int(os.environ.get("FURROW_KILLS", "0"))
 # Each life has a creation, a second generation and a destroy.
 KILLS_PER_STAGE = 4 if KILLS else 1
-LIVES = -(-KILLS // (3 * KILLS_PER_STAGE)) or 2
+# A stage ends early when a kill comes too late, so a life has one kill fewer on average.
+LIVES = -(-KILLS // (3 * KILLS_PER_STAGE - 1)) or 2
 VICTIMS = ["worker", "engine", "proxy", "provider"]
 MARKED = {"random_password": "result", "aws_iam_access_key": "secret", "aws_ssm_parameter": "value"}
 

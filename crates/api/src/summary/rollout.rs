@@ -47,7 +47,7 @@ pub fn between(
     order.sort_by_key(|(_, (step, _))| destroyed(step) == 0);
     let (mut sections, mut is_cut) = (Vec::new(), false);
     for (done, (position, (step, plan))) in order.iter().enumerate() {
-        let mut section = vec![format!("#### `{}`", step.workspace)];
+        let mut section = vec![format!("### `{}`", step.workspace)];
         section.extend(step.remark.as_deref().map(|text| if text.contains('\n') { block(text) } else { code(text) }));
         let share = room / (order.len() - done).min(4);
         section.extend(policy::results(
