@@ -38,8 +38,7 @@ lint: python ## Formatting, lints and types
 	$(VENV)/shellcheck .ci/run tests/fuzz/run crates/source/src/git/*.sh
 	$(LINTERS)/biome ci --error-on-warnings
 	$(LINTERS)/actionlint -shellcheck $(VENV)/shellcheck .github/workflows/*.yml examples/github-actions/*.yml
-	$(VENV)/sam validate --lint --region us-east-1
-	$(VENV)/cfn-lint infra/workspace-role.yaml
+	$(VENV)/cfn-lint --regions us-east-1 --template template.yaml infra/workspace-role.yaml
 
 test-rust: python ## The crates' tests, which need no emulator
 	$(LINTING) test --workspace $(ARGS)
