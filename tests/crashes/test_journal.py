@@ -373,6 +373,9 @@ def test_a_state_past_a_limit_is_stored_and_planned_against(home, workspace, sou
     assert home.state(workspace)["resources"][0]["name"] == "a"
     assert home.plan(directory, workspace)["status"] == "no_changes"
     assert "too deep" in home.run("output", "-w", workspace, ok=False).stderr
+    held = main + f'\nresource "terraform_data" "b" {{ input = jsondecode("{deep}") }}'
+    home.apply(source({"main.tf": held + '\nresource "null_resource" "c" {}'}), workspace)
+    assert len(home.state(workspace)["resources"]) == 3
 
 
 @pytest.mark.parametrize("is_empty", [True, False])

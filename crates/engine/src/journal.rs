@@ -32,11 +32,11 @@ impl Directory {
         Ok(fs_err::write(self.planned_calls_file(), Planned::extract(json).map_err(unreadable)?)?)
     }
 
-    /// Nothing for a plan that was not made for the journal, or that calls no provider.
+    /// Nothing for a plan that was not made for the journal, calls no provider, or is nested too deeply to read.
     pub fn planned_calls(&self) -> Result<Option<Planned>> {
         let file = self.planned_calls_file();
-        let read = || Result::Ok(Planned::read(&fs_err::read(&file)?).map_err(unreadable)?);
-        Ok(file.exists().then(read).transpose()?.filter(Planned::has_calls))
+        let extract = file.exists().then(|| fs_err::read(&file)).transpose()?;
+        Ok(extract.and_then(|extract| Planned::read(&extract).ok()).filter(Planned::has_calls))
     }
 
     pub fn repair(&self, records: &[Record], engine: &EngineChoice) -> Result<Repair> {

@@ -3,6 +3,7 @@
 mod attributes;
 pub mod masked;
 mod reader;
+mod shallow;
 pub mod upstreams;
 
 use derive_more::Display;

@@ -114,7 +114,7 @@ is_json(value) := json.is_valid(value)
 test_wrong_arguments if {
 	remainder(7) == 1
 	not remainder(1.5)
-	[is_json(1), is_json("{"), is_json("[1]")] == [false, false, true]
+	[is_json(value) | some value in [1, "{", "[1]"]] == [false, false, true]
 }
 
 test_data_is_yaml_1_1 if data.prod == {"banned": ["public"], "22": [true, false, "no", 8, 1000, 31, 1.5, "1.2.3", null]}

@@ -10,6 +10,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::attributes::has_mark;
+use super::shallow;
 use crate::formats::leaves;
 use crate::mask::{MASK, Masker, marks};
 
@@ -55,6 +56,11 @@ struct Hider {
 
 /// With `only_changes` it leaves out the resources that stay as they are, which would be a state in clear.
 pub fn mask(json: &[u8], masker: &Masker, only_changes: bool) -> serde_json::Result<String> {
+    mask_sections(json, masker, only_changes)
+        .or_else(|_| mask_sections(&serde_json::to_vec(&shallow::cut(json)?)?, masker, only_changes))
+}
+
+fn mask_sections(json: &[u8], masker: &Masker, only_changes: bool) -> serde_json::Result<String> {
     let sections: BTreeMap<String, &RawValue> = serde_json::from_slice(json)?;
     let section = |name: &str| sections.get(name).map_or("null", |raw| raw.get());
     let changes: Option<Vec<Marked>> = serde_json::from_str(section("resource_changes"))?;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::shallow;
 use crate::engine::place::Place;
 use crate::engine::tfstate::{Output, Outputs};
 
@@ -44,7 +45,7 @@ struct Prior<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Values<'a> {
-    outputs: BTreeMap<String, Value>,
+    outputs: BTreeMap<String, &'a RawValue>,
     root_module: Module<'a>,
 }
 
@@ -68,7 +69,7 @@ fn remote_read(resource: &Resource) -> serde_json::Result<Option<RemoteRead>> {
     let Some(text) = resource.values.or(resource.change).filter(|_| resource.r#type == "terraform_remote_state") else {
         return Ok(None);
     };
-    let found: Value = serde_json::from_str(text.get())?;
+    let found = serde_json::from_str(text.get()).or_else(|_| shallow::cut(text.get().as_bytes()))?;
     let values = if resource.change.is_some() { &found["after"] } else { &found };
     let is_known = |name: &str| !found["after_unknown"][name].to_string().contains("true");
     let kind = values["backend"].as_str().map(str::to_owned);
@@ -82,6 +83,8 @@ pub fn read(json: &[u8]) -> serde_json::Result<(PlannedOutputs, Vec<RemoteRead>)
     let file: File = serde_json::from_slice(json)?;
     let mut outputs = PlannedOutputs::default();
     for (name, output) in file.planned_values.outputs {
+        // One that is nested too deeply to read is passed on as unknown, and never in part.
+        let output: Value = serde_json::from_str(output.get()).unwrap_or_default();
         match output.get("value") {
             None => drop(outputs.unknown.insert(name)),
             // No state keeps a null.
@@ -107,15 +110,17 @@ mod tests {
     #[test]
     fn a_plan_tells_its_outputs_and_each_state_that_it_reads_now_or_at_its_apply() {
         let (kind, config) = ("terraform_remote_state", json!({"key": "net"}));
-        let known = json!({"address": "now", "type": kind, "values": {"backend": "s3", "config": config}});
+        let deep = json!({"value": (0..150).fold(json!(1), |inner, _| json!([inner]))});
+        let values = json!({"backend": "s3", "config": config, "outputs": deep});
+        let known = json!({"address": "now", "type": kind, "values": values});
         let change = json!({"after": {"backend": "s3", "config": {}}, "after_unknown": {"config": {"key": true}}});
         let plan = json!({
-            "planned_values": {"outputs": {"a": {"value": 1, "type": "number"}, "b": {}, "c": {"value": null}}},
+            "planned_values": {"outputs": {"a": {"value": 1, "type": "number"}, "b": {}, "c": {"value": null}, "d": deep}},
             "prior_state": {"values": {"root_module": {"child_modules": [{"resources": [known]}]}}},
             "resource_changes": [{"address": "later", "type": kind, "change": change}, {"type": "other", "change": {}}],
         });
         let (outputs, reads) = read(plan.to_string().as_bytes()).unwrap();
-        assert_eq!(json!([Vec::from_iter(outputs.known.keys()), outputs.unknown]), json!([["a"], ["b"]]));
+        assert_eq!(json!([Vec::from_iter(outputs.known.keys()), outputs.unknown]), json!([["a"], ["b", "d"]]));
         let places = Vec::from_iter(reads.into_iter().map(|read| (read.address, read.place)));
         assert_eq!(places, [("later".into(), None), ("now".into(), Some(Place::of("s3", &config, "")))]);
     }

@@ -96,3 +96,13 @@ fn a_copy_of_a_marked_map_does_not_show_its_keys() {
     let shown = masked(&json!({"resource_changes": [change("a", marked)]}), &[], false).to_string();
     assert!(shown.contains("open") && !shown.contains("canary"), "{shown}");
 }
+
+#[test]
+fn only_what_is_nested_too_deeply_is_left_out() {
+    let deep = (0..150).fold(json!("canary"), |inner, _| json!([inner]));
+    let after = json!({"deep": deep, "pin": "canary", "port": 22});
+    let marked = json!({"actions": ["create"], "after": after, "after_sensitive": {"pin": true}});
+    let shown = masked(&json!({"resource_changes": [change("a", marked)]}), &[], false);
+    assert!(shown["resource_changes"][0]["change"]["after"]["port"] == 22 && !shown.to_string().contains("canary"));
+    assert!(mask(b"{", &Masker::new([]), false).is_err());
+}
