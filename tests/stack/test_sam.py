@@ -140,6 +140,6 @@ def test_the_samples_take_uploads_to_outputs(sam, source, next_ticket):
     connection = {"0123456789abcdef": hook[1]["webhook"].split("/")[-1]}
     assert samples.invoke("gateway-delivery", connection)["statusCode"] == 403
     samples.invoke("sync-poll", connection)
-    assert "refused" in stack.describe("repositories")["repositories"][0]["problem"]
+    assert "/api/v1/user failed" in stack.describe("repositories")["repositories"][0]["problem"]
 
     assert samples.used == {path.stem for path in events.SAMPLES.glob("*.json")}
