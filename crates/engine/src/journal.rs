@@ -35,8 +35,14 @@ impl Directory {
     /// Nothing for a plan that was not made for the journal, calls no provider, or is nested too deeply to read.
     pub fn planned_calls(&self) -> Result<Option<Planned>> {
         let file = self.planned_calls_file();
-        let extract = file.exists().then(|| fs_err::read(&file)).transpose()?;
-        Ok(extract.and_then(|extract| Planned::read(&extract).ok()).filter(Planned::has_calls))
+        if !file.exists() {
+            return Ok(None);
+        }
+        match Planned::read(&fs_err::read(&file)?) {
+            // furrow wrote this JSON itself, so only its depth can be at fault.
+            Err(error) if error.is_syntax() => Ok(None),
+            read => Ok(Some(read.map_err(unreadable)?).filter(Planned::has_calls)),
+        }
     }
 
     pub fn repair(&self, records: &[Record], engine: &EngineChoice) -> Result<Repair> {
