@@ -52,6 +52,34 @@ Parameters:
     Description: >-
       Whether forges can deliver webhooks to the stack. Without it, furrow asks each connected
       repository for news once a minute.
+  FrontDoor:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether the command, the engines and the dashboard can reach the stack with a token or a sign-in.
+  FrontDoorDomain:
+    Type: String
+    Default: ""
+    AllowedPattern: "([a-z0-9.-]+(:[0-9]+)?)?"
+    Description: A domain of your own that leads to the front door, such as furrow.example.com. Empty takes the API's.
+  OidcIssuer:
+    Type: String
+    Default: ""
+    Description: The OpenID provider that people sign in at. Without one, the front door takes only tokens.
+  OidcClientId:
+    Type: String
+    Default: ""
+    Description: What that provider calls furrow.
+  OidcSecretParameter:
+    Type: String
+    Default: ""
+    AllowedPattern: "(/[A-Za-z0-9_./-]+)?"
+    Description: The name of an SSM SecureString with that client's secret, starting with /. Empty for a public client.
+  OidcGroupsClaim:
+    Type: String
+    Default: groups
+    MinLength: 1
+    Description: The claim that lists a person's groups.
   WorkspaceRoles:
     Type: CommaDelimitedList
     Default: "*"
@@ -103,8 +131,17 @@ Rules:
             - !Not [!Equals [!Ref VpcId, ""]]
             - !Not [!Equals [!Ref SubnetIds, ""]]
             - !Not [!Equals [!Ref SecurityGroupIds, ""]]
+  SignInIsWhole:
+    RuleCondition: !Not [!Equals [!Ref OidcIssuer, ""]]
+    Assertions:
+      - AssertDescription: OidcIssuer needs OidcClientId and FrontDoor=true.
+        Assert: !And [!Not [!Equals [!Ref OidcClientId, ""]], !Equals [!Ref FrontDoor, "true"]]
 
 Conditions:
+  HasDoor: !Equals [!Ref FrontDoor, "true"]
+  HasDomain: !Not [!Equals [!Ref FrontDoorDomain, ""]]
+  HasSignIn: !And [!Condition HasDoor, !Not [!Equals [!Ref OidcIssuer, ""]]]
+  HasClientSecret: !Not [!Equals [!Ref OidcSecretParameter, ""]]
   InVpc: !Not [!Equals [!Ref VpcId, ""]]
   HasTenants: !Equals [!Ref TenantIsolation, "true"]
   IsPublic: !Equals [!Ref PublicGateway, "true"]
@@ -130,6 +167,10 @@ Globals:
         FURROW_PLAN_QUEUE_URL: !Ref PlanQueue
         FURROW_APPLY_QUEUE_URL: !Ref ApplyQueue
         FURROW_SYNC_QUEUE_URL: !Ref SyncQueue
+        FURROW_DASHBOARD_URL: !If
+          - HasSignIn
+          - !If [HasDomain, !Sub "https://${FrontDoorDomain}", !GetAtt DoorApi.ApiEndpoint]
+          - ""
 
 Resources:
   # Storage. It outlives the stack, because it is the only record of what was made.
@@ -626,6 +667,29 @@ Resources:
       Timeout: 9
       MemorySize: 512
 
+  # It serves the operations of describe and control, so it has control's role, with DoorPolicy.
+  DoorFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasDoor
+    DependsOn: DoorPolicy
+    Properties:
+      Runtime: provided.al2023
+      Handler: bootstrap
+      CodeUri: dist/functions/door
+      Role: !GetAtt ControlRole.Arn
+      Timeout: 29
+      MemorySize: 2048
+      # For an upload while it is rendered.
+      EphemeralStorage: {Size: 4096}
+      Environment:
+        Variables:
+          FURROW_ACCOUNT: !Ref AWS::AccountId
+          FURROW_DOOR_URL: !If [HasDomain, !Sub "https://${FrontDoorDomain}", !GetAtt DoorApi.ApiEndpoint]
+          FURROW_OIDC_ISSUER: !Ref OidcIssuer
+          FURROW_OIDC_CLIENT_ID: !Ref OidcClientId
+          FURROW_OIDC_SECRET_PARAMETER: !Ref OidcSecretParameter
+          FURROW_OIDC_GROUPS_CLAIM: !Ref OidcGroupsClaim
+
   SweepFunction:
     Type: AWS::Serverless::Function
     Properties:
@@ -804,6 +868,50 @@ Resources:
       FunctionName: !Ref GatewayFunction
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${GatewayApi}/*
+
+  DoorApi:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: HasDoor
+    Properties:
+      Name: !Sub ${AWS::StackName}-door
+      ProtocolType: HTTP
+
+  DoorStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Condition: HasDoor
+    Properties:
+      ApiId: !Ref DoorApi
+      StageName: $default
+      AutoDeploy: true
+      # The dashboard is about sixty files.
+      DefaultRouteSettings: {ThrottlingRateLimit: 100, ThrottlingBurstLimit: 300}
+
+  DoorIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Condition: HasDoor
+    Properties:
+      ApiId: !Ref DoorApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt DoorFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  DoorRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasDoor
+    Properties:
+      ApiId: !Ref DoorApi
+      RouteKey: $default
+      AuthorizationType: NONE
+      Target: !Sub integrations/${DoorIntegration}
+
+  DoorPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasDoor
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref DoorFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${DoorApi}/*
 
   # What needs a person. The sweep empties the dead-letter queues each minute, so the alarms read
   # its log, and not the depth of a queue.
@@ -1365,6 +1473,25 @@ Resources:
                 Action: sqs:SendMessage
                 Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn, !GetAtt SyncQueue.Arn]
 
+  DoorPolicy:
+    Type: AWS::IAM::Policy
+    Condition: HasDoor
+    Properties:
+      PolicyName: door
+      Roles: [!Ref ControlRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: [!Sub "${StateBucket.Arn}/views/*", !Sub "${StateBucket.Arn}/tools/index/*"]
+          - !If
+            - HasClientSecret
+            - Effect: Allow
+              Action: ssm:GetParameters
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${OidcSecretParameter}
+            - !Ref AWS::NoValue
+
   SweepRole:
     Type: AWS::IAM::Role
     Properties:
@@ -1596,6 +1723,14 @@ Outputs:
     Condition: IsPublic
     Description: Where forges deliver webhooks
     Value: !GetAtt GatewayApi.ApiEndpoint
+  FrontDoorUrl:
+    Condition: HasDoor
+    Description: The dashboard, and the address for furrow login and for a cloud block
+    Value: !If [HasDomain, !Sub "https://${FrontDoorDomain}", !GetAtt DoorApi.ApiEndpoint]
+  FrontDoorApiId:
+    Condition: HasDoor
+    Description: The API to map FrontDoorDomain to
+    Value: !Ref DoorApi
   DescribeFunction:
     Description: Answers queries when invoked directly
     Value: !Ref DescribeFunction

@@ -12,7 +12,7 @@ from infra import releases
 from infra.image import RUNNERS
 from infra.paths import CROSS_VENV, DIST, ROOT, TARGET
 
-ZIPPED = ("describe", "control", "sweep", "broker", "gateway")
+ZIPPED = ("describe", "control", "sweep", "broker", "gateway", "door")
 RUNNER_BINARIES = DIST / "runner"
 # The suffix is the glibc of provided.al2023. A plain build would ask for this machine's.
 LAMBDA_TARGET = "x86_64-unknown-linux-gnu.2.34"

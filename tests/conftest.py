@@ -8,9 +8,11 @@ import zlib
 import pytest
 
 import harness
-from harness import backends, downloads, sources
+from harness import backends, dashboard, downloads, sources
 from harness import cluster as cluster_server
 from harness import moto as moto_server
+from harness.door import Door
+from harness.forges import gitea as gitea_server
 from harness.importer import Importer
 from harness.machines import Machine
 from harness.probe import Probe
@@ -94,6 +96,34 @@ def emulator(shared_site):
 def stack(shared_site, emulator):
     """A stack with default parameters. Tests share it, each in its own workspace."""
     return shared_site.stack(emulator)
+
+
+@pytest.fixture(scope="session")
+def served(shared_site):
+    """The front door of `furrow serve`. Tests share it, each in its own workspace."""
+    return Door(shared_site)
+
+
+@pytest.fixture(scope="session")
+def stack_door(shared_site, emulator):
+    return Door(shared_site, emulator)
+
+
+@pytest.fixture
+def door(request, home_kind):
+    return request.getfixturevalue("stack_door" if home_kind == "stack" else "served")
+
+
+@pytest.fixture(scope="session")
+def gitea(shared_site):
+    with gitea_server.running(shared_site.directory()) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with dashboard.browser() as started:
+        yield started
 
 
 @pytest.fixture

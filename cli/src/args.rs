@@ -4,8 +4,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    access, affected, audit, blame, cache, deploy, describe, doctor, drift, graph, import, init, instance, machine,
-    output, policy, prune, recover, release, render, repo, rollout, run, secret, serve, state, ui, work, workspace,
+    access, affected, audit, blame, cache, deploy, describe, doctor, drift, graph, import, init, instance, login,
+    machine, output, policy, prune, recover, release, render, repo, rollout, run, secret, serve, state, token, ui,
+    work, workspace,
 };
 use crate::global::Global;
 
@@ -83,6 +84,13 @@ pub enum Command {
     /// Give people roles on some workspaces
     #[command(subcommand)]
     Access(access::Command),
+    /// Make, list or revoke tokens for the front door
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Get a token of a front door's, and use that home from now on
+    Login(login::Options),
+    /// Revoke and forget that token
+    Logout,
     /// Show who you are, and what you may do
     Whoami,
     /// List who changed settings, secrets and grants, read states and decided on runs
@@ -96,7 +104,7 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
-    /// Take webhooks for the embedded home, and do its work
+    /// Serve the embedded home to a team, take its webhooks, and do its work
     Serve(serve::Options),
     /// Serve a dashboard on this machine, with your own credentials
     Ui(ui::Options),
@@ -134,6 +142,9 @@ pub async fn run(Args { global, command }: Args) -> Result<()> {
         Command::Policy(command) => policy::run(&global, command).await,
         Command::Secret(command) => secret::run(&global, command).await,
         Command::Access(command) => access::run(&global, command).await,
+        Command::Token(command) => token::run(&global, command).await,
+        Command::Login(options) => login::run(&global, options).await,
+        Command::Logout => login::logout(&global).await,
         Command::Whoami => access::whoami(&global).await,
         Command::Audit(options) => audit::run(&global, options).await,
         Command::Cache(command) => cache::run(&global, command).await,

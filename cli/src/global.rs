@@ -17,6 +17,9 @@ pub struct Global {
     /// Use this deployed stack, and not the embedded home
     #[arg(long, global = true, env = "FURROW_STACK", value_name = "NAME")]
     pub stack: Option<String>,
+    /// Use the front door at this address, with FURROW_TOKEN or the token of `furrow login`
+    #[arg(long = "door", global = true, env = "FURROW_URL", value_name = "URL")]
+    pub door: Option<String>,
     /// Print data as JSON
     #[arg(long, global = true)]
     pub json: bool,

@@ -1,7 +1,9 @@
 //! The same operations, answered by a stack or in this process.
 
+mod door;
 mod embedded;
 mod stack;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,6 +17,7 @@ use furrow_shared::refusal::{Code, Refusal};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::door::{Door, Login};
 pub use self::embedded::{Embedded, STACK_BYTES};
 pub use self::stack::{Stack, may_pass};
 use crate::global::Global;
@@ -27,6 +30,7 @@ pub const ALL: usize = usize::MAX;
 pub enum Home {
     Embedded(Box<Embedded>),
     Stack(Box<Stack>),
+    Door(Box<Door>),
 }
 
 /// Lets a command be sent again, after a lost answer, without being carried out twice.
@@ -42,6 +46,7 @@ impl Home {
     pub async fn open(global: &Global) -> Result<Self> {
         Ok(match global.stack() {
             Some(name) => Self::Stack(Box::new(Stack::find(name).await?)),
+            None if let Some(login) = Login::chosen(global)? => Self::Door(Box::new(Door::new(login)?)),
             None => Self::Embedded(Box::new(Embedded::open()?)),
         })
     }
@@ -81,6 +86,7 @@ impl Home {
         match self {
             Self::Embedded(home) => format!("the embedded home at {}", home.path.display()),
             Self::Stack(stack) => format!("the stack {} in {}", stack.name, stack.aws.region()),
+            Self::Door(door) => format!("the front door at {}", door.login.url),
         }
     }
 
@@ -88,6 +94,7 @@ impl Home {
         match self {
             Self::Embedded(home) => home.call(call).await,
             Self::Stack(stack) => stack.call(call).await,
+            Self::Door(door) => door.call(call).await,
         }
     }
 
@@ -165,18 +172,18 @@ impl Home {
     pub async fn upload(&self, link: &Link, from: &Path) -> Result<()> {
         match self {
             Self::Embedded(_) => Ok(furrow_store::embedded::copy_atomically(fs_err::File::open(from)?, file(link)?)?),
-            Self::Stack(stack) => Ok(stack.aws.upload_link(&link.url, from).await.map_err(plain)?),
+            Self::Stack(stack) => Ok(stack.aws.links().upload_link(&link.url, from).await.map_err(plain)?),
+            Self::Door(door) => Ok(door.links().upload_link(&door.absolute(&link.url), from).await.map_err(plain)?),
         }
     }
 
     pub async fn download(&self, link: &Link) -> Result<Vec<u8>> {
-        match self {
-            Self::Embedded(_) => Ok(fs_err::read(file(link)?)?),
-            Self::Stack(stack) => {
-                let gone = "the stored object is missing; restore it from the bucket's versions";
-                stack.aws.get_link(&link.url).await.map_err(plain)?.context(gone)
-            }
-        }
+        let found = match self {
+            Self::Embedded(_) => return Ok(fs_err::read(file(link)?)?),
+            Self::Stack(stack) => stack.aws.links().get_link(&link.url).await,
+            Self::Door(door) => door.links().get_link(&door.absolute(&link.url)).await,
+        };
+        found.map_err(plain)?.context("the stored object is missing; restore it from the bucket's versions")
     }
 
     /// The current state, or an earlier version.

@@ -1,28 +1,10 @@
-//! What policies have found, as text.
+//! What policies have found of a run.
 
 use anyhow::Result;
-use furrow_api::RunView;
 use furrow_api::op::{self, RunPage};
-use furrow_shared::model::{PolicyResult, Status};
-use furrow_shared::text::plural;
+use furrow_api::{RunView, report};
 
 use crate::home::Home;
-
-/// Each under its resource. `total` counts those that are not given too.
-pub fn listing(results: &[PolicyResult], total: usize) -> String {
-    let mut text = String::new();
-    for (address, results) in PolicyResult::by_address(results) {
-        text += &format!("\n  {}", address.unwrap_or("the plan"));
-        for result in results {
-            let message = result.message.trim().replace('\n', "\n      ");
-            text += &format!("\n    {}: {message} ({})", result.level, result.origin());
-        }
-    }
-    if total > results.len() {
-        text += &format!("\n  and {}", plural(total - results.len(), "more result"));
-    }
-    text
-}
 
 /// Nothing where no policy is in force.
 pub async fn report(home: &Home, run: &RunView) -> Result<Option<String>> {
@@ -31,17 +13,9 @@ pub async fn report(home: &Home, run: &RunView) -> Result<Option<String>> {
         true => home.call(op::Changes(RunPage::first(&run.id))).await?.policy_results,
         false => judgement.results.clone(),
     };
-    let overridden = judgement.r#override.as_ref().map(|it| format!("\nOverridden by {}: {}", it.by, it.reason));
-    let (headline, versions, listing) =
-        (judgement.headline(), judgement.versions(), listing(&results, judgement.count()));
-    Ok(Some(format!("Policies: {headline}, by {versions}{listing}{}", overridden.unwrap_or_default())))
+    Ok(Some(report::of_policies(judgement, &results)))
 }
 
-/// What to say of a run that a policy denies.
 pub fn denial(run: &RunView) -> Option<String> {
-    let (id, judgement) = (&run.id, run.policy.as_ref().filter(|judgement| judgement.is_denied())?);
-    Some(match run.status {
-        Status::Planned => judgement.denial(id),
-        _ => format!("a policy denies run {id}: {}", judgement.gravest()),
-    })
+    report::denial(&run.id, run.status, run.policy.as_deref())
 }

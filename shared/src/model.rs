@@ -29,17 +29,19 @@ mod speculation;
 mod status;
 mod ticket;
 mod timing;
+mod token;
 mod tool;
 mod unrecorded;
 mod upload;
+mod upload_id;
 mod upstream;
 mod workspace;
 
 pub use self::{
     access::*, audit::*, connection::*, defaults::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*,
     kept::*, log::*, material::*, name::*, options::*, policy::*, principal::*, provenance::*, pull::*, redact::*,
-    release::*, rollout::*, run::*, secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, tool::*,
-    unrecorded::*, upload::*, upstream::*, workspace::*,
+    release::*, rollout::*, run::*, secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, token::*,
+    tool::*, unrecorded::*, upload::*, upload_id::*, upstream::*, workspace::*,
 };
 
 /// A person reads each of these as the word that JSON has for it.
@@ -54,4 +56,4 @@ macro_rules! display_as_serialized {
 }
 
 display_as_serialized!(EventType, LogLevel, Mode, Phase, StepStatus, Role, SecretKind, Stage, Status);
-display_as_serialized!(ForgeKind, PolicyInput, PolicyLevel, PolicyStatus);
+display_as_serialized!(Execution, ForgeKind, TokenKind, PolicyInput, PolicyLevel, PolicyStatus);

@@ -1,6 +1,7 @@
 """What furrow is compared with: the engine alone, as a system with a job for each run uses it."""
 
 import shutil
+import subprocess
 
 from benchmark.meter import Cost, measure
 
@@ -31,6 +32,11 @@ class Bare:
     def plan(self):
         steps = self.job(["plan", f"-out={self.plan_file}"], ["show", "-json", self.plan_file])
         return sum(steps, Cost())
+
+    def plan_text(self):
+        """Of the latest plan."""
+        command = [self.engine, "show", "-no-color", self.plan_file]
+        return subprocess.check_output(command, env=self.env, cwd=self.directory, text=True)
 
     def usual_recipe(self):
         return self.plan() + sum(self.job(["apply", self.plan_file], ["output", "-json"]), Cost())

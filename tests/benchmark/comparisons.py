@@ -52,6 +52,11 @@ def expect(home, workspace, status):
     return run
 
 
+def expect_plan(home, run, text):
+    if text.strip() not in home.run("run", "show", run["id"]).stdout:
+        raise SystemExit(f"the plan of run {run['id']} is not the engine's")
+
+
 def warm(bench, source):
     unlocked, locked = (bench.site.directory() / "source" for _ in range(2))
     shutil.copytree(source, unlocked, ignore=shutil.ignore_patterns(LOCK_FILE, ".terraform"))
@@ -64,9 +69,10 @@ def warm(bench, source):
         for label, directory in [("no lock file", unlocked), ("a lock file", locked)]:
             bare, workspace = bench.bare(directory), next(bench.workspaces)
             costs = bare.usual_recipe(), bench.deploy(directory, workspace)
+            expect_plan(bench.home, bench.home.runs(workspace)[0], bare.plan_text())
             rows[f"Warm plan and apply, {label}"] = costs
         rows["Warm plan, no changes"] = bare.plan(), bench.furrow("plan", locked, "-w", workspace)
-        expect(bench.home, workspace, "no_changes")
+        expect_plan(bench.home, expect(bench.home, workspace, "no_changes"), bare.plan_text())
         return rows
 
     return one_round
@@ -98,17 +104,17 @@ def cold(bench, source):
         command.communicate()
         return cost
 
-    def deploy():
-        workspace = next(bench.workspaces)
+    def one_round():
+        bare, workspace = bench.bare(source, zips), next(bench.workspaces)
+        baseline = bare.usual_recipe()
         # A workspace's first plan with a provider stores its schema.
         work("plan", workspace, "plan", source)
         cost = work("plan", workspace, "plan", source)
         cost += work("apply", workspace, "run", "approve", expect(home, workspace, "planned")["id"])
-        expect(home, workspace, "applied")
-        return cost
+        expect_plan(home, expect(home, workspace, "applied"), bare.plan_text())
+        return {"Cold workers, providers in S3": (baseline, cost)}
 
-    row = "Cold workers, providers in S3"
-    return lambda: {row: (bench.bare(source, zips).usual_recipe(), deploy())}
+    return one_round
 
 
 def broker(bench, source):

@@ -2,7 +2,7 @@
 
 import shlex
 
-from benchmark.comparisons import expect
+from benchmark.comparisons import expect, expect_plan
 from benchmark.meter import measure
 from harness import sources
 from harness.bare import Bare
@@ -39,9 +39,7 @@ class Subject:
 
     def ours(self, workspace):
         cost = self.slowly(lambda: self.bench.furrow("plan", self.source, "-w", workspace))
-        run = expect(self.bench.home, workspace, "planned")
-        if self.text not in self.bench.home.run("run", "show", run["id"]).stdout:
-            raise SystemExit(f"the plan of run {run['id']} is not the engine's")
+        expect_plan(self.bench.home, expect(self.bench.home, workspace, "planned"), self.text)
         return cost
 
 
@@ -91,7 +89,9 @@ def throttled(bench, _):
 def previews(bench, _):
     source = sources.write(bench.site.directory(), {"main.tf": 'resource "terraform_data" "a" {}'})
     workspace = next(bench.workspaces)
-    bench.home.apply(source, workspace)
+    bench.home.set(workspace)
+    bare = bench.bare(source)
+    bare.plan()
     sources.script(source / "prerun.sh", f"sleep {WAIT_SECONDS}")
     preview = shlex.join(
         map(str, [bench.home.binary, "plan", source, "-w", workspace, "--preview"])
@@ -99,6 +99,9 @@ def previews(bench, _):
 
     def at_once(count):
         script = f"seq {count} | xargs -P {count} -I NUMBER {preview}"
-        return measure(["sh", "-c", script], bench.home.env)
+        cost = measure(["sh", "-c", script], bench.home.env)
+        for run in bench.home.runs(workspace)[:count]:
+            expect_plan(bench.home, run, bare.plan_text())
+        return cost
 
     return lambda: {f"{PREVIEWS} previews that wait, against one": (at_once(1), at_once(PREVIEWS))}

@@ -15,7 +15,7 @@ PATIENCE_MILLISECONDS = 120_000
 OFFLINE = [
     "--disable-background-networking",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 
 

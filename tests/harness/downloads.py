@@ -14,6 +14,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from infra.server import LOOPBACK
 
 
+def secure(server, certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    # A browser opens connections that it does not use, and those must not hold up the others.
+    server.socket = context.wrap_socket(server.socket, True, do_handshake_on_connect=False)
+
+
 class Downloads(http.server.ThreadingHTTPServer):
     """Serves `files`, which is {path: bytes}, and lists in `asked` each path asked for."""
 
@@ -22,9 +29,7 @@ class Downloads(http.server.ThreadingHTTPServer):
         self.files, self.statuses, self.asked = {}, {}, []
         self.url = f"{'https' if certificate else 'http'}://{LOOPBACK}:{self.server_port}"
         if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
+            secure(self, certificate)
 
     def zips_sent(self):
         return sum(path.endswith(".zip") for path in self.asked)
@@ -58,7 +63,8 @@ def write_certificate(path):
     """A self-signed one for loopback, with its key."""
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
     now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))])
+    names = [x509.IPAddress(ipaddress.ip_address(LOOPBACK)), x509.DNSName("localhost")]
+    address = x509.SubjectAlternativeName(names)
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
     certificate = builder.add_extension(address, critical=False).sign(key, hashes.SHA256())
     pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()

@@ -11,12 +11,6 @@ SETTINGS = ["gitea-embedded", "gitea-stack", "github-embedded", "gitlab-embedded
 
 
 @pytest.fixture(scope="session")
-def gitea(shared_site):
-    with gitea_server.running(shared_site.directory()) as running:
-        yield running
-
-
-@pytest.fixture(scope="session")
 def public_stack(shared_site, emulator):
     return shared_site.stack(emulator, {"PublicGateway": "true"})
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import sources, wait_until
+from harness import SHORT_LEASE, processes, sources, wait_until
 
 MAIN = 'resource "terraform_data" "it" { input = "%s" }\n'
 NO_CHANGES = dict.fromkeys(["add", "change", "destroy", "import", "move", "forget"], 0)
@@ -113,8 +113,8 @@ def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(
     assert finished(preview)["warning"]
 
 
-def test_sixty_four_waiting_previews_block_no_deploy(site, new_stack, source, workspace, tmp_path):
-    home = site.home(new_stack({"Concurrency": "2"}))
+def test_sixty_four_waiting_previews_block_no_deploy_and_no_repair(site, new_stack, source, workspace, tmp_path):
+    home = site.home(new_stack({"Concurrency": "2"}, SHORT_LEASE))
     gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": MAIN % "preview"})
     sources.script(waiting / "prerun.sh", gate.command)
     home.spawn("plan", waiting, "-w", workspace, "--preview")
@@ -126,6 +126,16 @@ def test_sixty_four_waiting_previews_block_no_deploy(site, new_stack, source, wo
     wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == 64, 600, 5)
     assert home.apply(source({"main.tf": MAIN % "one"}), workspace)["status"] == "applied"
     assert len(gate.directories()) == 1
+
+    held = Gate(tmp_path / "held")
+    journalled = GATE.replace("terraform_data", "time_static") % held.command
+    run = home.plan(source({"main.tf": MAIN % "one" + journalled}), workspace)
+    home.spawn("run", "approve", run["id"])
+    held.await_()
+    processes.kill([home.worker_pid(workspace)])
+    assert processes.ended(home, run)["status"] == "lost"
+    assert "time_static.gate" in home.resources(workspace)
+    assert len(home.workspace(workspace)["open_runs"]) >= 63
     home.run("destroy", "-w", workspace, "--auto-approve")
     home.run("workspace", "delete", "-w", workspace)
     gate.go.touch()

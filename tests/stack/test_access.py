@@ -1,6 +1,7 @@
 """Grants, `whoami` and the audit."""
 
 import json
+import re
 
 import pytest
 
@@ -13,6 +14,7 @@ HELLO = EXAMPLES / "hello"
 ROLES = ["reader", "previewer", "deployer", "approver", "administrator"]
 BELOW = {"administrator": set(ROLES), "deployer": {"previewer"}}
 MEMBER = "/member/v1"
+PERSONAL = {"create-token", "revoke-token"}
 
 
 def member(stack, home, role=None, on=None):
@@ -25,21 +27,32 @@ def member(stack, home, role=None, on=None):
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_each_role_calls_its_operations_inside_its_pattern_and_none_outside(site, stack, role):
-    keys, arn = member(stack, site.home(stack), role, "in-*")
+def test_each_role_calls_its_operations_inside_its_pattern_and_none_outside(site, stack_door, role):
+    """By IAM's signature, and by a token at the front door."""
+    stack = stack_door.home.stack
+    keys, arn = member(stack, stack_door.home, role, "in-*")
+    token = stack_door.token(by=site.home(stack, keys))
+
+    def by_token(method, name, fields):
+        place = {"params" if method == "GET" else "json": fields}
+        answer = stack_door.send(method, f"{MEMBER}/{name}", token, **place)
+        return answer.status_code, answer.json()
+
     paths = json.loads((ROOT / "schemas/openapi.json").read_text())["paths"]
     for path, methods in paths.items():
         ((method, operation),), name = methods.items(), path.removeprefix("/v1/")
         is_open = bool({role, "reader", *BELOW.get(role, ())} & set(operation["x-least-policies"]))
         for workspace, expected in [("in-a", is_open), ("out-a", False)]:
             # What gets through is refused for the field that no operation has, and does nothing.
-            fields = {"workspace": workspace, "unknown": "field"}
-            status, answer = stack.api(method.upper(), name, fields, keys, MEMBER)
-            assert status == (400 if expected else 403), (name, workspace, answer)
-            assert expected or f"{arn} lacks the role" in answer["error"]["message"]
+            call = (method.upper(), name, {"workspace": workspace, "unknown": "field"})
+            expected |= name in PERSONAL
+            for status, answer in [stack.api(*call, keys, MEMBER), by_token(*call)]:
+                assert status == (400 if expected else 403), (name, workspace, answer)
+                assert expected or re.match(f"{arn} .*lacks the role", answer["error"]["message"])
         assert "error" not in stack.api(method.upper(), name, {}, keys)[1], (
             "IAM refuses this way in"
         )
+        assert stack_door.send(method.upper(), f"{MEMBER}/{name}").status_code == 401
 
 
 def test_two_teams_see_nothing_of_each_other(site, new_stack):

@@ -32,7 +32,7 @@ def images():
 def sam(images, site):
     # SAM cannot put a function on the host's network, so the emulator joins the function's.
     network, address = site.enter_context(containers.network())
-    stack = site.stack(site.emulator(address), {"PublicGateway": "true"}, triggers=False)
+    stack = site.stack(site.emulator(address), {"PublicGateway": "true", "FrontDoor": "true"}, triggers=False)
     return SamLocal(stack, site.directory(), network, *images)
 
 
@@ -141,5 +141,9 @@ def test_the_samples_take_uploads_to_outputs(sam, source, next_ticket):
     assert samples.invoke("gateway-delivery", connection)["statusCode"] == 403
     samples.invoke("sync-poll", connection)
     assert "/api/v1/user failed" in stack.describe("repositories")["repositories"][0]["problem"]
+
+    token = stack.api("POST", "create-token", {"name": "sample"})[1]["token"]
+    assert samples.invoke("door-request")["statusCode"] == 401
+    assert '"ws-prod"' in samples.invoke("door-request", {"example-token": token})["body"]
 
     assert samples.used == {path.stem for path in events.SAMPLES.glob("*.json")}

@@ -17,6 +17,7 @@ ADMINISTER = {
     *("set-settings", "delete-workspace", "set-secret", "delete-secret"),
     *("grant", "revoke", "read-files", "read-debug-log", "prune"),
     *("connect-repository", "disconnect-repository"),
+    *("create-token", "revoke-token", "lock", "unlock"),
     *("read-state", "read-material", "stage-state", "edit-state", "stage-tool", "publish-tool"),
 }
 ACTIONS = PREVIEW | DEPLOY | APPROVE | ADMINISTER
@@ -156,7 +157,12 @@ def test_nothing_is_public_by_default(stack):
     resources = local_template.load()["Resources"]
     routes = {k: v for k, v in resources.items() if v["Type"] == "AWS::ApiGatewayV2::Route"}
     public = {k for k, v in routes.items() if v["Properties"]["AuthorizationType"] != "AWS_IAM"}
-    assert public and public.isdisjoint(stack.resources) and "GatewayUrl" not in stack.outputs
+    assert public and public.isdisjoint(stack.resources)
+    assert {"GatewayUrl", "FrontDoorUrl"}.isdisjoint(stack.outputs)
+    for route in public:
+        api = routes[route]["Properties"]["ApiId"]["Ref"]
+        stage = resources[api.replace("Api", "Stage")]["Properties"]
+        assert stage["DefaultRouteSettings"]["ThrottlingRateLimit"]
 
 
 def test_an_upload_cannot_become_an_approval(idle, roles):

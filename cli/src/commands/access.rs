@@ -12,11 +12,11 @@ use crate::home::{Home, Stack};
 use crate::terminal::{note, print_json, print_table};
 
 const CONFINES_NOTHING: &str =
-    "Whoever can open the embedded home may do everything in it; grants count only on a stack";
+    "Whoever can open the embedded home may do everything in it; grants count at the front door of `furrow serve`";
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Give a role to an IAM user or role that has the stack's member policy
+    /// Give a role to an IAM user or role that has the stack's member policy, or to those who sign in
     Grant(Named),
     /// Take a grant back
     Revoke(Named),
@@ -28,19 +28,22 @@ pub enum Command {
 pub struct Named {
     /// reader, previewer, deployer, approver or administrator
     role: Role,
-    /// The ARN or unique id of the user or role
+    /// The ARN or unique id of the user or role, user:ADDRESS or group:NAME
     principal: String,
     /// The workspaces, such as 'team-a-*' [default: that of -w, or else all]
     #[arg(long, value_name = "PATTERN")]
     on: Option<Pattern>,
 }
 
+/// `-w` is taken for `--on`, or what was meant for one workspace would open them all.
+pub fn pattern(global: &Global, on: Option<Pattern>) -> Result<Pattern> {
+    ensure!(on.is_none() || global.typed_workspace().is_none(), "name the workspaces with either --on or -w");
+    Ok(on.or(global.workspace.as_ref().map(Pattern::from)).unwrap_or_default())
+}
+
 impl Named {
-    /// `-w` is taken for `--on`, or a grant that was meant for one workspace would open them all.
     fn grant(self, global: &Global) -> Result<Grant> {
-        ensure!(self.on.is_none() || global.typed_workspace().is_none(), "name the workspaces with either --on or -w");
-        let on = self.on.or(global.workspace.as_ref().map(Pattern::from)).unwrap_or_default();
-        Ok(Grant { role: self.role, principal: self.principal, on })
+        Ok(Grant { role: self.role, principal: self.principal, on: pattern(global, self.on)? })
     }
 }
 
@@ -70,6 +73,7 @@ pub async fn whoami(global: &Global) -> Result<()> {
     let everywhere = match &home {
         Home::Embedded(_) => Role::ALL.to_vec(),
         Home::Stack(stack) => stack_wide_roles(stack).await?,
+        Home::Door(_) => Vec::new(),
     };
     if global.json {
         let mut answer = json!(me);
@@ -82,7 +86,14 @@ pub async fn whoami(global: &Global) -> Result<()> {
     let grants = me.grants.iter().map(|grant| ("grant", format!("{} on '{}'", grant.role, grant.on)));
     let mut roles = Vec::from_iter(policies.chain(grants));
     roles.extend(roles.is_empty().then(|| ("grant", "none; ask an administrator for one".to_owned())));
-    print_table(["", ""], facts.into_iter().chain(roles).map(|(label, text)| [label.to_owned(), text]))
+    print_table(
+        ["", ""],
+        facts
+            .into_iter()
+            .chain(me.groups.into_iter().map(|group| ("group", group)))
+            .chain(roles)
+            .map(|(label, text)| [label.to_owned(), text]),
+    )
 }
 
 /// Only IAM knows them. So one operation of each role is sent with no fields, which furrow refuses if IAM does not.

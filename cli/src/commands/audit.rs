@@ -32,7 +32,10 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 pub async fn run(global: &Global, Options { by, since }: Options) -> Result<()> {
-    let is_of_iam = |who: &str| who.starts_with("arn:") || !who.contains(|c: char| c.is_lowercase());
+    let is_of_iam = |who: &str| {
+        ["arn:", "user:", "user-", "@"].iter().any(|start| who.starts_with(start))
+            || !who.contains(|c: char| c.is_lowercase())
+    };
     ensure!(
         global.stack().is_none() || by.as_deref().is_none_or(is_of_iam),
         "--by takes a whole ARN or a unique id, as the column BY shows them"

@@ -10,6 +10,7 @@ use furrow_shared::model::{CachedTool, Origin, Tool, host_platform};
 use furrow_tools::{Pushable, Releases};
 
 use crate::global::{Global, path_variable};
+use crate::home::Login;
 use crate::home::{Home, plain};
 use crate::terminal::{note, time};
 
@@ -59,8 +60,8 @@ impl Push {
             self.folders.push(mirror);
         }
         if self.platform.is_empty() {
-            self.platform =
-                if global.stack().is_some() { STACK_PLATFORMS.map(Into::into).into() } else { vec![host_platform()] };
+            let is_elsewhere = global.stack().is_some() || Login::chosen(global)?.is_some();
+            self.platform = if is_elsewhere { STACK_PLATFORMS.map(Into::into).into() } else { vec![host_platform()] };
         }
         let mut found = Vec::new();
         for folder in &self.folders {

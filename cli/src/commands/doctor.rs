@@ -31,6 +31,10 @@ async fn examine(global: &Global) -> Result<Vec<Finding>> {
         let workspace = global.workspace.as_ref();
         let found = match &home {
             Home::Embedded(embedded) => embedded.worker()?.check_up(&embedded.ledger, phase, workspace).await,
+            Home::Door(_) => {
+                let why = "not checked; run this with --stack, or on the machine of `furrow serve`";
+                vec![Finding::new(format!("{phase} worker"), Health::Warning, why)]
+            }
             Home::Stack(stack) => ask_worker(stack, phase, workspace).await.unwrap_or_else(|error| {
                 let (status, why) = match error.downcast_ref() {
                     Some(StoreError::Denied { .. }) => {

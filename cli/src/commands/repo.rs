@@ -88,7 +88,9 @@ async fn connect(global: &Global, Connect { url, forge, on, public_url, app_id, 
     let home = Home::open_aloud(global).await?;
     // Tried first, so that a wrong credential never replaces one that works.
     match async { furrow_forge::open(forge, &address, app_id.as_deref(), &credential).await?.about().await }.await {
-        Err(error) if error.may_pass() && matches!(home, Home::Stack(_)) => warn(format!("from this machine, {error}")),
+        Err(error) if error.may_pass() && !matches!(home, Home::Embedded(_)) => {
+            warn(format!("from this machine, {error}"))
+        }
         checked => drop(checked?),
     }
     // A new credential that forgot --on must not open every workspace.
@@ -114,10 +116,10 @@ async fn connect(global: &Global, Connect { url, forge, on, public_url, app_id, 
         (Home::Embedded(_), None) => {
             note("Keep `furrow serve` running. Without --public-url it asks the forge each minute.")
         }
-        (Home::Stack(_), None) => {
+        (_, None) => {
             note("It has no webhook, so furrow asks the forge each minute. PublicGateway=true makes that instant.")
         }
-        (Home::Stack(_), Some(_)) => {}
+        (_, Some(_)) => {}
     }
     global.print(
         &found,

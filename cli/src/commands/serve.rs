@@ -1,13 +1,15 @@
-//! `furrow serve`: the embedded home's gateway, its sync function and its workers, in one process.
+//! `furrow serve`: the embedded home's front door, its gateway, its sync function and its workers, in one process.
 
+mod door;
 mod tls;
+mod transfers;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use furrow_ledger::Due;
 use furrow_shared::model::{Phase, RunId};
 use futures::stream::FuturesUnordered;
@@ -17,7 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::global::Global;
-use crate::home::{Embedded, Home};
+use crate::home::Embedded;
 use crate::interrupts;
 use crate::rollout::EMBEDDED_RUNS;
 use crate::terminal::{note, warn};
@@ -43,24 +45,35 @@ pub struct Options {
     /// How often to ask each forge for what no delivery has told
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     poll_every: u64,
+    #[command(flatten)]
+    door: door::Options,
 }
 
-pub async fn run(global: &Global, Options { port, listen, tls_cert, tls_key, poll_every }: Options) -> Result<()> {
-    let Home::Embedded(home) = Home::open_aloud(global).await? else {
-        bail!("a stack has a gateway of its own; leave out --stack and FURROW_STACK to serve the embedded home");
-    };
+pub async fn run(
+    global: &Global,
+    Options { port, listen, tls_cert, tls_key, poll_every, door }: Options,
+) -> Result<()> {
+    ensure!(
+        global.stack().is_none(),
+        "a stack has a gateway of its own; leave out --stack and FURROW_STACK to serve the embedded home"
+    );
+    let mut home = Embedded::open()?;
+    note(format!("Using the embedded home at {}", home.path.display()));
     let acceptor = tls_cert.zip(tls_key).map(|(chain, key)| tls::acceptor(&chain, &key)).transpose()?;
     let listener = TcpListener::bind((listen, port)).await;
     let listener =
         listener.with_context(|| format!("cannot listen on port {port} of {listen}; choose another --port"))?;
     let url = format!("{}://{}", if acceptor.is_some() { "https" } else { "http" }, listener.local_addr()?);
-    let (router, interrupt) = (furrow_gateway::router(home.ledger.clone()), interrupts::catch_next()?);
+    let router = door.router(&mut home, &url)?.merge(furrow_gateway::router(home.ledger.clone()));
+    let interrupt = interrupts::catch_next()?;
     let server = match acceptor {
         Some(acceptor) => tokio::spawn(axum::serve(tls::Listener::new(listener, acceptor), router).into_future()),
         None => tokio::spawn(axum::serve(listener, router).into_future()),
     };
     global.print(&json!({ "url": url }), &url)?;
-    note("Nothing is confined here: each writer of a connected repository can run code as you, with your credentials.");
+    note(
+        "Nothing is confined here: each previewer, and each writer of a connected repository, can run code as you, with your credentials.",
+    );
 
     let (stop, stopped) = watch::channel(false);
     let (polls, syncs_until) = (Duration::from_secs(poll_every), stopped.clone());

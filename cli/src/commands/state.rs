@@ -60,7 +60,7 @@ pub enum Command {
     },
     /// Keep an object that the next apply would replace
     Untaint { address: String },
-    /// Free a lock that a killed engine left in your own backend
+    /// Free a lock that a killed engine left in your own backend, or at the front door
     Unlock { lock_id: String },
     /// Move the state between furrow and the backend that the source declares
     Migrate {
@@ -102,7 +102,14 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         Command::Mv { from, to } => (open().await?, Edit::Move { from, to }),
         Command::Rm { addresses } => (open().await?, Edit::Remove { addresses }),
         Command::Untaint { address } => (open().await?, Edit::Untaint { address }),
-        Command::Unlock { lock_id } => (open().await?, Edit::Unlock { lock_id }),
+        Command::Unlock { lock_id } => {
+            let (workspace, home) = open().await?;
+            if let Some(lock) = home.workspace(&workspace).await?.reservation.filter(|it| it.locked_by.is_some()) {
+                let freed = home.call(op::Unlock { workspace, force: true }).await?;
+                return global.print(&freed, format!("Ended {}", lock.owner));
+            }
+            ((workspace, home), Edit::Unlock { lock_id })
+        }
         Command::Migrate { to, source, render, force, selection } => {
             let to = if matches!(to, Destination::Own) { StateHome::Own } else { StateHome::Managed };
             if selection.is_given() {

@@ -43,6 +43,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let label = match &home {
         Home::Embedded(_) => "Embedded home".to_owned(),
         Home::Stack(stack) => format!("{} · {}", stack.name, stack.aws.region()),
+        Home::Door(door) => door.login.url.clone(),
     };
     let (about, backend) = (json!({"label": label, "name": home.name()}), Arc::new(Backend::new(home)));
     let (gate, inner) = (Arc::new(gate), dashboard::router(backend.clone(), about));

@@ -21,7 +21,14 @@ pub async fn run(global: &Global, watch: bool) -> Result<()> {
     if let Some(stack) = global.stack() {
         bail!("the stack `{stack}` does its own work; leave out --stack and FURROW_STACK to work the embedded home");
     }
-    work(global, &Home::open_to_change(global).await?, watch, global.workspace.as_ref()).await
+    let home = Home::open_to_change(global).await?;
+    if let Home::Door(door) = &home {
+        bail!(
+            "{} does its own work; run `furrow logout`, and leave out FURROW_URL, to work the embedded home",
+            door.login.url
+        );
+    }
+    work(global, &home, watch, global.workspace.as_ref()).await
 }
 
 /// With `only`, the runs of other workspaces are left waiting.

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use furrow_api::{Call, MEMBER_PREFIX, op};
 use furrow_shared::refusal::Refusal;
-use furrow_shared::text::shorten;
 use furrow_store::StoreError;
-use furrow_store::aws::{Aws, Response};
-use serde::Deserialize;
+use furrow_store::aws::Aws;
 use serde_json::Value;
+
+use super::wire;
 
 pub struct Stack {
     pub name: String,
@@ -44,32 +44,14 @@ impl Stack {
     }
 
     /// Nothing if IAM refuses the call.
-    pub async fn send(&self, prefix: &str, Call { route, fields, .. }: &Call) -> Result<Option<Value>> {
-        let name = route.name;
-        let mut url = format!("{}{prefix}/{name}", self.output("ApiUrl")?.trim_end_matches('/'));
-        let body = (route.method == "POST").then(|| fields.to_string().into_bytes());
-        let pairs = fields.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, value.as_str()?)));
-        // A signature covers `%20`, and not every server reads `+` as that.
-        let query =
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs.filter(|_| body.is_none())).finish();
-        url.extend((!query.is_empty()).then(|| format!("?{}", query.replace('+', "%20"))));
+    pub async fn send(&self, prefix: &str, call: &Call) -> Result<Option<Value>> {
+        let (path, body) = wire::request(prefix, call);
+        let url = format!("{}{path}", self.output("ApiUrl")?.trim_end_matches('/'));
         let response =
             self.aws.call("execute-api", &url, &[("content-type", "application/json")], body.as_deref()).await?;
-        let Response { status, body } = &response;
-        let answer: Value = serde_json::from_slice(body).unwrap_or_default();
-        match (status, Refusal::deserialize(&answer["error"])) {
-            (200, _) => Ok(Some(answer)),
-            (_, Ok(refusal)) => Err(refusal.into()),
-            (403, _) => Ok(None),
-            _ => {
-                let text =
-                    answer["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
-                let cause = format!("the stack answered with HTTP {status}: {}", shorten(&text, 1000));
-                match response.may_pass() {
-                    true => Err(StoreError::Unavailable { action: format!("call `{name}`"), cause }.into()),
-                    false => bail!("cannot call `{name}`: {cause}"),
-                }
-            }
+        match wire::answer(call, &response, "the stack") {
+            Err(error) if response.status == 403 && !error.is::<Refusal>() => Ok(None),
+            answer => answer.map(Some),
         }
     }
 

@@ -1,16 +1,20 @@
-// Calls `furrow ui`. Addresses are relative, because the page's own holds the token.
+// Calls furrow. Addresses are relative, because under `furrow ui` the page's own holds the token.
 
 import { searchText } from "./links.js";
 
 async function call(path, options) {
   const unreachable = () => {
-    throw new Error(
-      "furrow ui is not answering. If it has stopped, start it again and open the address that it prints.",
-    );
+    const advice = "furrow ui is not answering. If it has stopped, start it again and open the address that it prints.";
+    throw new Error(location.pathname === "/" ? "furrow is not answering. This page keeps trying." : advice);
   };
   const response = await fetch(`api/${path}`, options).catch(unreachable);
   const answer = await response.json().catch(unreachable);
-  if (!response.ok) throw new Error(answer.error.message);
+  if (response.status === 401) {
+    dispatchEvent(new Event("signedout"));
+    // The page that asked has been replaced.
+    return new Promise(() => {});
+  }
+  if (!response.ok) throw new Error(answer.error?.message ?? answer.message);
   return answer;
 }
 

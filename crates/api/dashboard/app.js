@@ -13,6 +13,7 @@ import { runsPage } from "./pages/runs.js";
 import { workspacePage } from "./pages/workspace.js";
 import { workspacesPage } from "./pages/workspaces.js";
 import { showTrouble } from "./poll.js";
+import { askToSignIn, whoIsSignedIn } from "./session.js";
 import { icon } from "./widgets/icons.js";
 import { empty } from "./widgets/layout.js";
 
@@ -67,10 +68,15 @@ document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 document.getElementById("theme").append(icon("theme"));
 document.getElementById("theme").addEventListener("click", switchTheme);
 addEventListener("hashchange", navigate);
+addEventListener("signedout", () => {
+  leaving.abort();
+  askToSignIn();
+});
 addEventListener("keydown", focusFilter);
 setInterval(refreshAges, 20000);
 navigate();
 query("home").then(
-  ({ label, name }) => fill(document.getElementById("home"), el("span", { title: name }, label)),
+  ({ label, name, user }) =>
+    fill(document.getElementById("home"), el("span", { title: name }, label), user && whoIsSignedIn(user)),
   showTrouble,
 );

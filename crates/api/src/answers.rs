@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use furrow_shared::engine::plan::PlannedChange;
 use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{
-    Actor, AuditEntry, CachedTool, Defaults, Entry, Grant, Material, PolicyResult, PolicySet, ReleaseName, RunFacts,
-    RunId, Secret, StateVersion, Unrecorded, WorkspaceName,
+    Actor, AuditEntry, CachedTool, Defaults, Entry, Grant, Hidden, Material, PolicyResult, PolicySet, ReleaseName,
+    RunFacts, RunId, Secret, StateVersion, Unrecorded, WorkspaceName,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::views::{
-    BlamedRun, InstanceView, JobView, ReleaseView, RepositoryView, ResourceView, RolloutView, RunView, WorkspaceView,
+    BlamedRun, InstanceView, JobView, ReleaseView, RepositoryView, ResourceView, RolloutView, RunView, TokenView,
+    WorkspaceView,
 };
 
 macro_rules! answers {
@@ -95,7 +96,18 @@ answers! {
         id: String,
         /// What to name in a grant.
         principal: String,
+        /// Of someone who has signed in.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        groups: Vec<String>,
+        /// Of a token, what its limits leave of its maker's.
         grants: Vec<Grant>,
+    }
+    TokensAnswer { tokens: Vec<TokenView> }
+    CreatedToken {
+        /// The secret. It cannot be read again.
+        token: Hidden,
+        #[serde(flatten)]
+        about: TokenView,
     }
     GrantsAnswer { grants: Vec<Grant> }
     AuditAnswer { entries: Vec<AuditEntry>, next: Option<String> }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::http::{HeaderName, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{Router, get};
@@ -18,7 +19,7 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] = embed! {
-    "api.js" "app.js" "dom.js" "format.js" "index.html" "links.js" "logo.svg" "poll.js"
+    "api.js" "app.js" "dom.js" "format.js" "index.html" "links.js" "logo.svg" "poll.js" "session.js"
     "styles/changes.css" "styles/frame.css" "styles/graph.css" "styles/run.css" "styles/theme.css" "styles/widgets.css"
     "widgets/badges.js" "widgets/dialogs.js" "widgets/holds.js" "widgets/icons.js" "widgets/layout.js"
     "widgets/pager.js" "widgets/provenance.js" "widgets/tabs.js"
@@ -45,7 +46,13 @@ pub const HEADERS: [(HeaderName, &str); 5] = [
 
 /// `home` is what the page says of the home that it shows. Send [`HEADERS`] with each answer.
 pub fn router(service: Arc<impl Service>, home: Value) -> Router {
-    let about = get(async move || json_response(StatusCode::OK, &home));
+    let about = get(async move |Extension(who): Extension<Principal>| {
+        let mut home = home.clone();
+        if let Principal::Bearer(person) = who {
+            home["user"] = person.name.into();
+        }
+        json_response(StatusCode::OK, &home)
+    });
     crate::router::router("/api", Arc::new(Page(service))).route("/api/home", about).fallback(file)
 }
 

@@ -4,6 +4,7 @@
 mod answers;
 pub mod dashboard;
 pub mod op;
+pub mod report;
 mod router;
 pub mod summary;
 mod table;

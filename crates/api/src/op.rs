@@ -9,8 +9,8 @@ use furrow_shared::Timestamp;
 use furrow_shared::engine::tfstate::Tags;
 use furrow_shared::model::{
     self, CachedTool, Contents, Edit, Folder, ForgeKind, Hidden, InstanceId, JobId, Material, Mode, Options, Pattern,
-    PolicyInput, PolicyName, PolicySet, Provenance, Pruned, ReleaseName, RolloutId, RunId, Secret, SecretKind,
-    StepRequest, WorkspaceName,
+    PolicyInput, PolicyName, PolicySet, Provenance, Pruned, ReleaseName, Role, RolloutId, RunId, Secret, SecretKind,
+    StepRequest, TokenName, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use schemars::JsonSchema;
@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::answers::*;
 use crate::table::operations;
-use crate::views::{JobView, RepositoryView, RolloutView, RunView, WorkspaceView};
+use crate::views::{JobView, RepositoryView, RolloutView, RunView, TokenView, WorkspaceView};
 
 /// Takes the `next` of the same operation's previous answer.
 type After = Option<String>;
@@ -95,6 +95,8 @@ operations! {
     "whoami" for Reader: whoami(Whoami {}) -> WhoamiAnswer;
     /// Lists the grants, or those that reach one workspace.
     "grants" for Reader: grants(Grants { workspace: Option<WorkspaceName> }) -> GrantsAnswer;
+    /// Lists the tokens and sessions that the caller may revoke, without their secrets.
+    "tokens" for Reader: tokens(Tokens {}) -> TokensAnswer;
     /// Lists who changed settings, secrets and grants, read states and decided on runs, newest first.
     "audit" for Reader: audit(Audit {
         workspace: Option<WorkspaceName>,
@@ -246,6 +248,26 @@ operations! {
     "grant" for Administrator: grant(Give(model::Grant)) -> model::Grant;
     /// Takes a grant back.
     "revoke" for Administrator: revoke(Revoke(model::Grant)) -> model::Grant;
+    /// Makes a token with the caller's rights, or fewer. Anyone whose rights come from grants may.
+    "create-token" for Administrator: create_token(CreateToken {
+        name: TokenName,
+        /// The most that it may do. With none, all that its maker may.
+        #[serde(default)]
+        roles: Vec<Role>,
+        #[serde(default)]
+        on: Pattern,
+        /// In seconds. The default is 90 days.
+        expires: Option<u64>,
+    }) -> CreatedToken;
+    /// Ends a token or a session, and all that were made with it. Anyone whose rights come from grants may end their own.
+    "revoke-token" for Administrator: revoke_token(RevokeToken {
+        /// An id, or the name of one of the caller's own.
+        token: String,
+    }) -> TokenView;
+    /// Takes the lock that an engine holds while it works on the state itself.
+    "lock" for Administrator: lock(Lock { workspace: WorkspaceName }) -> WorkspaceView;
+    /// Gives the caller's lock back or, with `force`, ends anyone's.
+    "unlock" for Administrator: unlock(Unlock { workspace: WorkspaceName, #[serde(default)] force: bool }) -> WorkspaceView;
     /// Gives a link to a state, secrets included. With `deleted`, from the deleted workspaces of this name.
     "read-state" for Administrator:
         read_state(ReadState { workspace: WorkspaceName, version: Option<u64>, #[serde(default)] deleted: bool }) -> Link;

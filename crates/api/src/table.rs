@@ -23,6 +23,14 @@ pub struct Route {
     pub answer: fn(&mut SchemaGenerator) -> Schema,
 }
 
+impl Route {
+    /// It concerns the caller's own tokens, so it takes no grant. IAM cannot tell furrow what else a caller may do, so
+    /// of its policies only the administrator's has it.
+    pub fn is_personal(&self) -> bool {
+        matches!(self.name, "create-token" | "revoke-token")
+    }
+}
+
 /// The fields of a request.
 pub trait Operation: Serialize + DeserializeOwned {
     const ROUTE: &'static Route;
@@ -78,6 +86,9 @@ impl Call {
     /// Comes before anything is read, so a refusal tells nothing of what exists. A query that names no workspace is open
     /// to all, and its handler lists only what the caller may read.
     pub fn authorize(&self, rights: &Rights) -> Result<(), Refusal> {
+        if self.route.is_personal() {
+            return Ok(());
+        }
         let text = |field: &str| self.fields[field].as_str();
         let of_run = text("run").map(str::parse::<RunId>).transpose()?.map(|run| run.workspace());
         let steps = self.fields["steps"].as_array().into_iter().flatten().map(|step| step["workspace"].as_str());

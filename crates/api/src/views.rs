@@ -10,8 +10,9 @@ use furrow_shared::engine::tfstate::{Resource, Tags};
 use furrow_shared::model::{
     Actor, Approval, Commit, Connection, Drift, Fleet, ForgeKind, Handover, Hold, InstanceId, InstanceProgress, JobId,
     JobRecord, JobStatus, Judgement, LastFailure, Lease, Mode, Options, Order, Pattern, Pause, PolicyStatus,
-    Provenance, ReleaseName, Reservation, Rollout, RolloutId, RolloutStep, Run, RunId, Runner, SavedPlan, Settings,
-    StateVersion, Status, Step, StepStatus, Timing, Tracking, Unrecorded, Wait, Workspace, WorkspaceName,
+    Provenance, ReleaseName, Reservation, Role, Rollout, RolloutId, RolloutStep, Run, RunId, Runner, SavedPlan,
+    Settings, StateVersion, Status, Step, StepStatus, Timing, Token, TokenId, TokenKind, TokenName, Tracking,
+    Unrecorded, Wait, Workspace, WorkspaceName,
 };
 use furrow_shared::rules::{RunAction, allowed_actions, as_of};
 use schemars::JsonSchema;
@@ -293,6 +294,29 @@ pub struct ReleaseView {
     pub created_at: Option<Timestamp>,
     /// The resources came from it.
     pub is_base: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TokenView {
+    pub id: TokenId,
+    pub kind: TokenKind,
+    /// A session has none.
+    pub name: Option<TokenName>,
+    pub maker: String,
+    /// With none it has its maker's.
+    pub roles: Vec<Role>,
+    pub on: Pattern,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+}
+
+impl From<Token> for TokenView {
+    fn from(Token { kind, own, maker, created_at, .. }: Token) -> Self {
+        let (roles, on) = (own.limit.roles, own.limit.on);
+        Self { id: own.id, kind, name: own.name, maker: maker.name, roles, on, created_at, expires_at: own.expires_at }
+    }
 }
 
 /// A connected repository.

@@ -53,10 +53,11 @@ fn a_grant_opens_exactly_the_operations_of_its_role_and_only_inside_its_pattern(
         let rights = Rights::granted(Principal::named("AIDAME"), vec![grant("AIDAME", "a-*"), grant("AIDAOTHER", "*")]);
         let is_allowed = |fields| Call { route, fields, by_grants: true }.authorize(&rights).is_ok();
         for (fields, is_inside) in places.clone() {
-            let expected = is_inside && is_open_to(route, role);
+            let expected = route.is_personal() || (is_inside && is_open_to(route, role));
             assert_eq!(is_allowed(fields.clone()), expected, "{role} calls `{}` with {fields}", route.name);
         }
-        assert_eq!(is_allowed(json!({})), route.method == "GET", "{role} calls `{}` for all", route.name);
+        let is_for_all = route.method == "GET" || route.is_personal();
+        assert_eq!(is_allowed(json!({})), is_for_all, "{role} calls `{}` for all", route.name);
     }
 }
 

@@ -71,5 +71,7 @@ pub async fn serve(handler: impl AsyncFn(Invocation) -> Result<Value, Invocation
 /// The stack's ledger, and the AWS configuration behind it.
 pub async fn connect() -> Result<(furrow_ledger::Ledger, Aws), InvocationError> {
     let aws = Aws::from_environment().await?;
-    Ok((furrow_ledger::Ledger::new(aws.store(&Resources::from_environment()?)), aws))
+    let mut ledger = furrow_ledger::Ledger::new(aws.store(&Resources::from_environment()?));
+    ledger.dashboard = optional("FURROW_DASHBOARD_URL").map(Into::into);
+    Ok((ledger, aws))
 }

@@ -15,6 +15,7 @@ impl Access<'_> {
 
     /// Grants are read for each call, so a revocation holds at once.
     pub async fn rights(self, who: &Principal, by_grants: bool) -> Result<Rights> {
+        let by_grants = by_grants || matches!(who, Principal::Bearer(_));
         Ok(if by_grants { Rights::granted(who.clone(), self.grants().await?) } else { Rights::unlimited(who.clone()) })
     }
 

@@ -6,7 +6,7 @@ use furrow_shared::digest;
 use furrow_shared::engine::place::Place;
 use furrow_shared::model::{
     ConnectionId, Grant, InstanceId, JobId, Mode, Phase, PolicyName, PolicySet, Release, ReleaseName, RolloutId, Run,
-    RunId, Secret, Slot, WORKSPACE_FORMAT, WorkspaceName,
+    RunId, Secret, Slot, TokenId, WORKSPACE_FORMAT, WorkspaceName,
 };
 use furrow_store::{Expect, Key, Range, Record, Write};
 use serde::de::DeserializeOwned;
@@ -28,6 +28,7 @@ pub(crate) const REJECTIONS: &str = "rejections";
 pub(crate) const OUTBOX: &str = "outbox";
 pub(crate) const ALL_RUNS: &str = "all-runs";
 pub(crate) const GRANTS: &str = "grants";
+pub(crate) const TOKENS: &str = "tokens";
 pub(crate) const AUDIT: &str = "audit";
 pub(crate) const DEFAULTS: &str = "defaults";
 pub(crate) const POLICIES: &str = "policies";
@@ -150,6 +151,7 @@ keys! {
         key(line(phase), format!("{}{}", if is_speculative { "~" } else { "" }, listed_run(id).sort));
     pub(crate) speculative_run(id: &RunId) = key(SPECULATIVE_RUNS, format!("{} {}", id.workspace(), id.serial()));
     pub(crate) grant(grant: &Grant) = key(GRANTS, format!("{} {} {}", grant.on, grant.principal, grant.role));
+    pub(crate) token(id: &TokenId) = key(TOKENS, id.as_str());
     pub(crate) job(workspace: &WorkspaceName, id: &JobId) = key(format!("jobs#{workspace}"), id.as_str());
     pub(crate) release(workspace: &WorkspaceName, name: &ReleaseName) = key(releases(workspace), name.as_str());
     pub(crate) state_version(workspace: &WorkspaceName, version: u64) =
@@ -185,6 +187,8 @@ keys! {
     pub sealed_part(release: &Release) = sealed_part_of(&release.workspace, release.life, &release.name);
     /// What is too large for a call of the broker's, or for its answer. No release's name starts with `_`.
     pub(crate) staged_body(run: &RunId, name: &str) = format!("staged/{}/_{}/{name}", run.workspace(), run.serial());
+    /// What engines upload through the front door.
+    pub engine_uploads(workspace: &WorkspaceName) = format!("staged/{workspace}/_engines/");
     /// What runs of one kind have fetched, in place of [`TOOLS`]. Those of previews expire.
     pub(crate) tool_shelf(run: &Run, phase: Phase) = {
         let top = if run.mode == Mode::Preview { "preview-tools" } else { "run-tools" };

@@ -19,11 +19,23 @@ pub struct Ledger {
     pub(crate) store: Store,
     pub(crate) evaluator: Arc<dyn Evaluator>,
     digest_key: Arc<OnceLock<DigestKey>>,
+    /// The address of the shared dashboard, if there is one.
+    pub dashboard: Option<Arc<str>>,
 }
 
 impl Ledger {
     pub fn new(store: Store) -> Self {
-        Self { store, evaluator: Arc::new(Sandbox), digest_key: Arc::default() }
+        Self { store, evaluator: Arc::new(Sandbox), digest_key: Arc::default(), dashboard: None }
+    }
+
+    /// The dashboard's page of one of its `runs`, `rollouts` or `workspaces`.
+    pub fn page(&self, section: &str, name: impl std::fmt::Display) -> Option<String> {
+        self.dashboard.as_ref().map(|address| format!("{address}/#/{section}/{name}"))
+    }
+
+    /// By a key that no runner has.
+    pub async fn signature(&self, purpose: &str, text: &str) -> Result<String> {
+        Ok(self.home_key().await?.digest(purpose, text))
     }
 
     pub async fn digest_key(&self, workspace: &WorkspaceName) -> Result<DigestKey> {
@@ -134,6 +146,8 @@ subjects! {
     upkeep: Upkeep;
     /// Grants.
     access: Access;
+    /// Tokens, sessions, and the codes of `login`.
+    tokens: Tokens;
     /// Policy sets, and their judgements.
     policies: Policies;
     /// Connected repositories, and their pull requests.

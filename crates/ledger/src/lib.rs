@@ -32,6 +32,7 @@ mod states;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod transaction;
 mod upstreams;
 mod views;

@@ -67,7 +67,13 @@ impl Ledger {
     }
 
     async fn send(&self, batch: &EventBatch) -> Result<()> {
-        self.store.events.publish(&batch.events).await?;
+        let mut events = batch.events.clone();
+        for event in &mut events {
+            if let Detail::Run(detail) = &mut event.detail {
+                detail.url = self.page("runs", &detail.run);
+            }
+        }
+        self.store.events.publish(&events).await?;
         self.write(&[Write::Delete(batch.key.clone())]).await
     }
 }

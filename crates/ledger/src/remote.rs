@@ -62,7 +62,7 @@ impl<W: Wire> Line for Remote<W> {
         match serde_json::from_slice::<Result<Body<Value>>>(&answer).map_err(unreadable)?? {
             Body::Inline(answer) => Ok(answer),
             Body::Link(url) => {
-                let answer = self.wire.aws().get_link(&url).await?.unwrap_or_default();
+                let answer = self.wire.aws().links().get_link(&url).await?.unwrap_or_default();
                 Ok(serde_json::from_slice(&answer).map_err(unreadable)?)
             }
         }
@@ -74,7 +74,7 @@ impl<W: Wire> Objects for Remote<W> {
     async fn get(&self, bucket: Bucket, key: &str) -> furrow_store::Result<Option<Vec<u8>>> {
         match self.object::<Option<Body<String>>>(bucket, key, Access::Get).await? {
             Some(Body::Inline(text)) => BASE64_STANDARD.decode(text).map(Some).map_err(unreadable),
-            Some(Body::Link(url)) => self.wire.aws().get_link(&url).await,
+            Some(Body::Link(url)) => self.wire.aws().links().get_link(&url).await,
             None => Ok(None),
         }
     }
@@ -95,16 +95,16 @@ impl<W: Wire> Objects for Remote<W> {
             return self.object(bucket, key, Access::Put(BASE64_STANDARD.encode(body))).await;
         }
         let url: String = self.object(bucket, key, Access::Stage).await?;
-        self.wire.aws().put_link(&url, body).await?;
+        self.wire.aws().links().put_link(&url, body).await?;
         self.object(bucket, key, Access::PutStaged).await
     }
 
     async fn download(&self, what: Download<'_>, to: &Path) -> furrow_store::Result<bool> {
-        self.wire.aws().download_link(&self.link(what.bucket, what.key, Transfer::Get).await?, to).await
+        self.wire.aws().links().download_link(&self.link(what.bucket, what.key, Transfer::Get).await?, to).await
     }
 
     async fn upload(&self, bucket: Bucket, key: &str, from: &Path) -> furrow_store::Result<()> {
-        self.wire.aws().upload_link(&self.link(bucket, key, Transfer::Put).await?, from).await
+        self.wire.aws().links().upload_link(&self.link(bucket, key, Transfer::Put).await?, from).await
     }
 
     async fn size(&self, bucket: Bucket, key: &str) -> furrow_store::Result<Option<u64>> {

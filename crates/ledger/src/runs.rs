@@ -35,7 +35,13 @@ impl Runs<'_> {
                 Some(_) => change.create_if_new()?,
                 None => change.require_workspace()?,
             }
-            change.submit(intent, caller, contents)
+            let id = change.submit(intent, caller, contents)?;
+            if change.run(&id).and_then(|run| run.unattended.as_ref()).is_some_and(|it| it.approver.is_some()) {
+                let entry =
+                    self.ledger.audit().entry(&caller.who, Verdict::Approve.name(), workspace.into(), id.as_str());
+                change.writes.extend(audit_record(&entry));
+            }
+            Ok(id)
         })
         .await
     }

@@ -50,10 +50,24 @@ impl Workspaces<'_> {
         pairs: &BTreeMap<String, String>,
         by: &Rights,
     ) -> Result<Workspace> {
+        self.change_settings(name, by, |change| Ok(change.configure(pairs)?)).await
+    }
+
+    /// For an engine whose `cloud` block spells its name so, and gives it these tags.
+    pub async fn adopt(self, name: &WorkspaceName, spelling: &str, tags: &[String], by: &Rights) -> Result<Workspace> {
+        self.change_settings(name, by, |change| Ok(change.adopt(spelling, tags)?)).await
+    }
+
+    async fn change_settings(
+        self,
+        name: &WorkspaceName,
+        by: &Rights,
+        edit: impl Fn(&mut Transaction) -> Result<()>,
+    ) -> Result<Workspace> {
         let configure = |change: &mut Transaction| {
             change.create_if_new()?;
             let old = change.workspace.settings.clone();
-            change.configure(pairs)?;
+            edit(change)?;
             if change.workspace.settings.paused && !old.paused {
                 change.workspace.pause = Some(Pause { by: by.who.actor(), since: change.now });
             }
@@ -70,6 +84,21 @@ impl Workspaces<'_> {
             Ok(change.workspace.clone())
         };
         self.ledger.change(name, configure).await
+    }
+
+    pub async fn lock(self, name: &WorkspaceName, by: &Principal) -> Result<Workspace> {
+        self.ledger.change(name, |change| Ok(change.lock(by).map(|()| change.workspace.clone())?)).await
+    }
+
+    pub async fn unlock(self, name: &WorkspaceName, by: &Principal, force: bool) -> Result<Workspace> {
+        let unlock = |change: &mut Transaction| {
+            let lock = change.unlock(by, force)?;
+            if force {
+                change.writes.push(audit_record(&self.ledger.audit().entry(by, "unlock", name.into(), &lock.owner))?);
+            }
+            Ok(change.workspace.clone())
+        };
+        self.ledger.change(name, unlock).await
     }
 
     pub async fn reserve(self, name: &WorkspaceName, owner: &str, by: &Principal) -> Result<()> {

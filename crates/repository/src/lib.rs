@@ -23,3 +23,4 @@ pub use crate::error::Error;
 pub use crate::member::Member;
 pub use crate::project::Project;
 pub use crate::provenance::provenance;
+pub use crate::trace::{HostedState, hosted_states};

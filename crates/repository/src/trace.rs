@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use furrow_shared::engine::place::{ARGUMENTS, Place};
+use furrow_shared::model::VARIABLES_FILE;
 use furrow_shared::specs::declarations::evaluate::{Fuel, Scope, Value, Values};
 use furrow_shared::specs::declarations::wiring::{Arguments, assignments};
 use furrow_shared::specs::parameters::Parameters;
 use furrow_shared::specs::variables::{self, Layer, Types, VariableFile, is_automatic_file};
-use furrow_source::paths;
+use furrow_source::{Files, paths};
 use serde_json::json;
 
 use crate::listing::Listed;
@@ -37,13 +38,35 @@ pub(crate) struct Trace {
     pub reads: Vec<(String, State, Place)>,
     /// The addresses of those that cannot be evaluated.
     pub untraced: BTreeSet<String>,
+    /// The reads of `remote` backends.
+    pub hosted: Vec<HostedState>,
+}
+
+/// A workspace of HCP Terraform's, or of a front door, as a `terraform_remote_state` names it.
+#[derive(Debug, PartialEq)]
+pub struct HostedState {
+    pub hostname: Option<String>,
+    pub name: String,
+    pub place: Place,
+}
+
+/// What the configuration in `directory` reads of such workspaces. Nothing outside `root` is looked at.
+pub fn hosted_states(root: &str, directory: &str, workspace: &str) -> Vec<HostedState> {
+    let files = Files::default().within(Some(root));
+    let (modules, folder) = (&mut Modules::new(&files), &paths::clean(&paths::join(root, directory)));
+    let (module, fuel) = (modules.get(folder), &Fuel::default());
+    let variables = &given(modules, &module, folder, &[]);
+    let scope = Scope { wiring: &module.wiring, variables, workspace, path: ".", instance: &Value::Unknown, fuel };
+    let mut walk = Walk { modules, directory: folder, trace: Trace::default() };
+    walk.module(&module, scope, "", LEVELS);
+    walk.trace.hosted
 }
 
 /// `own` are the parameters of the directory's own `furrow.yaml`.
 pub(crate) fn trace(modules: &mut Modules, listed: &Listed, own: &Parameters) -> Trace {
     let Listed { entry, folder, .. } = listed;
     let (root, fuel) = (modules.get(folder), &Fuel::default());
-    let variables = &given(modules, &root, listed, own);
+    let variables = &given(modules, &root, folder, &[own, &entry.parameters]);
     let workspace = entry.engine_workspace.as_deref().unwrap_or("default");
     let scope = Scope { wiring: &root.wiring, variables, workspace, path: ".", instance: &Value::Unknown, fuel };
     let backend = root.wiring.backend.as_ref();
@@ -61,17 +84,17 @@ pub(crate) fn trace(modules: &mut Modules, listed: &Listed, own: &Parameters) ->
 }
 
 /// The root module's variables. A file that does not parse is the render's to report.
-fn given(modules: &Modules, root: &Module, Listed { entry, folder, .. }: &Listed, own: &Parameters) -> Values {
+fn given(modules: &Modules, root: &Module, folder: &str, parameters: &[&Parameters]) -> Values {
     let file = |name: &String| VariableFile::parse(name, &modules.files.read(folder, &name.replace('\\', "/"))?).ok();
     let mut automatic = Vec::from_iter(root.names.iter().filter(|name| is_automatic_file(name)));
-    automatic.sort_by_key(|name| name.contains(".auto.tfvars"));
+    automatic.sort_by_key(|name| (name.contains(".auto.tfvars"), *name == VARIABLES_FILE));
     let mut layers = Vec::from_iter(automatic.into_iter().filter_map(file).map(Layer::File));
-    for parameters in [own, &entry.parameters] {
+    for parameters in parameters {
         layers.extend(parameters.var_files.iter().filter_map(file).map(Layer::File));
         layers.push(Layer::Given(parameters.variables.clone()));
     }
     let mut values = alone(&root.wiring, |scope| scope.values(&assignments(&variables::merge(&layers, &Types::new()))));
-    values.extend(own.inputs.keys().chain(entry.parameters.inputs.keys()).map(|name| (name.clone(), Value::Unknown)));
+    values.extend(parameters.iter().flat_map(|it| it.inputs.keys()).map(|name| (name.clone(), Value::Unknown)));
     values
 }
 
@@ -135,17 +158,22 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn read(&self, scope: Scope, block: &Arguments) -> Option<(State, Place)> {
+    fn read(&mut self, scope: Scope, block: &Arguments) -> Option<(State, Place)> {
         scope.fuel.spend(INSTANCE_COST)?;
         let argument = |name: &str| block.get(name).map_or(Value::Null, |expression| scope.value(expression));
-        let config = match argument("config") {
-            Value::Map(settings) => naming(&settings)?,
-            Value::Null => json!({}),
+        let (config, hostname) = match argument("config") {
+            Value::Map(settings) => {
+                (naming(&settings)?, settings.get("hostname").and_then(Value::text).map(Into::into))
+            }
+            Value::Null => (json!({}), None),
             _ => return None,
         };
         let (kind, workspace) = (argument("backend"), argument("workspace"));
         let workspace = if workspace == Value::Null { "" } else { workspace.text()? };
         let place = Place::of(kind.text()?, &config, workspace);
+        if let (Some("remote"), Some(name)) = (kind.text(), config["workspaces"]["name"].as_str()) {
+            self.trace.hosted.push(HostedState { hostname, name: name.to_owned(), place: place.clone() });
+        }
         let is_local = kind.text() == Some("local");
         Some((if is_local { local(self.directory, &config, workspace) } else { State::Remote(place.clone()) }, place))
     }

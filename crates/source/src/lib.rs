@@ -71,6 +71,8 @@ pub struct Overrides {
     /// From the current directory, or else from the configuration directory.
     pub var_files: Vec<PathBuf>,
     pub variables: Vec<(String, String)>,
+    /// Names with HCL expressions. They beat all others, and are sealed whatever their declarations say.
+    pub sealed_variables: Vec<(String, String)>,
     /// The caller's `TF_VAR_*`, by their whole names. Those that the configuration may declare are sealed.
     pub environment: Vec<(String, String)>,
     /// A request's. They beat `furrow.yaml`, yield to the fields above, and name only files in the source.

@@ -33,6 +33,7 @@ struct Origin {
     typed: String,
     /// Where the source's tree has the file that gave the values, and the links that led to it.
     trail: Vec<String>,
+    is_sealed: bool,
 }
 
 impl Layers {
@@ -56,11 +57,22 @@ impl Layers {
         for path in &overrides.var_files {
             let (file, trail) = users_file(source, directory, path)?;
             in_files.extend(file.names().map(str::to_owned));
-            all.add(Layer::File(file), Origin { typed: path.to_string_lossy().into_owned(), trail });
+            all.add(Layer::File(file), Origin { typed: path.to_string_lossy().into_owned(), trail, is_sealed: false });
         }
         let given = Given::from_pairs(&overrides.variables).map_err(Fault::input)?;
         all.shadowed = given.names().filter(|name| in_files.contains(*name)).map(str::to_owned).collect();
         all.add(Layer::Given(given), Origin::default());
+        for (name, expression) in &overrides.sealed_variables {
+            // No value may end its own assignment and begin another.
+            let file = VariableFile::parse("the run's variables", format!("{name} = {expression}\n").as_bytes()).ok();
+            let file = file.filter(|file| file.names().eq([name.as_str()])).ok_or_else(|| {
+                let name = text::shorten(name, 100);
+                Fault::input(format!(
+                    "the variable {name:?} needs a name, and one HCL value; put text in double quotes"
+                ))
+            })?;
+            all.add(Layer::File(file), Origin { is_sealed: true, ..Origin::default() });
+        }
         Ok(all)
     }
 
@@ -88,9 +100,10 @@ impl Layers {
                 ))
             })?;
             let file = VariableFile::parse(typed, &bytes).map_err(|error| Fault::in_file(typed, error))?;
-            self.add(Layer::File(file), Origin { typed: typed.clone(), trail: source.trail(directory, typed)? });
+            let trail = source.trail(directory, typed)?;
+            self.add(Layer::File(file), Origin { typed: typed.clone(), trail, is_sealed: false });
         }
-        self.add(Layer::Given(parameters.variables.clone()), Origin { typed: String::new(), trail });
+        self.add(Layer::Given(parameters.variables.clone()), Origin { trail, ..Origin::default() });
         Ok(())
     }
 
@@ -106,7 +119,10 @@ impl Layers {
         is_hidden: impl Fn(&str) -> bool,
         private: &BTreeSet<&str>,
     ) -> String {
-        let is_sealed = |index: usize| self.origins[index].trail.iter().any(|path| private.contains(path.as_str()));
+        let is_sealed = |index: usize| {
+            let origin = &self.origins[index];
+            origin.is_sealed || origin.trail.iter().any(|path| private.contains(path.as_str()))
+        };
         variables::merge_without(&self.layers, types, is_hidden, is_sealed)
     }
 

@@ -5,17 +5,20 @@ mod promotion;
 mod releases;
 mod repositories;
 
+use std::time::Duration;
+
 use furrow_api::op::RolloutRequest;
 use furrow_api::{
-    Call, Commands, DeletedSecret, DeletedWorkspace, JobView, Link, LinksAnswer, MaterialAnswer, Operation,
-    PromotedRelease, PublishedRelease, PushedPolicy, RepositoryView, RolloutView, RunView, Service, StagedRelease,
-    Submission, WorkspaceView, op,
+    Call, Commands, CreatedToken, DeletedSecret, DeletedWorkspace, JobView, Link, LinksAnswer, MaterialAnswer,
+    Operation, PromotedRelease, PublishedRelease, PushedPolicy, RepositoryView, RolloutView, RunView, Service,
+    StagedRelease, Submission, TokenView, WorkspaceView, op,
 };
 use furrow_ledger::{Decision, Error, Ledger, Result, direct_caller, layout};
 use furrow_shared::digest::is_sha256;
 use furrow_shared::model::{
-    CachedTool, Defaults, Edit, Grant, InstanceRequest, JobId, Material, Mode, Origin, Pattern, PolicySet, Principal,
-    Provenance, Pruned, Rights, Rollout, RolloutId, RunId, Secret, SecretKind, Signer, Site, WorkspaceName,
+    CachedTool, Defaults, Edit, Grant, InstanceRequest, JobId, Limit, Material, Mode, Origin, Pattern, PolicySet,
+    Principal, Provenance, Pruned, Rights, Role, Rollout, RolloutId, RunId, Secret, SecretKind, Signer, Site,
+    USUAL_TOKEN_LIFE, WorkspaceName,
 };
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_shared::rules::{Caller, Intent, Verdict};
@@ -265,6 +268,28 @@ impl Commands for Handlers<'_> {
 
     async fn revoke(&self, op::Revoke(grant): op::Revoke) -> Result<Grant> {
         self.ledger.access().revoke(grant, self.who).await
+    }
+
+    async fn create_token(
+        &self,
+        op::CreateToken { name, roles, on, expires }: op::CreateToken,
+    ) -> Result<CreatedToken> {
+        let life = expires.map_or(USUAL_TOKEN_LIFE, Duration::from_secs);
+        let roles = Role::ALL.into_iter().filter(|role| roles.contains(role)).collect();
+        let (about, token) = self.ledger.tokens().create(name, Limit { roles, on }, life, self.rights).await?;
+        Ok(CreatedToken { token, about: about.into() })
+    }
+
+    async fn revoke_token(&self, request: op::RevokeToken) -> Result<TokenView> {
+        self.ledger.tokens().revoke(&request.token, self.rights).await.map(TokenView::from)
+    }
+
+    async fn lock(&self, request: op::Lock) -> Result<WorkspaceView> {
+        Ok(WorkspaceView::new(self.ledger.workspaces().lock(&request.workspace, self.who).await?, self.ledger.now()))
+    }
+
+    async fn unlock(&self, op::Unlock { workspace, force }: op::Unlock) -> Result<WorkspaceView> {
+        Ok(WorkspaceView::new(self.ledger.workspaces().unlock(&workspace, self.who, force).await?, self.ledger.now()))
     }
 
     async fn read_state(&self, op::ReadState { workspace, version, deleted }: op::ReadState) -> Result<Link> {

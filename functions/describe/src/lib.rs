@@ -10,11 +10,14 @@ use furrow_api::{
     AuditAnswer, BlameAnswer, Call, ChangesAnswer, DefaultsAnswer, GrantsAnswer, HoldAnswer, InstancesAnswer, JobView,
     LogsAnswer, OutputsAnswer, PlanAnswer, PlanJsonAnswer, PoliciesAnswer, Queries, RejectionsAnswer, ReleasesAnswer,
     RepositoriesAnswer, RepositoryView, ResourcesAnswer, RolloutView, RolloutsAnswer, RunView, RunsAnswer,
-    SecretsAnswer, Service, StateVersionsAnswer, ToolsAnswer, WhoamiAnswer, WorkspaceView, WorkspacesAnswer, op,
+    SecretsAnswer, Service, StateVersionsAnswer, TokensAnswer, ToolsAnswer, WhoamiAnswer, WorkspaceView,
+    WorkspacesAnswer, op,
 };
 use furrow_ledger::{Error, Ledger, Result};
 use furrow_shared::engine::plan::PlannedChange;
-use furrow_shared::model::{Grant, Pattern, Principal, Rights, Role, Run, RunFacts, RunId, Workspace, WorkspaceName};
+use furrow_shared::model::{
+    Bearer, Grant, Pattern, Principal, Rights, Role, Run, RunFacts, RunId, Workspace, WorkspaceName,
+};
 use furrow_shared::refusal::{Failure, Refusal};
 use furrow_shared::rules::RunAction;
 use furrow_tools::{Catalog, ToolError};
@@ -218,9 +221,14 @@ impl Queries for Answers {
     }
 
     async fn whoami(&self, _: op::Whoami) -> Result<WhoamiAnswer> {
-        let (who, mut grants) = (&self.1.who, self.0.access().grants().await?);
-        grants.retain(|grant| who.is(&grant.principal));
-        Ok(WhoamiAnswer { name: who.actor(), id: who.id().to_owned(), principal: who.lasting_name(), grants })
+        let who = &self.1.who;
+        let grants = self.0.access().rights(who, true).await?.grants().unwrap_or_default().to_vec();
+        let (principal, groups) = (who.lasting_name(), Bearer::of(&self.1).groups);
+        Ok(WhoamiAnswer { name: who.actor(), id: who.id().to_owned(), principal, groups, grants })
+    }
+
+    async fn tokens(&self, _: op::Tokens) -> Result<TokensAnswer> {
+        Ok(TokensAnswer { tokens: self.0.tokens().managed_by(&self.1).await?.into_iter().map(Into::into).collect() })
     }
 
     async fn grants(&self, op::Grants { workspace }: op::Grants) -> Result<GrantsAnswer> {

@@ -73,7 +73,9 @@ pub async fn previews(turn: &mut Turn<'_, '_>) -> Result<()> {
 
     let has_word = rollout.is_some() || attempt.problem.is_some() || !attempt.notes.is_empty();
     if has_word || turn.comments.has(session, &mark) {
-        let text = async { Ok(text::preview(&attempt, branch, caveat, resting(session, ended).await?)) };
+        let text = async {
+            Ok(text::preview(&attempt, page(session, &attempt), branch, caveat, resting(session, ended).await?))
+        };
         let comment = turn.comments.keep(session, &mark, text).await?;
         let at = turn.note(&mark, &comment).await?;
         if let Some(rollout) = news {
@@ -122,7 +124,7 @@ pub async fn deploys(turn: &mut Turn<'_, '_>) -> Result<()> {
         let text = async {
             let mut rest = resting(session, rollout.as_ref()).await?;
             let reasons = why_it_waits(session, rest.as_mut(), &coverage.clone().unwrap_or_default()).await?;
-            Ok(text::deploy(&deploy, rest, &reasons))
+            Ok(text::deploy(&deploy, page(session, &deploy.attempt), rest, &reasons))
         };
         let comment = turn.comments.keep(session, &mark, text).await?;
         let has_applied = |it: &Rollout| it.status().is_at_rest() && it.progress().contains(&StepStatus::Applied);
@@ -186,4 +188,8 @@ async fn why_it_waits(
         }
     }
     Ok(reasons)
+}
+
+fn page(session: &Session<'_>, attempt: &furrow_shared::model::Attempt) -> Option<String> {
+    session.ledger.page("rollouts", attempt.rollout.as_ref()?)
 }

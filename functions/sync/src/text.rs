@@ -78,8 +78,10 @@ fn title(noun: &str, attempt: &Attempt, rest: &Rest) -> String {
     format!("### {noun} of {}: {outcome}", plural(attempt.workspaces.len(), "workspace"))
 }
 
-fn facts(attempt: &Attempt, more: &str) -> String {
-    let rollout = attempt.rollout.as_ref().map(|id| format!(" · `{id}`")).unwrap_or_default();
+/// `page` is its rollout's, in the shared dashboard.
+fn facts(attempt: &Attempt, page: Option<String>, more: &str) -> String {
+    let named = |id| page.map_or_else(|| format!(" · `{id}`"), |page| format!(" · [`{id}`]({page})"));
+    let rollout = attempt.rollout.as_ref().map(named).unwrap_or_default();
     format!("Commit `{}`{more}{rollout}", attempt.commit.short())
 }
 
@@ -89,9 +91,9 @@ pub fn caveat(is_retargeted: bool, was_altered: bool) -> Option<&'static str> {
     is_retargeted.then_some(retargeted).or(was_altered.then_some(altered))
 }
 
-pub fn preview(attempt: &Attempt, branch: &str, caveat: Option<&str>, rest: Rest) -> String {
+pub fn preview(attempt: &Attempt, page: Option<String>, branch: &str, caveat: Option<&str>, rest: Rest) -> String {
     let mut blocks =
-        vec![title("Preview", attempt, &rest), facts(attempt, &format!(", if merged into {}", code(branch)))];
+        vec![title("Preview", attempt, &rest), facts(attempt, page, &format!(", if merged into {}", code(branch)))];
     blocks.extend(caveat.map(str::to_owned));
     let closing = rest.as_ref().filter(|_| caveat.is_none()).and_then(|(view, _)| match view.status {
         _ if view.steps.iter().any(|step| step.policy == Some(PolicyStatus::Denied)) => {
@@ -104,12 +106,17 @@ pub fn preview(attempt: &Attempt, branch: &str, caveat: Option<&str>, rest: Rest
     compose(blocks, attempt, rest, closing.map(str::to_owned))
 }
 
-pub fn deploy(PullDeploy { attempt, is_merge, others, .. }: &PullDeploy, rest: Rest, reasons: &[String]) -> String {
+pub fn deploy(
+    PullDeploy { attempt, is_merge, others, .. }: &PullDeploy,
+    page: Option<String>,
+    rest: Rest,
+    reasons: &[String],
+) -> String {
     let approvers = rest.iter().flat_map(|(view, _)| &view.approvers).map(|name| code(&name.to_string()));
     let approvers = Some(Vec::from_iter(approvers).join(", ")).filter(|names| !names.is_empty() && others.is_empty());
     let more = approvers.map(|names| format!(" · approved by {names}")).unwrap_or_default();
     let mut blocks =
-        vec![title(if *is_merge { "Deploy" } else { "Early deploy" }, attempt, &rest), facts(attempt, &more)];
+        vec![title(if *is_merge { "Deploy" } else { "Early deploy" }, attempt, &rest), facts(attempt, page, &more)];
     let numbers = Vec::from_iter(others.iter().map(u64::to_string)).join(", ");
     let shared =
         format!("It also deploys what was merged at the same time, with those approvals: pull request {numbers}.");
@@ -243,7 +250,7 @@ mod tests {
             notes: vec![hostile.into()],
             ..Attempt::new(&"a".repeat(40).parse().unwrap())
         };
-        let text = preview(&attempt, hostile, None, None);
+        let text = preview(&attempt, None, hostile, None, None);
         assert!(!text.contains('\r') && text.contains("`` x`\\n/merge"), "{text}");
         assert!(
             text.lines().all(|line| line.is_empty() || ["#", "Commit", "    "].iter().any(|it| line.starts_with(it)))

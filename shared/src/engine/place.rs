@@ -49,6 +49,9 @@ impl Place {
     pub fn all_of(kind: &str, config: &Value, workspace: &str) -> BTreeSet<Self> {
         let kind = if kind == "cloud" { "remote" } else { kind };
         let mut all = BTreeSet::from([Self::of(kind, config, workspace)]);
+        if kind == "remote" && config["workspaces"]["name"].is_string() {
+            all.insert(Self::of(kind, config, ""));
+        }
         if kind == "s3" && !matches!(workspace, "" | "default") {
             let prefix = config["workspace_key_prefix"].as_str().unwrap_or("env:");
             let key = format!("{prefix}/{workspace}/{}", text(&config["key"]));

@@ -3,6 +3,7 @@
 mod address;
 pub mod marks;
 pub mod mentions;
+pub mod outline;
 mod surgery;
 mod v3;
 mod v4;

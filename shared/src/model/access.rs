@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::principal::role_without_path;
-use crate::model::{Pattern, Principal, WorkspaceName};
+use crate::model::{GROUP_PREFIX, Limit, Pattern, Principal, USER_PREFIX, WorkspaceName};
 use crate::refusal::Refusal;
 
 /// A set of rights. Each is an IAM policy for the whole stack, and can be granted on some workspaces.
@@ -22,7 +22,7 @@ pub enum Role {
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     pub role: Role,
-    /// The ARN or the unique id of an IAM user or role.
+    /// The ARN or the unique id of an IAM user or role, `user:` and an address, or `group:` and a name.
     pub principal: String,
     /// Every workspace, if it is left out.
     #[serde(default)]
@@ -58,7 +58,26 @@ impl std::str::FromStr for Role {
     }
 }
 
+/// Whether it names a person or a group of the OpenID provider's.
+pub(super) fn is_of_sign_in(text: &str) -> bool {
+    let name = text.strip_prefix(USER_PREFIX).or(text.strip_prefix(GROUP_PREFIX)).unwrap_or_default();
+    (1..=256).contains(&name.len()) && name.trim() == name && !name.contains(|c: char| c == '*' || c.is_control())
+}
+
 impl Grant {
+    /// What is left of it. Where neither pattern lies within the other, that is nothing.
+    fn within(&self, limit: &Limit) -> Vec<Self> {
+        let on = match limit.on.covers(&self.on) {
+            true => &self.on,
+            false if self.on.covers(&limit.on) => &limit.on,
+            false => return Vec::new(),
+        };
+        let is_allowed = |role| limit.roles.is_empty() || limit.roles.iter().any(|most| most.includes(role));
+        let roles = Vec::from_iter(Role::ALL.into_iter().filter(|role| self.role.includes(*role) && is_allowed(*role)));
+        let greatest = roles.iter().filter(|role| roles.iter().all(|other| other == *role || !other.includes(**role)));
+        greatest.map(|role| Self { role: *role, principal: self.principal.clone(), on: on.clone() }).collect()
+    }
+
     /// A grant to anything else would never match a caller. A role loses its path, so that it has one spelling.
     pub fn checked(self) -> Result<Self, Refusal> {
         let text = &self.principal;
@@ -76,12 +95,16 @@ impl Grant {
             }
             _ => false,
         };
+        if is_of_sign_in(text) {
+            let is_address = text.starts_with(USER_PREFIX) && text.contains('@');
+            return Ok(Self { principal: if is_address { text.to_ascii_lowercase() } else { text.clone() }, ..self });
+        }
         if (is_id || is_arn) && text.len() <= 640 {
             return Ok(Self { principal: role_without_path(text, "role/").unwrap_or(text.clone()), ..self });
         }
         Err(Refusal::invalid(
             "a principal is the ARN or unique id of one IAM user or role, such as arn:aws:iam::123456789012:role/team-a, \
-             and never a session; `furrow whoami` shows a person theirs",
+             and never a session; or `user:ADDRESS` or `group:NAME` for those who sign in. `furrow whoami` shows a person theirs",
         ))
     }
 }
@@ -91,10 +114,23 @@ impl Rights {
         Self { who, grants: None }
     }
 
-    /// Takes, of `all` grants, those to `who`.
+    /// Takes, of `all` grants, those to `who`, and of those what their token's limits leave.
     pub fn granted(who: Principal, mut all: Vec<Grant>) -> Self {
         all.retain(|grant| who.is(&grant.principal));
+        if let Principal::Bearer(bearer) = &who {
+            if bearer.is_unlimited {
+                all = vec![Grant { role: Role::Administrator, principal: who.lasting_name(), on: Pattern::default() }];
+            }
+            for limit in bearer.limits() {
+                all = all.iter().flat_map(|grant| grant.within(limit)).collect();
+            }
+        }
         Self { who, grants: Some(all) }
+    }
+
+    /// Absent if they are unlimited.
+    pub fn grants(&self) -> Option<&[Grant]> {
+        self.grants.as_deref()
     }
 
     pub fn is_unlimited(&self) -> bool {
@@ -138,6 +174,11 @@ impl Rights {
         let (name, lasting) = (self.who.actor(), self.who.lasting_name());
         let role = roles.first().unwrap_or(&Role::Administrator);
         let place = if *on == Pattern::default() { "every workspace".to_owned() } else { format!("`{on}`") };
+        if matches!(&self.who, Principal::Bearer(bearer) if bearer.limits().next().is_some()) {
+            return Err(Refusal::forbidden(format!(
+                "{name} lacks the role {role} on {place}; use a token that has it. `furrow whoami` shows what this one has"
+            )));
+        }
         Err(Refusal::forbidden(format!(
             "{name} lacks the role {role} on {place}; an administrator of {place} can run: \
              furrow access grant {role} {lasting} --on '{on}'"

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
+use crate::model::principal::BY_TOKEN;
 use crate::model::{Actor, Pattern, Principal};
 use crate::text::shorten;
 
@@ -44,6 +45,7 @@ impl AuditEntry {
     /// `who` is a name as the entry shows it, a unique id, or a role's ARN.
     pub fn is_by(&self, who: &str) -> bool {
         let name = self.by.to_string();
-        name == who || Principal::with_id(&name, &self.by_id).is(who)
+        let maker = name.split(BY_TOKEN).next().unwrap_or_default();
+        name == who || maker == who || Principal::with_id(maker, &self.by_id).is(who)
     }
 }

@@ -61,6 +61,9 @@ pub struct RunDetail {
     pub release: Option<ReleaseName>,
     pub changes: Option<Changes>,
     pub needs_person: bool,
+    /// Its page, where there is a shared dashboard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<Box<Judgement>>,
 }
@@ -84,6 +87,7 @@ impl Event {
             changes: run.changes,
             // A plan that a setting approves at once has a later step already.
             needs_person: is_waiting && index + 1 == run.trail.len(),
+            url: None,
             policy: run.policy.clone(),
         }));
         let drift = steps.last().filter(|_| (run.mode, run.status) == (Mode::Drift, Status::Previewed));

@@ -82,7 +82,15 @@ checked_name!(
     "use 1 to 256 bytes of text with no control characters"
 );
 checked_name!(RolloutId, "^rollout-[a-z0-9]{14}$", is_rollout_id, "a rollout's id", "`furrow rollout list` shows them");
-checked_name!(ConnectionId, "^[0-9a-f]{16}$", is_connection_id, "a connection's id", "`furrow repo list` shows them");
+checked_name!(ConnectionId, "^[0-9a-f]{16}$", is_short_id, "a connection's id", "`furrow repo list` shows them");
+checked_name!(TokenId, "^[0-9a-f]{16}$", is_short_id, "a token's id", "`furrow token list` shows them");
+checked_name!(
+    TokenName,
+    "^[a-z0-9][a-z0-9_-]{0,62}$",
+    is_workspace_name,
+    "a name for a token",
+    "use up to 63 lower-case letters, digits, `_` and `-`, starting with a letter or digit"
+);
 checked_name!(Commit, "^([0-9a-f]{40}|[0-9a-f]{64})$", is_commit, "a commit's id", "give all its hexadecimal digits");
 checked_name!(InstanceId, "^instance-[0-9]+$", is_instance_id, "an instance's id", "`furrow instance list` shows them");
 checked_name!(
@@ -127,7 +135,7 @@ fn is_rollout_id(text: &str) -> bool {
     is_run_id(text) && text.len() == "rollout-".len() + SERIAL_LENGTH && text.starts_with("rollout-")
 }
 
-fn is_connection_id(text: &str) -> bool {
+fn is_short_id(text: &str) -> bool {
     text.len() == 16 && is_hex(text)
 }
 

@@ -6,8 +6,11 @@ use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Settings;
+use crate::model::{Bearer, Settings};
 use crate::refusal::Refusal;
+
+/// Between the name of a token's maker and its own.
+pub(super) const BY_TOKEN: &str = " (token ";
 
 /// A caller whose identity is known.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +20,8 @@ pub enum Principal {
     Aws { name: String, id: String },
     /// A user of a connected repository's forge. `name` is `@` and their login.
     Forge { name: String, id: String },
+    /// Someone who has signed in at the front door, or shown a token there.
+    Bearer(Box<Bearer>),
     /// The user of an embedded home.
     Local(String),
     /// A workspace's setting that queues runs.
@@ -74,6 +79,7 @@ impl Principal {
     pub fn id(&self) -> &str {
         match self {
             Self::Aws { id, .. } | Self::Forge { id, .. } | Self::Local(id) => id,
+            Self::Bearer(bearer) => &bearer.id,
             Self::Setting(_) => "setting",
         }
     }
@@ -81,6 +87,10 @@ impl Principal {
     pub fn actor(&self) -> Actor {
         match self {
             Self::Aws { name, .. } | Self::Forge { name, .. } | Self::Local(name) => Actor::Person(name.clone()),
+            Self::Bearer(bearer) => Actor::Person(match bearer.chain.last().and_then(|pass| pass.name.as_ref()) {
+                Some(token) => format!("{}{BY_TOKEN}{token})", bearer.name),
+                None => bearer.name.clone(),
+            }),
             Self::Setting(key) => Actor::Setting((*key).to_owned()),
         }
     }
@@ -91,6 +101,7 @@ impl Principal {
             Self::Aws { name, .. } if let Some(role) = role_without_path(name, "assumed-role/") => role,
             Self::Aws { name, .. } if name.starts_with("arn:") => name.clone(),
             Self::Forge { name, .. } => name.clone(),
+            Self::Bearer(bearer) => role_without_path(&bearer.name, "assumed-role/").unwrap_or(bearer.name.clone()),
             _ => self.id().to_owned(),
         }
     }
@@ -99,6 +110,8 @@ impl Principal {
     pub fn is(&self, listed: &str) -> bool {
         let (name, id) = match self {
             Self::Aws { name, id } => (name, id),
+            Self::Bearer(bearer) if bearer.name.starts_with("arn:") => (&bearer.name, &bearer.id),
+            Self::Bearer(bearer) => return bearer.is(listed),
             Self::Forge { name, .. } => return listed.eq_ignore_ascii_case(name),
             _ => return listed == self.id(),
         };
@@ -110,7 +123,7 @@ impl Principal {
     /// `submitters` are the ids of all who asked for the run's changes.
     pub fn may_approve(&self, settings: &Settings, submitters: &BTreeSet<String>) -> Result<(), Refusal> {
         let (name, id) = (self.actor(), self.id());
-        let entry = if let Self::Forge { name, .. } = self { name } else { id };
+        let entry = if let Self::Aws { .. } = self { id.to_owned() } else { self.lasting_name() };
         if !settings.approvers.is_empty() && !settings.approvers.iter().any(|listed| self.is(listed)) {
             return Err(Refusal::forbidden(format!(
                 "{name} is not among the workspace's `approvers`; ask one of them, or have an administrator add {entry}"

@@ -49,6 +49,9 @@ pub struct Signer {
     pub by_grants: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_forge_user: bool,
+    /// Whoever came by the front door, with their groups and their token's limits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bearer: Option<Box<crate::model::Bearer>>,
 }
 
 /// One workspace of a rollout, as its submitter names it.
@@ -188,12 +191,17 @@ impl Signer {
             id: who.id().to_owned(),
             by_grants,
             is_forge_user: matches!(who, Principal::Forge { .. }),
+            bearer: if let Principal::Bearer(bearer) = who { Some(bearer.clone()) } else { None },
         }
     }
 
     pub fn principal(&self) -> Principal {
         let (name, id) = (self.name.to_string(), self.id.clone());
-        if self.is_forge_user { Principal::Forge { name, id } } else { Principal::Aws { name, id } }
+        match &self.bearer {
+            Some(bearer) => Principal::Bearer(bearer.clone()),
+            None if self.is_forge_user => Principal::Forge { name, id },
+            None => Principal::Aws { name, id },
+        }
     }
 }
 

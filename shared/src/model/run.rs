@@ -47,6 +47,9 @@ pub struct Run {
     /// An approval that came before this run's plan, and holds if its changes are the same: that of a plan which an
     /// instance run made stale, or that of a plan with no changes.
     pub inherited_approval: Option<Approval>,
+    /// An engine asked for it with `-auto-approve`, and sends no approval of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unattended: Option<Unattended>,
     pub plan: Option<SavedPlan>,
     /// The version of the state when the run ended.
     pub state_version: Option<u64>,
@@ -171,6 +174,12 @@ pub struct Approval {
     pub changes_sha256: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unattended {
+    /// Its submitter, if they may approve it. Otherwise that is left to the workspace's settings.
+    pub approver: Option<Actor>,
+}
+
 /// What a plan is bound to. It is stale once any of it differs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SavedPlan {
@@ -250,6 +259,7 @@ impl Run {
             submitters: BTreeSet::new(),
             manual: false,
             inherited_approval: None,
+            unattended: None,
             plan: None,
             state_version: None,
             runner: Runner::Auto,

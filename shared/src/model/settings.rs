@@ -6,12 +6,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::access::is_of_sign_in;
 use super::options::MOST_PARALLELISM;
 use crate::Unknown;
 use crate::digest::sha256;
 use crate::engine::{Capability, EngineChoice};
 use crate::formats::document::advice;
-use crate::model::{Pattern, Runner, SecretKind};
+use crate::model::{Folder, Pattern, Runner, SecretKind};
 use crate::refusal::Refusal;
 
 /// Each line is a key, its type, its default, and the function that reads its text.
@@ -55,7 +56,7 @@ settings! {
     auto_approve_destroy: bool = false, switch;
     /// Approve each instance run whose plan changes only instances.
     auto_approve_instances: bool = false, switch;
-    /// Who may approve: the unique id or ARN of an IAM user or role, or `@` and a forge's login. Empty lets all approvers.
+    /// Who may approve: the unique id or ARN of an IAM user or role, `@` and a forge's login, `user:ADDRESS` or `group:NAME`. Empty lets all approvers.
     approvers: Vec<String> = Vec::new(), |text| list(text, approver);
     /// Whether whoever submitted a run may approve it.
     allow_self_approval: bool = true, switch;
@@ -113,6 +114,12 @@ settings! {
     directory: Option<String> = None, any_text;
     /// Patterns of the workspaces that may read its outputs, besides those of its own repository.
     output_readers: Vec<Pattern> = Vec::new(), |text| list(text, pattern);
+    /// What a `cloud` block selects it by. Each is a word, or `KEY=VALUE`.
+    tags: Vec<String> = Vec::new(), |text| list(text, any_text);
+    /// Where an engine with a `cloud` block plans and applies.
+    execution: Execution = Execution::Remote, |text| word::<Execution>(text, "`remote` or `local`");
+    /// The configuration directory within what such an engine uploads. Unset takes `directory`.
+    working_directory: Option<String> = None, relative_folder;
     /// How long ended runs, and releases that none of the others names, are kept. Unset keeps them for ever.
     #[schemars(range(min = DAY, max = LONGEST_RETENTION), extend("format" = "seconds"))]
     retention: Option<u64> = None, |text| seconds(text, DAY, LONGEST_RETENTION);
@@ -131,6 +138,14 @@ pub enum StateHome {
     Managed,
     /// The backend that the source declares.
     Own,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Execution {
+    Remote,
+    /// On the user's machine. furrow keeps the state and its lock.
+    Local,
 }
 
 const DAY: u64 = 24 * 60 * 60;
@@ -215,6 +230,11 @@ fn any_text(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
+fn relative_folder(text: &str) -> Result<String, String> {
+    let folder = text.trim_start_matches("./").trim_end_matches('/').parse::<Folder>();
+    folder.map(|it| it.to_string()).map_err(|_| format!("expected a relative path such as envs/prod, not {text:?}"))
+}
+
 fn by_entry(group: &str) -> Result<Entries, String> {
     Err(format!("give each entry as `{group}.NAME=VALUE`"))
 }
@@ -253,7 +273,7 @@ pub(crate) fn role_account(arn: &str) -> Option<&str> {
 /// One entry of the `approvers` setting.
 fn approver(text: &str) -> Result<String, String> {
     let is_iam_arn = text.starts_with("arn:") && text.split(':').nth(2) == Some("iam");
-    if text.contains('*') || (text.contains(':') && !is_iam_arn) {
+    if text.contains('*') || (text.contains(':') && !is_iam_arn && !is_of_sign_in(text)) {
         return Err(format!(
             "expected a user's or role's unique id or ARN, not {text:?}; patterns are not taken, nor sessions, whose names anyone can choose"
         ));

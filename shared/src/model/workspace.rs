@@ -160,6 +160,9 @@ pub struct Pause {
 pub struct Reservation {
     /// Such as `pull request 7 of github.com/acme/infra`.
     pub owner: String,
+    /// Of an engine's lock: the unique id of whoever has it. Nobody else may change the state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locked_by: Option<String>,
     pub by: Actor,
     #[schemars(with = "String")]
     pub since: Timestamp,
@@ -260,6 +263,11 @@ impl Workspace {
     /// Whether the lease is held by a release that would drop from the item what it does not know.
     pub fn has_older_worker(&self) -> bool {
         self.lease.as_ref().is_some_and(|lease| lease.format.is_none())
+    }
+
+    /// The reservation, if it is an engine's lock.
+    pub fn lock(&self) -> Option<&Reservation> {
+        self.reservation.as_ref().filter(|reservation| reservation.locked_by.is_some())
     }
 
     /// 0 when there is no state.

@@ -74,6 +74,7 @@ impl Change {
 
     pub fn delete(&mut self) -> Result<(), Refusal> {
         self.require_workspace()?;
+        self.workspace.require_no_lock(None)?;
         let Workspace { name, state, lease, hold, .. } = &self.workspace;
         let refuse = |why: String| Err(Refusal::conflict(format!("cannot delete `{name}`: {why}")));
         if let Some(lease) = lease {

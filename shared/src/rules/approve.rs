@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
-use crate::model::{Actor, Approval, Mode, Principal, Run, RunId, SavedPlan, Status, Workspace};
+use crate::model::{Actor, Approval, Mode, Principal, Run, RunId, SavedPlan, Status, Unattended, Workspace};
 use crate::refusal::Refusal;
 
 use super::{Change, Intent};
@@ -18,6 +18,8 @@ pub enum Verdict {
     ApproveUnseen,
     /// Approves the plan if it has no changes, whether or not it is made yet, and otherwise does nothing.
     ApproveIfEmpty,
+    /// Its submitter, who may not approve it, leaves a plan to the workspace's `auto_approve` after all.
+    Confirm,
     Abort,
     Cancel,
 }
@@ -25,7 +27,7 @@ pub enum Verdict {
 impl Verdict {
     /// Whether it approves a plan that has changes.
     pub fn approves(self) -> bool {
-        matches!(self, Self::Approve | Self::ApproveUnseen)
+        matches!(self, Self::Approve | Self::ApproveUnseen | Self::Confirm)
     }
 
     /// That of its operation in the API.
@@ -33,6 +35,7 @@ impl Verdict {
         match self {
             Self::Approve | Self::ApproveUnseen => "approve",
             Self::ApproveIfEmpty => "approve-if-empty",
+            Self::Confirm => "confirm",
             Self::Abort => "abort",
             Self::Cancel => "cancel",
         }
@@ -66,6 +69,7 @@ impl Change {
     /// A run that found no changes has ended, and kept no plan. Its successor is applied only if it finds none either.
     pub(super) fn plan_again_to_save(&mut self, run: &Run, approval: Approval) -> Result<RunId, Refusal> {
         self.require_no_hold()?;
+        self.workspace.require_no_lock(None)?;
         let outdated = || Refusal::conflict(format!("run {} is no longer the latest deploy; plan again", run.id));
         let next = self.queue_successor(run, None, run.runner).ok_or_else(outdated)?;
         (next.inherited_approval, next.retries) = (Some(approval), run.retries);
@@ -88,6 +92,14 @@ impl Change {
                 _ if Intent::retry(run.clone(), &self.workspace).is_err() => refuse("it has ended"),
                 _ => refuse(&format!("it has ended, and `furrow run retry {id}` plans its release again")),
             },
+            (Verdict::Confirm, Status::Planned) => {
+                let own = run.plan.as_ref().filter(|_| run.submitters.contains(who.id()) && run.rollout.is_none());
+                let freed = Run { manual: false, ..run.clone() };
+                let setting = own.and_then(|plan| standing_approval(&self.workspace, &freed, plan));
+                let setting = setting.ok_or_else(|| Refusal::forbidden(format!("no setting approves run {id}")))?;
+                run.require_policies_consent(false)?;
+                self.approve(id, &setting)
+            }
             (_, Status::Planned) if verdict.approves() => {
                 who.may_approve(&self.workspace.settings, &submitters(run, who))?;
                 run.require_policies_consent(verdict == Verdict::Approve)?;
@@ -96,7 +108,7 @@ impl Change {
             (_, Status::Queued | Status::Planning) if verdict.approves() => {
                 refuse("wait for its plan, then approve it")
             }
-            (Verdict::Approve | Verdict::ApproveUnseen | Verdict::ApproveIfEmpty, _) => {
+            (Verdict::Approve | Verdict::ApproveUnseen | Verdict::ApproveIfEmpty | Verdict::Confirm, _) => {
                 refuse("it is approved already, and an approval is used once")
             }
             (Verdict::Abort, Status::Applying) => refuse(&format!("stop it with `furrow run cancel {id}`")),
@@ -128,6 +140,7 @@ impl Change {
 
     pub(super) fn approve(&mut self, id: &RunId, by: &Actor) -> Result<(), Refusal> {
         self.require_no_hold()?;
+        self.workspace.require_no_lock(None)?;
         self.advance(id, Status::Approved, Some(by)).map(drop)
     }
 }
@@ -163,10 +176,10 @@ pub fn allowed_actions(run: &Run, workspace: &Workspace, now: Timestamp) -> Vec<
 pub fn standing_approval(workspace: &Workspace, run: &Run, plan: &SavedPlan) -> Option<Actor> {
     let settings = &workspace.settings;
     let key = match (&run.inherited_approval, run.mode) {
-        // Under a hold the plan just waits.
-        _ if workspace.hold.is_some() || run.mode.only_looks() || !(plan.has_changes || run.mode.is_ordered()) => {
-            return None;
-        }
+        // Under a hold or a lock the plan just waits.
+        _ if workspace.hold.is_some() || workspace.lock().is_some() => return None,
+        _ if run.mode.only_looks() || !(plan.has_changes || run.mode.is_ordered()) => return None,
+        _ if let Some(Unattended { approver: Some(by) }) = &run.unattended => return Some(by.clone()),
         // A setting that has been turned off since approves nothing more.
         (Some(earlier), _)
             if earlier.changes_sha256 == plan.changes_sha256 && !matches!(earlier.by, Actor::Setting(_)) =>

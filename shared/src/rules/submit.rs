@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::engine::plan::Changes;
 use crate::model::{
     Contents, Folder, JobId, Mode, Options, Order, Pattern, Principal, Provenance, ReleaseName, RolloutId, Run, RunId,
-    Runner, Status, Step, Workspace, WorkspaceName,
+    Runner, Status, Step, Unattended, Workspace, WorkspaceName,
 };
 use crate::refusal::{Code, Refusal};
 use crate::text::shorten;
@@ -43,6 +43,8 @@ pub struct Intent {
     /// What its render warned of, where no person saw that.
     pub warning: Option<String>,
     pub manual: bool,
+    /// The caller approves its plan unseen. It holds whether they have the role for that.
+    pub unattended: Option<Result<(), Refusal>>,
     /// It is refused if it would supersede a run that someone else submitted.
     pub yields: bool,
     pub edit: Option<String>,
@@ -100,6 +102,9 @@ impl Change {
         if intent.mode.is_ordered() {
             self.require_no_other_owner(intent.owner.as_deref())?;
         }
+        if intent.mode == Mode::State {
+            self.workspace.require_no_lock(Some(&caller.who))?;
+        }
         if let Some(engine) = &self.workspace.settings.engine {
             intent.options.check_for(engine)?;
         }
@@ -109,6 +114,7 @@ impl Change {
             self.require_no_older_worker()?;
         }
         self.connect(&mut run, intent, contents)?;
+        run.unattended = intent.unattended.clone().map(|role| self.unattended(&run, role, &caller.who)).transpose()?;
         if intent.yields && intent.mode.is_ordered() {
             self.refuse_to_supersede(caller)?;
         }
@@ -160,6 +166,18 @@ impl Change {
             self.workspace.drift_queued_at = Some(self.now);
         }
         Ok(id)
+    }
+
+    /// Refuses at once what nobody would approve, since the engine would wait for that.
+    fn unattended(&self, run: &Run, role: Result<(), Refusal>, who: &Principal) -> Result<Unattended, Refusal> {
+        let settings = &self.workspace.settings;
+        let is_automatic =
+            if run.mode == Mode::Destroy { settings.auto_approve_destroy } else { settings.auto_approve };
+        match role.and_then(|()| who.may_approve(settings, &run.submitters)) {
+            Ok(()) => Ok(Unattended { approver: Some(who.actor()) }),
+            Err(_) if is_automatic => Ok(Unattended { approver: None }),
+            Err(why) => Err(Refusal::forbidden(format!("-auto-approve is an approval, and {why}"))),
+        }
     }
 
     /// Records a submission that could not become a release. It supersedes nothing.

@@ -1,3 +1,4 @@
+mod door;
 mod policies;
 mod speculative;
 mod tickets;

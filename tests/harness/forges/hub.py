@@ -5,6 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import sources
+from harness.downloads import secure
 from harness.git_servers import git
 
 # `bot` is furrow's account, and `eve` can only read.
@@ -48,8 +49,11 @@ class Hub:
 
 
 @contextlib.contextmanager
-def serving(answer):
-    """Yields the origin. `answer(request, body)` gives a status, headers and a body."""
+def serving(answer, certificate=None):
+    """Yields the origin. `answer(request, body)` gives a status, headers and a body.
+
+    The headers are a mapping, or pairs.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -57,7 +61,8 @@ def serving(answer):
                 self, self.rfile.read(int(self.headers.get("Content-Length", 0)))
             )
             self.send_response(status)
-            for name, value in {**headers, "Content-Length": len(body)}.items():
+            pairs = headers.items() if isinstance(headers, dict) else headers
+            for name, value in [*pairs, ("Content-Length", len(body))]:
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
@@ -68,8 +73,10 @@ def serving(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
+        if certificate:
+            secure(listener, certificate)
         threading.Thread(target=listener.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{listener.server_port}"
+            yield f"{'https' if certificate else 'http'}://127.0.0.1:{listener.server_port}"
         finally:
             listener.shutdown()

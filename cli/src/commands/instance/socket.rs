@@ -56,7 +56,7 @@ pub async fn serve(global: &Global, options: Options) -> Result<()> {
     let server = tokio::spawn(axum::serve(listener, router).into_future());
     let result = match home {
         Home::Embedded(_) => work::work(global, &home, true, Some(&workspace)).await,
-        Home::Stack(_) => Ok(interrupts::catch_next()?.await?),
+        _ => Ok(interrupts::catch_next()?.await?),
     };
     server.abort();
     result.and(fs_err::remove_file(path).map_err(Into::into))

@@ -1,6 +1,7 @@
 //! `furrow policy try`. It evaluates on this machine, and stores nothing.
 
 use anyhow::Result;
+use furrow_api::report::listing;
 use furrow_api::{RunView, op};
 use furrow_policy::{Evaluator, Sandbox, Source};
 use furrow_shared::model::{Judgement, Mode, Pattern, PolicyName, PolicyResult, PolicyStatus, RunId, WorkspaceName};
@@ -12,7 +13,6 @@ use tokio::time::Instant;
 
 use crate::global::Global;
 use crate::home::{Home, is_not_found};
-use crate::judgement::listing;
 use crate::terminal::{note, print, print_json};
 
 const AT_ONCE: usize = 2;

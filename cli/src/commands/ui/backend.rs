@@ -52,7 +52,7 @@ impl Backend {
         }
         call.fields["id"] = serde_json::json!(new_job_id());
         let answer = self.home.forward(&call).await?;
-        if let Home::Stack(_) = *self.home {
+        if !matches!(*self.home, Home::Embedded(_)) {
             return Ok(answer);
         }
         if let Ok(RolloutView { id, .. }) = serde_json::from_value(answer.clone()) {

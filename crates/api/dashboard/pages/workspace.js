@@ -24,11 +24,11 @@ const driftNotice = ({ run, changes }) =>
     el("a.button", { href: runLink(run) }, "See what drifted"),
   );
 
-const reservationNotice = ({ owner, since }) =>
+const reservationNotice = ({ owner, since, locked_by: isLock }) =>
   notice(
     "quiet",
     [`Reserved by ${owner}, `, age(since)],
-    el("p.muted", "No other deploy starts until that merges or closes."),
+    el("p.muted", isLock ? "Nothing applies until the engine unlocks it." : "No other deploy starts until that merges or closes."),
   );
 
 const pauseNotice = ({ name, pause, settings }) =>

@@ -29,7 +29,7 @@ pub use aws_credential_types::Credentials;
 
 pub use self::foreign::ForeignObject;
 pub use self::services::Function;
-pub use self::signed::Response;
+pub use self::signed::{Links, Response, client_builder as http_client_builder};
 pub use self::sts::{RoleKeys, SessionPolicy};
 use crate::{Result, Store, StoreError};
 

@@ -34,11 +34,14 @@ impl Resolve for LocalhostResolver {
 }
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is what the SDK clients here use too")]
-pub fn client() -> Result<Client> {
+pub fn client_builder() -> reqwest::ClientBuilder {
     // Fails only when a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = Client::builder().dns_resolver(LocalhostResolver).connect_timeout(Duration::from_secs(10));
-    builder.build().map_err(|error| StoreError::unavailable("set up HTTPS", error))
+    Client::builder().dns_resolver(LocalhostResolver).connect_timeout(Duration::from_secs(10))
+}
+
+pub fn client() -> Result<Client> {
+    client_builder().build().map_err(|error| StoreError::unavailable("set up HTTPS", error))
 }
 
 /// A presigned URL is a credential, so it stays out of errors.
@@ -143,8 +146,20 @@ impl Aws {
         Ok(cached.insert(found).clone())
     }
 
+    pub fn links(&self) -> Links<'_> {
+        Links { http: &self.http }
+    }
+}
+
+/// Transfers by links, which need no credentials.
+#[derive(Clone, Copy)]
+pub struct Links<'a> {
+    pub http: &'a Client,
+}
+
+impl Links<'_> {
     /// Nothing if there is no such object.
-    async fn open_link(&self, url: &str) -> Result<Option<reqwest::Response>> {
+    async fn open_link(self, url: &str) -> Result<Option<reqwest::Response>> {
         let attempt = || async {
             let response = self.http.get(url).send().await.map_err(broken(DOWNLOAD))?;
             if response.status() == 200 {
@@ -159,13 +174,13 @@ impl Aws {
         attempt.retry(pauses()).when(StoreError::may_pass).await
     }
 
-    pub async fn get_link(&self, url: &str) -> Result<Option<Vec<u8>>> {
+    pub async fn get_link(self, url: &str) -> Result<Option<Vec<u8>>> {
         let Some(response) = self.open_link(url).await? else { return Ok(None) };
         Ok(Some(read(DOWNLOAD, response).await?.body))
     }
 
     /// False when there is no such object.
-    pub async fn download_link(&self, url: &str, to: &Path) -> Result<bool> {
+    pub async fn download_link(self, url: &str, to: &Path) -> Result<bool> {
         let Some(mut response) = self.open_link(url).await? else { return Ok(false) };
         let failed = |error| StoreError::unavailable(format!("write {}", to.display()), error);
         let mut file = BufWriter::with_capacity(1 << 20, tokio::fs::File::create(to).await.map_err(failed)?);
@@ -175,11 +190,11 @@ impl Aws {
         file.flush().await.map(|()| true).map_err(failed)
     }
 
-    pub async fn put_link(&self, url: &str, body: Vec<u8>) -> Result<()> {
+    pub async fn put_link(self, url: &str, body: Vec<u8>) -> Result<()> {
         send(UPLOAD, self.http.put(url).body(body)).await?.success(UPLOAD).map(drop)
     }
 
-    pub async fn upload_link(&self, url: &str, from: &Path) -> Result<()> {
+    pub async fn upload_link(self, url: &str, from: &Path) -> Result<()> {
         let failed = |error| StoreError::Misconfigured(format!("cannot read {}: {error}", from.display()));
         let attempt = || async {
             let file = tokio::fs::File::open(from).await.map_err(failed)?;

@@ -29,6 +29,13 @@ impl Parameters {
     }
 }
 
+impl super::Aws {
+    /// One that is not furrow's own, by its whole name.
+    pub async fn parameter(&self, name: &str) -> Result<Option<String>> {
+        Parameters { prefix: String::new(), ..Parameters::new(&self.impatient(10), "") }.get(name).await
+    }
+}
+
 #[async_trait]
 impl Secrets for Parameters {
     async fn get(&self, path: &str) -> Result<Option<String>> {

@@ -8,14 +8,14 @@ use furrow_shared::digest::sha256;
 use furrow_shared::model::{EVENT_SOURCE, Event};
 use serde_json::json;
 
-use super::blocking;
+use super::{Linker, blocking};
 use crate::{Bucket, Download, Events, Objects, Result, Secrets, Transfer};
 
 /// Marks files that are still being written. No key starts a name with it.
 const PARTIAL: &str = ".partial-";
 
 /// One folder for each bucket.
-pub struct Files(pub PathBuf);
+pub struct Files(pub PathBuf, pub Option<Linker>);
 
 impl Files {
     fn path(&self, bucket: Bucket, key: &str) -> PathBuf {
@@ -124,8 +124,8 @@ impl Objects for Files {
         blocking(format!("delete {key}"), move || unless_absent(fs_err::remove_file(path)).map(drop)).await
     }
 
-    async fn link(&self, bucket: Bucket, key: &str, _transfer: Transfer) -> Result<String> {
-        Ok(self.address(bucket, key))
+    async fn link(&self, bucket: Bucket, key: &str, transfer: Transfer) -> Result<String> {
+        Ok(self.1.as_ref().map_or_else(|| self.address(bucket, key), |linker| linker(bucket, key, transfer)))
     }
 
     fn address(&self, bucket: Bucket, key: &str) -> String {

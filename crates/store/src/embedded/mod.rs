@@ -10,9 +10,16 @@ use std::sync::Arc;
 use furrow_shared::Timestamp;
 
 pub use self::files::{copy_atomically, path_of_link};
-use crate::{Result, Store, StoreError};
+use crate::{Bucket, Result, Store, StoreError, Transfer};
+
+/// Makes the link to an object, for callers who cannot open the home's files.
+pub type Linker = Arc<dyn Fn(Bucket, &str, Transfer) -> String + Send + Sync>;
 
 pub fn open(home: &Path) -> Result<Store> {
+    open_linked(home, None)
+}
+
+pub fn open_linked(home: &Path, linker: Option<Linker>) -> Result<Store> {
     let failed = |error| StoreError::unavailable(format!("open the embedded home {}", home.display()), error);
     // States and plans hold secrets in clear. The inner folder is private even when the home was there before.
     let folder = home.join("store");
@@ -25,7 +32,7 @@ pub fn open(home: &Path) -> Result<Store> {
         queues: database,
         secrets: Arc::new(files::SecretFiles(folder.join("secrets"))),
         events: Arc::new(files::EventFile(home.join("events.jsonl"))),
-        objects: Arc::new(files::Files(folder)),
+        objects: Arc::new(files::Files(folder, linker)),
         clock: Arc::new(Timestamp::now),
         boot: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned()),
     })

@@ -3,7 +3,7 @@
 use furrow_ledger::{Amendment, layout};
 use furrow_shared::digest::sha256;
 use furrow_shared::engine::phrases;
-use furrow_shared::engine::tfstate::{State, marks};
+use furrow_shared::engine::tfstate::{State, marks, outline};
 use furrow_shared::model::{Edit, StateHome, StateVersion};
 use furrow_shared::rules::{Edited, Outcome};
 use furrow_store::Bucket;
@@ -57,6 +57,7 @@ async fn push(session: &Session<'_>, digest: &str, force: bool) -> Result<()> {
     // It holds secrets. The bucket's lifecycle removes it too if this cannot.
     let _ = objects.delete(Bucket::State, &key).await;
     let new = State::parse(&bytes)?;
+    outline::refuse(&new.lineage).map_err(JobError::failed)?;
     if let Some(current) = session.lease.workspace.state.as_ref().filter(|current| !force && current.sha256 != digest) {
         require_same_lineage(current, &new.lineage)?;
         if new.serial <= current.serial {

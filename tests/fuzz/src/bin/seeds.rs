@@ -31,6 +31,12 @@ fn main() -> io::Result<()> {
         ("update", updates()),
         ("policy", policies()),
         ("delivery", deliveries()),
+        (
+            "door",
+            ["furrow_0123456789abcdef_a", &format!("cv-1-{:032}-w", 0), r#"module.a["b"].c.d[0]"#]
+                .map(Vec::from)
+                .into(),
+        ),
     ];
     for (target, seeds) in all {
         fs::create_dir_all(corpus.join(target))?;
