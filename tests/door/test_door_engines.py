@@ -47,7 +47,7 @@ def named(workspace):
 def plan_apply_and_destroy(door, engine, workspace):
     home = door.home
     shown = engine.init().run("plan", "-detailed-exitcode", status=2)
-    assert "Plan: 2 to add" in shown and "OpenTofu 1.11.5" in shown
+    assert "Plan: 2 to add" in shown and "with opentofu@1.11.5" in shown
     assert home.runs(workspace)[0]["status"] == "previewed"
     assert "discarded" in engine.run("apply", input="no\n", status=1)
     assert home.runs(workspace)[0]["status"] == "aborted"
@@ -100,12 +100,12 @@ def test_a_log_is_live_and_an_interrupt_cancels(served, label, probe, workspace)
     probe.close_gate()
     terminal = Terminal(engine, "apply")
     terminal.answer("Enter a value", "yes")
-    terminal.expect("Provisioning with")
+    terminal.expect("(local-exec): Executing")
     terminal.process.send_signal(2)
     terminal.answer("cancel the remote operation", "yes")
     assert terminal.wait() == 1, terminal.text
-    probe.open_gate()
     wait_until(lambda: served.home.runs(workspace)[0]["status"] == "cancelled")
+    assert probe.events() == ["start 1"]
 
 
 @each_version
@@ -133,7 +133,7 @@ def test_tags_may_have_values(served, source, workspace):
 @each_version
 def test_an_engine_works_on_the_state_itself(served, label, probe, source, workspace):
     home, program = served.home, ALL_ENGINES[label]
-    home.set(workspace, "execution=local")
+    home.set(workspace, "execution=local", f"engine_workspace={workspace}")
     (probe.source / "more.tf").write_text('resource "terraform_data" "old" {}')
     engine = served.engine(program, probe.source, named(workspace)).init()
     engine.run("import", "terraform_data.old", "an-id")

@@ -29,7 +29,11 @@ HELLO = EXAMPLES / "hello"
 
 def gitea_door(site, gitea, emulator=None):
     def register(callback):
-        fields = {"name": uuid.uuid4().hex, "redirect_uris": [callback], "confidential_client": True}
+        fields = {
+            "name": uuid.uuid4().hex,
+            "redirect_uris": [callback],
+            "confidential_client": True,
+        }
         made = gitea.call(BOT, "POST", "/user/applications/oauth2", fields)
         issuer = gitea.session.get(f"{gitea.origin}/.well-known/openid-configuration").json()
         return issuer["issuer"], made["client_id"], made["client_secret"]
@@ -85,7 +89,7 @@ def test_two_people_see_their_own_and_approve_each_others(
     with signed_in(browser, "ada", door.url) as ada:
         run = log_in(ada, door.command(), "login", door.url).plan(HELLO, "both")
         link = listener.events()[0]["url"]
-        ada.goto(f"{door.url}/app/acme/both/runs/{run['id']}")
+        ada.goto(f"{door.url}/app/acme/both/runs/run-{run['id']}")
         expect_status(ada, "Needs approval")
         press(ada, "Approve")
         press(ada, "Approve and apply")
@@ -102,7 +106,7 @@ def test_two_people_see_their_own_and_approve_each_others(
                 expect(page.get_by_role("link", name=own)).to_be_visible()
                 assert other not in page.content()
                 page.goto(f"{door.url}/#/workspaces/{other}")
-                expect(page.locator("main")).to_contain_text("lacks the role reader")
+                expect(page.locator("#trouble")).to_contain_text("lacks the role reader")
 
         # Another site's page can have the browser send its cookie, and gains nothing by that.
         waiting = home.plan(HELLO, "both", "--var", "name=again")
@@ -131,8 +135,9 @@ def test_each_engine_logs_in(site, gitea, browser, source):
         for program in ALL_ENGINES.values():
             engine = door.engine(program, source({}), 'name = "known"')
             engine.env.update(TF_CLI_CONFIG_FILE="", TF_CLI_ARGS="", BROWSER="true")
+            (folder := Path(engine.env["HOME"], ".terraform.d")).mkdir()
             log_in(page, engine, "login", door.host)
-            assert Path(engine.env["HOME"], ".terraform.d/credentials.tfrc.json").exists()
+            assert "furrow_" in (folder / "credentials.tfrc.json").read_text()
             assert engine.init().run("workspace", "list") == "* known"
 
 

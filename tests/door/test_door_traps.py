@@ -1,4 +1,4 @@
-"""Where the engines' API does not work as one would think, and most of all where a failure could pass for success."""
+"""Where the engines' API surprises, and most of all where a failure could pass for success."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ from harness.terminal import Terminal
 from infra.paths import EXAMPLES, TOFU
 
 HELLO = EXAMPLES / "hello"
-RULE = "package main\n%s contains \"not today\" if count(input.resource_changes) > 0"
+RULE = 'package main\n%s contains "not today" if count(input.resource_changes) > 0'
 
 
 @pytest.fixture
@@ -43,9 +43,7 @@ def test_a_run_that_did_not_apply_fails_the_engine(served, client, probe, worksp
     assert probe.applied() == ["1"]
 
 
-def test_a_run_that_is_superseded_while_it_plans_fails_the_engine(
-    served, client, probe, workspace
-):
+def test_a_run_that_is_superseded_while_it_plans_fails_the_engine(served, client, probe, workspace):
     (probe.source / "prerun.sh").write_text(
         f"while [ -e {probe.directory}/gate ]; do sleep 0.05; done"
     )
@@ -62,7 +60,7 @@ def test_an_approval_from_elsewhere_is_followed_to_its_end(served, client, probe
     probe.fail_once("out of luck")
     terminal = Terminal(client, "apply")
     terminal.expect("Enter a value")
-    served.data("GET", f"runs/{(run := served.home.runs(workspace)[0]['id'])}")
+    run = served.data("GET", f"workspaces/ws-{workspace}/runs")[0]["id"]
     assert served.api("POST", f"runs/{run}/actions/apply").status_code == 202
     assert terminal.wait() == 1 and "out of luck" in terminal.text, terminal.text
 
@@ -132,7 +130,7 @@ def test_a_log_is_framed_only_grows_and_needs_its_own_address(door, probe, works
     def read(**query):
         return door.send("GET", url, params=query).content
 
-    early = wait_until(lambda: b"Provisioning" in (text := read()) and text)
+    early = wait_until(lambda: b"Executing" in (text := read()) and text)
     probe.open_gate()
     whole = wait_until(lambda: (text := read()).endswith(b"\3") and text)
     assert whole.startswith(early) and early.startswith(b"\2\n\n\n") and b"\3" not in early
@@ -156,7 +154,7 @@ def test_an_upload_is_noticed_and_serves_one_run_however_often_that_is_asked_for
     path = f"configuration-versions/{related['configuration-version']['data']['id']}"
     assert door.data("GET", path)["attributes"]["status"] == "uploaded"
     ids = {door.data("POST", "runs", relationships=related)["id"] for _ in range(3)}
-    assert ids == {run["id"] for run in door.home.runs(workspace)} and len(ids) == 1
+    assert ids == {f"run-{run['id']}" for run in door.home.runs(workspace)} and len(ids) == 1
 
 
 def test_a_download_leaves_the_doors_host_before_it_reaches_s3(stack_door, workspace):
@@ -186,7 +184,7 @@ def test_variables_and_private_files_stay_out_of_a_release(stack_door, source, w
     main = """variable "plain" { type = list(string) }
     module "near" { source = "../modules/near" }
     output "length" { value = length(var.plain[0]) }"""
-    files = {"live/main.tf": main, "modules/near/main.tf": "", "live/.env": "KEY=canary-in-a-file"}
+    files = {"live/main.tf": main, "modules/near/main.tf": "", "live/.env": "KEY=canary-in-a-file", "live/terraform.tfvars": 'plain = ["canary"]'}
     root = source(files)
     stack_door.home.set(workspace, "working_directory=live")
     client = stack_door.engine(TOFU, root / "live", f'name = "{workspace}"').init()
@@ -238,5 +236,5 @@ def test_a_forced_push_of_another_lineage_can_be_undone(served, client, source, 
     version = served.home.workspace(workspace)["state"]["version"]
     client.run("state", "push", "-force", path)
     assert served.home.resources(workspace) == {}
-    served.home.run("state", "rollback", version, "-w", workspace)
+    served.home.run("state", "rollback", version, "--force", "-w", workspace)
     assert served.home.state(workspace)["resources"] == state["resources"]

@@ -14,7 +14,14 @@ from harness.home import Home
 from infra import isolation, server
 from infra.paths import MIRROR
 
-CLOUD = 'terraform {\n  cloud {\n    hostname = "%s"\n    organization = "acme"\n    workspaces { %s }\n  }\n}\n'
+CLOUD = """terraform {
+  cloud {
+    hostname     = "%s"
+    organization = "acme"
+    workspaces { %s }
+  }
+}
+"""
 REMOTE = CLOUD.replace("cloud", 'backend "remote"')
 CONFIGURATION = """credentials "%s" { token = "%s" }
 provider_installation {
@@ -26,11 +33,14 @@ provider_installation {
 class Door:
     """`home` is the command line of an administrator who does not come in by the door.
 
-    The door is at `localhost` and the emulator at 127.0.0.1, so that they are two hosts to a client.
+    The door is at `localhost` and the emulator at 127.0.0.1, which are two hosts to a client.
     """
 
     def __init__(self, site, emulator=None, provider=None):
-        """With `emulator` it is a stack's. `provider(callback)` gives an issuer, a client and its secret."""
+        """With `emulator` it is a stack's.
+
+        `provider(callback)` registers a client, and gives the issuer, its id and its secret.
+        """
         self.site = site
         self.certificate = downloads.write_certificate(site.directory() / "door.pem")
         self.trust = {"SSL_CERT_FILE": str(self.certificate), "NO_PROXY": "localhost"}
@@ -60,7 +70,9 @@ class Door:
         parameters = {"FrontDoor": "true", "FrontDoorDomain": self.host}
         if client:
             name = f"/oidc/{uuid.uuid4().hex}"
-            parameters.update(OidcIssuer=client[0], OidcClientId=client[1], OidcSecretParameter=name)
+            parameters.update(
+                OidcIssuer=client[0], OidcClientId=client[1], OidcSecretParameter=name
+            )
         stack = self.site.stack(emulator, parameters)
         if client:
             stack.client("ssm").put_parameter(Name=name, Value=client[2], Type="SecureString")

@@ -113,7 +113,9 @@ def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(
     assert finished(preview)["warning"]
 
 
-def test_sixty_four_waiting_previews_block_no_deploy_and_no_repair(site, new_stack, source, workspace, tmp_path):
+def test_sixty_four_waiting_previews_block_no_deploy_and_no_repair(
+    site, new_stack, source, workspace, tmp_path
+):
     home = site.home(new_stack({"Concurrency": "2"}, SHORT_LEASE))
     gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": MAIN % "preview"})
     sources.script(waiting / "prerun.sh", gate.command)

@@ -32,7 +32,9 @@ def images():
 def sam(images, site):
     # SAM cannot put a function on the host's network, so the emulator joins the function's.
     network, address = site.enter_context(containers.network())
-    stack = site.stack(site.emulator(address), {"PublicGateway": "true", "FrontDoor": "true"}, triggers=False)
+    stack = site.stack(
+        site.emulator(address), {"PublicGateway": "true", "FrontDoor": "true"}, triggers=False
+    )
     return SamLocal(stack, site.directory(), network, *images)
 
 

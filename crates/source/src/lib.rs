@@ -73,6 +73,8 @@ pub struct Overrides {
     pub variables: Vec<(String, String)>,
     /// Names with HCL expressions. They beat all others, and are sealed whatever their declarations say.
     pub sealed_variables: Vec<(String, String)>,
+    /// An engine packed it, with files that git ignores and perhaps no `.gitignore`. All but configuration is sealed.
+    pub is_unsorted: bool,
     /// The caller's `TF_VAR_*`, by their whole names. Those that the configuration may declare are sealed.
     pub environment: Vec<(String, String)>,
     /// A request's. They beat `furrow.yaml`, yield to the fields above, and name only files in the source.
@@ -216,7 +218,14 @@ fn run_steps(
     let is_known = !configuration.is_partial && !selection.nodes.contains_key(&paths::join(&directory, PRERUN));
     let undeclared = given::undeclared(&configuration, overrides, &upstreams).filter(|_| is_known);
     let (types, environment) = (&configuration.variables, &overrides.environment);
-    let variables = sealing::Variables { directory: &directory, layers: &layers, types, is_known, environment };
+    let variables = sealing::Variables {
+        directory: &directory,
+        layers: &layers,
+        types,
+        is_known,
+        environment,
+        is_unsorted: overrides.is_unsorted,
+    };
     let (sha256, sealed) = pack(source, &selection, &generated, &variables)?;
     let contents = Contents {
         sha256,

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_shared::model::{ENVIRONMENT_FILE, VARIABLES_FILE};
+use furrow_shared::specs::declarations::is_configuration_file;
 use furrow_shared::specs::variables::Types;
 
 use crate::error::{Fault, Result};
@@ -37,6 +38,7 @@ pub(crate) struct Variables<'a> {
     /// `types` has every variable that the root module will declare.
     pub is_known: bool,
     pub environment: &'a [(String, String)],
+    pub is_unsorted: bool,
 }
 
 impl Division {
@@ -47,14 +49,16 @@ impl Division {
         generated: &BTreeMap<String, Vec<u8>>,
         variables: &Variables,
     ) -> Result<Self> {
-        let Variables { directory, layers, types, is_known, environment } = *variables;
+        let Variables { directory, layers, types, is_known, environment, is_unsorted } = *variables;
         let hidden = Hidden::read(source, selection, is_known)?;
         let mut sealed = hidden.files_with_defaults(source)?;
 
         let files = selection.nodes.iter().filter(|(_, node)| matches!(node, Node::File(_))).map(|(path, _)| path);
         // A variable file gives its values whether or not it is packed.
         let given = layers.with_trails().flat_map(|(_, trail)| trail);
-        let private = gitignore::private(source, &selection.top, files.chain(given).map(String::as_str).collect())?;
+        let all = BTreeSet::from_iter(files.chain(given).map(String::as_str));
+        let mut private = gitignore::private(source, &selection.top, all.clone())?;
+        private.extend(all.into_iter().filter(|path| is_unsorted && !is_configuration_file(paths::split(path).1)));
         let mut whole = BTreeSet::from_iter(private.iter().map(|path| (*path).to_owned()));
         whole.extend(states::find(source, selection)?);
         whole.extend(hidden::files_with_values(source, selection, layers, &hidden)?);

@@ -13,9 +13,10 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use cookie::{Cookie, SameSite};
 use furrow_api::{dashboard, json_response};
 use furrow_ledger::Result;
-use furrow_shared::model::{RunId, Token, TokenKind, WorkspaceName};
+use furrow_shared::model::{Token, TokenKind, WorkspaceName};
 use serde_json::json;
 
+use crate::cloud::run_in;
 use crate::door::{Door, Fields, outage, refusal, text};
 use crate::provider::Pending;
 
@@ -168,7 +169,7 @@ async fn engines_link(Path(rest): Path<String>) -> Response {
             let words = "Run `furrow token create NAME`, or ask an administrator to, and paste what it prints.";
             return page(StatusCode::OK, "Get a token", words, "");
         }
-        [_, _, "runs", id] if let Ok(id) = id.parse::<RunId>() => format!("runs/{id}"),
+        [_, _, "runs", id] if let Some(id) = run_in(id) => format!("runs/{id}"),
         [_, name, ..] if let Ok(name) = name.to_lowercase().parse::<WorkspaceName>() => format!("workspaces/{name}"),
         _ => String::new(),
     };

@@ -30,6 +30,7 @@ use serde_json::{Value, json};
 use self::document::{Document, error, failure, list, one, resource};
 use self::logs::Logs;
 use self::visit::Visit;
+pub(crate) use self::visit::run_in;
 use crate::door::{Door, Fields, NO_TOKEN, outage};
 
 const PREFIX: &str = "/api/v2/";

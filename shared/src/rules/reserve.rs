@@ -22,6 +22,11 @@ impl Workspace {
         other.map_or(Ok(()), |lock| Err(self.reserved(lock)))
     }
 
+    /// By an engine on someone's machine that does not apply there.
+    pub(super) fn is_being_edited(&self) -> bool {
+        self.lock().is_some() && self.settings.execution == Execution::Remote
+    }
+
     /// For an engine whose `cloud` block names this workspace.
     pub fn require_managed_state(&self) -> Result<(), Refusal> {
         let name = &self.name;

@@ -109,7 +109,13 @@ impl Change {
             Update::State { sha256, serial, lineage, engine_version, resources } => {
                 let (version, run, created_at) = (self.workspace.last_state_version + 1, id.clone(), self.now);
                 let lineage = shorten(&lineage, LINEAGE_BYTES);
-                let engine_version = engine_version.map(|version| shorten(&version, LINEAGE_BYTES));
+                let engine_version = match &self.workspace.state {
+                    // Whichever engine someone types `state mv` into, the workspace's own goes on running it.
+                    Some(earlier) if self.workspace.is_being_edited() && earlier.lineage == lineage => {
+                        earlier.engine_version.clone()
+                    }
+                    _ => engine_version.map(|version| shorten(&version, LINEAGE_BYTES)),
+                };
                 let state =
                     StateVersion { version, sha256, serial, lineage, engine_version, resources, run, created_at };
                 self.commit(state);

@@ -75,7 +75,7 @@ pub async fn release(
         return Err(Refusal::conflict(why).into());
     }
     let directory = working_directory(workspace).map(str::to_owned);
-    let overrides = Overrides { directory, sealed_variables: variables, ..Overrides::default() };
+    let overrides = Overrides { directory, sealed_variables: variables, is_unsorted: true, ..Overrides::default() };
     let mut rendered =
         furrow_source::render(&archive, &overrides, &zip).map_err(|error| match error.is_local_fault() {
             true => local(error),

@@ -7,6 +7,7 @@ use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 use furrow_api::report;
 use furrow_ledger::{Ledger, Result};
+use furrow_shared::engine::plan::Changes;
 use furrow_shared::engine::tfstate::Outputs;
 use furrow_shared::model::{LineKind, Phase, Run, RunId, Status, TokenId, Workspace};
 use furrow_shared::refusal::Refusal;
@@ -137,7 +138,10 @@ impl Text {
 
     /// How a run has ended badly, without the errors that this log has shown.
     fn mishap(&self, Run { id, status, error, follow_up, .. }: &Run) -> Option<String> {
-        let is_new = |error: &&String| !self.text.contains(error.lines().next().unwrap_or_default());
+        let is_new = |error: &&String| {
+            let first = error.lines().next().unwrap_or_default();
+            !self.text.contains(&first[first.find("Error: ").unwrap_or(0)..])
+        };
         let why = error.as_ref().filter(is_new).map(|error| format!(": {error}")).unwrap_or_default();
         let next = follow_up.as_ref().map(|next| format!("\nfurrow goes on with run {next}.")).unwrap_or_default();
         (status.has_ended() && !status.is_success()).then(|| format!("Error: run {id} is {status}{why}{next}"))
@@ -166,7 +170,17 @@ async fn apply_ending(ledger: &Ledger, run: &Run, workspace: &Workspace) -> Resu
         true => format!("\n{name} = <sensitive>"),
         false => format!("\n{name} = {:#}", output.value),
     });
-    Ok(Vec::from_iter((!outputs.is_empty()).then(|| format!("Outputs:\n{}", String::from_iter(lines)))))
+    // The engine's own line comes before the state is safe.
+    let summary = run.changes.filter(|_| run.status == Status::Applied).map(
+        |Changes { add, change, destroy, import, .. }| {
+            let imported = if import > 0 { format!("{import} imported, ") } else { String::new() };
+            format!("Apply complete! Resources: {imported}{add} added, {change} changed, {destroy} destroyed.")
+        },
+    );
+    Ok(summary
+        .into_iter()
+        .chain((!outputs.is_empty()).then(|| format!("Outputs:\n{}", String::from_iter(lines))))
+        .collect())
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::document::{one, resource};
 use super::logs;
 use super::standing::Standing;
-use super::visit::{Client, Visit};
+use super::visit::{Client, Visit, id_of};
 
 /// Lambda answers with 6 MB at most, and escapes the quotes of a JSON text.
 const JSON_BYTES: usize = 4 << 20;
@@ -28,7 +28,7 @@ pub async fn describe(visit: &Visit<'_>, run: &Run, workspace: &Workspace, phase
         "resource-destructions": changes.destroy,
         "log-read-url": visit.url(&logs::path(visit.ledger(), &visit.token, &run.id, phase).await?),
     });
-    Ok(resource(kind, &run.id, attributes))
+    Ok(resource(kind, id_of(&run.id), attributes))
 }
 
 pub async fn show(visit: &Visit<'_>, id: &str, phase: Phase) -> Result<Response> {
@@ -37,7 +37,7 @@ pub async fn show(visit: &Visit<'_>, id: &str, phase: Phase) -> Result<Response>
     if phase == Phase::Apply && run.status == Status::Planned && visit.client() != Client::Other {
         let unasked = "with -auto-approve the engine sends no approval of a saved plan; apply it without that flag";
         let why = Standing::of(&run, &workspace, visit.ledger().now()).obstacle.unwrap_or(unasked.to_owned());
-        return Err(Refusal::conflict(format!("Run {id} was not applied: {why}")).into());
+        return Err(Refusal::conflict(format!("Run {} was not applied: {why}", run.id)).into());
     }
     describe(visit, &run, &workspace, phase).await.map(one)
 }

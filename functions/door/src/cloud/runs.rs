@@ -17,12 +17,12 @@ use super::configurations::{self, SPECULATIVE};
 use super::document::{Page, answer, created, relation, resource};
 use super::standing::Standing;
 use super::uploads;
-use super::visit::{Client, Visit};
+use super::visit::{Client, Visit, id_of};
 use super::{plans, workspaces};
 
-/// One client repeats its relationships among them.
+/// One client repeats its type and its relationships among them.
 const ATTRIBUTES: &str = "auto-apply is-destroy message plan-only refresh refresh-only replace-addrs save-plan \
-    target-addrs variables workspace configuration-version";
+    target-addrs variables type workspace configuration-version";
 
 #[derive(Deserialize)]
 struct Variable {
@@ -57,10 +57,10 @@ fn describe(visit: &Visit<'_>, run: &Run, workspace: &Workspace) -> Value {
             "can-force-execute": false,
         },
     });
-    let mut found = resource("runs", &run.id, attributes);
+    let mut found = resource("runs", id_of(&run.id), attributes);
     found["relationships"] = json!({
-        "plan": relation("plans", &run.id),
-        "apply": relation("applies", &run.id),
+        "plan": relation("plans", id_of(&run.id)),
+        "apply": relation("applies", id_of(&run.id)),
         "workspace": relation("workspaces", workspaces::id_of(name)),
     });
     found
@@ -144,7 +144,7 @@ pub async fn create(visit: &Visit<'_>) -> Result<Response> {
     if let Some(upload) = upload {
         uploads::remove(ledger, &upload).await;
     }
-    let (run, workspace) = visit.run(id.as_str()).await?;
+    let (run, workspace) = visit.run(&id_of(&id)).await?;
     Ok(created(describe(visit, &run, &workspace)))
 }
 
@@ -237,6 +237,8 @@ fn accepted() -> Result<Response> {
 
 pub async fn confirm(visit: &Visit<'_>, id: &str) -> Result<Response> {
     let (run, _) = visit.run(id).await?;
+    let id = run.id.as_str();
+    visit.rights.require(&[Role::Approver, Role::Deployer], &(&run.workspace).into())?;
     // Someone was quicker, or this call is a repeat. The engine goes on to watch the apply.
     if matches!(run.status, Status::Approved | Status::Applying | Status::Applied) && visit.client() != Client::Other {
         return accepted();
@@ -270,6 +272,7 @@ pub async fn discard(visit: &Visit<'_>, id: &str) -> Result<Response> {
 
 pub async fn cancel(visit: &Visit<'_>, id: &str, action: &str) -> Result<Response> {
     let (run, _) = visit.run(id).await?;
+    let id = &run.id.to_string();
     let (name, job) = (&run.workspace, caller(visit, action, id).job.as_str().replace(':', "-").parse().ok());
     // A second cancel cuts calls off, so a repeat of the first must not pass for one.
     match visit.has(Role::Deployer, name) || visit.has(Role::Approver, name) {

@@ -32,6 +32,15 @@ pub fn name_of(spelling: &str) -> Result<WorkspaceName> {
     Ok(spelling.to_ascii_lowercase().parse()?)
 }
 
+/// The engines take no saved plan whose run's id starts otherwise.
+pub fn id_of(run: &RunId) -> String {
+    format!("run-{run}")
+}
+
+pub fn run_in(id: &str) -> Option<RunId> {
+    id.strip_prefix("run-")?.parse().ok()
+}
+
 /// With the run as it stands now. The workspace is read first, so the run is never the older of the two.
 pub async fn find_run(ledger: &Ledger, id: &RunId) -> Result<(Run, Workspace)> {
     let workspace = ledger.workspaces().any(&id.workspace()).await?;
@@ -45,7 +54,7 @@ impl Visit<'_> {
 
     /// It changes only how things are said, and never what the caller may do.
     pub fn client(&self) -> Client {
-        match (text(self.headers, "x-terraform-integration"), text(self.headers, "x-terraform-version")) {
+        match (text(self.headers, "x-terraform-integration"), text(self.headers, "terraform-version")) {
             (Some("cloud"), _) => Client::CloudBlock,
             (_, Some(_)) => Client::RemoteBackend,
             _ => Client::Other,
@@ -72,7 +81,7 @@ impl Visit<'_> {
     }
 
     pub async fn run(&self, id: &str) -> Result<(Run, Workspace)> {
-        let id: RunId = id.parse().map_err(|wrong: Refusal| Refusal::not_found(wrong.message))?;
+        let id = run_in(id).ok_or_else(|| Refusal::not_found("there is no such run"))?;
         self.require(Role::Reader, &id.workspace())?;
         find_run(self.ledger(), &id).await
     }
