@@ -123,6 +123,7 @@ def test_a_reader_sees_a_states_outline_and_nobody_can_push_that(served, source,
 
 
 @pytest.mark.both_homes
+@pytest.mark.filterwarnings("ignore:`verify=<str>` is deprecated")
 def test_pytfe_lists_workspaces_starts_a_run_approves_it_and_reads_its_outputs(
     door, workspace, monkeypatch
 ):
@@ -130,7 +131,7 @@ def test_pytfe_lists_workspaces_starts_a_run_approves_it_and_reads_its_outputs(
         monkeypatch.setenv(name, value)
     door.home.set(workspace)
     settings = {"address": door.url, "token": door.token("--on", workspace)}
-    client = pytfe.TFEClient(pytfe.TFEConfig(**settings))
+    client = pytfe.TFEClient(pytfe.TFEConfig(**settings, ca_bundle=str(door.certificate)))
     (found,) = client.workspaces.list("acme")
     assert found.name == workspace
 

@@ -184,7 +184,12 @@ def test_variables_and_private_files_stay_out_of_a_release(stack_door, source, w
     main = """variable "plain" { type = list(string) }
     module "near" { source = "../modules/near" }
     output "length" { value = length(var.plain[0]) }"""
-    files = {"live/main.tf": main, "modules/near/main.tf": "", "live/.env": "KEY=canary-in-a-file", "live/terraform.tfvars": 'plain = ["canary"]'}
+    files = {
+        "live/main.tf": main,
+        "modules/near/main.tf": "",
+        "live/.env": "KEY=canary-in-a-file",
+        "live/terraform.tfvars": 'plain = ["canary"]',
+    }
     root = source(files)
     stack_door.home.set(workspace, "working_directory=live")
     client = stack_door.engine(TOFU, root / "live", f'name = "{workspace}"').init()
@@ -228,7 +233,7 @@ def test_a_state_is_written_only_under_its_lock_and_never_backwards(door, worksp
 
 def test_a_forced_push_of_another_lineage_can_be_undone(served, client, source, workspace):
     client.run("apply", "-auto-approve")
-    state = client.json("state", "pull")
+    state = served.home.state(workspace)
     foreign = {**state, "lineage": str(uuid.uuid4()), "resources": []}
     (path := source({}) / "foreign").write_text(json.dumps(foreign))
     client.run("state", "push", path, status=1)
