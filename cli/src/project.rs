@@ -16,6 +16,12 @@ pub fn here() -> Result<Project> {
         .context("no furrow.yaml here or above lists `workspaces`; run `furrow init` at the top of the repository")
 }
 
+/// Whether a command that names no run may mean that workspace's. In a repository, another one's is never meant.
+pub fn may_be_meant() -> Result<impl Fn(&WorkspaceName) -> bool> {
+    let project = Project::find(&std::env::current_dir()?)?;
+    Ok(move |name: &WorkspaceName| project.as_ref().is_none_or(|project| project.members.contains_key(name)))
+}
+
 pub fn compare(project: &Project, since: Option<&str>) -> Result<Comparison> {
     let comparison = block_in_place(|| project.compare(since))?;
     for name in &comparison.unlisted {
@@ -27,7 +33,7 @@ pub fn compare(project: &Project, since: Option<&str>) -> Result<Comparison> {
 pub fn warn_of_untraced<'a>(members: impl Iterator<Item = &'a Member>) {
     for member in members.filter(|member| !member.untraced.is_empty()) {
         let (name, addresses) = (&member.name, member.untraced.join(", "));
-        warn(format!("`{name}`: furrow cannot tell whose state {addresses} reads; name that workspace in `after`"));
+        warn(format!("`{name}`: furrow cannot tell whose state {addresses} reads; name that workspace in `after`, or pass its outputs by `inputs`"));
     }
 }
 

@@ -1,6 +1,7 @@
 """Several workspaces in order: the whole preview, the one approval, and what stops them."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -270,7 +271,7 @@ def test_another_repository_cannot_take_a_workspace_of_the_same_name(local, tmp_
     other.run("destroy", "--auto-approve")
 
 
-def test_a_destroy_keeps_its_order_and_names_what_it_leaves_standing(local):
+def test_a_destroy_keeps_its_order_and_names_what_it_leaves_standing(local, source):
     deployed(local).run("workspace", "set", "-w", "@net", "auto_approve_destroy=true")
     done = local.run("--json", "destroy", "--on", "@net", "--on", "@app", ok=False)
     assert "`w-dns` depends on what this destroys" in done.stderr
@@ -278,6 +279,11 @@ def test_a_destroy_keeps_its_order_and_names_what_it_leaves_standing(local):
     assert local.progress(waiting) == {"app": "planned", "net": "planned"}
     refusal = local.run("run", "approve", local.run_of(waiting, "net"), ok=False).stderr
     assert "comes after `w-app`" in refusal
+    # With no id, neither command means what waits in another repository.
+    other = source({"furrow.yaml": "workspaces: [{name: x, directory: x}]", "x/main.tf": ""})
+    for kind in ("rollout", "run"):
+        refusal = local.home.spawn(kind, "approve", cwd=other).communicate()[1]
+        assert re.search("(0 rollouts wait|no plan waits) for approval here", refusal)
     assert local.json("rollout", "approve")["status"] == "applied"
 
 

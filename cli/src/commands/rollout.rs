@@ -9,7 +9,7 @@ use crate::global::Global;
 use crate::home::{Home, new_job_id};
 use crate::rollout::{conclude, follow, is_confirmed, print_markdown, print_plans, print_result};
 use crate::terminal::{can_ask, or_dash, print, print_table, time};
-use crate::unsuccessful;
+use crate::{project, unsuccessful};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -37,7 +37,7 @@ pub enum Command {
     Wait { rollout: RolloutId },
     /// Apply its plans in order, and each dependant whose plan is the one that was previewed
     Approve {
-        /// The default is the one rollout that waits, whose plans are shown first at a terminal
+        /// The default is this repository's one rollout that waits, whose plans are shown first at a terminal
         rollout: Option<RolloutId>,
     },
     /// Stop its runs, and start no more
@@ -82,8 +82,9 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
 
 async fn read_the_waiting_one(global: &Global, home: &Home) -> Result<RolloutView> {
     let mut waiting = home.list(op::Rollouts { after: None }, 100, |page| page.rollouts).await?;
-    waiting.retain(|rollout| rollout.status == Status::Planned);
-    ensure!(waiting.len() == 1, "{} rollouts wait for approval; `furrow rollout list` has their ids", waiting.len());
+    let is_ours = project::may_be_meant()?;
+    waiting.retain(|it| it.status == Status::Planned && concerns(global, it) && it.steps.iter().all(|step| is_ours(&step.workspace)));
+    ensure!(waiting.len() == 1, "{} rollouts wait for approval here; `furrow rollout list` has their ids", waiting.len());
     let view = waiting.remove(0);
     if can_ask() {
         print_plans(global, home, &view).await?;
@@ -92,9 +93,12 @@ async fn read_the_waiting_one(global: &Global, home: &Home) -> Result<RolloutVie
     Ok(view)
 }
 
+fn concerns(global: &Global, view: &RolloutView) -> bool {
+    global.workspace.iter().all(|name| view.steps.iter().any(|it| it.workspace == *name))
+}
+
 async fn list(global: &Global, home: &Home, limit: usize) -> Result<()> {
-    let concerns =
-        |view: &RolloutView| global.workspace.iter().all(|name| view.steps.iter().any(|it| it.workspace == *name));
+    let concerns = |view: &RolloutView| concerns(global, view);
     let mut rollouts =
         home.list(op::Rollouts { after: None }, limit, |page| page.rollouts.into_iter().filter(concerns)).await?;
     rollouts.truncate(limit);

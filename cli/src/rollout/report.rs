@@ -35,6 +35,7 @@ pub fn print_summary(view: &RolloutView) -> Result<()> {
     let row = |step: &StepView| {
         let progress = match (view.mode, step.progress) {
             (Mode::Drift, StepStatus::Previewed) => "drifted".to_owned(),
+            (_, StepStatus::Failed) if view.status == Status::Superseded => view.status.to_string(),
             (_, progress) => progress.to_string(),
         };
         let run = step.run.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -107,7 +108,7 @@ pub async fn conclude(global: &Global, home: &Home, view: &RolloutView) -> Resul
         }
         Some(step) if view.mode.only_looks() => Err(unsuccessful(format!("`{}` is {}", step.workspace, step.progress))),
         Some(StepView { workspace, progress, .. }) => {
-            Err(unsuccessful(format!("`{workspace}` is {progress}; `furrow rollout retry {id}` goes on from there")))
+            Err(unsuccessful(format!("`{workspace}` is {progress}; `furrow rollout retry {id}` goes on with the same sources, and a corrected one needs a new plan")))
         }
     }
 }

@@ -40,10 +40,10 @@ impl Session<'_> {
     pub(crate) async fn assume(&self, arn: &str, scratch: &Path, environment: &mut Environment) -> Result<JoinSet<()>> {
         let (aws, keys) = (self.host.aws().await?, keys_of(&self.lease, arn).await?);
         environment.retain(|name, _| !RIVALS.iter().any(|rival| name == rival));
-        let mut set = |name: &str, value: &OsStr| drop(environment.insert(name.into(), value.into()));
         if let Some(endpoint) = aws.endpoint() {
-            set("AWS_ENDPOINT_URL", endpoint.as_ref());
+            environment.entry("AWS_ENDPOINT_URL".into()).or_insert(endpoint.into());
         }
+        let mut set = |name: &str, value: &OsStr| drop(environment.insert(name.into(), value.into()));
 
         let mut tasks = JoinSet::new();
         if self.budget.is_some_and(|budget| budget < FIXED_KEYS_SUFFICE) {

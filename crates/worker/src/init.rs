@@ -79,7 +79,7 @@ impl Workbench<'_> {
                 "an override file makes the engine use a `{kind}` backend; choose with `furrow workspace set -w {name} state=managed` or `state=own`"
             ))),
             (StateHome::Own, Some(kind)) if kind == "local" => Err(JobError::failed(format!(
-                "`{name}` has state=own, but the source declares no remote backend, and a local state would be lost with the worker's disk; declare one, or use state=managed"
+                "state=own does not suit `{name}`: the source declares no remote backend, and a local state would be lost with the worker's disk; declare one, or use state=managed"
             ))),
             _ => Ok(()),
         }

@@ -9,6 +9,7 @@ use super::show;
 use crate::commands::workspace;
 use crate::global::Global;
 use crate::home::Home;
+use crate::project;
 use crate::terminal::{ask, can_ask, note};
 
 /// Fewer would match by chance.
@@ -24,7 +25,10 @@ fn the_one(mut found: Vec<RunId>, what: &str) -> Result<Option<RunId>> {
 pub async fn run(global: &Global, home: &Home, typed: &str) -> Result<RunId> {
     let no_id = match (typed.parse::<RunId>(), global.typed_workspace()) {
         (Ok(run), Some(other)) if *other != run.workspace() => bail!("run {run} is not in the workspace `{other}`"),
-        (Err(refusal), _) if typed.len() >= SHORTEST => refusal,
+        (Err(refusal), _) if typed.len() >= SHORTEST => match &global.workspace {
+            Some(name) => Refusal::not_found(format!("no recent run of `{name}` matches, and {refusal}")),
+            None => refusal,
+        },
         (whole, _) => return Ok(whole?),
     };
     let recent = op::Runs { workspace: global.workspace.clone(), after: None };
@@ -39,13 +43,16 @@ pub async fn to_approve(global: &Global, home: &Home, typed: Option<String>) -> 
     let id = match (&typed, global.workspace().ok()) {
         (Some(typed), _) => run(global, home, typed).await?,
         (None, name) => {
-            let workspaces = match name {
-                Some(name) => vec![home.workspace(&name).await?],
-                None => workspace::all(home).await?,
+            let (workspaces, place) = match name {
+                Some(name) => (vec![home.workspace(&name).await?], format!("in `{name}`")),
+                None => {
+                    let (all, is_ours) = (workspace::all(home).await?, project::may_be_meant()?);
+                    (all.into_iter().filter(|it| is_ours(&it.name)).collect(), "here".to_owned())
+                }
             };
             let open = workspaces.into_iter().flat_map(|workspace| workspace.open_runs);
             let waiting = open.filter(|run| run.status == Status::Planned).map(|run| run.id).collect();
-            let none = || Refusal::not_found("no plan waits for approval; `furrow run list` shows the runs");
+            let none = || Refusal::not_found(format!("no plan waits for approval {place}; `furrow run list` shows the runs"));
             the_one(waiting, "wait for approval")?.ok_or_else(none)?
         }
     };
