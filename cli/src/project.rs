@@ -33,7 +33,9 @@ pub fn compare(project: &Project, since: Option<&str>) -> Result<Comparison> {
 pub fn warn_of_untraced<'a>(members: impl Iterator<Item = &'a Member>) {
     for member in members.filter(|member| !member.untraced.is_empty()) {
         let (name, addresses) = (&member.name, member.untraced.join(", "));
-        warn(format!("`{name}`: furrow cannot tell whose state {addresses} reads; name that workspace in `after`, or pass its outputs by `inputs`"));
+        warn(format!(
+            "`{name}`: furrow cannot tell whose state {addresses} reads; name that workspace in `after`, or pass its outputs by `inputs`"
+        ));
     }
 }
 

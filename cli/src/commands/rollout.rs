@@ -83,8 +83,14 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
 async fn read_the_waiting_one(global: &Global, home: &Home) -> Result<RolloutView> {
     let mut waiting = home.list(op::Rollouts { after: None }, 100, |page| page.rollouts).await?;
     let is_ours = project::may_be_meant()?;
-    waiting.retain(|it| it.status == Status::Planned && concerns(global, it) && it.steps.iter().all(|step| is_ours(&step.workspace)));
-    ensure!(waiting.len() == 1, "{} rollouts wait for approval here; `furrow rollout list` has their ids", waiting.len());
+    waiting.retain(|it| {
+        it.status == Status::Planned && concerns(global, it) && it.steps.iter().all(|step| is_ours(&step.workspace))
+    });
+    ensure!(
+        waiting.len() == 1,
+        "{} rollouts wait for approval here; `furrow rollout list` has their ids",
+        waiting.len()
+    );
     let view = waiting.remove(0);
     if can_ask() {
         print_plans(global, home, &view).await?;

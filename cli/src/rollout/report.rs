@@ -107,8 +107,8 @@ pub async fn conclude(global: &Global, home: &Home, view: &RolloutView) -> Resul
             Err(unsuccessful(format!("a later deploy has superseded {id}")))
         }
         Some(step) if view.mode.only_looks() => Err(unsuccessful(format!("`{}` is {}", step.workspace, step.progress))),
-        Some(StepView { workspace, progress, .. }) => {
-            Err(unsuccessful(format!("`{workspace}` is {progress}; `furrow rollout retry {id}` goes on with the same sources, and a corrected one needs a new plan")))
-        }
+        Some(StepView { workspace, progress, .. }) => Err(unsuccessful(format!(
+            "`{workspace}` is {progress}; `furrow rollout retry {id}` goes on with the same sources, and a corrected one needs a new plan"
+        ))),
     }
 }

@@ -88,7 +88,9 @@ pub async fn promote(ledger: &Ledger, site: &Site, request: PromoteRelease) -> R
     let base = match &target.base_release {
         Some(base) => Some(ledger.releases().get(&target, base).await?),
         // The variables' defaults would stand in for its values, and could destroy what it has.
-        None if target.settings.var.is_empty() => return refuse(format!("`{name}` has no deploy to take variables from")),
+        None if target.settings.var.is_empty() => {
+            return refuse(format!("`{name}` has no deploy to take variables from"));
+        }
         None => None,
     };
     let (theirs, their_sealed) =

@@ -52,7 +52,8 @@ pub async fn to_approve(global: &Global, home: &Home, typed: Option<String>) -> 
             };
             let open = workspaces.into_iter().flat_map(|workspace| workspace.open_runs);
             let waiting = open.filter(|run| run.status == Status::Planned).map(|run| run.id).collect();
-            let none = || Refusal::not_found(format!("no plan waits for approval {place}; `furrow run list` shows the runs"));
+            let none =
+                || Refusal::not_found(format!("no plan waits for approval {place}; `furrow run list` shows the runs"));
             the_one(waiting, "wait for approval")?.ok_or_else(none)?
         }
     };

@@ -74,7 +74,8 @@ pub async fn run(global: &Global, selection: &Selection, render: &RenderOptions,
         (Move { home: &home, project: &project, render, provenance: project.provenance(), to }, Vec::new());
     for member in members {
         let moved = step.of(member).await.map_err(|error| format!("{error:#}"));
-        let aside = if moved == Ok("unchanged") { "; it has moved already, so its old state was not read again" } else { "" };
+        let aside =
+            if moved == Ok("unchanged") { "; it has moved already, so its old state was not read again" } else { "" };
         note(format!("{}: {}{aside}", member.name, moved.clone().map_or_else(|why| why, str::to_owned)));
         all.push(Moved {
             name: member.name.to_string(),

@@ -28,7 +28,10 @@ const reservationNotice = ({ owner, since, locked_by: isLock }) =>
   notice(
     "quiet",
     [`Reserved by ${owner}, `, age(since)],
-    el("p.muted", isLock ? "Nothing applies until the engine unlocks it." : "No other deploy starts until that merges or closes."),
+    el(
+      "p.muted",
+      isLock ? "Nothing applies until the engine unlocks it." : "No other deploy starts until that merges or closes.",
+    ),
   );
 
 const pauseNotice = ({ name, pause, settings }) =>
