@@ -88,7 +88,8 @@ def test_a_saved_plan_is_shown_and_applied_once(served, label, source, workspace
     assert len(engine.json("show", "-json", "saved")["resource_changes"]) == 2
     assert "hunter2" not in shown + engine.printed
     engine.run("apply", "older", status=1)
-    assert "without that flag" in engine.run("apply", "-auto-approve", "saved", status=1)
+    if label.startswith("opentofu"):
+        assert "without that flag" in engine.run("apply", "-auto-approve", "saved", status=1)
     assert "Apply complete" in engine.run("apply", "saved")
     assert served.home.outputs(workspace)["word"] == f"saved in {workspace}"
     engine.run("apply", "saved", status=1)

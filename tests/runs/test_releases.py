@@ -25,7 +25,16 @@ def test_a_promotion_keeps_the_targets_variables_and_an_earlier_release_rolls_ba
 
     staging, own = f"{workspace}-staging", {"password": "password-of-large"}
     first, tried = deploy(workspace, "one", "large"), deploy(staging, "two", "small")
-    mistyped = ("release", "deploy", tried, "--from", staging, "-w", f"{workspace}o", "--auto-approve")
+    mistyped = (
+        "release",
+        "deploy",
+        tried,
+        "--from",
+        staging,
+        "-w",
+        f"{workspace}o",
+        "--auto-approve",
+    )
     assert "no deploy to take variables from" in home.run(*mistyped, ok=False).stderr
     home.run("release", "deploy", tried, "--from", staging, "-w", workspace, "--auto-approve")
     assert home.outputs(workspace) == {"value": "two large", **own}
