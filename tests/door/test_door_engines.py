@@ -5,7 +5,8 @@ import json
 import pytest
 
 from harness import wait_until
-from harness.door import REMOTE
+from harness.door import CLOUD, REMOTE
+from harness.repository import Repository
 from harness.terminal import Terminal
 from infra.install import ALL_ENGINES
 from infra.paths import TERRAFORM, TOFU
@@ -31,6 +32,7 @@ data "terraform_remote_state" "it" {
 }
 output "read" { value = data.terraform_remote_state.it.outputs.word }
 """
+INPUT = 'directory: app\n    inputs: {word: "@net.id"}'
 # The oldest and the newest of each.
 EXTREMES = [
     [label for label in ALL_ENGINES if label.startswith(name)][place]
@@ -203,3 +205,25 @@ def test_an_engine_brings_its_local_state_along(served, engine, source, workspac
     state = before.json("state", "pull")
     served.engine(engine, directory, named(workspace)).run("init", input="yes\n")
     assert served.home.state(workspace)["resources"] == state["resources"]
+
+
+def test_an_engine_plans_a_repositorys_workspace_as_a_rollout_does(served, engine, site, workspace):
+    repository = Repository(served.command(served.root), site.directory() / "repository", workspace)
+    block = CLOUD % (served.host, 'name = "@app"')
+    repository.commit({"app/main.tf": MAIN + block, "net/main.tf": 'output "id" { value = "net" }'})
+    repository.run("init")
+    entries = (repository.root / "furrow.yaml").read_text()
+    assert f"name: {workspace}-app" in entries
+    entries = entries.replace("name: net", 'name: "@net"')
+    repository.write({"furrow.yaml": entries.replace("directory: app", INPUT)})
+    client = served.engine(engine, repository.root / "app").init()
+    repository.run("apply", "--all", "--auto-approve")
+    assert "No changes" in client.run("plan", "-detailed-exitcode")
+    assert f'word = "net in {workspace}-app"' in client.run("apply", "-auto-approve", "-var=key=new")
+
+
+def test_a_state_with_large_outputs_is_saved(served, source, workspace):
+    served.home.set(workspace, "execution=local")
+    files = {"main.tf": 'output "large" { value = file("large") }', "large": "a" * 7_000_000}
+    served.engine(TOFU, source(files), named(workspace)).init().run("apply", "-auto-approve")
+    assert served.home.state(workspace)["outputs"]["large"]["value"] == files["large"]

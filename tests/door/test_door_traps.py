@@ -243,3 +243,13 @@ def test_a_forced_push_of_another_lineage_can_be_undone(served, client, source, 
     assert served.home.resources(workspace) == {}
     served.home.run("state", "rollback", version, "--force", "-w", workspace)
     assert served.home.state(workspace)["resources"] == state["resources"]
+
+
+def test_a_server_that_is_stopping_lets_an_engine_see_its_apply_end(site, engine, probe):
+    door = Door(site)
+    probe.close_gate()
+    terminal = Terminal(door.engine(engine, probe.source, 'name = "w"').init(), "apply", "-auto-approve")
+    wait_until(probe.events)
+    door.server.terminate()
+    probe.open_gate()
+    assert terminal.wait() == 0 == door.server.wait(60), terminal.text

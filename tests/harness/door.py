@@ -63,7 +63,8 @@ class Door:
             (home.directory / "secret").write_text(client[2] + "\n")
             flags += ["--public-url", self.url, "--oidc-issuer", client[0]]
             flags += ["--oidc-client-id", client[1], "--oidc-client-secret-file", "secret"]
-        assert home.spawn("serve", *flags, stderr=None).stdout.readline().startswith("https://")
+        self.server = home.spawn("serve", *flags, stderr=None)
+        assert self.server.stdout.readline().startswith("https://")
         return home
 
     def _deploy(self, emulator, client):

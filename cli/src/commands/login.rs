@@ -140,5 +140,6 @@ pub async fn logout(global: &Global) -> Result<()> {
         _ => {}
     }
     fs_err::remove_file(Login::file()?)?;
-    global.print(&json!({ "url": url }), format!("Logged out of {url}"))
+    global
+        .print(&json!({ "url": url }), format!("Logged out of {url}. Any tokens that this login made have ended too."))
 }

@@ -27,6 +27,8 @@ use crate::terminal::{note, warn};
 const PAUSE: Duration = Duration::from_millis(200);
 /// Another command may take the wake-ups, and a sweep makes up for that.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
+/// For an engine that follows a run to read how it has ended.
+const LAST_WORDS: Duration = Duration::from_secs(4);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -79,7 +81,6 @@ pub async fn run(
     let (polls, syncs_until) = (Duration::from_secs(poll_every), stopped.clone());
     let stopping = async {
         let _ = interrupt.await;
-        server.abort();
         note("Stopping once the runs that are working have ended. A second interrupt kills them.");
         stop.send_replace(true);
     };
@@ -88,6 +89,7 @@ pub async fn run(
         work_until(&home, &stopped),
         stopping
     );
+    server.abort();
     synced.and(worked)
 }
 
@@ -149,6 +151,8 @@ async fn work_until(home: &Embedded, stopped: &watch::Receiver<bool>) -> Result<
             () = tokio::time::sleep(PAUSE) => {}
         }
     }
+    let last_words = if work.is_empty() { Duration::ZERO } else { LAST_WORDS };
     work.for_each(async |(_, result)| report(result)).await;
+    tokio::time::sleep(last_words).await;
     Ok(())
 }

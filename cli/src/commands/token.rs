@@ -3,12 +3,12 @@
 use anyhow::Result;
 use clap::Subcommand;
 use furrow_api::{TokenView, op};
-use furrow_shared::model::{Pattern, Role, TokenName};
+use furrow_shared::model::{Pattern, Role, TokenName, USUAL_TOKEN_LIFE};
 
 use super::access::pattern;
 use crate::global::Global;
 use crate::home::Home;
-use crate::terminal::{note, time};
+use crate::terminal::{note, time, warn};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -41,6 +41,12 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
                 op::CreateToken { name, roles, on: pattern(global, on)?, expires: expires.map(|it| it.as_secs()) };
             let made = Home::open_aloud(global).await?.call(request).await?;
             note(format!("It lasts until {}, and cannot be shown again.", time(made.about.expires_at)));
+            let asked = made.about.created_at + expires.unwrap_or(USUAL_TOKEN_LIFE);
+            if made.about.expires_at < asked {
+                warn(
+                    "it ends with the token that made it, or at that one's logout; for a lasting one, use AWS credentials",
+                );
+            }
             global.print(&made, &made.token.0)
         }
         Command::List => {

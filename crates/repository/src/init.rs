@@ -9,7 +9,7 @@ mod survey;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use furrow_source::{Files, PARAMETER_FILES};
+use furrow_source::{Files, PARAMETER_FILES, paths};
 
 use crate::error::{Error, Result};
 use crate::listing::{ProjectFile, absolute, locate};
@@ -34,7 +34,14 @@ pub fn init(directory: &Path) -> Result<Written> {
     let mut drafts = atlantis::read(&root, modules, &mut notes)?;
     if drafts.is_empty() {
         drafts = survey::find(&root, modules, &mut notes);
+        for draft in drafts.extract_if(.., |draft| paths::relative(&root, &draft.folder).contains('{')) {
+            notes.push(format!(
+                "{}: left out, because braces make a pattern; rename it",
+                paths::relative(&root, &draft.folder)
+            ));
+        }
     }
+    drafts.iter_mut().for_each(|draft| backend::take_hosted_name(modules, draft));
     if drafts.is_empty() {
         let advice = "run `furrow init` at the top of the repository, or write furrow.yaml yourself";
         return Err(Error::invalid(format!("there is no root configuration or Terragrunt unit here; {advice}")));

@@ -7,7 +7,7 @@ mod zipped;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use crate::budget::{self, Budget, PATH_BYTES};
@@ -155,6 +155,26 @@ impl Unpacker {
                     return Err(Fault::input(format!(
                         "the archive has `{path}` both as a folder and as a file or link; make it again"
                     )));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Unpacked {
+    /// Into a new folder. Each node comes after its folder and no link has nodes below it, so none is followed.
+    pub(crate) fn write(&self, to: &Path) -> io::Result<()> {
+        fs_err::create_dir(to)?;
+        for ((folder, name), node) in &self.nodes {
+            let path = to.join(folder).join(name);
+            match node {
+                Node::Folder => fs_err::create_dir(path)?,
+                Node::Link(target) => fs_err::os::unix::fs::symlink(target, path)?,
+                Node::File(file) => {
+                    let mode = if file.executable { 0o700 } else { 0o600 };
+                    let mut copy = std::fs::File::options().write(true).create_new(true).mode(mode).open(path)?;
+                    io::copy(&mut ReadAt { file: &self.scratch, offset: file.offset }.take(file.size), &mut copy)?;
                 }
             }
         }

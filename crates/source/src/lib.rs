@@ -37,10 +37,13 @@ mod warnings;
 mod watch;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use furrow_shared::limits::DOCUMENT_BYTES;
 use furrow_shared::model::{Contents, PRERUN};
 use furrow_shared::specs::parameters::{Parameters, listed};
+use furrow_shared::specs::project::is_project_file;
 use furrow_shared::specs::terragrunt::UNIT_FILE;
 pub use furrow_shared::specs::variables::parse_assignment as parse_var;
 
@@ -58,6 +61,7 @@ pub use crate::parameters::NAMES as PARAMETER_FILES;
 use crate::sealing::Division;
 use crate::selection::Selection;
 use crate::source::Source;
+use crate::tree::{Node, Tree};
 use crate::variables::Layers;
 use crate::warnings::Warnings;
 
@@ -127,6 +131,21 @@ pub fn render(source: &Path, overrides: &Overrides, zip: &Path) -> Result<Render
                 Step::ZIP.run(|| output::write(source, &division.split(entries), zip))
             },
         )
+    })
+}
+
+/// Unpacks an archive into the new folder `to`, and says so, only if it has a project file at its root.
+pub fn unpack_project(archive: &Path, to: &Path) -> Result<bool, RenderError> {
+    Step::SOURCE.run(|| {
+        let unpacked = archive::unpack(archive)?;
+        for name in PARAMETER_FILES {
+            let (Some(Node::File(file)), mut bytes) = (unpacked.node(name)?, Vec::new()) else { continue };
+            unpacked.open(name, file)?.take(DOCUMENT_BYTES).read_to_end(&mut bytes).map_err(Fault::local)?;
+            if is_project_file(&bytes) {
+                return unpacked.write(to).map(|()| true).map_err(Fault::local);
+            }
+        }
+        Ok(false)
     })
 }
 

@@ -138,14 +138,14 @@ impl Workbench<'_> {
         for upstream in self.upstreams.iter().filter(|_| !readers.is_empty()) {
             let named = upstream.places.iter().cloned();
             match self.session.fetch_outputs(directory, upstream, Wanted::RemoteState).await {
-                // It matters only if the plan does read that state.
-                Err(Error::Refused(why)) => {
-                    // Where the backend itself is out of reach, the engine's error would not say this.
-                    if !upstream.places.is_empty() {
-                        self.session.say(format!("Warning: {why}"));
-                    }
-                    redirection.refused.extend(named.map(|place| (place, why.message.clone())));
+                // The engine would fail to reach it, and advise a login.
+                Err(Error::Refused(why))
+                    if named.clone().any(|it| it.to_string().starts_with(&Place::prefix("remote"))) =>
+                {
+                    return Err(JobError::failed(why.message));
                 }
+                // It matters only if the plan does read that state.
+                Err(Error::Refused(why)) => redirection.refused.extend(named.map(|place| (place, why.message.clone()))),
                 fetched => {
                     let Some((found, file)) = fetched?.filter(|(found, _)| !found.is_direct) else { continue };
                     files.extend(named.chain(found.places).map(|place| (place, file.display().to_string())));

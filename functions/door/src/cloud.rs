@@ -23,6 +23,7 @@ use axum::routing::{any, get};
 use furrow_api::{Service, apart};
 use furrow_ledger::Result;
 use furrow_shared::digest::sha256;
+use furrow_shared::limits::STATE_BYTES;
 use furrow_shared::model::Phase;
 use furrow_shared::refusal::Refusal;
 use serde_json::{Value, json};
@@ -59,11 +60,10 @@ async fn answer(door: &Door, request: Request) -> Response {
         Ok(None) => return error(StatusCode::UNAUTHORIZED, NO_TOKEN),
         Err(failed) => return outage(&failed),
     };
-    let Ok(body) = to_bytes(body, Door::BODY_BYTES).await else {
-        return error(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            &format!("the body must be whole, and within {} bytes", Door::BODY_BYTES),
-        );
+    // The call that saves a state has all its outputs.
+    let most = if request.uri.path().ends_with("/state-versions") { STATE_BYTES as usize } else { Door::BODY_BYTES };
+    let Ok(body) = to_bytes(body, most).await else {
+        return error(StatusCode::PAYLOAD_TOO_LARGE, &format!("the body must be whole, and within {most} bytes"));
     };
     let work = async {
         let rights = door.ledger.access().rights(&token.principal(), true).await?;

@@ -60,8 +60,7 @@ async fn authorize(
     let asked = Fields::parse(query);
     let (back, challenge) = (asked.get("redirect_uri"), asked.get("code_challenge"));
     if !is_loopback(back) || challenge.len() != 43 || asked.get("code_challenge_method") != "S256" {
-        let why =
-            "This address is not one that `furrow login`, `tofu login` or `terraform login` has made. Run that again.";
+        let why = "This address is not one that a login command has made. Run that again.";
         return page(StatusCode::BAD_REQUEST, "No token was made", why, "");
     }
     if method == Method::POST && !door.is_own_page(&method, &headers) {
@@ -73,10 +72,13 @@ async fn authorize(
         Err(error) => return outage(&error),
     };
     if method != Method::POST {
-        let words =
-            format!("It will act as {} for 30 days. Go on only if you have just run a `login`.", session.maker.name);
-        let form = r#"<form method="post"><button class="primary">Give it a token</button></form>"#;
-        let mut response = page(StatusCode::OK, "A command on this machine asks for a token", &words, form);
+        let words = format!(
+            "It will act as {} at {} for 30 days. Go on only if you have just run a login command.",
+            session.maker.name,
+            door.origin(&headers)
+        );
+        let form = r#"<form method="post"><button class="primary">Give it a token</button> <a class="button" href="/">Cancel</a></form>"#;
+        let mut response = page(StatusCode::OK, "A command on this machine asks furrow for a token", &words, form);
         response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(CONSENT_POLICY));
         return response;
     }

@@ -72,7 +72,8 @@ export function workspacesPage({ signal }) {
     if (shown.length)
       return table(["Workspace", "Status", "Drift", "Resources", "Release", "Last change"], shown.map(workspaceRow));
     if (workspaces.length) return empty("No workspace matches");
-    return empty("No workspaces yet", "The first plan makes one: ", el("code", "furrow plan DIRECTORY -w NAME"));
+    const advice = "If your team has some, ask for a grant. Otherwise the first plan makes one: ";
+    return empty("No workspaces yet", advice, el("code", "furrow plan DIRECTORY -w NAME"));
   });
   const filter = filterBox("Filter workspaces", () => showList({ rewind: true }));
   const showList = (options) =>

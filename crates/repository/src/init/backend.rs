@@ -1,5 +1,6 @@
 //! Copies a partial backend's settings, and never a credential: the project file is committed.
 
+use furrow_shared::specs::declarations::evaluate::Value;
 use furrow_shared::specs::declarations::wiring::{Wiring, assignments};
 use furrow_shared::specs::terragrunt::UNIT_FILE;
 use furrow_shared::text::decode;
@@ -33,6 +34,20 @@ pub(super) fn read(draft: &mut Draft, root: &str, files: &Files, path: &str, not
         notes.push(format!("{shown}: no backend settings can be read from it; add them as `backend_config`"));
     }
     settings.iter().for_each(|(name, value)| set(draft, &shown, name, value.text(), notes));
+}
+
+/// A `cloud` block names its workspace, and engines will go on asking the front door for that one.
+pub(super) fn take_hosted_name(modules: &mut Modules, draft: &mut Draft) {
+    let module = modules.get(&draft.folder);
+    let Some((kind, given)) = module.wiring.backend.as_ref().filter(|_| draft.environment.is_none()) else { return };
+    let Some(Value::Map(inner)) = alone(&module.wiring, |scope| scope.values(given)).remove("workspaces") else {
+        return;
+    };
+    let Some(name) = inner.get("name").and_then(Value::text) else { return };
+    draft.name = Some(name.to_owned());
+    if kind == "cloud" {
+        draft.engine_workspace = draft.name.clone();
+    }
 }
 
 /// A script may have been giving the rest to `init`.

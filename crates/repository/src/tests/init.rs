@@ -84,3 +84,11 @@ fn a_sensitive_value_is_not_copied_from_atlantis() {
     assert_eq!(entries, "- name: a directory: a variables: size: \"2\"");
     assert!(notes.contains("`key` is sensitive") && !notes.contains("hunter2"), "{notes}");
 }
+
+#[test]
+fn a_cloud_block_names_its_workspace() {
+    let cloud = "terraform {\n cloud {\n workspaces { name = \"Pay-prod\" }\n }\n}";
+    let (entries, notes) = written(&[("a/main.tf", cloud), ("b{x}/main.tf", "")]);
+    assert_eq!(entries, "- name: pay-prod directory: a engine_workspace: Pay-prod");
+    assert!(notes.contains("b{x}: left out"));
+}

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use axum::response::Response;
 use furrow_ledger::{Error, Result};
-use furrow_repository::{HostedState, hosted_states};
+use furrow_repository::{Error as RepositoryError, HostedState, Project, hosted_states};
 use furrow_shared::limits::{ARCHIVE_BYTES, DOCUMENT_BYTES};
 use furrow_shared::model::{ARCHIVE_FILE, Role, UploadId, Upstream, Workspace};
 use furrow_shared::refusal::Refusal;
@@ -74,13 +74,18 @@ pub async fn release(
         let why = "that configuration version was not uploaded, or has served a run; upload a new one for each run";
         return Err(Refusal::conflict(why).into());
     }
-    let directory = working_directory(workspace).map(str::to_owned);
-    let overrides = Overrides { directory, sealed_variables: variables, is_unsorted: true, ..Overrides::default() };
-    let mut rendered =
-        furrow_source::render(&archive, &overrides, &zip).map_err(|error| match error.is_local_fault() {
-            true => local(error),
-            false => Refusal::invalid(error.to_string()).into(),
-        })?;
+    let overrides = Overrides { sealed_variables: variables, is_unsorted: true, ..Overrides::default() };
+    let mut rendered = render(workspace, &archive, overrides, &zip).map_err(|error| match error {
+        RepositoryError::Render(error) if error.is_local_fault() => local(error),
+        other => Refusal::invalid(other.to_string()).into(),
+    })?;
+    // They are in the words of furrow's own command.
+    for warning in rendered.warnings.iter_mut().filter(|warning| warning.contains("--directory")) {
+        *warning += &format!(
+            ". With a cloud block, that is: furrow workspace set -w {} working_directory=PATH",
+            workspace.name
+        );
+    }
     let reads = remote_reads(workspace, &rendered, &zip, &scratch.path().join("tree")).map_err(local)?;
     add_upstreams(visit, workspace, reads, &mut rendered.contents.upstreams).await?;
 
@@ -93,6 +98,26 @@ pub async fn release(
         warning: (!rendered.warnings.is_empty()).then(|| rendered.warnings.join("\n")),
         ..Intent::default()
     })
+}
+
+/// The upload of a whole repository gets its entry's variables and edges, so that it plans as `furrow plan` would.
+fn render(
+    workspace: &Workspace,
+    archive: &Path,
+    more: Overrides,
+    zip: &Path,
+) -> std::result::Result<Rendered, RepositoryError> {
+    let (directory, root) = (working_directory(workspace), archive.with_extension("repository"));
+    if !furrow_source::unpack_project(archive, &root)? {
+        return Ok(furrow_source::render(archive, &Overrides { directory: directory.map(Into::into), ..more }, zip)?);
+    }
+    let (project, name, directory) = (Project::fetched(&root)?, &workspace.name, directory.unwrap_or("."));
+    match project.members.get(name).filter(|member| member.directory == directory) {
+        Some(member) => project.render(member, more, zip),
+        None => Err(RepositoryError::Invalid(format!(
+            "furrow.yaml does not list `{name}` in `{directory}`; add that entry, or correct the setting `working_directory`"
+        ))),
+    }
 }
 
 /// The release is unpacked at `tree`, but only if it may read another state.

@@ -139,7 +139,7 @@ async fn show(session: &Session<'_>, address: &str) -> Result<Outcome> {
 async fn unlock(session: &Session<'_>, lock_id: &String) -> Result<()> {
     if session.lease.workspace.settings.state_home() == StateHome::Managed {
         return Err(JobError::failed(
-            "a managed state has no lock to free: the lease of a dead worker runs out by itself",
+            "nobody has locked this managed state, and the lease of a dead worker runs out by itself",
         ));
     }
     by_engine(session, &["force-unlock", "-force"], &[lock_id]).await
