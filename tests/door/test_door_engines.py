@@ -219,7 +219,9 @@ def test_an_engine_plans_a_repositorys_workspace_as_a_rollout_does(served, engin
     client = served.engine(engine, repository.root / "app").init()
     repository.run("apply", "--all", "--auto-approve")
     assert "No changes" in client.run("plan", "-detailed-exitcode")
-    assert f'word = "net in {workspace}-app"' in client.run("apply", "-auto-approve", "-var=key=new")
+    assert f'word = "net in {workspace}-app"' in client.run(
+        "apply", "-auto-approve", "-var=key=new"
+    )
 
 
 def test_a_state_with_large_outputs_is_saved(served, source, workspace):

@@ -248,7 +248,9 @@ def test_a_forced_push_of_another_lineage_can_be_undone(served, client, source, 
 def test_a_server_that_is_stopping_lets_an_engine_see_its_apply_end(site, engine, probe):
     door = Door(site)
     probe.close_gate()
-    terminal = Terminal(door.engine(engine, probe.source, 'name = "w"').init(), "apply", "-auto-approve")
+    terminal = Terminal(
+        door.engine(engine, probe.source, 'name = "w"').init(), "apply", "-auto-approve"
+    )
     wait_until(probe.events)
     door.server.terminate()
     probe.open_gate()

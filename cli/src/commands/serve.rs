@@ -10,6 +10,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use axum::extract::Request;
+use axum::middleware::map_request;
 use furrow_ledger::Due;
 use furrow_shared::model::{Phase, RunId};
 use futures::stream::FuturesUnordered;
@@ -27,8 +29,9 @@ use crate::terminal::{note, warn};
 const PAUSE: Duration = Duration::from_millis(200);
 /// Another command may take the wake-ups, and a sweep makes up for that.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
-/// For an engine that follows a run to read how it has ended.
-const LAST_WORDS: Duration = Duration::from_secs(4);
+/// An engine that follows a run asks more often than this, and needs a few calls to learn how it has ended.
+const QUIET: Duration = Duration::from_secs(5);
+const LAST_CALLS: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -66,7 +69,14 @@ pub async fn run(
     let listener =
         listener.with_context(|| format!("cannot listen on port {port} of {listen}; choose another --port"))?;
     let url = format!("{}://{}", if acceptor.is_some() { "https" } else { "http" }, listener.local_addr()?);
-    let router = door.router(&mut home, &url)?.merge(furrow_gateway::router(home.ledger.clone()));
+    let (called, calls) = watch::channel(None);
+    let note_call = map_request(move |request: Request| {
+        if furrow_door::is_for_engines(request.uri().path()) {
+            called.send_replace(Some(Instant::now()));
+        }
+        std::future::ready(request)
+    });
+    let router = door.router(&mut home, &url)?.layer(note_call).merge(furrow_gateway::router(home.ledger.clone()));
     let interrupt = interrupts::catch_next()?;
     let server = match acceptor {
         Some(acceptor) => tokio::spawn(axum::serve(tls::Listener::new(listener, acceptor), router).into_future()),
@@ -89,6 +99,10 @@ pub async fn run(
         work_until(&home, &stopped),
         stopping
     );
+    let ended_at = Instant::now();
+    while calls.borrow().is_some_and(|at| at.elapsed() < QUIET) && ended_at.elapsed() < LAST_CALLS {
+        tokio::time::sleep(PAUSE).await;
+    }
     server.abort();
     synced.and(worked)
 }
@@ -151,8 +165,6 @@ async fn work_until(home: &Embedded, stopped: &watch::Receiver<bool>) -> Result<
             () = tokio::time::sleep(PAUSE) => {}
         }
     }
-    let last_words = if work.is_empty() { Duration::ZERO } else { LAST_WORDS };
     work.for_each(async |(_, result)| report(result)).await;
-    tokio::time::sleep(last_words).await;
     Ok(())
 }

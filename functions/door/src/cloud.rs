@@ -36,6 +36,10 @@ use crate::door::{Door, Fields, NO_TOKEN, outage};
 
 const PREFIX: &str = "/api/v2/";
 
+pub fn is_for_engines(path: &str) -> bool {
+    path.starts_with(PREFIX) || path.starts_with(logs::PREFIX)
+}
+
 pub(crate) fn router(door: &Arc<Door>) -> Router {
     let (api, readers, logs) = (door.clone(), door.clone(), Arc::new(Logs::default()));
     let late = || error(StatusCode::SERVICE_UNAVAILABLE, "the call ended early; send it again");

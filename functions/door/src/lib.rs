@@ -16,6 +16,7 @@ use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::Response;
 use furrow_api::{MEMBER_PREFIX, dashboard};
 
+pub use crate::cloud::is_for_engines;
 pub use crate::door::Door;
 pub use crate::login::{CLIENT_ID, DISCOVERY_PATH, challenge_of};
 pub use crate::provider::Provider;
