@@ -53,8 +53,9 @@ def expect(home, workspace, status):
 
 
 def expect_plan(home, run, text):
-    if text.strip() not in home.run("run", "show", run["id"]).stdout:
-        raise SystemExit(f"the plan of run {run['id']} is not the engine's")
+    ours = home.run("run", "show", run["id"]).stdout
+    if text.strip() not in ours:
+        raise SystemExit(f"the plan of run {run['id']} is not the engine's:\n{ours}\n{text}")
 
 
 def warm(bench, source):
@@ -72,7 +73,9 @@ def warm(bench, source):
             expect_plan(bench.home, bench.home.runs(workspace)[0], bare.plan_text())
             rows[f"Warm plan and apply, {label}"] = costs
         rows["Warm plan, no changes"] = bare.plan(), bench.furrow("plan", locked, "-w", workspace)
-        expect_plan(bench.home, expect(bench.home, workspace, "no_changes"), bare.plan_text())
+        # Of an empty plan, furrow keeps only the first words.
+        verdict = bare.plan_text().partition(" Your infrastructure")[0]
+        expect_plan(bench.home, expect(bench.home, workspace, "no_changes"), verdict)
         return rows
 
     return one_round
