@@ -14,11 +14,12 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from playwright.sync_api import expect
 
-from harness import dashboard
+from harness import dashboard, wait_until
 from harness.dashboard import expect_status, press
 from harness.door import Door
-from harness.forges.gitea import PASSWORD
+from harness.forges.gitea import PASSWORD, GiteaHub
 from harness.forges.hub import BOT, serving
+from harness.forges.team import project, valued
 from harness.listener import Listener
 from harness.terminal import Terminal
 from infra.install import ALL_ENGINES
@@ -139,6 +140,17 @@ def test_each_engine_logs_in(site, gitea, browser, source):
             log_in(page, engine, "login", door.host)
             assert "furrow_" in (folder / "credentials.tfrc.json").read_text()
             assert engine.init().run("workspace", "list") == "* known"
+
+
+def test_a_pull_requests_comment_links_to_its_rollout(site, gitea, workspace):
+    door, hub = gitea_door(site, gitea), GiteaHub(gitea, site.directory(), workspace)
+    hub.push("main", project("a"))
+    connect = ("repo", "connect", hub.url, "--forge", "gitea", "--on", f"{workspace}-*")
+    door.home.run(*connect, input=hub.credential)
+    number = hub.propose("change", valued("a", "two"))
+    # Connecting again has it look at once.
+    door.home.run(*connect, input=hub.credential)
+    wait_until(lambda: f"]({door.url}/#/rollouts/" in "".join(hub.comments(number)), 120, 0.5)
 
 
 def encoded(value):

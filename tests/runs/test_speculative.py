@@ -95,6 +95,25 @@ def test_a_directory_of_its_own_is_no_change(home, source, workspace):
     assert preview["plan"]["changes_sha256"] == plan["plan"]["changes_sha256"]
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"main.tf": MAIN % '${md5(templatefile("t.tpl", {}))}', "t.tpl": '${abspath(".")}'},
+        {"main.tf": MAIN % '${filemd5("written")}', "prerun.sh": "pwd > written"},
+    ],
+    ids=["template", "hook"],
+)
+def test_a_path_that_no_configuration_file_reads_is_no_drift(embedded, source, files):
+    embedded.apply(source(files), "w")
+    assert embedded.json("drift", "-w", "w")["status"] == "no_changes"
+
+
+def test_a_plan_that_reads_no_path_is_made_once(embedded, source):
+    directory = source({"main.tf": MAIN % "one", "notes.txt": "", "prerun.sh": "true"})
+    run = embedded.plan(directory, "w", "--preview")
+    assert embedded.run("run", "logs", run["id"]).stdout.count("Planning release") == 1
+
+
 def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(
     embedded, source, tmp_path
 ):

@@ -13,6 +13,7 @@ use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use furrow_shared::engine::place::Place;
+use furrow_shared::limits::DOCUMENT_BYTES;
 use furrow_shared::model::{ENVIRONMENT_FILE, Folder};
 use furrow_shared::specs::declarations::is_configuration_file;
 use furrow_shared::specs::variables::is_automatic_file;
@@ -161,6 +162,17 @@ impl Directory {
 
     pub fn preparation(&self) -> Option<&Preparation> {
         self.preparation.as_ref()
+    }
+
+    /// The source's small files that are no configuration, such as templates.
+    pub fn data_files(&self) -> impl Iterator<Item = PathBuf> {
+        let top = self.path().join(self.configuration.iter().next().unwrap_or_default());
+        let walk = walkdir::WalkDir::new(top).into_iter().filter_entry(|entry| entry.file_name() != ".terraform");
+        let is_data = |entry: &walkdir::DirEntry| {
+            entry.metadata().is_ok_and(|found| found.is_file() && found.len() <= DOCUMENT_BYTES)
+                && !is_configuration_file(&entry.file_name().to_string_lossy())
+        };
+        walk.flatten().filter(is_data).map(walkdir::DirEntry::into_path)
     }
 
     /// The `TF_VAR_*` of whoever rendered the release, by the names of their variables.

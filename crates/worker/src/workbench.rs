@@ -133,15 +133,17 @@ impl Workbench<'_> {
     /// Whether a plan that has changes here might have none at the workspace's own path.
     pub fn may_differ_at_usual_path(&self) -> bool {
         let directory = &self.engine.directory;
-        let reads_path = |file: PathBuf| {
-            let text = String::from_utf8_lossy(&fs_err::read(file).unwrap_or_default()).into_owned();
-            text.contains("abspath") || text.contains("path.cwd")
-        };
         let own = directory.path().to_string_lossy();
+        let mentions = |file: PathBuf, words: &[&str]| {
+            let text = String::from_utf8_lossy(&fs_err::read(file).unwrap_or_default()).into_owned();
+            words.iter().any(|word| text.contains(word))
+        };
         let mut inputs = directory.preparation().into_iter().flat_map(|unit| &unit.environment);
         self.session.is_elsewhere()
             && (inputs.any(|(name, value)| name.starts_with("TF_VAR_") && value.contains(&*own))
-                || directory.configuration_files().into_iter().any(reads_path))
+                || directory.configuration_files().into_iter().any(|file| mentions(file, &["abspath", "path.cwd"]))
+                // A template may compute the path, and a hook may have written it.
+                || directory.data_files().any(|file| mentions(file, &["abspath(", &own])))
     }
 
     /// A speculative run must keep nobody out of a user's backend, and keys that may only read could not. The engine

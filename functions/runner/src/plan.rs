@@ -12,14 +12,13 @@ use self::stages::Prepared;
 
 pub async fn plan(session: &Session<'_>) -> Result<Outcome> {
     let (outcome, is_doubtful) = attempt(session).await?;
-    let has_changes = matches!(&outcome, Outcome::Planned { plan, .. } if plan.has_changes);
-    match has_changes && is_doubtful {
+    match is_doubtful {
         true => Box::pin(session.again_at_usual_path(outcome, async || Ok(attempt(session).await?.0))).await,
         false => Ok(outcome),
     }
 }
 
-/// Also tells whether the plan might be another at the workspace's own path.
+/// Also tells whether a plan with changes might be another at the workspace's own path.
 async fn attempt(session: &Session<'_>) -> Result<(Outcome, bool)> {
     let (workspace, run) = (&session.lease.workspace, &session.lease.run);
     let home = workspace.settings.state_home();
@@ -38,7 +37,9 @@ async fn attempt(session: &Session<'_>) -> Result<(Outcome, bool)> {
         let outcome = stages(&mut bench, release.as_ref(), &instances).await.unwrap_or_else(Outcome::from);
         let Some(rest) = instances.without_culprits(&outcome).await? else {
             instances.conclude(&outcome).await?;
-            return Ok((bench.postrun(outcome).await, bench.may_differ_at_usual_path()));
+            let outcome = bench.postrun(outcome).await;
+            let has_changes = matches!(&outcome, Outcome::Planned { plan, .. } if plan.has_changes);
+            return Ok((outcome, has_changes && bench.may_differ_at_usual_path()));
         };
         instances = rest;
     }
