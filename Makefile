@@ -21,6 +21,7 @@ help: ## List these targets
 demo: build ## Take an example from plan to outputs, with no AWS account
 	@$(PYTHON) -m infra.demo
 
+test: export FURROW_SCHEDULES ?= 1000
 test: check test-store test-e2e ## Every check that needs no Docker
 
 check: lint test-rust ## Lints and the Rust tests

@@ -228,7 +228,8 @@ class Stack:
         return identities.like_role(self.client("iam"), self.role(name))
 
     def role(self, function):
-        return self.resources["BuildRole" if function == "broker" else f"{function.title()}Role"]
+        shared = {"broker": "build", "door": "control"}
+        return self.resources[f"{shared.get(function, function).title()}Role"]
 
     def workspace_roles(self, *policies, trusted=None):
         """The ARNs of a `role` and a `plan_role`, from the template that users are given."""
