@@ -251,7 +251,9 @@ fn every_rollout_ends_and_none_applies_on_outputs_that_have_changed() {
         ["applied", "failed", "cancelled", "superseded", "previewed"].map(|status| format!("rollout {status}"));
     let events =
         ["plan that differs", "deferred step", "outputs that changed after the approval", "late call", "denied plan"];
-    for what in endings.iter().map(String::as_str).chain(events).filter(|_| only.is_none() && schedules() >= super::THOROUGH) {
+    for what in
+        endings.iter().map(String::as_str).chain(events).filter(|_| only.is_none() && schedules() >= super::THOROUGH)
+    {
         assert!(tally.contains(what), "no schedule reached: {what}");
     }
 }
