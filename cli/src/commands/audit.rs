@@ -32,12 +32,12 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 pub async fn run(global: &Global, Options { by, since }: Options) -> Result<()> {
-    let is_of_iam = |who: &str| {
+    let is_principal = |who: &str| {
         ["arn:", "user:", "user-", "@"].iter().any(|start| who.starts_with(start))
             || !who.contains(|c: char| c.is_lowercase())
     };
     ensure!(
-        global.stack().is_none() || by.as_deref().is_none_or(is_of_iam),
+        global.stack().is_none() || by.as_deref().is_none_or(is_principal),
         "--by takes a whole ARN or a unique id, as the column BY shows them"
     );
     let query = op::Audit { workspace: global.workspace.clone(), by, since, after: None };

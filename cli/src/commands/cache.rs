@@ -10,8 +10,7 @@ use furrow_shared::model::{CachedTool, Origin, Tool, host_platform};
 use furrow_tools::{Pushable, Releases};
 
 use crate::global::{Global, path_variable};
-use crate::home::Login;
-use crate::home::{Home, plain};
+use crate::home::{Home, Login, plain};
 use crate::terminal::{note, time};
 
 /// Lambda has both, and the stack does not say which it runs on.

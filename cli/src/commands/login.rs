@@ -9,7 +9,7 @@ use axum::Router;
 use axum::extract::RawQuery;
 use axum::routing::get;
 use furrow_api::{Call, op};
-use furrow_door::{CLIENT_ID, DISCOVERY_PATH, challenge_of};
+use furrow_door::{CLIENT_ID, DISCOVERY_PATH, Fields, challenge_of};
 use furrow_shared::model::{Hidden, Token};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -74,17 +74,13 @@ pub async fn run(global: &Global, Options { url, with_token }: Options) -> Resul
     )
 }
 
-fn encoded(pairs: &[(&str, &str)]) -> String {
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
-}
-
 async fn by_browser(door: &Door, service: &Value) -> Result<Hidden> {
     let [state, first, second] = [(); 3].map(|()| uuid::Uuid::new_v4().simple().to_string());
     let (verifier, listener) = (first + &second, TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?);
     let (back, endpoint) = (format!("http://{}/login", listener.local_addr()?), |name: &str| {
         door.absolute(service[name].as_str().unwrap_or("/"))
     });
-    let query = encoded(&[
+    let query = Fields::encode(&[
         ("response_type", "code"),
         ("client_id", CLIENT_ID),
         ("redirect_uri", &back),
@@ -104,20 +100,17 @@ async fn by_browser(door: &Door, service: &Value) -> Result<Hidden> {
 
     let (sender, mut codes) = mpsc::unbounded_channel();
     let receive = async move |RawQuery(query): RawQuery| {
-        let field =
-            |name| form_urlencoded::parse(query.as_deref()?.as_bytes()).find(|(key, _)| key == name).map(|it| it.1);
-        match field("code")
-            .filter(|_| field("state").as_deref() == Some(&state))
-            .map(|code| sender.send(code.into_owned()))
-        {
-            Some(_) => "furrow has what it needs. You can close this page.",
-            None => "This is no answer to the login that is waiting.",
+        let answer = Fields::parse(query);
+        if answer.get("state") != state || answer.get("code").is_empty() {
+            return "This is no answer to the login that is waiting.";
         }
+        let _ = sender.send(answer.get("code").to_owned());
+        "furrow has what it needs. You can close this page."
     };
     let server = tokio::spawn(axum::serve(listener, Router::new().route("/login", get(receive))).into_future());
     let code = tokio::time::timeout(PATIENCE, codes.recv()).await.ok().flatten();
     let code = code.context("nobody signed in within ten minutes; run this again, or use --with-token")?;
-    let form = encoded(&[("grant_type", "authorization_code"), ("code", &code), ("code_verifier", &verifier)]);
+    let form = Fields::encode(&[("grant_type", "authorization_code"), ("code", &code), ("code_verifier", &verifier)]);
     let request =
         door.http.post(endpoint("token")).header("content-type", "application/x-www-form-urlencoded").body(form);
     let answer: Value = serde_json::from_slice(&door.send(request).await?.body).unwrap_or_default();

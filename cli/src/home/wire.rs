@@ -22,11 +22,11 @@ pub fn request(prefix: &str, Call { route, fields, .. }: &Call) -> (String, Opti
 pub fn answer(call: &Call, response: &Response, server: &str) -> Result<Value> {
     let (name, Response { status, body }) = (call.route.name, response);
     let answer: Value = serde_json::from_slice(body).unwrap_or_default();
-    if let Ok(refusal) = Refusal::deserialize(&answer["error"]) {
-        return Err(refusal.into());
-    }
     if *status == 200 {
         return Ok(answer);
+    }
+    if let Ok(refusal) = Refusal::deserialize(&answer["error"]) {
+        return Err(refusal.into());
     }
     let text = answer["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
     let cause = format!("{server} answered with HTTP {status}: {}", shorten(&text, 1000));

@@ -57,8 +57,10 @@ impl Division {
         // A variable file gives its values whether or not it is packed.
         let given = layers.with_trails().flat_map(|(_, trail)| trail);
         let all = BTreeSet::from_iter(files.chain(given).map(String::as_str));
-        let mut private = gitignore::private(source, &selection.top, all.clone())?;
-        private.extend(all.into_iter().filter(|path| is_unsorted && !is_configuration_file(paths::split(path).1)));
+        let is_unsure = |path: &&str| is_unsorted && !is_configuration_file(paths::split(path).1);
+        let unsure = Vec::from_iter(all.iter().copied().filter(is_unsure));
+        let mut private = gitignore::private(source, &selection.top, all)?;
+        private.extend(unsure);
         let mut whole = BTreeSet::from_iter(private.iter().map(|path| (*path).to_owned()));
         whole.extend(states::find(source, selection)?);
         whole.extend(hidden::files_with_values(source, selection, layers, &hidden)?);

@@ -17,7 +17,8 @@ use furrow_shared::model::{Token, TokenKind, WorkspaceName};
 use serde_json::json;
 
 use crate::cloud::run_in;
-use crate::door::{Door, Fields, outage, refusal, text};
+use crate::door::{Door, outage, refusal, text};
+use crate::fields::Fields;
 use crate::provider::Pending;
 
 /// With that prefix, no other host of the same domain can set them.
@@ -104,8 +105,7 @@ fn not_signed_in(status: StatusCode, why: &str) -> Response {
 
 /// `next` is a path of this site's.
 pub(crate) fn to_sign_in(next: &str) -> Response {
-    let query = form_urlencoded::Serializer::new(String::new()).append_pair("next", next).finish();
-    Redirect::to(&format!("/sign-in?{query}")).into_response()
+    Redirect::to(&format!("/sign-in?{}", Fields::encode(&[("next", next)]))).into_response()
 }
 
 /// Anything but the two kinds of place that lead here becomes the first page, so no link can lead a person away.

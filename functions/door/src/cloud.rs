@@ -32,7 +32,8 @@ use self::document::{Document, error, failure, list, one, resource};
 use self::logs::Logs;
 use self::visit::Visit;
 pub(crate) use self::visit::run_in;
-use crate::door::{Door, Fields, NO_TOKEN, outage};
+use crate::door::{Door, NO_TOKEN, outage};
+use crate::fields::Fields;
 
 const PREFIX: &str = "/api/v2/";
 

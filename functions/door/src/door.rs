@@ -66,17 +66,3 @@ pub(crate) fn outage(error: &Error) -> Response {
     let error = json!({"code": "unavailable", "message": "furrow cannot reach its storage; try again"});
     json_response(StatusCode::SERVICE_UNAVAILABLE, &json!({ "error": error }))
 }
-
-/// The fields of a query string or of a form. Of two with one name, the later counts.
-pub(crate) struct Fields(pub std::collections::BTreeMap<String, String>);
-
-impl Fields {
-    pub fn parse(text: Option<impl AsRef<[u8]>>) -> Self {
-        Self(text.map(|text| form_urlencoded::parse(text.as_ref()).into_owned().collect()).unwrap_or_default())
-    }
-
-    /// Empty if it is absent.
-    pub fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
-    }
-}

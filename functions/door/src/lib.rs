@@ -4,6 +4,7 @@
 mod browser;
 mod cloud;
 mod door;
+mod fields;
 mod login;
 mod provider;
 
@@ -18,6 +19,7 @@ use furrow_api::{MEMBER_PREFIX, dashboard};
 
 pub use crate::cloud::is_for_engines;
 pub use crate::door::Door;
+pub use crate::fields::Fields;
 pub use crate::login::{CLIENT_ID, DISCOVERY_PATH, challenge_of};
 pub use crate::provider::Provider;
 

@@ -15,7 +15,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::browser::{from_elsewhere, page, to_sign_in};
-use crate::door::{Door, Fields, outage};
+use crate::door::{Door, outage};
+use crate::fields::Fields;
 
 pub const DISCOVERY_PATH: &str = "/.well-known/terraform.json";
 pub const CLIENT_ID: &str = "furrow-login";
@@ -84,8 +85,7 @@ async fn authorize(
     }
     match door.ledger.tokens().issue_code(&session, challenge).await {
         Ok(code) => {
-            let pairs = [("code", code.0.as_str()), ("state", asked.get("state"))];
-            let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+            let query = Fields::encode(&[("code", &code.0), ("state", asked.get("state"))]);
             Redirect::to(&format!("{back}?{query}")).into_response()
         }
         Err(error) => outage(&error),

@@ -9,6 +9,7 @@ use axum::extract::Request;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use furrow_door::Fields;
 use furrow_ledger::Ledger;
 use furrow_shared::Timestamp;
 use furrow_shared::digest::DigestKey;
@@ -36,9 +37,7 @@ impl Transfers {
         let key = self.0.clone();
         Arc::new(move |bucket, name, transfer| {
             let terms = serde_json::json!((bucket, name, transfer, Timestamp::now() + LIFE)).to_string();
-            let query =
-                form_urlencoded::Serializer::new(String::new()).append_pair(&key.digest(PATH, &terms), &terms).finish();
-            format!("{PATH}?{query}")
+            format!("{PATH}?{}", Fields::encode(&[(&key.digest(PATH, &terms), &terms)]))
         })
     }
 

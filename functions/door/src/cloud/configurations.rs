@@ -12,7 +12,7 @@ use furrow_shared::model::{ARCHIVE_FILE, Role, UploadId, Upstream, Workspace};
 use furrow_shared::refusal::Refusal;
 use furrow_shared::rules::Intent;
 use furrow_shared::specs::declarations::is_configuration_file;
-use furrow_source::{Overrides, Rendered};
+use furrow_source::{Overrides, Rendered, paths};
 use furrow_store::{Bucket, Download, StoreError};
 use serde_json::{Value, json};
 use zip::ZipArchive;
@@ -122,13 +122,13 @@ fn render(
 
 /// The release is unpacked at `tree`, but only if it may read another state.
 fn remote_reads(workspace: &Workspace, rendered: &Rendered, zip: &Path, tree: &Path) -> ZipResult<Vec<HostedState>> {
-    let paths = [zip].into_iter().chain(rendered.sealed.as_ref().map(|sealed| &*sealed.path));
-    let mut parts = paths.map(|path| ZipArchive::new(File::open(path)?)).collect::<ZipResult<Vec<_>>>()?;
+    let zips = [zip].into_iter().chain(rendered.sealed.as_ref().map(|sealed| &*sealed.path));
+    let mut parts = zips.map(|path| ZipArchive::new(File::open(path)?)).collect::<ZipResult<Vec<_>>>()?;
     let mut is_reader = false;
     for part in &mut parts {
         for index in 0..part.len() {
             let (entry, mut bytes) = (part.by_index(index)?, Vec::new());
-            if is_configuration_file(entry.name()?.rsplit('/').next().unwrap_or_default()) {
+            if is_configuration_file(paths::split(&entry.name()?).1) {
                 entry.take(16 * DOCUMENT_BYTES).read_to_end(&mut bytes)?;
                 is_reader |= String::from_utf8_lossy(&bytes).contains("terraform_remote_state");
             }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::door::Fields;
+use crate::fields::Fields;
 
 const LARGEST_PAGE: usize = 1000;
 

@@ -18,7 +18,8 @@ use super::document::failure;
 use super::outputs;
 use super::standing::Standing;
 use super::visit::find_run;
-use crate::door::{Door, Fields};
+use crate::door::Door;
+use crate::fields::Fields;
 
 pub const PREFIX: &str = "/logs/";
 const START: &str = "\u{2}";

@@ -9,7 +9,8 @@ use furrow_shared::rules::as_of;
 use furrow_store::StoreError;
 
 use super::document::Document;
-use crate::door::{Door, Fields, text};
+use crate::door::{Door, text};
+use crate::fields::Fields;
 
 pub struct Visit<'a> {
     pub door: &'a Door,
