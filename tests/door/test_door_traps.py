@@ -255,3 +255,13 @@ def test_a_server_that_is_stopping_lets_an_engine_see_its_apply_end(site, engine
     door.server.terminate()
     probe.open_gate()
     assert terminal.wait() == 0 == door.server.wait(60), terminal.text
+
+
+def test_no_promotion_leaves_an_uploads_template_behind(served, source, workspace):
+    main, home, target = 'output "text" { value = file("text") }', served.home, f"{workspace}-prod"
+    home.apply(source({"main.tf": main, "text": "old"}), target)
+    uploaded = source({"main.tf": main, "text": "new"})
+    served.engine(TOFU, uploaded, f'name = "{workspace}"').init().run("apply", "-auto-approve")
+    promote = ("release", "deploy", home.runs(workspace)[0]["release"], "--from", workspace)
+    refusal = home.run(*promote, "-w", target, "--auto-approve", ok=False).stderr
+    assert "`text` is sealed, because an engine" in refusal and len(home.runs(target)) == 1

@@ -258,6 +258,7 @@ fn run_steps(
         sealed: None,
         upstreams,
         terragrunt: is_unit,
+        unsorted: overrides.is_unsorted,
     };
     let folder = folder::of_source(source, &selection.top, &directory);
     Ok(Rendered { contents, sealed, folder, warnings: warnings.into_lines(), undeclared, shadowed: layers.shadowed })

@@ -113,6 +113,10 @@ pub async fn promote(ledger: &Ledger, site: &Site, request: PromoteRelease) -> R
     }
     let mut left_out = their_sealed.names.clone();
     left_out.retain(|name| name != ENVIRONMENT_FILE && their_sealed.variable_file(name).is_none());
+    // The new configuration would run with the target's old copy of a template, or with none.
+    if let Some(file) = left_out.first().filter(|_| source.contents.unsorted) {
+        return refuse(format!("`{file}` is sealed, because an engine uploaded that release"));
+    }
 
     let scratch = tempfile::tempdir().map_err(failed)?;
     let (zip, sealed_zip) = (scratch.path().join(ARCHIVE_FILE), scratch.path().join(SEALED_FILE));
@@ -122,7 +126,8 @@ pub async fn promote(ledger: &Ledger, site: &Site, request: PromoteRelease) -> R
     let Contents { directory, backend, commit, .. } = source.contents;
     let parameters =
         base.map_or(Contents { labels: Some(BTreeMap::new()), ..Contents::default() }, |base| base.contents);
-    let contents = Contents { sha256, directory, backend, commit, sealed: None, terragrunt: false, ..parameters };
+    let contents =
+        Contents { sha256, directory, backend, commit, sealed: None, terragrunt: false, unsorted: false, ..parameters };
     let files = (&*zip, has_sealed.then_some((&*sealed_zip, &*seal)));
     let release = ledger.releases().add((&name, None), contents, files, site).await?;
     Ok(PromotedRelease { release: release.name, left_out })

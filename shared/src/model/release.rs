@@ -84,6 +84,9 @@ pub struct Contents {
     /// The directory is a Terragrunt unit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub terragrunt: bool,
+    /// An engine uploaded it, so its templates and scripts are sealed along with its private files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsorted: bool,
 }
 
 impl Contents {
