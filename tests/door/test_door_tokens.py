@@ -147,3 +147,8 @@ def test_pytfe_lists_workspaces_starts_a_run_approves_it_and_reads_its_outputs(
     wait_until(lambda: client.runs.read(run.id).status == "applied")
     outputs = client.state_version_outputs.read_current(found.id)
     assert {each.name: each.value for each in outputs}["greeting"] == "Hello, pytfe!"
+
+
+def test_a_refusal_that_reads_no_body_says_that_the_connection_ends(served):
+    answer = served.send("POST", "/api/v2/runs", "none", json={})
+    assert (answer.status_code, answer.headers["Connection"]) == (401, "close")

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use furrow_door::{Door, Provider};
 use furrow_ledger::Ledger;
 use furrow_shared::model::{Hidden, WebAddress};
@@ -66,8 +66,19 @@ impl Options {
         let mut ledger = Ledger::new(furrow_store::embedded::open_linked(&home.path, Some(transfers.linker()))?);
         ledger.dashboard = home.ledger.dashboard.clone();
         let door = Door { ledger, site: Embedded::site(), label: "furrow serve".to_owned(), origin, provider };
-        Ok(throttled(furrow_door::router(door).merge(transfers.router(home.ledger.clone()))))
+        let router = throttled(furrow_door::router(door).merge(transfers.router(home.ledger.clone())));
+        Ok(router.layer(from_fn(announce_closing)))
     }
+}
+
+/// A refusal may leave the body unread, which ends the connection. Unless told so, a client sends its next call there.
+async fn announce_closing(request: Request, next: Next) -> Response {
+    let may_have_body = request.method() != Method::GET;
+    let mut response = next.run(request).await;
+    if may_have_body && response.status().is_client_error() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 /// A flood must leave the home's own work some time.
