@@ -131,9 +131,11 @@ def test_a_log_is_framed_only_grows_and_needs_its_own_address(door, probe, works
         return door.send("GET", url, params=query).content
 
     early = wait_until(lambda: b"Executing" in (text := read()) and text)
+    assert read(offset=0) == b"\2"
     probe.open_gate()
     whole = wait_until(lambda: (text := read()).endswith(b"\3") and text)
     assert whole.startswith(early) and early.startswith(b"\2\n\n\n") and b"\3" not in early
+    assert read(offset=0) == whole
     assert read(offset=7, limit=9) == whole[7:16] and read(offset=len(whole)) == b""
 
     assert not urlsplit(url).query

@@ -64,8 +64,7 @@ async fn admit(ledger: &Ledger, asked: &str) -> Result<(RunId, Phase)> {
 impl Logs {
     pub async fn read(&self, door: &Door, uri: &Uri) -> Response {
         let query = Fields::parse(uri.query());
-        let (offset, limit) =
-            (query.get("offset").parse().unwrap_or(0), query.get("limit").parse().unwrap_or(LONGEST_READ));
+        let (offset, limit) = (query.get("offset").parse().ok(), query.get("limit").parse().unwrap_or(LONGEST_READ));
         let part = async {
             let (run, phase) = admit(&door.ledger, uri.path()).await?;
             self.part(&door.ledger, (run, phase), offset, limit.min(LONGEST_READ)).await
@@ -86,7 +85,7 @@ impl Logs {
         &self,
         ledger: &Ledger,
         (run, phase): (RunId, Phase),
-        offset: usize,
+        offset: Option<usize>,
         limit: usize,
     ) -> Result<Vec<u8>> {
         let (kept, key) = (|| self.0.lock().unwrap_or_else(PoisonError::into_inner), (run, phase == Phase::Apply));
@@ -95,7 +94,11 @@ impl Logs {
         if !log.text.ends_with(END) {
             log.extend(ledger, &key.0, phase).await?;
         }
-        let rest = log.text.as_bytes().get(offset..).unwrap_or_default();
+        let is_first_poll = offset == Some(0);
+        let rest = log.text.as_bytes().get(offset.unwrap_or(0)..).unwrap_or_default();
+        // An engine whose first reads find text asks for the status at its next empty one, and stops if that has just
+        // ended. The opening mark alone makes it wait, and ask only at each tenth.
+        let limit = if is_first_poll && !log.text.ends_with(END) { START.len() } else { limit };
         let part = rest[..limit.min(rest.len())].to_vec();
         let mut kept = kept();
         if kept.values().map(|other| other.text.len() + 1024).sum::<usize>() > KEPT_BYTES {

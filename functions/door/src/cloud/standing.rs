@@ -12,6 +12,11 @@ use furrow_shared::rules::{RunAction, allowed_actions};
 
 /// An engine that has just found the plan finished looks whether it can be confirmed well within this time.
 const GRACE: Duration = Duration::from_secs(5);
+/// After ten empty reads of a log, which take longer than this, an engine asks for the status. If that has ended, it
+/// reads no more, though the log's end may have come between the two calls.
+const TEN_READS: Duration = Duration::from_secs(10);
+/// So the status of a longer run ends this much later than its log.
+const LOG_LEAD: Duration = Duration::from_secs(4);
 
 pub struct Standing {
     pub run: &'static str,
@@ -71,6 +76,11 @@ impl Standing {
         let is_waiting = run.status == Status::Planned && actions.contains(&RunAction::Approve);
         let is_confirmable = has_changes && (is_waiting || (is_just_approved && run.unattended.is_none()));
         let plan = if run.plan.is_some() && run.status.has_ended() { "finished" } else { plan };
+        let ends = run.trail.first().zip(run.trail.last());
+        let is_news = ends.is_some_and(|(first, last)| last.at > first.at + TEN_READS && now < last.at + LOG_LEAD);
+        let [plan, apply] = [plan, apply].map(|status| {
+            if is_news && matches!(status, "finished" | "errored" | "canceled") { "running" } else { status }
+        });
         Self { run: run_status, plan, apply, has_changes, is_confirmable, actions, obstacle }
     }
 }
@@ -128,6 +138,14 @@ mod tests {
                 assert!(!(is_unattended && status == Planned) || fails(&standing));
             }
         }
+    }
+
+    #[test]
+    fn a_long_plans_log_ends_before_its_status() {
+        let ((mut run, workspace), at) = (run(Planned, false), |seconds| START + Duration::from_secs(seconds));
+        assert_eq!(Standing::of(&run, &workspace, START).plan, "finished");
+        run.trail.push(Step { status: Planned, at: at(20), by: None });
+        assert_eq!([21, 30].map(|seconds| Standing::of(&run, &workspace, at(seconds)).plan), ["running", "finished"]);
     }
 
     #[test]
