@@ -15,6 +15,7 @@ from infra.paths import GITEA
 
 NOBODY = 65534
 PASSWORD = "not-a-secret"
+MERGE = {"Do": "merge"}
 SETTINGS = """WORK_PATH = {directory}
 [server]
 HTTP_ADDR = 127.0.0.1
@@ -25,6 +26,8 @@ OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
+; On a busy machine the default, half a second, loses writes that nothing repeats.
+SQLITE_TIMEOUT = 60000
 [security]
 INSTALL_LOCK = true
 [cron.update_checker]
@@ -152,10 +155,17 @@ class GiteaHub(Hub):
         self.call(user, "PATCH", f"/issues/comments/{first['id']}", {"body": change(first["body"])})
 
     def merge(self, number):
-        # It refuses until it has checked for conflicts.
-        path = f"{self.root}/pulls/{number}/merge"
-        wait_until(lambda: self.gitea.send("ada", "POST", path, {"Do": "merge"}).ok, 60, 0.3)
-        return self.call(BOT, "GET", f"/pulls/{number}")["merge_commit_sha"]
+        """It refuses until it has checked for conflicts, and a look restarts a lost check."""
+        path, refusals = f"/pulls/{number}", set()
+
+        def merged():
+            refusals.add(self.gitea.send("ada", "POST", f"{self.root}{path}/merge", MERGE).text)
+            return self.call(BOT, "GET", path)["merge_commit_sha"]
+
+        try:
+            return wait_until(merged, 180, 0.3)
+        except AssertionError:
+            raise AssertionError(f"Gitea did not merge {number}: {refusals}") from None
 
     def close(self, number):
         self.call("ada", "PATCH", f"/pulls/{number}", {"state": "closed"})
