@@ -1,6 +1,7 @@
 """ministack, mended where it would otherwise need a different template from the one AWS gets."""
 
 import functools
+import gc
 import json
 import socketserver
 from typing import Any
@@ -115,4 +116,6 @@ if __name__ == "__main__":
     show_tenants()
     check_a_batch_of_parameters_by_its_first()
     give_roles_their_boundaries()
+    # Each full collection walks all that it stores.
+    gc.set_threshold(50_000)
     app.main()

@@ -1,9 +1,12 @@
 """Deploys template.yaml to an emulator, with binaries built on this machine."""
 
+import functools
 import io
 import json
+import os
 import shlex
 import shutil
+import threading
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -16,18 +19,27 @@ from infra import isolation, local_template
 from infra.paths import MIRROR, TEMPLATE, TERRAGRUNT, TOFU
 
 UNUSED_IMAGE = "registry.example.com/team/runner:unused"
+_SESSION_LOCK = threading.Lock()
 
 
 def client(service: str, endpoint: str, keys: dict[str, str] = isolation.KEYS) -> Any:
-    session: Any = boto3.session.Session(
-        keys["AWS_ACCESS_KEY_ID"],
-        keys["AWS_SECRET_ACCESS_KEY"],
-        keys.get("AWS_SESSION_TOKEN"),
-        region_name=isolation.REGION,
-    )
     # A retry would invoke a slow function twice.
     config = Config(read_timeout=900, retries={"total_max_attempts": 1}, proxies={})
-    return session.client(service, endpoint_url=endpoint, config=config)
+    with _SESSION_LOCK:
+        return _session().client(
+            service,
+            endpoint_url=endpoint,
+            config=config,
+            aws_access_key_id=keys["AWS_ACCESS_KEY_ID"],
+            aws_secret_access_key=keys["AWS_SECRET_ACCESS_KEY"],
+            aws_session_token=keys.get("AWS_SESSION_TOKEN"),
+        )
+
+
+@functools.cache
+def _session() -> Any:
+    """Each one reads all that it knows of AWS from files. It is not safe for threads."""
+    return boto3.session.Session(region_name=isolation.REGION)
 
 
 def local_variables(directory: Path) -> dict[str, str]:
@@ -55,10 +67,9 @@ def deploy(
     s3.create_bucket(Bucket=bucket)
     template = local_template.with_zips(f"s3://{bucket}", source)
     for function in local_template.functions(template):
-        # A copy, because workers re-execute their binary and a rebuild would take it away.
         binary = directory / f"furrow-{function}"
         if not binary.exists():
-            shutil.copy(binaries / binary.name, binary)
+            _keep(binaries / binary.name, binary)
         package = _package(str(binary), variables, directory / f"{function}.log")
         s3.put_object(Bucket=bucket, Key=f"{function}.zip", Body=package)
 
@@ -85,6 +96,14 @@ def deploy(
             if event["ResourceStatus"].endswith("FAILED")
         ]
         raise RuntimeError("\n".join([f"{name} did not deploy", *failures])) from error
+
+
+def _keep(built: Path, kept: Path) -> None:
+    """Workers re-execute their binary, which a rebuild would take away. Copies would be 1 GB."""
+    try:
+        os.link(built, kept)
+    except OSError:
+        shutil.copy(built, kept)
 
 
 def _package(binary: str, variables: dict[str, str], log: Path) -> bytes:

@@ -1,5 +1,7 @@
 """Derives templates for local use from template.yaml, so that there is no second one to drift."""
 
+import copy
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,12 @@ Template = dict[str, Any]
 
 
 def load(source: Path = TEMPLATE) -> Template:
-    return dict(yaml_parse(source.read_text()))
+    return copy.deepcopy(_parse(source.read_text()))
+
+
+@functools.cache
+def _parse(text: str) -> Template:
+    return dict(yaml_parse(text))
 
 
 def functions(template: Template) -> dict[str, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Fixtures. Every server belongs to one pytest process, so the suite runs under xdist."""
 
 import functools
+import gc
 import os
 import uuid
 import zlib
@@ -27,7 +28,9 @@ ENGINES = [TOFU, TERRAFORM]
 
 
 def pytest_configure():
-    """Hides the user's AWS configuration from clients in this process too."""
+    # By default, looking for garbage takes a quarter of the tests' own time.
+    gc.set_threshold(50_000)
+    # Clients in this process, too, must not see the user's AWS configuration.
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         del os.environ[name]
     os.environ.update({k: v for k, v in isolation.environment().items() if k.startswith("AWS_")})
@@ -35,6 +38,8 @@ def pytest_configure():
 
 def is_sampled(item):
     """Whether a case has the home and the engine that its test's name picks."""
+    if item.get_closest_marker("matrix_only"):
+        return False
     params = item.callspec.params if hasattr(item, "callspec") else {}
     number, home = zlib.crc32(item.originalname.encode()), params.get("home_kind")
     if home and item.get_closest_marker("both_homes"):

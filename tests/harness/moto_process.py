@@ -1,5 +1,6 @@
 """moto, mended where a busy machine would make it fail an apply at random."""
 
+import gc
 import sys
 import threading
 
@@ -33,4 +34,5 @@ def application(environ, start_response):
 
 if __name__ == "__main__":
     host, port = sys.argv[1:]
+    gc.set_threshold(50_000)
     run_simple(host, int(port), application, threaded=True, request_handler=MotoRequestHandler)

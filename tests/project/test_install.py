@@ -72,7 +72,9 @@ def assert_applies_an_example(embedded):
     assert embedded.json("output", "-w", "hello")["greeting"]["value"] == "Hello, installer!"
 
 
+@pytest.mark.matrix_only
 def test_installs_from_git(scratch, embedded):
+    """The packages are made from such a repository too, and each test compiles every crate."""
     url = snapshot(scratch / "repository").as_uri()
     options = ["--debug", "--locked", "--root", embedded.directory]
     cargo("install", "--git", url, "furrow-cli", *options, cwd=scratch)
