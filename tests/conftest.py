@@ -41,18 +41,20 @@ def is_sampled(item):
     if item.get_closest_marker("matrix_only"):
         return False
     params = item.callspec.params if hasattr(item, "callspec") else {}
+    named = "".join(str(each.args[0]) for each in item.iter_markers("parametrize"))
     number, home = zlib.crc32(item.originalname.encode()), params.get("home_kind")
+    if "team" not in named and params.get("team", "").startswith("gitea-"):
+        home = params["team"].removeprefix("gitea-")
     if home and item.get_closest_marker("both_homes"):
         # Each home then gets another engine.
         number = number // 2 * 2 + 3 * HOMES.index(home)
-    names_engines = any("engine" in each.args[0] for each in item.iter_markers("parametrize"))
-    has_engine = names_engines or params.get("engine") in (None, ENGINES[number // 2 % 2])
+    has_engine = "engine" in named or params.get("engine") in (None, ENGINES[number // 2 % 2])
     return has_engine and home in (None, HOMES[number % 2])
 
 
 def pytest_collection_modifyitems(config, items):
     """The homes share most of their code, so only FURROW_MATRIX runs each test in every way."""
-    if not os.environ.get("FURROW_MATRIX"):
+    if not harness.IS_MATRIX:
         config.hook.pytest_deselected(items=[item for item in items if not is_sampled(item)])
         items[:] = filter(is_sampled, items)
 

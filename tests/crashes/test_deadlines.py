@@ -1,11 +1,10 @@
 """Lambda's clock, the hand-over to CodeBuild, the sweep, and a stack under load."""
 
 import json
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import archive, events, wait_until
+from harness import IS_MATRIX, archive, events, wait_until
 from infra.paths import EXAMPLES
 
 HELLO = EXAMPLES / "hello"
@@ -181,7 +180,7 @@ def test_many_workspaces_at_once_all_finish(new_stack):
     # Without the sweep, each run that waits must be woken by one that ends. The emulator's triggers
     # would deliver one message a second, so no two would compete for a slot.
     stack.set_triggers(False, ["sweep", "plan", "apply"])
-    names = [f"w{number}" for number in range(200 if os.environ.get("FURROW_MATRIX") else 30)]
+    names = [f"w{number}" for number in range(200 if IS_MATRIX else 12)]
 
     def submit(name):
         settings = {"workspace": name, "settings": {"auto_approve": "true"}}

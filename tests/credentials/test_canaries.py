@@ -28,7 +28,11 @@ output "dsn" { value = "postgres://app:${terraform_data.copy.output}@db" }
 ENCRYPTION = """
 terraform {
   encryption {
-    key_provider pbkdf2 k { passphrase = "a-long-enough-passphrase" }
+    key_provider pbkdf2 k {
+      passphrase    = "a-long-enough-passphrase"
+      iterations    = 200000
+      hash_function = "sha256"
+    }
     method aes_gcm m { keys = key_provider.pbkdf2.k }
     state { method = method.aes_gcm.m }
   }

@@ -30,6 +30,7 @@ def reached(run, status):
     return next(step for step in run["trail"] if step["status"] == status)
 
 
+@pytest.mark.both_homes
 def test_a_modules_change_is_previewed_updated_and_applied_in_order_by_its_merge(team, source):
     hub = team.start({**LAYERS, **label("one")}).hub
     team.run("policy", "push", source({"a.rego": POLICY}), "--name", hub.name, "--on", "@*")
@@ -171,6 +172,7 @@ def test_a_push_follows_the_settings_and_another_branch_deploys_nothing(team):
     assert len(team.home.runs(hub.fill("@eager"))) == 1 and hub.comments(number) == []
 
 
+@pytest.mark.both_homes
 def test_a_fork_runs_only_for_the_commit_that_a_writer_asked_for_and_never_embedded(team):
     hub = team.start(project("net")).hub
     first = hub.push_to_fork(valued("net", "two"))

@@ -109,7 +109,11 @@ def test_an_encrypted_state_is_kept_and_never_shown_as_empty(embedded, source):
     variable "passphrase" { sensitive = true }
     terraform {
       encryption {
-        key_provider "pbkdf2" "key" { passphrase = var.passphrase }
+        key_provider "pbkdf2" "key" {
+          passphrase    = var.passphrase
+          iterations    = 200000
+          hash_function = "sha256"
+        }
         method "aes_gcm" "aes" { keys = key_provider.pbkdf2.key }
         state { method = method.aes_gcm.aes }
         plan { method = method.aes_gcm.aes }

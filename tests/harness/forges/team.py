@@ -123,7 +123,7 @@ class Team:
 
     def wait_until(self, condition):
         __tracebackhide__ = True
-        return wait_until(condition, SECONDS, 0.3)
+        return wait_until(condition, SECONDS, 1)
 
     def wait_for_status(self, commit, state):
         self.wait_until(lambda: self.hub.statuses(commit) == {"furrow": state})
