@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IS_MATRIX, SHORT_LEASE, processes, sources, wait_until
+from harness import SHORT_LEASE, processes, sources, wait_until
 
 MAIN = 'resource "terraform_data" "it" { input = "%s" }\n'
 NO_CHANGES = dict.fromkeys(["add", "change", "destroy", "import", "move", "forget"], 0)
@@ -132,19 +132,19 @@ def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(
     assert finished(preview)["warning"]
 
 
-def test_waiting_previews_block_no_deploy_and_no_repair(
+def test_sixty_four_waiting_previews_block_no_deploy_and_no_repair(
     site, new_stack, source, workspace, tmp_path
 ):
-    home, count = site.home(new_stack({"Concurrency": "2"}, SHORT_LEASE)), 64 if IS_MATRIX else 8
+    home = site.home(new_stack({"Concurrency": "2"}, SHORT_LEASE))
     gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": MAIN % "preview"})
     sources.script(waiting / "prerun.sh", gate.command)
     home.spawn("plan", waiting, "-w", workspace, "--preview")
     gate.await_()
     release = home.runs(workspace)[0]["release"]
     job = {"action": "plan", "workspace": workspace, "mode": "preview", "release": release}
-    for number in range(count - 1):
+    for number in range(63):
         home.stack.send("plan", {**job, "id": f"p{number}"})
-    wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == count, 600, 1)
+    wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == 64, 600, 5)
     assert home.apply(source({"main.tf": MAIN % "one"}), workspace)["status"] == "applied"
     assert len(gate.directories()) == 1
 
@@ -156,7 +156,7 @@ def test_waiting_previews_block_no_deploy_and_no_repair(
     processes.kill([home.worker_pid(workspace)])
     assert processes.ended(home, run)["status"] == "lost"
     assert "time_static.gate" in home.resources(workspace)
-    assert len(home.workspace(workspace)["open_runs"]) >= count - 1
+    assert len(home.workspace(workspace)["open_runs"]) >= 63
     home.run("destroy", "-w", workspace, "--auto-approve")
     home.run("workspace", "delete", "-w", workspace)
     gate.go.touch()
