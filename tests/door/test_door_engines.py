@@ -184,6 +184,24 @@ def test_the_remote_backend_and_remote_states_work(served, label, source, worksp
     assert "2 destroyed" in engine.run("destroy", input="yes\n")
 
 
+@each_version
+def test_a_reader_sees_a_states_outline_and_can_keep_no_copy(served, label, source, workspace):
+    directory, token = source({"main.tf": MAIN}), served.token("--role=reader")
+    served.home.apply(directory, workspace, "--var", "key=canary-key")
+    reader = served.engine(ALL_ENGINES[label], directory, named(workspace), token).init()
+    assert reader.run("state", "list") == "terraform_data.a terraform_data.b"
+    assert reader.run("output") == 'word = "one in default"'
+    assert "only to an administrator" in reader.run("state", "pull", status=1)
+    assert "lacks the role previewer" in reader.run("plan", status=1)
+
+    current = served.data("GET", f"workspaces/ws-{workspace}/current-state-version")
+    outline = served.send("GET", current["attributes"]["hosted-state-download-url"], token).text
+    assert "canary" not in outline
+    (saved := source({}) / "outline").write_text(outline)
+    pushed = served.home.run("state", "push", "--force", saved, "-w", workspace, ok=False)
+    assert "only an outline" in pushed.stderr
+
+
 def test_a_state_is_taken_from_a_cloud_block(served, site, source, workspace):
     """Another front door plays HCP Terraform, which cannot run here."""
     directory = source({"main.tf": MAIN})

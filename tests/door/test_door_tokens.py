@@ -107,21 +107,6 @@ def test_each_role_has_its_share_of_the_engines_api_and_no_secret(served, source
             assert served.api(method, path, "none", **data).status_code == 401
 
 
-def test_a_reader_sees_a_states_outline_and_nobody_can_push_that(served, source, workspace):
-    directory, name = source({"main.tf": SECRET}), f'name = "{workspace}"'
-    served.home.apply(directory, workspace)
-    reader = served.engine(TOFU, directory, name, served.token("--role=reader")).init()
-    assert reader.run("state", "list") == "terraform_data.a"
-    assert reader.run("output") == 'open = "for all"'
-    assert "canary" not in reader.run("state", "pull")
-    (outline := source({}) / "outline").write_text(reader.printed)
-    assert "lacks the role previewer" in reader.run("plan", status=1)
-    owner = served.engine(TOFU, directory, name)
-    owner.run("state", "push", "-force", outline, status=1)
-    pushed = served.home.run("state", "push", "--force", outline, "-w", workspace, ok=False)
-    assert "only an outline" in pushed.stderr and "canary" in owner.run("state", "pull")
-
-
 @pytest.mark.both_homes
 @pytest.mark.filterwarnings("ignore:`verify=<str>` is deprecated")
 def test_pytfe_lists_workspaces_starts_a_run_approves_it_and_reads_its_outputs(

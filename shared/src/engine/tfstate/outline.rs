@@ -1,6 +1,7 @@
 //! What stands in for a state where its reader may see no secret. The engines download a state in every `init`.
 //!
-//! It has the addresses and the open outputs. No provider accepts its objects, so nothing can be planned from it.
+//! It has the addresses and the open outputs. No provider accepts its objects, so nothing can be planned from it, and no
+//! engine can write it out, so `state pull` and `init -migrate-state` cannot take it for the state.
 
 use std::collections::BTreeMap;
 
@@ -9,17 +10,28 @@ use serde_json::{Value, json};
 use super::{Outputs, Resource};
 
 const LINEAGE: &str = "only an outline of the state; an administrator can read its values";
+const NO_COPY: &str = "furrow gives a copy of the state only to an administrator of the workspace";
 const UNKNOWN_SCHEMA: u64 = 999_999_999;
 /// `init` has nothing to install for it.
 const PROVIDER: &str = r#"provider["terraform.io/builtin/terraform"]"#;
 
 /// `resources` and `outputs` are redacted already.
 pub fn outline(serial: u64, resources: &[Resource], outputs: &Outputs) -> Value {
+    let object =
+        |key, id: Option<&str>| json!({"index_key": key, "schema_version": UNKNOWN_SCHEMA, "attributes": {"id": id}});
     let mut grouped = BTreeMap::<_, Vec<_>>::new();
     for resource in resources.iter().filter(|resource| resource.deposed.is_none()) {
         let Some((module, name, key)) = split(&resource.address) else { continue };
-        let object = json!({"index_key": key, "schema_version": UNKNOWN_SCHEMA, "attributes": {"id": resource.id}});
-        grouped.entry((module, &resource.r#type, name)).or_default().push(object);
+        let objects = grouped.entry((module, resource.r#type.as_str(), name)).or_default();
+        objects.push(object(key, resource.id.as_deref()));
+    }
+    if grouped.is_empty() && outputs.values().any(|output| output.sensitive) {
+        grouped.insert(("", "furrow", "hidden_outputs"), vec![object(Value::Null, None)]);
+    }
+    if let Some(first) = grouped.values_mut().flatten().next() {
+        // An engine reads an infinite number, but fails to write one, with an error that quotes this key.
+        let key = json!({"type": ["tuple", ["string", "number"]], "value": [NO_COPY, "Inf"]});
+        first["sensitive_attributes"] = json!([[{"type": "index", "value": key}]]);
     }
     let resources = Vec::from_iter(grouped.into_iter().map(|((module, kind, name), instances)| {
         json!({"module": module, "mode": "managed", "type": kind, "name": name, "provider": PROVIDER, "instances": instances})
@@ -68,5 +80,7 @@ mod tests {
         let read = State::parse(outline(3, &resources, &outputs).to_string().as_bytes()).unwrap().contents.unwrap();
         assert_eq!(Vec::from_iter(read.resources.iter().map(|it| &it.address)), addresses);
         assert_eq!(Vec::from_iter(read.outputs.keys()), ["open"]);
+        assert!(outline(3, &[], &outputs).to_string().contains(NO_COPY), "a copy would lack `secret`");
+        assert_eq!(outline(3, &[], &Outputs::new())["resources"], json!([]));
     }
 }
