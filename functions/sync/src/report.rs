@@ -69,7 +69,6 @@ pub async fn previews(turn: &mut Turn<'_, '_>) -> Result<()> {
         turn.record.shown.last().is_some_and(|last| (&last.rollout, &last.plans_sha256) == (&it.id, &it.plans_sha256()))
     };
     let news = ended.filter(|rollout| !is_shown(rollout));
-    let reviews = if news.is_some() { session.forge.reviews(turn.pull.number).await? } else { Vec::new() };
 
     let has_word = rollout.is_some() || attempt.problem.is_some() || !attempt.notes.is_empty();
     if has_word || turn.comments.has(session, &mark) {
@@ -79,9 +78,8 @@ pub async fn previews(turn: &mut Turn<'_, '_>) -> Result<()> {
         let comment = turn.comments.keep(session, &mark, text).await?;
         let at = turn.note(&mark, &comment).await?;
         if let Some(rollout) = news {
-            let (shown, last_review) =
-                (&mut turn.record.shown, reviews.iter().map(|review| review.id).max().unwrap_or(0));
-            shown.push(Shown { rollout: rollout.id.clone(), plans_sha256: rollout.plans_sha256(), at, last_review });
+            let shown = &mut turn.record.shown;
+            shown.push(Shown { rollout: rollout.id.clone(), plans_sha256: rollout.plans_sha256(), at });
             shown.drain(..shown.len().saturating_sub(MOST_SHOWN));
             turn.save().await?;
         }
@@ -133,12 +131,7 @@ pub async fn deploys(turn: &mut Turn<'_, '_>) -> Result<()> {
         }
         let at = turn.note(&mark, &comment).await?;
         let waiting = rollout.filter(|rollout| rollout.status() == Status::Planned);
-        let now = waiting.map(|rollout| Shown {
-            plans_sha256: rollout.plans_sha256(),
-            rollout: rollout.id,
-            at,
-            last_review: 0,
-        });
+        let now = waiting.map(|rollout| Shown { plans_sha256: rollout.plans_sha256(), rollout: rollout.id, at });
         if now.is_some() && now.as_ref().map(|it| &it.plans_sha256) != shown.as_ref().map(|it| &it.plans_sha256) {
             turn.record.deploys[position].shown = now;
             turn.save().await?;

@@ -100,10 +100,8 @@ pub struct Written {
 pub struct Shown {
     pub rollout: RolloutId,
     pub plans_sha256: String,
-    /// By the forge's clock.
+    /// By the forge's clock. That may count whole seconds, so only a later time proves that an answer came after it.
     pub at: Timestamp,
-    /// The latest review before that. A forge's times may be whole seconds.
-    pub last_review: u64,
 }
 
 /// A rollout that applies a pull request, before its merge or after.

@@ -25,7 +25,7 @@ impl PullRecord {
             return Err(format!("@{} has requested changes", review.by.login));
         }
         let judge = |(review, writes): &'a (Review, bool)| {
-            let stood = |shown: &&Shown| (shown.at, shown.last_review) < (review.at, review.id);
+            let stood = |shown: &&Shown| shown.at < review.at;
             let lack = match self.shown.iter().rfind(stood) {
                 _ if review.by.id == pull.author.id => "is the pull request's author",
                 _ if review.opinion == Opinion::Dismissed => "gave a review that has been dismissed",
@@ -98,14 +98,12 @@ mod tests {
             base_branch: String::new(),
             is_fork: false,
         };
-        let shown = |(second, last_review)| Shown {
+        let shown = |second| Shown {
             rollout: RolloutId::new(at(second), ""),
             plans_sha256: second.to_string(),
             at: at(second),
-            last_review,
         };
-        let record =
-            PullRecord { head: Some(commit("b")), shown: [(10, 2), (20, 5)].map(shown).into(), ..Default::default() };
+        let record = PullRecord { head: Some(commit("b")), shown: [10, 20].map(shown).into(), ..Default::default() };
         let review = |&(id, by, opinion, digit, second): &(_, _, _, &str, _)| Review {
             id,
             by: user(by),
@@ -120,7 +118,7 @@ mod tests {
 
     #[test]
     fn an_approval_is_of_the_preview_that_stood_at_it() {
-        for (id, second, preview) in [(3, 10, "10"), (3, 15, "10"), (5, 20, "10"), (6, 20, "20"), (1, 21, "20")] {
+        for (id, second, preview) in [(3, 11, "10"), (9, 20, "10"), (1, 21, "20")] {
             assert_eq!(counted(&[(id, 2, Opinion::Approves, "b", second)]), Ok(vec![preview.to_owned()]));
         }
         let both = counted(&[(3, 2, Opinion::Approves, "b", 15), (6, 3, Opinion::Approves, "b", 25)]);
@@ -136,7 +134,7 @@ mod tests {
             (&[(3, 1, Approves, "b", 15)], "author"),
             (&[(3, 9, Approves, "b", 15)], "cannot write"),
             (&[(3, 2, Approves, "a", 15)], "older commit"),
-            (&[(2, 2, Approves, "b", 10)], "had no preview"),
+            (&[(9, 2, Approves, "b", 10)], "had no preview"),
             (&[good, (4, 2, Dismissed, "b", 16)], "dismissed"),
             (&[good, (4, 3, RequestsChanges, "a", 1)], "@user3 has requested changes"),
         ];

@@ -144,10 +144,10 @@ class GiteaHub(Hub):
     def open_from_fork(self):
         return self.open(f"{READER}:forked", user=READER)
 
-    def approve(self, number, user):
+    def add_approval(self, number, user):
         self.call(user, "POST", f"/pulls/{number}/reviews", {"event": "APPROVED", "body": "Good"})
 
-    def comment(self, number, user, text):
+    def add_comment(self, number, user, text):
         self.call(user, "POST", f"/issues/{number}/comments", {"body": text})
 
     def edit_first_comment(self, number, user, change):

@@ -152,7 +152,7 @@ class GithubHub(StandIn):
 
     @route("POST", r"ROOT/issues/(\d+)/comments")
     def create_comment(self, fields, number):
-        return self.show_note(self.comment(int(number), self.account, self.text_of(fields)))
+        return self.show_note(self.add_comment(int(number), self.account, self.text_of(fields)))
 
     @route("PATCH", r"ROOT/issues/comments/(\d+)")
     def update_comment(self, fields, note_id):

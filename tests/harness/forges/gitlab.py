@@ -125,7 +125,7 @@ class GitlabHub(StandIn):
 
     @route("POST", f"{REQUEST}/notes")
     def create_note(self, fields, number):
-        return self.show_note(self.comment(int(number), BOT, self.text_of(fields)))
+        return self.show_note(self.add_comment(int(number), BOT, self.text_of(fields)))
 
     @route("PUT", REQUEST + r"/notes/(\d+)")
     def update_note(self, fields, _, note_id):

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import sources
@@ -11,6 +12,11 @@ from harness.git_servers import git
 # `bot` is furrow's account, and `eve` can only read.
 WRITERS = ["ada", "bob", "cat"]
 READER, BOT = "eve", "bot"
+
+
+def read():
+    """furrow counts no answer that has the very second of its own comment."""
+    time.sleep(1.05 - time.time() % 1)
 
 
 class Hub:
@@ -25,6 +31,14 @@ class Hub:
 
     def fill(self, text):
         return str(text).replace("@", f"{self.name}-")
+
+    def approve(self, number, user):
+        read()
+        self.add_approval(number, user)
+
+    def comment(self, number, user, text):
+        read()
+        self.add_comment(number, user, text)
 
     def commit(self, branch, files):
         """On top of the branch or, for a new one, of the forge's `main`. None deletes a file."""

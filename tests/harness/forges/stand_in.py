@@ -105,12 +105,12 @@ class StandIn(Hub):
     def open_from_fork(self):
         return self.open("forked", user=READER)
 
-    def approve(self, number, user):
+    def add_approval(self, number, user):
         pull = self.pulls[number]
         review = {"id": next(self.ids), "user": user, "at": time.time()}
         pull.reviews.append(SimpleNamespace(**review, commit=pull.versions[-1][0]))
 
-    def comment(self, number, user, text):
+    def add_comment(self, number, user, text):
         now = time.time()
         note = SimpleNamespace(id=next(self.ids), user=user, text=text, at=now, updated_at=now)
         self.pulls[number].notes.append(note)

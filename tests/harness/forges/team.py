@@ -49,9 +49,12 @@ class Team:
         """`furrow serve` polls as it starts."""
         if self.home.stack:
             return self.home.sweep()
+        self.stop()
+        self.serve()
+
+    def stop(self):
         self.server.terminate()
         assert self.server.wait(SECONDS) == 0
-        self.serve()
 
     def relay(self, request, body):
         self.deliveries.append(delivery := (request.path, dict(request.headers), body))
