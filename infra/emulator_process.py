@@ -1,11 +1,15 @@
 """ministack, mended where it would otherwise need a different template from the one AWS gets."""
 
+import asyncio
 import functools
 import gc
 import json
 import socketserver
 from typing import Any
 
+import hypercorn.asyncio
+import uvicorn
+import uvloop
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator, lambda_runtime
 from ministack.services import codebuild, iam, lambda_svc
@@ -52,6 +56,28 @@ def invoke_without_pauses() -> None:
     """Each invocation would wait for a delayed ACK, and for output that goes to a file anyway."""
     socketserver.StreamRequestHandler.disable_nagle_algorithm = True
     lambda_runtime.ProvidedWorker._drain_stderr_bounded = lambda_runtime.Worker._drain_stderr
+
+
+def serve_with_uvicorn() -> None:
+    """Its own server is pure Python, and takes longer over a call than the service does."""
+
+    async def serve(application: Any, settings: Any) -> None:
+        host, _, port = settings.bind[0].rpartition(":")
+        config = uvicorn.Config(
+            application,
+            host=host,
+            port=int(port),
+            http="httptools",
+            timeout_keep_alive=settings.keep_alive_timeout,
+            timeout_graceful_shutdown=1,
+            access_log=False,
+            date_header=False,
+            proxy_headers=False,
+        )
+        await uvicorn.Server(config).serve()
+
+    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
+    hypercorn.asyncio.serve = serve  # type: ignore[assignment]
 
 
 def keep_no_record_of_invocations() -> None:
@@ -111,6 +137,7 @@ if __name__ == "__main__":
     read_concurrency_as_a_number()
     remember_build_overrides()
     invoke_without_pauses()
+    serve_with_uvicorn()
     keep_no_record_of_invocations()
     parse_each_policy_once()
     show_tenants()

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import tarfile
-import uuid
 from pathlib import Path
 
 import pytest
@@ -20,31 +19,21 @@ def run(*command, cwd, **variables):
     subprocess.run(command, cwd=cwd, env={**os.environ, **variables}, check=True)
 
 
-def cargo(*arguments, cwd):
+def install(*source, home, cwd):
+    """Returns the files that were built from local paths."""
     # Sharing the build directory reuses the compiled dependencies. The target directory is
     # separate, or the new binary would replace the one that other tests are running.
     directories = {"CARGO_BUILD_BUILD_DIR": str(TARGET), "CARGO_TARGET_DIR": str(cwd / "target")}
     # Cargo hashes a wrapper's path, but not a git checkout's, into the names of artifacts.
-    (wrapper := cwd / "env").symlink_to(shutil.which("env"))
+    if not (wrapper := cwd / "env").exists():
+        wrapper.symlink_to(shutil.which("env"))
     env = {**os.environ, "CARGO_INCREMENTAL": "0", **directories}
     env["RUSTC_WORKSPACE_WRAPPER"] = str(wrapper)
-    command = ["cargo", *arguments, "--message-format=json-render-diagnostics"]
-    done = subprocess.run(command, cwd=cwd, env=env, stdout=subprocess.PIPE, text=True)
-    # No later run can use what was built from this path.
-    for message in map(json.loads, done.stdout.splitlines()):
-        if message["reason"] == "compiler-artifact" and "+file://" in message["package_id"]:
-            for name in message["filenames"]:
-                Path(name).unlink(missing_ok=True)
-    done.check_returncode()
-
-
-@pytest.fixture
-def scratch():
-    """A new path every time, or cargo would take an earlier snapshot's artifacts for fresh."""
-    directory = LOCAL / "install" / uuid.uuid4().hex
-    directory.mkdir(parents=True)
-    yield directory
-    shutil.rmtree(directory)
+    command = ["cargo", "install", *source, "--debug", "--locked", "--root", home.directory]
+    command.append("--message-format=json-render-diagnostics")
+    messages = map(json.loads, subprocess.check_output(command, cwd=cwd, env=env).splitlines())
+    artifacts = (each for each in messages if each["reason"] == "compiler-artifact")
+    return [name for it in artifacts if "+file://" in it["package_id"] for name in it["filenames"]]
 
 
 def snapshot(repository):
@@ -73,35 +62,46 @@ def assert_applies_an_example(embedded):
 
 
 @pytest.mark.matrix_only
-def test_installs_from_git(scratch, embedded):
-    """The packages are made from such a repository too, and each test compiles every crate."""
-    url = snapshot(scratch / "repository").as_uri()
-    options = ["--debug", "--locked", "--root", embedded.directory]
-    cargo("install", "--git", url, "furrow-cli", *options, cwd=scratch)
+def test_installs_from_git(tmp_path, embedded):
+    """Each commit has a checkout of its own, so this compiles every crate every time."""
+    url = snapshot(tmp_path / "repository").as_uri()
+    for name in install("--git", url, "furrow-cli", home=embedded, cwd=tmp_path):
+        Path(name).unlink(missing_ok=True)
     assert_applies_an_example(embedded)
 
 
-def test_installs_from_packages(scratch, embedded):
-    repository = snapshot(scratch / "repository")
-    run("cargo", "package", "--workspace", "--no-verify", "--target-dir", scratch, cwd=repository)
-    for crate in (scratch / "package").glob("*.crate"):
+def update(directory, files):
+    """Leaves the files that are right alone, so that cargo compiles only what has changed."""
+    for path in list(directory.rglob("*")):
+        if path.is_file() and files.get(str(path.relative_to(directory))) != path.read_bytes():
+            path.unlink()
+    for name, body in files.items():
+        if not (path := directory / name).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(body)
+
+
+def test_installs_from_packages(tmp_path, embedded):
+    flags = ["--workspace", "--no-verify", "--allow-dirty", "--exclude-lockfile"]
+    run("cargo", "package", *flags, "--target-dir", tmp_path, cwd=ROOT)
+    files, crates = {}, LOCAL / "install/crates"
+    for crate in (tmp_path / "package").glob("*.crate"):
         with tarfile.open(crate) as archive:
-            archive.extractall(scratch / "crates", filter="data")
-    crates = {path.name.rsplit("-", 1)[0]: path for path in (scratch / "crates").iterdir()}
-    cli = crates.pop("furrow-cli")
+            files |= {it.name: archive.extractfile(it).read() for it in archive if it.isfile()}
+    folders = sorted({name.split("/")[0] for name in files})
+    folders = {folder.rsplit("-", 1)[0]: folder for folder in folders}
+    cli = folders.pop("furrow-cli")
 
     # The sibling crates are not published, so their unpacked packages stand in for them.
-    patches = "".join(f'{name}.path = "{path}"\n' for name, path in crates.items())
-    lock = cli / "Cargo.lock"
-    published = r'(name = "furrow-.*"\nversion = .*\n)source = .*\nchecksum = .*\n'
-    lock.write_text(re.sub(published, r"\1", lock.read_text()))
+    patches = "".join(f'{name}.path = "../{folder}"\n' for name, folder in folders.items())
     # A package has no profiles, and other profiles would mean compiling everything again.
     workspace = (ROOT / "Cargo.toml").read_text()
     profiles = "".join(re.findall(r"(?ms)^\[profile\..*?(?=^\[|\Z)", workspace))
-    with (cli / "Cargo.toml").open("a") as manifest:
-        manifest.write(f"\n[workspace]\n\n[patch.crates-io]\n{patches}\n{profiles}")
+    additions = f"\n[workspace]\n\n[patch.crates-io]\n{patches}\n{profiles}"
+    files[f"{cli}/Cargo.toml"] += additions.encode()
+    files[f"{cli}/Cargo.lock"] = (ROOT / "Cargo.lock").read_bytes()
+    update(crates, files)
+    run("cargo", "update", "--workspace", "--offline", cwd=crates / cli)
 
-    cargo(
-        "install", "--path", cli, "--debug", "--locked", "--root", embedded.directory, cwd=scratch
-    )
+    install("--path", crates / cli, home=embedded, cwd=crates.parent)
     assert_applies_an_example(embedded)
