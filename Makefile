@@ -8,11 +8,10 @@ STACK ?= furrow
 
 export CHECKPOINT_DISABLE := 1
 export SAM_CLI_TELEMETRY := 0
-# Clippy lints as it compiles, so that the dependencies are not compiled a second time for it.
-LINTING := RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings cargo
+LINTING := RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/infra/rustc cargo
 
-.PHONY: help demo test check lint test-rust test-store test-e2e test-matrix test-engines test-sam \
-	chaos bench schemas stack stack-down package deploy build tools python lambda
+.PHONY: help demo test check lint test-rust test-store test-e2e test-repeats test-matrix test-engines \
+	test-sam chaos bench schemas stack stack-down package deploy build tools python lambda
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -22,7 +21,7 @@ demo: build ## Take an example from plan to outputs, with no AWS account
 	@$(PYTHON) -m infra.demo
 
 test: export FURROW_SCHEDULES ?= 1000
-test: check test-store test-e2e ## Every check that needs no Docker
+test: check test-store test-e2e ## Every test once, but those that need Docker
 
 check: lint test-rust ## Lints and the Rust tests
 
@@ -36,7 +35,7 @@ lint: python ## Formatting, lints and types
 	$(VENV)/ruff format --check infra tests
 	$(VENV)/ruff check infra tests
 	$(VENV)/mypy
-	$(VENV)/shellcheck .ci/run tests/fuzz/run crates/source/src/git/*.sh
+	$(VENV)/shellcheck .ci/run infra/rustc tests/fuzz/run crates/source/src/git/*.sh
 	$(LINTERS)/biome ci --error-on-warnings
 	$(LINTERS)/actionlint -shellcheck $(VENV)/shellcheck .github/workflows/*.yml examples/github-actions/*.yml
 	$(VENV)/cfn-lint --regions us-east-1 --template template.yaml infra/workspace-role.yaml
@@ -54,9 +53,13 @@ test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
 	@$(INSTALL) cloud-init cluster conftest gitea system
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
-test-matrix: ## The same, with each test in both homes and on both engines
-	FURROW_MATRIX=1 $(MAKE) test-e2e
+test-repeats: ## The main end-to-end tests again, in the other home, on the other forges and engine versions
+	FURROW_CASES=repeats $(MAKE) test-e2e
 
+test-matrix: ## Each end-to-end test in every way
+	FURROW_CASES=matrix $(MAKE) test-e2e
+
+test-engines chaos: export FURROW_CASES := matrix
 test-engines: tools build ## Every history and the main job on every engine, and 300 generated histories
 	FURROW_ALL_ENGINES=1 FURROW_HISTORIES=$${FURROW_HISTORIES:-300} $(VENV)/pytest -n 4 --dist worksteal \
 		tests/engines/test_histories.py tests/engines/test_engine_versions.py $(ARGS)

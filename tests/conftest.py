@@ -1,15 +1,15 @@
 """Fixtures. Every server belongs to one pytest process, so the suite runs under xdist."""
 
+import collections
 import functools
 import gc
 import os
 import uuid
-import zlib
 
 import pytest
 
 import harness
-from harness import backends, dashboard, downloads, sources
+from harness import backends, dashboard, downloads, sampling, sources
 from harness import cluster as cluster_server
 from harness import moto as moto_server
 from harness.door import Door
@@ -20,14 +20,18 @@ from harness.probe import Probe
 from harness.repository import Repository
 from harness.site import Site
 from infra import isolation
-from infra.paths import TERRAFORM, TOFU
 
 LOG_TAIL = 4000
-HOMES = ["embedded", "stack"]
-ENGINES = [TOFU, TERRAFORM]
+TOOLS = "FURROW_TEST_TOOLS"
 
 
-def pytest_configure():
+def pytest_configure(config):
+    # Every pytest process uses the first one's cache, so each provider is hashed and read once.
+    if TOOLS not in os.environ:
+        config.add_cleanup((site := Site()).close)
+        os.environ[TOOLS] = str(site.directory())
+    # Engines and providers live for moments, and would spend a fifth of that on their garbage.
+    os.environ["GOGC"] = "400"
     # By default, looking for garbage takes a quarter of the tests' own time.
     gc.set_threshold(50_000)
     # Clients in this process, too, must not see the user's AWS configuration.
@@ -36,27 +40,13 @@ def pytest_configure():
     os.environ.update({k: v for k, v in isolation.environment().items() if k.startswith("AWS_")})
 
 
-def is_sampled(item):
-    """Whether a case has the home and the engine that its test's name picks."""
-    if item.get_closest_marker("matrix_only"):
-        return False
-    params = item.callspec.params if hasattr(item, "callspec") else {}
-    named = "".join(str(each.args[0]) for each in item.iter_markers("parametrize"))
-    number, home = zlib.crc32(item.originalname.encode()), params.get("home_kind")
-    if "team" not in named and params.get("team", "").startswith("gitea-"):
-        home = params["team"].removeprefix("gitea-")
-    if home and item.get_closest_marker("both_homes"):
-        # Each home then gets another engine.
-        number = number // 2 * 2 + 3 * HOMES.index(home)
-    has_engine = "engine" in named or params.get("engine") in (None, ENGINES[number // 2 % 2])
-    return has_engine and home in (None, HOMES[number % 2])
-
-
 def pytest_collection_modifyitems(config, items):
-    """The homes share most of their code, so only FURROW_MATRIX runs each test in every way."""
-    if not harness.IS_MATRIX:
-        config.hook.pytest_deselected(items=[item for item in items if not is_sampled(item)])
-        items[:] = filter(is_sampled, items)
+    tests = collections.defaultdict(list)
+    for item in items:
+        tests[item.function].append(item)
+    wanted = {case for cases in tests.values() for case in sampling.wanted(cases)}
+    config.hook.pytest_deselected(items=[item for item in items if item not in wanted])
+    items[:] = [item for item in items if item in wanted]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -75,8 +65,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session")
 def shared_site():
-    with Site() as site:
-        site.tools = site.directory()
+    with Site(tools=os.environ[TOOLS]) as site:
         yield site
 
 
@@ -105,10 +94,11 @@ def stack(shared_site, emulator):
     return shared_site.stack(emulator)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def served(shared_site):
-    """The front door of `furrow serve`. Tests share it, each in its own workspace."""
-    return Door(shared_site)
+    """The front door of `furrow serve`. A module's tests share it, each in its own workspace."""
+    with Site(tools=shared_site.tools) as site:
+        yield Door(site)
 
 
 @pytest.fixture(scope="session")
@@ -144,7 +134,7 @@ def embedded(site):
     return site.home()
 
 
-@pytest.fixture(params=HOMES)
+@pytest.fixture(params=sampling.HOMES)
 def home_kind(request):
     return request.param
 
@@ -166,7 +156,7 @@ def new_home(request, site, home_kind):
     return make
 
 
-@pytest.fixture(params=ENGINES, ids=lambda path: path.name)
+@pytest.fixture(params=sampling.ENGINES, ids=lambda path: path.name)
 def engine(request):
     """The path of each pinned engine, as text."""
     return str(request.param)

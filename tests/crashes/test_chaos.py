@@ -132,6 +132,7 @@ class Life:
 
 
 @pytest.mark.parametrize("seed", range(LIVES))
+@pytest.mark.one_case(index=0)
 def test_no_kill_loses_an_object(request, site, moto, tmp_path, seed, record_property):
     env = {
         **SHORT_LEASE,

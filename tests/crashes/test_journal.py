@@ -102,6 +102,7 @@ def blocks(state):
 
 
 @pytest.mark.parametrize("name", ALL_ENGINES)
+@pytest.mark.one_case
 def test_the_repaired_state_is_the_one_that_the_engine_would_have_written(
     site, gated, tmp_path, name
 ):

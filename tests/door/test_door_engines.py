@@ -70,6 +70,7 @@ def plan_apply_and_destroy(door, engine, workspace):
 
 
 @each_version
+@pytest.mark.one_case
 def test_an_engine_plans_applies_and_destroys(served, label, source, workspace):
     engine = served.engine(ALL_ENGINES[label], source({"main.tf": MAIN}), named(workspace))
     plan_apply_and_destroy(served, engine, workspace)
@@ -81,6 +82,7 @@ def test_an_engine_does_the_same_on_a_stack(stack_door, engine, source, workspac
 
 
 @pytest.mark.parametrize("label", [each for each in EXTREMES if each != "terraform@1.5.7"])
+@pytest.mark.one_case
 def test_a_saved_plan_is_shown_and_applied_once(served, label, source, workspace):
     engine = served.engine(ALL_ENGINES[label], source({"main.tf": MAIN}), named(workspace)).init()
     engine.run("plan", "-out=older")
@@ -98,6 +100,7 @@ def test_a_saved_plan_is_shown_and_applied_once(served, label, source, workspace
 
 
 @each_version
+@pytest.mark.one_case
 def test_a_log_is_live_and_an_interrupt_cancels(served, label, probe, workspace):
     engine = served.engine(ALL_ENGINES[label], probe.source, named(workspace)).init()
     probe.close_gate()
@@ -112,6 +115,7 @@ def test_a_log_is_live_and_an_interrupt_cancels(served, label, probe, workspace)
 
 
 @each_version
+@pytest.mark.one_case
 def test_workspaces_are_found_and_made_by_their_tags(served, label, source, workspace):
     home, directory = served.home, source({"main.tf": MAIN})
     home.set(f"{workspace}-dev", f"tags={workspace},other")
@@ -134,6 +138,7 @@ def test_tags_may_have_values(served, source, workspace):
 
 
 @each_version
+@pytest.mark.one_case
 def test_an_engine_works_on_the_state_itself(served, label, probe, source, workspace):
     home, program = served.home, ALL_ENGINES[label]
     home.set(workspace, "execution=local", f"engine_workspace={workspace}")
@@ -166,6 +171,7 @@ def test_an_engine_works_on_the_state_itself(served, label, probe, source, works
 
 
 @each_version
+@pytest.mark.one_case
 def test_the_remote_backend_and_remote_states_work(served, label, source, workspace):
     home, program, reader = served.home, ALL_ENGINES[label], f"{workspace}-reader"
     engine = served.engine(program, source({"main.tf": MAIN}), named(workspace), block=REMOTE)
@@ -185,13 +191,17 @@ def test_the_remote_backend_and_remote_states_work(served, label, source, worksp
 
 
 @each_version
+@pytest.mark.one_case
 def test_a_reader_sees_a_states_outline_and_can_keep_no_copy(served, label, source, workspace):
     directory, token = source({"main.tf": MAIN}), served.token("--role=reader")
+    served.home.set(workspace, "engine_workspace=default")
     served.home.apply(directory, workspace, "--var", "key=canary-key")
     reader = served.engine(ALL_ENGINES[label], directory, named(workspace), token).init()
     assert reader.run("state", "list") == "terraform_data.a terraform_data.b"
     assert reader.run("output") == 'word = "one in default"'
-    assert "only to an administrator" in reader.run("state", "pull", status=1)
+    # The oldest Terraform drops the cause from its error.
+    cause = "Failed to write state" if label == "terraform@1.5.7" else "only to an administrator"
+    assert cause in reader.run("state", "pull", status=1)
     assert "lacks the role previewer" in reader.run("plan", status=1)
 
     current = served.data("GET", f"workspaces/ws-{workspace}/current-state-version")

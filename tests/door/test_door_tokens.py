@@ -8,7 +8,7 @@ import pytfe
 from pytfe import models
 
 from harness import wait_until
-from infra.paths import EXAMPLES, TOFU
+from infra.paths import EXAMPLES
 
 HELLO = EXAMPLES / "hello"
 ROLES = ["reader", "previewer", "deployer", "approver", "administrator"]

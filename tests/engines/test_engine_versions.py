@@ -130,6 +130,7 @@ def assert_the_main_job_is_done(client, probe, label):
 
 
 @pytest.mark.parametrize("label", ALL_ENGINES)
+@pytest.mark.one_case
 def test_the_main_job_is_done_by_command(site, probe, label):
     home = site.home(env=worker_variables(label))
     assert_the_main_job_is_done(ByCommand(home, probe.source), probe, label)

@@ -56,6 +56,7 @@ def test_a_history_on_the_stack_agrees_with_the_bare_engine(sides, emulator, lab
 @pytest.mark.parametrize(
     ("seed", "label"), [(seed, selection.engine_of(seed)) for seed in range(selection.GENERATED)]
 )
+@pytest.mark.one_case
 def test_a_generated_history_agrees_with_the_bare_engine(sides, seed, label):
     history = generate(seed, label)
     compare(history, *sides(history, label))

@@ -55,6 +55,7 @@ def differences(ours, theirs, path=""):
 
 
 @pytest.mark.parametrize("label", ALL_ENGINES)
+@pytest.mark.one_case
 def test_it_is_the_engines_own_with_every_secret_masked(site, source, tmp_path, label):
     (tmp_path / "read").write_text("canary-that-is-read")
     files = {name: text.replace("FOLDER", str(tmp_path)) for name, text in FILES.items()}

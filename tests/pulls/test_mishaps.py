@@ -13,6 +13,7 @@ from harness import git_servers
 from harness.forges.team import VALUE, project, valued
 
 
+@pytest.mark.one_case
 def test_dropped_doubled_and_reordered_deliveries_leave_one_comment_and_the_newest_commit(team):
     hub = team.start(project("net"), deployed=False).hub
     team.is_holding = True
@@ -37,6 +38,7 @@ def test_dropped_doubled_and_reordered_deliveries_leave_one_comment_and_the_newe
     assert team.output("net") == "four"
 
 
+@pytest.mark.one_case
 def test_a_forged_delivery_changes_nothing(team):
     hub = team.start(project("net"), deployed=False).hub
     if team.home.stack:
@@ -60,6 +62,7 @@ def test_a_forged_delivery_changes_nothing(team):
     team.previewed(number)
 
 
+@pytest.mark.one_case
 def test_what_cannot_be_planned_is_said_and_nothing_outside_is_touched(team):
     hub = team.start(project("net", "logs")).hub
     team.run("workspace", "set", "-w", "@theirs", "repository=example.com/other/infra")
@@ -88,6 +91,7 @@ def test_what_cannot_be_planned_is_said_and_nothing_outside_is_touched(team):
 @pytest.mark.parametrize(
     "team", ["gitea-stack", "gitea-embedded", "app-embedded", "gitlab-embedded"], indirect=True
 )
+@pytest.mark.one_case
 def test_a_revoked_credential_is_reported_and_a_new_one_catches_up(team):
     hub = team.start(project("net"), deployed=False).hub
     hub.revoke()

@@ -30,7 +30,7 @@ def reached(run, status):
     return next(step for step in run["trail"] if step["status"] == status)
 
 
-@pytest.mark.both_homes
+@pytest.mark.one_case
 def test_a_modules_change_is_previewed_updated_and_applied_in_order_by_its_merge(team, source):
     hub = team.start({**LAYERS, **label("one")}).hub
     team.run("policy", "push", source({"a.rego": POLICY}), "--name", hub.name, "--on", "@*")
@@ -57,6 +57,7 @@ def test_a_modules_change_is_previewed_updated_and_applied_in_order_by_its_merge
     assert hub.webhooks() == [] and hub.url not in team.run("repo", "list").stdout
 
 
+@pytest.mark.one_case
 def test_a_merge_waits_unless_another_writer_approved_that_very_plan(team, tmp_path):
     cases = {
         "missing": "nobody has approved it",
@@ -102,16 +103,17 @@ def test_a_merge_waits_unless_another_writer_approved_that_very_plan(team, tmp_p
 @pytest.mark.parametrize(
     "team", ["gitea-embedded", "github-embedded", "gitlab-embedded"], indirect=True
 )
+@pytest.mark.one_case
 def test_an_approval_of_an_edited_comment_does_not_count(team):
     hub = team.start(project("net"), deployed=False).hub
     number = hub.propose("change", valued("net", "harmful"))
     team.previewed(number)
-    team.is_holding = True
+    # A look that is still under way would restore the comment before the approval.
+    team.stop()
     hub.edit_first_comment(number, "ada", lambda text: text.replace("harmful", "harmless"))
     hub.approve(number, "bob")
     hub.merge(number)
-    team.is_holding = False
-    team.sweep()
+    team.serve()
     team.said(number, "waits for approval", "which someone edited")
     assert "harmful" in team.said(number, "### Preview", "has restored it")
 
@@ -157,6 +159,7 @@ def test_what_was_applied_early_stays_in_the_preview_and_closing_says_what_is_le
     team.wait_until(lambda: team.runs("net", "deploy")[0]["status"] == "planned")
 
 
+@pytest.mark.one_case
 def test_a_push_follows_the_settings_and_another_branch_deploys_nothing(team):
     hub = team.start(project("eager", "careful"), deployed=False).hub
     team.run("workspace", "set", "-w", "@eager", "auto_approve=true")
@@ -172,7 +175,7 @@ def test_a_push_follows_the_settings_and_another_branch_deploys_nothing(team):
     assert len(team.home.runs(hub.fill("@eager"))) == 1 and hub.comments(number) == []
 
 
-@pytest.mark.both_homes
+@pytest.mark.one_case
 def test_a_fork_runs_only_for_the_commit_that_a_writer_asked_for_and_never_embedded(team):
     hub = team.start(project("net")).hub
     first = hub.push_to_fork(valued("net", "two"))
@@ -203,6 +206,7 @@ def test_a_readers_push_for_review_is_a_fork(team):
     team.said(1, "No preview of this fork")
 
 
+@pytest.mark.one_case
 def test_applying_early_needs_the_approval_and_reserves_the_workspace(team):
     hub = team.start(project("net", "logs")).hub
     number = hub.propose("first", {**valued("net", "two"), **valued("logs", "two")})

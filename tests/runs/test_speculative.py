@@ -132,9 +132,12 @@ def test_a_value_computed_from_the_path_is_no_change_and_blocks_no_apply(
     assert finished(preview)["warning"]
 
 
-def test_sixty_four_waiting_previews_block_no_deploy_and_no_repair(
-    site, new_stack, source, workspace, tmp_path
+@pytest.mark.parametrize("count", [4, 64])
+@pytest.mark.one_case(index=0)
+def test_waiting_previews_block_no_deploy_and_no_repair(
+    site, new_stack, source, workspace, tmp_path, count
 ):
+    """Four are more than the slots, and 64 are as many runs as a workspace may have open."""
     home = site.home(new_stack({"Concurrency": "2"}, SHORT_LEASE))
     gate, waiting = Gate(tmp_path / "gate"), source({"main.tf": MAIN % "preview"})
     sources.script(waiting / "prerun.sh", gate.command)
@@ -142,9 +145,9 @@ def test_sixty_four_waiting_previews_block_no_deploy_and_no_repair(
     gate.await_()
     release = home.runs(workspace)[0]["release"]
     job = {"action": "plan", "workspace": workspace, "mode": "preview", "release": release}
-    for number in range(63):
+    for number in range(count - 1):
         home.stack.send("plan", {**job, "id": f"p{number}"})
-    wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == 64, 600, 5)
+    wait_until(lambda: len(home.workspace(workspace)["open_runs"]) == count, 600, 1)
     assert home.apply(source({"main.tf": MAIN % "one"}), workspace)["status"] == "applied"
     assert len(gate.directories()) == 1
 
@@ -156,7 +159,7 @@ def test_sixty_four_waiting_previews_block_no_deploy_and_no_repair(
     processes.kill([home.worker_pid(workspace)])
     assert processes.ended(home, run)["status"] == "lost"
     assert "time_static.gate" in home.resources(workspace)
-    assert len(home.workspace(workspace)["open_runs"]) >= 63
+    assert len(home.workspace(workspace)["open_runs"]) >= count - 1
     home.run("destroy", "-w", workspace, "--auto-approve")
     home.run("workspace", "delete", "-w", workspace)
     gate.go.touch()
