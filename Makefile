@@ -9,6 +9,7 @@ STACK ?= furrow
 export CHECKPOINT_DISABLE := 1
 export SAM_CLI_TELEMETRY := 0
 LINTING := RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/infra/rustc cargo
+SIMULATE := $(LINTING) test --workspace --lib -- simulation::every simulation::rollouts
 
 .PHONY: help demo test check lint test-rust test-store test-e2e test-repeats test-matrix test-engines \
 	test-sam chaos bench schemas stack stack-down package deploy build tools python lambda
@@ -20,7 +21,6 @@ help: ## List these targets
 demo: build ## Take an example from plan to outputs, with no AWS account
 	@$(PYTHON) -m infra.demo
 
-test: export FURROW_SCHEDULES ?= 1000
 test: check test-store test-e2e ## Every test once, but those that need Docker
 
 check: lint test-rust ## Lints and the Rust tests
@@ -53,7 +53,8 @@ test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
 	@$(INSTALL) cloud-init cluster conftest gitea system
 	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
 
-test-repeats: ## The main end-to-end tests again, in the other home, on the other forges and engine versions
+test-repeats: ## The main tests again: on the stack, on other forges and engine versions, and with more seeds
+	FURROW_SCHEDULES=1000 $(SIMULATE)
 	FURROW_CASES=repeats $(MAKE) test-e2e
 
 test-matrix: ## Each end-to-end test in every way
@@ -68,7 +69,7 @@ test-sam: tools build ## Every sample event through `sam local invoke`; needs Do
 	$(VENV)/pytest -m docker $(ARGS)
 
 chaos: tools build ## Simulate 5,000 schedules, kill 200 applies at seeded moments, and cancel 50
-	FURROW_SCHEDULES=5000 $(LINTING) test --workspace --lib -- simulation::every simulation::rollouts
+	FURROW_SCHEDULES=5000 $(SIMULATE)
 	FURROW_KILLS=200 FURROW_CANCELS=50 $(VENV)/pytest -n 3 --dist worksteal --timeout 0 -rP \
 		tests/crashes -k "no_kill or cancels_during" $(ARGS)
 

@@ -69,6 +69,7 @@ def objects(source, folder, seconds):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.one_case
 def test_a_kill_at_any_moment_loses_no_object(site, source, tmp_path, seed, record_property):
     home, configuration = site.home(env=SHORT_LEASE), objects(source, tmp_path, 0.4)
     chance = random.Random(seed)

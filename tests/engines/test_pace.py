@@ -32,6 +32,7 @@ def pushed(cloud, tmp_path, workspace):
     return push
 
 
+@pytest.mark.both_homes
 def test_reads_speed_up_and_the_plan_is_the_engines(home, cloud, pushed, workspace):
     source = pushed(home)
     cloud.behave(1)

@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from harness import wait_until
 from harness.bare import Bare
 from harness.instances import listed, provision, spec
@@ -63,6 +65,7 @@ def test_each_clouds_provider_accepts_the_body(embedded, tmp_path):
     Bare(TOFU, tmp_path).init().run("validate")
 
 
+@pytest.mark.both_homes
 def test_a_machine_is_made_labelled_replaced_and_destroyed(home, workspace, source, moto):
     ec2 = moto.client("ec2")
     base = {f: (EXAMPLES / "aws-network" / f).read_text() for f in ("provider.tf", "variables.tf")}

@@ -57,7 +57,7 @@ def test_a_modules_change_is_previewed_updated_and_applied_in_order_by_its_merge
     assert hub.webhooks() == [] and hub.url not in team.run("repo", "list").stdout
 
 
-@pytest.mark.one_case
+@pytest.mark.one_case(index=2)
 def test_a_merge_waits_unless_another_writer_approved_that_very_plan(team, tmp_path):
     cases = {
         "missing": "nobody has approved it",

@@ -104,6 +104,7 @@ def every_kind(name, key, subnets, groups):
     ]
 
 
+@pytest.mark.both_homes
 def test_each_kind_is_created_converged_and_destroyed(tasks, moto, name, tmp_path):
     hcl = f"""
     variable "region" {{ default = "us-east-1" }}
@@ -153,6 +154,7 @@ def test_each_kind_is_created_converged_and_destroyed(tasks, moto, name, tmp_pat
     assert ec2.describe_vpcs(Filters=[{"Name": "vpc-id", "Values": [vpc]}])["Vpcs"] == []
 
 
+@pytest.mark.both_homes
 def test_each_kind_is_adopted_as_it_is_and_forgotten_when_removed(tasks, moto, name, tmp_path):
     ec2, elb, iam, route53 = map(moto.client, ["ec2", "elb", "iam", "route53"])
     vpc, key = new_vpc(ec2, name, team="net"), public_key(tmp_path, "ed25519")
