@@ -21,7 +21,7 @@ help: ## List these targets
 demo: build ## Take an example from plan to outputs, with no AWS account
 	@$(PYTHON) -m infra.demo
 
-test: check test-store test-e2e ## Every test once, but those that need Docker
+test: check test-store test-e2e ## Lints, the Rust tests and the end-to-end suites; needs no Docker
 
 check: lint test-rust ## Lints and the Rust tests
 

@@ -193,11 +193,12 @@ def test_the_remote_backend_and_remote_states_work(served, label, source, worksp
 @each_version
 @pytest.mark.one_case
 def test_a_reader_sees_a_states_outline_and_can_keep_no_copy(served, label, source, workspace):
-    directory, token = source({"main.tf": MAIN}), served.token("--role=reader")
+    hidden = 'resource "terraform_data" "c" { input = sensitive("canary-in-the-state") }'
+    directory, token = source({"main.tf": MAIN + hidden}), served.token("--role=reader")
     served.home.set(workspace, "engine_workspace=default")
     served.home.apply(directory, workspace, "--var", "key=canary-key")
     reader = served.engine(ALL_ENGINES[label], directory, named(workspace), token).init()
-    assert reader.run("state", "list") == "terraform_data.a terraform_data.b"
+    assert reader.run("state", "list") == "terraform_data.a terraform_data.b terraform_data.c"
     assert reader.run("output") == 'word = "one in default"'
     # The oldest Terraform drops the cause from its error.
     cause = "Failed to write state" if label == "terraform@1.5.7" else "only to an administrator"
@@ -207,9 +208,14 @@ def test_a_reader_sees_a_states_outline_and_can_keep_no_copy(served, label, sour
     current = served.data("GET", f"workspaces/ws-{workspace}/current-state-version")
     outline = served.send("GET", current["attributes"]["hosted-state-download-url"], token).text
     assert "canary" not in outline
-    (saved := source({}) / "outline").write_text(outline)
+    # Without what no engine can write, so that it is furrow that refuses the push.
+    writable = json.loads(outline)
+    del writable["resources"][0]["instances"][0]["sensitive_attributes"]
+    (saved := source({}) / "outline").write_text(json.dumps(writable))
+    owner = served.engine(ALL_ENGINES[label], directory, named(workspace))
+    owner.run("state", "push", "-force", saved, status=1)
     pushed = served.home.run("state", "push", "--force", saved, "-w", workspace, ok=False)
-    assert "only an outline" in pushed.stderr
+    assert "only an outline" in pushed.stderr and "canary" in owner.run("state", "pull")
 
 
 def test_a_state_is_taken_from_a_cloud_block(served, site, source, workspace):
