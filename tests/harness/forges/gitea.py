@@ -3,7 +3,9 @@
 import contextlib
 import os
 import shutil
+import sqlite3
 import subprocess
+import time
 
 import requests
 
@@ -16,6 +18,7 @@ from infra.paths import GITEA
 NOBODY = 65534
 PASSWORD = "not-a-secret"
 MERGE = {"Do": "merge"}
+CHECK_SECONDS = 20
 SETTINGS = """WORK_PATH = {directory}
 [server]
 HTTP_ADDR = 127.0.0.1
@@ -49,14 +52,17 @@ LEVEL = Warn
 
 
 class Gitea:
-    def __init__(self, origin):
-        self.origin, self.session = origin, requests.Session()
+    def __init__(self, origin, directory):
+        self.origin, self.directory, self.session = origin, directory, requests.Session()
         self.session.trust_env = False
         self.tokens = {BOT: self.new_token(BOT, "admin")}
         for user in [*WRITERS, READER]:
-            account = {"username": user, "email": f"{user}@example.com", "password": PASSWORD}
-            self.call(BOT, "POST", "/admin/users", {**account, "must_change_password": False})
+            self.add_user(user)
             self.tokens[user] = self.new_token(user, "tests")
+
+    def add_user(self, user):
+        account = {"username": user, "email": f"{user}@example.com", "password": PASSWORD}
+        self.call(BOT, "POST", "/admin/users", {**account, "must_change_password": False})
 
     def new_token(self, user, name, scopes=("all",)):
         url, fields = f"{self.origin}/api/v1/users/{user}/tokens", {"name": name, "scopes": scopes}
@@ -72,6 +78,15 @@ class Gitea:
         answer = self.send(*request)
         assert answer.ok, (request, answer.text)
         return answer.json() if answer.content else None
+
+    def mark_mergeable(self, pull_id):
+        """Its check for conflicts can fail or stay queued for good, and no route restarts that.
+
+        The merge itself still fails on a real conflict.
+        """
+        path = self.directory / "data/gitea.db"
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
+            database.execute("UPDATE pull_request SET status = 2 WHERE id = ?", [pull_id])
 
 
 @contextlib.contextmanager
@@ -91,7 +106,7 @@ def running(directory):
         )
     address = (server.LOOPBACK, port)
     with server.serving([*command, "web"], environment, address, directory / "gitea.log", user):
-        yield Gitea(f"http://127.0.0.1:{port}")
+        yield Gitea(f"http://127.0.0.1:{port}", directory)
 
 
 class GiteaHub(Hub):
@@ -155,17 +170,21 @@ class GiteaHub(Hub):
         self.call(user, "PATCH", f"/issues/comments/{first['id']}", {"body": change(first["body"])})
 
     def merge(self, number):
-        """It refuses until it has checked for conflicts, and a look restarts a lost check."""
-        path, refusals = f"/pulls/{number}", set()
+        """It refuses until it has checked for conflicts."""
+        path, refusals, start = f"/pulls/{number}", set(), time.monotonic()
 
         def merged():
+            if time.monotonic() - start > CHECK_SECONDS:
+                self.gitea.mark_mergeable(self.call(BOT, "GET", path)["id"])
             refusals.add(self.gitea.send("ada", "POST", f"{self.root}{path}/merge", MERGE).text)
             return self.call(BOT, "GET", path)["merge_commit_sha"]
 
         try:
             return wait_until(merged, 180, 0.3)
         except AssertionError:
-            raise AssertionError(f"Gitea did not merge {number}: {refusals}") from None
+            lines = (self.gitea.directory / "gitea.log").read_text().splitlines()
+            errors = [line for line in lines if "[E]" in line][-20:]
+            raise AssertionError(f"Gitea did not merge {number}: {refusals}\n{errors}") from None
 
     def close(self, number):
         self.call("ada", "PATCH", f"/pulls/{number}", {"state": "closed"})
