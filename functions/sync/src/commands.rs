@@ -61,7 +61,7 @@ fn plan(turn: &mut Turn<'_, '_>, comment: &Comment, commit: Option<String>) -> R
     if is_fork && !turn.session.confines_runs {
         return Err("`furrow serve` confines nothing, so it never runs a fork; push the commit to a branch here".into());
     }
-    let was_announced = turn.record.announced_at.is_some_and(|at| at < comment.created_at);
+    let was_announced = turn.record.announced_at.is_some_and(|at| at.precedes(comment.created_at));
     if !commit.map_or(!is_fork || was_announced, |commit| head.as_str().starts_with(&commit)) {
         return Err(format!(
             "the pull request is at another commit now; read it, then comment `furrow plan {}`",
@@ -106,7 +106,7 @@ fn require_all(names: &Names, among: &Names, what: &str) -> Result<(), String> {
 async fn approve_what_waits(turn: &Turn<'_, '_>, comment: &Comment, names: &Names) -> Checked<()> {
     let (session, who) = (&*turn.session, turn.session.principal(&comment.by));
     let shown = turn.record.deploys.last().and_then(|deploy| deploy.shown.as_ref());
-    let rollout = match shown.filter(|shown| shown.at < comment.created_at) {
+    let rollout = match shown.filter(|shown| shown.at.precedes(comment.created_at)) {
         Some(shown) => approvals::as_shown(session, shown).await?,
         None => None,
     };

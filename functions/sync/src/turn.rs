@@ -1,7 +1,6 @@
 //! One pull request while it is being looked at.
 
-use furrow_shared::Timestamp;
-use furrow_shared::model::{Comment, Pull, PullRecord};
+use furrow_shared::model::{Comment, Posted, Pull, PullRecord};
 
 use crate::checkout::Source;
 use crate::comments::{Comments, Mark};
@@ -20,13 +19,12 @@ impl Turn<'_, '_> {
         self.session.save_pull(self.pull.number, &self.record).await
     }
 
-    /// Returns when it was written, by the forge's clock.
-    pub async fn note(&mut self, mark: &Mark, comment: &Comment) -> Result<Timestamp> {
+    pub async fn note(&mut self, mark: &Mark, comment: &Comment) -> Result<Posted> {
         let (name, written) = mark.written(comment);
         if self.record.written.insert(name, written.clone()) != Some(written) {
             self.save().await?;
         }
-        Ok(comment.updated_at)
+        Ok(Posted::new(comment.updated_at))
     }
 
     pub fn is_previewed(&self) -> bool {

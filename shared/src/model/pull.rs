@@ -64,8 +64,8 @@ pub struct PullRecord {
     pub was_altered: bool,
     /// The latest comment that has been read for a command.
     pub last_comment: u64,
-    /// When a fork's head was first named in the comment, by the forge's clock.
-    pub announced_at: Option<Timestamp>,
+    /// When a fork's head was first named in the comment.
+    pub announced_at: Option<Posted>,
     /// A writer has let a fork's head run.
     pub is_allowed: bool,
     pub preview: Option<Attempt>,
@@ -100,8 +100,23 @@ pub struct Written {
 pub struct Shown {
     pub rollout: RolloutId,
     pub plans_sha256: String,
-    /// By the forge's clock. That may count whole seconds, so only a later time proves that an answer came after it.
-    pub at: Timestamp,
+    pub at: Posted,
+}
+
+/// When furrow wrote a comment, by the forge's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Posted(Timestamp);
+
+impl Posted {
+    pub fn new(at: Timestamp) -> Self {
+        Self(at)
+    }
+
+    /// A forge may count whole seconds, so only a later time proves that an answer came after the comment.
+    pub fn precedes(self, answer: Timestamp) -> bool {
+        self.0 < answer
+    }
 }
 
 /// A rollout that applies a pull request, before its merge or after.

@@ -25,8 +25,7 @@ impl PullRecord {
             return Err(format!("@{} has requested changes", review.by.login));
         }
         let judge = |(review, writes): &'a (Review, bool)| {
-            let stood = |shown: &&Shown| shown.at < review.at;
-            let lack = match self.shown.iter().rfind(stood) {
+            let lack = match self.shown.iter().rfind(|shown| shown.at.precedes(review.at)) {
                 _ if review.by.id == pull.author.id => "is the pull request's author",
                 _ if review.opinion == Opinion::Dismissed => "gave a review that has been dismissed",
                 _ if !writes => "cannot write to the repository",
@@ -70,7 +69,7 @@ impl Rollout {
 mod tests {
     use super::*;
     use crate::Timestamp;
-    use crate::model::{Commit, ForgeUser, RolloutId};
+    use crate::model::{Commit, ForgeUser, Posted, RolloutId};
 
     fn commit(digit: &str) -> Commit {
         digit.repeat(40).parse().unwrap()
@@ -101,7 +100,7 @@ mod tests {
         let shown = |second| Shown {
             rollout: RolloutId::new(at(second), ""),
             plans_sha256: second.to_string(),
-            at: at(second),
+            at: Posted::new(at(second)),
         };
         let record = PullRecord { head: Some(commit("b")), shown: [10, 20].map(shown).into(), ..Default::default() };
         let review = |&(id, by, opinion, digit, second): &(_, _, _, &str, _)| Review {
