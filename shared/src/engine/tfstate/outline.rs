@@ -1,7 +1,7 @@
 //! What stands in for a state where its reader may see no secret. The engines download a state in every `init`.
 //!
 //! It has the addresses and the open outputs. No provider accepts its objects, so nothing can be planned from it, and no
-//! engine can write it out, so `state pull` and `init -migrate-state` cannot take it for the state.
+//! engine can write it out, so `state pull` fails.
 
 use std::collections::BTreeMap;
 
