@@ -1485,6 +1485,9 @@ Resources:
           - Effect: Allow
             Action: s3:GetObject
             Resource: [!Sub "${StateBucket.Arn}/views/*", !Sub "${StateBucket.Arn}/tools/index/*"]
+          - Effect: Allow
+            Action: ssm:GetParameters
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/sign_in/*
           - !If
             - HasClientSecret
             - Effect: Allow
@@ -1533,6 +1536,9 @@ Resources:
                   - !Sub "${ArtifactsBucket.Arn}/*/terraform-archive.zip"
                   - !Sub "${ArtifactsBucket.Arn}/*/deployment.yaml"
                   - !Sub "${ArtifactsBucket.Arn}/*/results.json"
+              - Effect: Allow
+                Action: ssm:DeleteParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/furrow/${Table}/sign_in/*
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt PlanQueue.Arn, !GetAtt ApplyQueue.Arn, !GetAtt SyncQueue.Arn]

@@ -25,6 +25,7 @@ mod rollout;
 mod run;
 mod secret;
 mod settings;
+mod sign_in;
 mod speculation;
 mod status;
 mod ticket;
@@ -40,8 +41,8 @@ mod workspace;
 pub use self::{
     access::*, audit::*, connection::*, defaults::*, edit::*, event::*, finding::*, fleet::*, inventory::*, job::*,
     kept::*, log::*, material::*, name::*, options::*, policy::*, principal::*, provenance::*, pull::*, redact::*,
-    release::*, rollout::*, run::*, secret::*, settings::*, speculation::*, status::*, ticket::*, timing::*, token::*,
-    tool::*, unrecorded::*, upload::*, upload_id::*, upstream::*, workspace::*,
+    release::*, rollout::*, run::*, secret::*, settings::*, sign_in::*, speculation::*, status::*, ticket::*,
+    timing::*, token::*, tool::*, unrecorded::*, upload::*, upload_id::*, upstream::*, workspace::*,
 };
 
 /// A person reads each of these as the word that JSON has for it.

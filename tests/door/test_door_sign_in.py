@@ -1,26 +1,25 @@
 """Signing in, in Chromium at a real OpenID provider, which Gitea is."""
 
-import base64
 import contextlib
 import json
 import re
-import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
+from cryptography.hazmat.primitives.asymmetric import rsa
 from playwright.sync_api import expect
 
 from harness import dashboard, wait_until
 from harness.dashboard import expect_status, press
 from harness.door import Door
 from harness.forges.gitea import PASSWORD, GiteaHub
-from harness.forges.hub import BOT, serving
+from harness.forges.hub import BOT
 from harness.forges.team import project, valued
 from harness.listener import Listener
+from harness.openid import Forger
 from harness.terminal import Terminal
 from infra.install import ALL_ENGINES
 from infra.paths import EXAMPLES
@@ -128,6 +127,67 @@ def test_two_people_see_their_own_and_approve_each_others(
         assert home.show(waiting)["status"] == "planned"
 
 
+def let_pass(door, **time):
+    """For the sign-ins alone, so that no token expires."""
+
+    def change(body):
+        record = json.loads(body)
+        for field in filter(record["value"].get, ("vouched_at", "ask_at")):
+            moment = datetime.fromisoformat(record["value"][field]) - timedelta(**time)
+            record["value"][field] = moment.isoformat()
+        return json.dumps(record)
+
+    door.home.backdate("sign-ins", change)
+
+
+@pytest.mark.both_homes
+def test_tokens_lose_a_group_with_their_maker_and_end_with_the_account(
+    request, home_kind, site, gitea, browser
+):
+    door = gitea_door(site, gitea, home_kind == "stack" and request.getfixturevalue("emulator"))
+    home, user, organization = door.home, f"u{uuid.uuid4().hex[:8]}", f"o{uuid.uuid4().hex[:8]}"
+    gitea.add_user(user)
+    gitea.call(BOT, "POST", "/orgs", {"username": organization})
+    team = {"name": "ops", "permission": "read", "units": ["repo.code"]}
+    team = gitea.call(BOT, "POST", f"/orgs/{organization}/teams", team)["id"]
+    gitea.call(BOT, "PUT", f"/teams/{team}/members/{user}")
+    for name, principal in [
+        ("ops", f"group:{organization}:ops"),
+        ("own", f"user:{user}@example.com"),
+    ]:
+        home.set(name)
+        home.run("access", "grant", "reader", principal, "-w", name)
+
+    def seen(token):
+        answer = door.api("GET", "organizations/acme/workspaces", token)
+        return answer.ok and [each["attributes"]["name"] for each in answer.json()["data"]]
+
+    with signed_in(browser, user, door.url) as page:
+        laptop = log_in(page, door.command(), "login", door.url)
+        pipeline = door.token(by=laptop)
+        let_pass(door, days=3)
+        assert seen(pipeline) == ["ops", "own"]
+        gitea.call(BOT, "DELETE", f"/teams/{team}/members/{user}")
+        let_pass(door, minutes=5)
+        assert seen(pipeline) == ["own"]
+
+        gitea.call(BOT, "DELETE", f"/admin/users/{user}?purge=true")
+        let_pass(door, minutes=5)
+        assert "furrow login" in laptop.run("whoami", ok=False).stderr
+        assert not seen(pipeline)
+        page.goto(door.url)
+        expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+    assert user not in home.run("token", "list").stdout
+    assert f"all of user:{user}@example.com" in home.run("audit").stdout
+    assert seen(door.root) == ["ops", "own"]
+    if home.stack:
+        listed = home.stack.client("ssm").get_parameters_by_path
+        path = f"/furrow/{home.stack.resources['Table']}/sign_in"
+        assert len(listed(Path=path)["Parameters"]) == 1
+        home.sweep()
+        assert not listed(Path=path)["Parameters"]
+
+
 def test_each_engine_logs_in(site, gitea, browser, source):
     door = gitea_door(site, gitea)
     door.home.set("known")
@@ -153,48 +213,6 @@ def test_a_pull_requests_comment_links_to_its_rollout(site, gitea, workspace):
     wait_until(lambda: f"]({door.url}/#/rollouts/" in "".join(hub.comments(number)), 120, 0.5)
 
 
-def encoded(value):
-    if isinstance(value, int):
-        value = value.to_bytes((value.bit_length() + 7) // 8)
-    text = value if isinstance(value, bytes) else json.dumps(value).encode()
-    return base64.urlsafe_b64encode(text).decode().rstrip("=")
-
-
-class Forger:
-    """A provider that issues any ID token, which no real one can be made to."""
-
-    def __init__(self, site):
-        self.key, self.token = rsa.generate_private_key(65537, 2048), None
-        self.issuer = site.enter_context(serving(self.answer))
-
-    def answer(self, request, _body):
-        numbers = self.key.public_key().public_numbers()
-        document = {
-            **{"issuer": self.issuer, "jwks_uri": self.issuer, "token_endpoint": self.issuer},
-            **{"authorization_endpoint": self.issuer, "response_types_supported": ["code"]},
-            "subject_types_supported": ["public"],
-            "id_token_signing_alg_values_supported": ["RS256", "none"],
-            "keys": [{"kty": "RSA", "n": encoded(numbers.n), "e": encoded(numbers.e)}],
-        }
-        if request.command == "POST":
-            document = {"access_token": "a", "token_type": "bearer", "id_token": self.token}
-        return 200, {"Content-Type": "application/json"}, json.dumps(document).encode()
-
-    def sign_in(self, door, alg="RS256", key=None, state=None, **changes):
-        """Who the door then takes the browser for, if anyone."""
-        door.session.cookies.clear()
-        asked = dict(parse_qsl(urlsplit(door.send("GET", "/sign-in").headers["Location"]).query))
-        assert asked["code_challenge_method"] == "S256"
-        now = int(time.time())
-        claims = {"iss": self.issuer, "sub": "7", "aud": "furrow", "nonce": asked["nonce"]}
-        claims.update(iat=now, exp=now + 60, email="ada@example.com", email_verified=True)
-        signed = f"{encoded({'alg': alg})}.{encoded(claims | changes)}"
-        signature = (key or self.key).sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256())
-        self.token = f"{signed}.{'' if alg == 'none' else encoded(signature)}"
-        door.send("GET", f"/sign-in/callback?code=a&state={state or asked['state']}")
-        return door.send("GET", "/api/home").json().get("user")
-
-
 def test_only_an_id_token_for_this_sign_in_opens_a_session(site):
     forger = Forger(site)
     door = Door(site, provider=lambda _: (forger.issuer, "furrow", "secret"))
@@ -212,3 +230,39 @@ def test_only_an_id_token_for_this_sign_in_opens_a_session(site):
         {"key": rsa.generate_private_key(65537, 2048)},
     ):
         assert forger.sign_in(door, **wrong) is None, wrong
+
+
+def test_only_a_refusal_of_the_person_ends_a_sign_in(site):
+    forger = Forger(site, ["offline_access"])
+    door = Door(site, provider=lambda _: (forger.issuer, "furrow", "secret"))
+    forger.sign_in(door)
+
+    def statuses():
+        with ThreadPoolExecutor(8) as pool:
+            return set(pool.map(lambda _: door.send("GET", "/api/home").status_code, range(8)))
+
+    failures = [None, (503, "invalid_grant"), (429, "slow_down"), (401, "invalid_client"), None]
+    for count, failure in enumerate(failures, 1):
+        forger.failure = failure
+        let_pass(door, hours=12)
+        assert (statuses(), forger.refreshes) == ({403 if failure else 200}, count), failure
+    forger.failure = (400, "invalid_request")
+    let_pass(door, minutes=5)
+    assert statuses() == {401}
+
+
+def test_a_sign_in_that_cannot_be_renewed_lapses(site):
+    forger = Forger(site)
+    door = Door(site, provider=lambda _: (forger.issuer, "furrow", "secret"))
+    asked = "redirect_uri=http://localhost:1/login&code_challenge_method=S256&code_challenge="
+    consent = f"{door.url}/oauth/authorize?{asked}{'a' * 43}"
+    for scopes in ([], ["offline_access"]):
+        forger.scopes = scopes
+        forger.sign_in(door)
+        assert ("12 hours" in door.send("GET", consent).text) == (not scopes)
+        forger.issue(key=rsa.generate_private_key(65537, 2048), email="root@example.com")
+        let_pass(door, hours=11)
+        assert door.send("GET", "/api/home").json()["user"] == "user:ada@example.com"
+        assert door.send("GET", consent).headers["Location"].startswith("/sign-in")
+        let_pass(door, hours=1)
+        assert door.send("GET", "/api/home").status_code == 401

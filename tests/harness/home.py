@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 
 COMMAND_SECONDS = 600
@@ -89,6 +90,23 @@ class Home:
 
     def sweep(self):
         return self.stack.invoke("sweep", {}) if self.stack else self.run("work")
+
+    def backdate(self, partition, change):
+        """Plays the passing of time: `change(body)` gives the new text of each record there."""
+        if not self.stack:
+            path = self.directory / "h/store/furrow.db"
+            with contextlib.closing(sqlite3.connect(path)) as database:
+                database.create_function("change", 1, change)
+                database.execute("UPDATE records SET body = change(body) WHERE pk = ?", [partition])
+                database.commit()
+            return
+        table, name = self.stack.client("dynamodb"), self.stack.resources["Table"]
+        wanted = {":pk": {"S": partition}}
+        found = table.query(
+            TableName=name, KeyConditionExpression="pk = :pk", ExpressionAttributeValues=wanted
+        )
+        for item in found["Items"]:
+            table.put_item(TableName=name, Item={**item, "body": {"S": change(item["body"]["S"])}})
 
     @contextlib.contextmanager
     def refusing_states(self, workspace):

@@ -1,8 +1,6 @@
 """Deleting and purging workspaces, and pruning what old runs leave."""
 
-import contextlib
 import json
-import sqlite3
 
 from harness import sources, wait_until
 from infra.paths import EXAMPLES
@@ -112,26 +110,11 @@ def test_pruning_frees_what_it_says_and_nothing_that_is_needed(home, workspace):
     assert home.apply(HELLO, workspace, "--var", "name=a")["release"] == first["release"]
 
 
-def age(home, workspace, run):
-    """Moves an ended run back by a century."""
-    key, year = (f"runs#{workspace}", run["id"][-14:]), run["order"]["at"][:5]
-    old, new = f'"{year}', f'"19{year[2:]}'
-    if not home.stack:
-        with contextlib.closing(sqlite3.connect(home.directory / "h/store/furrow.db")) as database:
-            change = "UPDATE records SET body = replace(body, ?, ?) WHERE pk = ? AND sk = ?"
-            database.execute(change, (old, new, *key))
-            database.commit()
-        return
-    table, name = home.stack.client("dynamodb"), home.stack.resources["Table"]
-    item = table.get_item(TableName=name, Key={"pk": {"S": key[0]}, "sk": {"S": key[1]}})["Item"]
-    table.put_item(
-        TableName=name, Item={**item, "body": {"S": item["body"]["S"].replace(old, new)}}
-    )
-
-
 def test_retention_is_off_until_it_is_set(home, workspace):
-    old, new = (home.plan(HELLO, workspace, "--preview") for _ in range(2))
-    age(home, workspace, old)
+    old = home.plan(HELLO, workspace, "--preview")
+    year = old["order"]["at"][:5]
+    home.backdate(f"runs#{workspace}", lambda body: body.replace(f'"{year}', f'"19{year[2:]}'))
+    new = home.plan(HELLO, workspace, "--preview")
     home.sweep()
     assert len(home.runs(workspace)) == 2
     home.set(workspace, "retention=30d")

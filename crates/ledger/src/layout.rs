@@ -29,6 +29,7 @@ pub(crate) const OUTBOX: &str = "outbox";
 pub(crate) const ALL_RUNS: &str = "all-runs";
 pub(crate) const GRANTS: &str = "grants";
 pub(crate) const TOKENS: &str = "tokens";
+pub(crate) const SIGN_INS: &str = "sign-ins";
 pub(crate) const AUDIT: &str = "audit";
 pub(crate) const DEFAULTS: &str = "defaults";
 pub(crate) const POLICIES: &str = "policies";
@@ -152,6 +153,7 @@ keys! {
     pub(crate) speculative_run(id: &RunId) = key(SPECULATIVE_RUNS, format!("{} {}", id.workspace(), id.serial()));
     pub(crate) grant(grant: &Grant) = key(GRANTS, format!("{} {} {}", grant.on, grant.principal, grant.role));
     pub(crate) token(id: &TokenId) = key(TOKENS, id.as_str());
+    pub(crate) sign_in(person: &str) = key(SIGN_INS, person);
     pub(crate) job(workspace: &WorkspaceName, id: &JobId) = key(format!("jobs#{workspace}"), id.as_str());
     pub(crate) release(workspace: &WorkspaceName, name: &ReleaseName) = key(releases(workspace), name.as_str());
     pub(crate) state_version(workspace: &WorkspaceName, version: u64) =
@@ -177,6 +179,7 @@ keys! {
 
     pub(crate) forge_credential(id: &ConnectionId) = format!("forge/{id}");
     pub(crate) webhook_secret(id: &ConnectionId) = format!("webhook/{id}");
+    pub(crate) refresh_token(person: &str) = format!("sign_in/{person}");
 
     pub artifact(workspace: &WorkspaceName, release: &ReleaseName, file: &str) =
         format!("{workspace}/{release}/{file}");

@@ -148,6 +148,8 @@ subjects! {
     access: Access;
     /// Tokens, sessions, and the codes of `login`.
     tokens: Tokens;
+    /// Whom the OpenID provider vouches for.
+    sign_ins: SignIns;
     /// Policy sets, and their judgements.
     policies: Policies;
     /// Connected repositories, and their pull requests.

@@ -25,6 +25,7 @@ mod repositories;
 mod rollouts;
 mod runs;
 mod secrets;
+mod sign_ins;
 #[cfg(test)]
 mod simulation;
 mod speculative;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use furrow_shared::digest::sha256;
 use furrow_shared::model::{
-    Bearer, EventType, Hidden, Limit, Pattern, Principal, Rights, Role, Token, TokenId, TokenKind, TokenName,
+    Bearer, EventType, Hidden, Limit, Pattern, Principal, Rights, Role, SIGN_IN_LIFE, Token, TokenId, TokenKind,
+    TokenName,
 };
 use furrow_shared::refusal::Refusal;
 use furrow_store::{Expect, StoreError, Write};
@@ -14,13 +15,11 @@ use crate::ledger::Tokens;
 use crate::transaction::RECORDS_PER_CHANGE;
 use crate::{Error, Result};
 
-const SESSION_LIFE: Duration = Duration::from_secs(12 * 60 * 60);
 const CODE_LIFE: Duration = Duration::from_secs(120);
-/// It keeps the groups of its sign-in, so it is shorter than that of other tokens.
 const LOGIN_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 impl Tokens<'_> {
-    async fn all(self) -> Result<Vec<Token>> {
+    pub(crate) async fn all(self) -> Result<Vec<Token>> {
         self.ledger.read_values(&layout::ascending(layout::TOKENS, None, NO_LIMIT)).await
     }
 
@@ -98,9 +97,10 @@ impl Tokens<'_> {
         self.forget(all.iter().filter(|other| other.stems_from(&token.own.id))).await.map(|()| token.clone())
     }
 
-    pub async fn open_session(self, person: Bearer) -> Result<Hidden> {
-        let (token, secret) = self.make((TokenKind::Session, None, Limit::default()), person, SESSION_LIFE)?;
-        self.ledger.write(&[stored(&token)?]).await.map(|()| secret)
+    /// The write that opens it, and the cookie.
+    pub(crate) fn new_session(self, person: Bearer) -> Result<(Write, Hidden)> {
+        let (token, secret) = self.make((TokenKind::Session, None, Limit::default()), person, SIGN_IN_LIFE)?;
+        Ok((stored(&token)?, secret))
     }
 
     /// For the person of `session`, who has agreed to a `login`.
@@ -170,7 +170,8 @@ mod tests {
     async fn a_code_is_traded_once_and_only_with_its_verifier() {
         let (ledger, _, _folder) = home();
         let tokens = ledger.tokens();
-        let cookie = tokens.open_session(Bearer::signed_in("issuer", "7", None, Vec::new())).await.unwrap();
+        let person = Bearer::signed_in("issuer", "7", None, Vec::new());
+        let cookie = ledger.sign_ins().open("issuer", person, None).await.unwrap();
         let session = tokens.authenticate(&cookie.0, TokenKind::Session).await.unwrap().unwrap();
         let code = tokens.issue_code(&session, "right").await.unwrap();
         assert!(tokens.redeem(&code.0, "wrong").await.unwrap().is_none());

@@ -17,7 +17,7 @@ use furrow_shared::model::{Token, TokenKind, WorkspaceName};
 use serde_json::json;
 
 use crate::cloud::run_in;
-use crate::door::{Door, outage, refusal, text};
+use crate::door::{Door, not_admitted, refusal, text};
 use crate::fields::Fields;
 use crate::provider::Pending;
 
@@ -53,6 +53,10 @@ fn set(name: &'static str, value: String) -> (header::HeaderName, String) {
 
 impl Door {
     pub(crate) async fn session(&self, headers: &HeaderMap) -> Result<Option<Token>> {
+        self.confirm(self.unconfirmed_session(headers).await?).await
+    }
+
+    async fn unconfirmed_session(&self, headers: &HeaderMap) -> Result<Option<Token>> {
         self.ledger.tokens().authenticate(&cookie(headers, SESSION), TokenKind::Session).await
     }
 
@@ -81,7 +85,7 @@ async fn admit(State(door): State<Arc<Door>>, mut request: Request, next: Next) 
             next.run(request).await
         }
         Ok(None) => refusal(StatusCode::UNAUTHORIZED, "Sign in to go on."),
-        Err(error) => outage(&error),
+        Err(error) => not_admitted(&error),
     }
 }
 
@@ -139,16 +143,17 @@ async fn callback(State(door): State<Arc<Door>>, headers: HeaderMap, RawQuery(qu
         let why = format!("The provider refused: {} {}", query.get("error"), query.get("error_description"));
         return not_signed_in(StatusCode::FORBIDDEN, &why);
     }
-    let person = match provider.finish(&(door.origin(&headers) + CALLBACK), query.get("code"), pending).await {
-        Ok(person) => person,
+    let signed_in = provider.finish(&(door.origin(&headers) + CALLBACK), query.get("code"), pending).await;
+    let (person, refresh_token) = match signed_in {
+        Ok(signed_in) => signed_in,
         Err(why) => return not_signed_in(StatusCode::FORBIDDEN, &why),
     };
-    match door.ledger.tokens().open_session(person).await {
+    match door.ledger.sign_ins().open(&provider.issuer, person, refresh_token).await {
         Ok(secret) => {
             let cookies = AppendHeaders([set(PENDING, String::new()), set(SESSION, secret.0)]);
             (cookies, Redirect::to(own_place(&next))).into_response()
         }
-        Err(error) => outage(&error),
+        Err(error) => not_admitted(&error),
     }
 }
 
@@ -156,9 +161,9 @@ async fn sign_out(State(door): State<Arc<Door>>, headers: HeaderMap) -> Response
     if !door.is_own_page(&Method::POST, &headers) {
         return from_elsewhere();
     }
-    match async { door.ledger.tokens().forget(door.session(&headers).await?.iter()).await }.await {
+    match async { door.ledger.tokens().forget(door.unconfirmed_session(&headers).await?.iter()).await }.await {
         Ok(()) => ([set(SESSION, String::new())], json_response(StatusCode::OK, &json!({}))).into_response(),
-        Err(error) => outage(&error),
+        Err(error) => not_admitted(&error),
     }
 }
 

@@ -32,7 +32,7 @@ use self::document::{Document, error, failure, list, one, resource};
 use self::logs::Logs;
 use self::visit::Visit;
 pub(crate) use self::visit::run_in;
-use crate::door::{Door, NO_TOKEN, outage};
+use crate::door::{Door, NO_TOKEN, not_admitted};
 use crate::fields::Fields;
 
 const PREFIX: &str = "/api/v2/";
@@ -63,7 +63,8 @@ async fn answer(door: &Door, request: Request) -> Response {
     let token = match door.bearer(&request.headers).await {
         Ok(Some(token)) => token,
         Ok(None) => return error(StatusCode::UNAUTHORIZED, NO_TOKEN),
-        Err(failed) => return outage(&failed),
+        Err(refusal @ furrow_ledger::Error::Refused(_)) => return failure(refusal),
+        Err(failed) => return not_admitted(&failed),
     };
     // The call that saves a state has all its outputs.
     let most = if request.uri.path().ends_with("/state-versions") { STATE_BYTES as usize } else { Door::BODY_BYTES };

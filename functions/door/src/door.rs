@@ -2,11 +2,11 @@
 
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
-use furrow_api::{Call, Service, json_response};
+use furrow_api::{Call, Service, apart, json_response};
 use furrow_control::Controller;
 use furrow_describe::Describer;
 use furrow_ledger::{Error, Ledger, Result};
-use furrow_shared::model::{Principal, Site, Token, TokenKind};
+use furrow_shared::model::{Hidden, Principal, Renewal, Site, Token, TokenKind};
 use furrow_shared::refusal::Failure;
 use serde_json::{Value, json};
 
@@ -52,7 +52,19 @@ impl Door {
     pub(crate) async fn bearer(&self, headers: &HeaderMap) -> Result<Option<Token>> {
         let given = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
         let secret = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, rest)| rest);
-        self.ledger.tokens().authenticate(secret.trim(), TokenKind::Api).await
+        self.confirm(self.ledger.tokens().authenticate(secret.trim(), TokenKind::Api).await?).await
+    }
+
+    /// A token of someone who has signed in holds only while the provider vouches for them.
+    pub(crate) async fn confirm(&self, token: Option<Token>) -> Result<Option<Token>> {
+        let Some(token) = token else { return Ok(None) };
+        let (ledger, provider) = (self.ledger.clone(), self.provider.clone());
+        let ask = async move |issuer: &str, refresh_token: Hidden| match &provider {
+            Some(provider) if provider.issuer == issuer => provider.renew(refresh_token).await,
+            _ => Renewal::Unanswered,
+        };
+        let cut_short = || Err(Error::Damaged("the check of a sign-in ended early".into()));
+        apart(async move || ledger.sign_ins().confirm(token, ask).await).await.unwrap_or_else(cut_short)
     }
 }
 
@@ -60,8 +72,11 @@ pub(crate) fn refusal(status: StatusCode, message: &str) -> Response {
     json_response(status, &json!({"error": {"code": "forbidden", "message": message}}))
 }
 
-/// The cause is none of a stranger's business.
-pub(crate) fn outage(error: &Error) -> Response {
+/// The cause of an outage is none of a stranger's business.
+pub(crate) fn not_admitted(error: &Error) -> Response {
+    if let Error::Refused(refused) = error {
+        return refusal(StatusCode::FORBIDDEN, &refused.message);
+    }
     tracing::error!(%error, "request failed");
     let error = json!({"code": "unavailable", "message": "furrow cannot reach its storage; try again"});
     json_response(StatusCode::SERVICE_UNAVAILABLE, &json!({ "error": error }))

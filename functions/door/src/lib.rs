@@ -44,6 +44,6 @@ async fn admit(State(door): State<Arc<Door>>, mut request: Request, next: Next) 
             next.run(request).await
         }
         Ok(None) => door::refusal(StatusCode::UNAUTHORIZED, door::NO_TOKEN),
-        Err(error) => door::outage(&error),
+        Err(error) => door::not_admitted(&error),
     }
 }

@@ -15,7 +15,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::browser::{from_elsewhere, page, to_sign_in};
-use crate::door::{Door, outage};
+use crate::door::{Door, not_admitted};
 use crate::fields::Fields;
 
 pub const DISCOVERY_PATH: &str = "/.well-known/terraform.json";
@@ -67,16 +67,23 @@ async fn authorize(
     if method == Method::POST && !door.is_own_page(&method, &headers) {
         return from_elsewhere();
     }
-    let session = match door.session(&headers).await {
-        Ok(Some(session)) => session,
-        Ok(None) => return to_sign_in(&format!("{AUTHORIZE}?{}", uri.query().unwrap_or_default())),
-        Err(error) => return outage(&error),
+    let found = async {
+        let Some(session) = door.session(&headers).await? else { return Ok(None) };
+        Ok(door.ledger.sign_ins().find(&session.maker).await?.map(|sign_in| (session, sign_in)))
+    };
+    let (session, sign_in) = match found.await {
+        Ok(Some((session, sign_in))) if method == Method::POST || sign_in.is_fresh(door.ledger.now()) => {
+            (session, sign_in)
+        }
+        Ok(_) => return to_sign_in(&format!("{AUTHORIZE}?{}", uri.query().unwrap_or_default())),
+        Err(error) => return not_admitted(&error),
     };
     if method != Method::POST {
         let words = format!(
-            "It will act as {} at {} for 30 days. Go on only if you have just run a login command.",
+            "It will act as {} at {} for up to 30 days{}. Go on only if you have just run a login command.",
             session.maker.name,
-            door.origin(&headers)
+            door.origin(&headers),
+            if sign_in.ask_at.is_some() { "" } else { ", but only within 12 hours of your latest sign-in" }
         );
         let form = r#"<form method="post"><button class="primary">Give it a token</button> <a class="button" href="/">Cancel</a></form>"#;
         let mut response = page(StatusCode::OK, "A command on this machine asks furrow for a token", &words, form);
@@ -88,7 +95,7 @@ async fn authorize(
             let query = Fields::encode(&[("code", &code.0), ("state", asked.get("state"))]);
             Redirect::to(&format!("{back}?{query}")).into_response()
         }
-        Err(error) => outage(&error),
+        Err(error) => not_admitted(&error),
     }
 }
 
@@ -100,7 +107,7 @@ async fn token(State(door): State<Arc<Door>>, body: Bytes) -> Response {
             let why = "the code is wrong, used or over two minutes old; log in again";
             json_response(StatusCode::BAD_REQUEST, &json!({"error": "invalid_grant", "error_description": why}))
         }
-        Err(error) => outage(&error),
+        Err(error) => not_admitted(&error),
     }
 }
 

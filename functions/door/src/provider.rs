@@ -1,18 +1,19 @@
-//! The OpenID provider, by the code flow with PKCE.
+//! The OpenID provider, by the code flow with PKCE and then by refresh tokens.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_shared::model::{Bearer, Hidden, WebAddress};
+use furrow_shared::model::{ASKING_TIME, Bearer, Hidden, Renewal, WebAddress};
 use furrow_shared::text::{root_cause, shorten};
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreGenderClaim, CoreJweContentEncryptionAlgorithm,
-    CoreJwsSigningAlgorithm, CoreProviderMetadata,
+    CoreJwsSigningAlgorithm, CoreProviderMetadata, CoreTokenResponse,
 };
 use openidconnect::{
     AdditionalClaims, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
-    EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, PkceCodeChallenge, PkceCodeVerifier,
-    RedirectUrl, Scope, TokenResponse,
+    EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, NonceVerifier, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope, TokenResponse,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,7 +21,12 @@ use serde_json::Value;
 const CALL_TIME: Duration = Duration::from_secs(8);
 /// They are stored with each token.
 const MOST_GROUPS: usize = 500;
+/// Some providers tell no groups, or give no refresh token, without these, and others refuse them.
+const SCOPES_IF_OFFERED: [&str; 2] = ["groups", "offline_access"];
+/// Errors of OAuth's that say nothing about the person.
+const NO_REFUSALS: [&str; 3] = ["invalid_client", "server_error", "temporarily_unavailable"];
 
+#[derive(Clone)]
 pub struct Provider {
     pub issuer: String,
     pub client_id: String,
@@ -51,6 +57,10 @@ async fn send(request: HttpRequest) -> std::io::Result<HttpResponse> {
     let exchange = async {
         let answer = builder.timeout(CALL_TIME).build()?.execute(request.try_into()?).await?;
         let (status, headers) = (answer.status(), answer.headers().clone());
+        // Whatever its body says, this is no verdict on the request.
+        if status.is_server_error() || status == reqwest::StatusCode::TOO_MANY_REQUESTS {
+            answer.error_for_status_ref()?;
+        }
         let mut response = HttpResponse::new(answer.bytes().await?.into());
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
         reqwest::Result::Ok(response)
@@ -62,9 +72,17 @@ fn failed<E: std::error::Error + 'static>(what: &'static str) -> impl Fn(E) -> S
     move |error| format!("{what}: {}", shorten(&root_cause(&error), 500))
 }
 
+fn redirect(callback: &str) -> Result<Cow<'static, RedirectUrl>, String> {
+    RedirectUrl::new(callback.to_owned()).map(Cow::Owned).map_err(failed("furrow's own address is no URL"))
+}
+
+fn refresh_token(answer: &CoreTokenResponse) -> Option<Hidden> {
+    answer.refresh_token().map(|token| Hidden(token.secret().clone())).filter(|token| !token.0.is_empty())
+}
+
 impl Provider {
     /// Asks the provider each time, so that its new keys count at once.
-    async fn client(&self, callback: &str) -> Result<(Client, CoreProviderMetadata), String> {
+    async fn client(&self) -> Result<(Client, CoreProviderMetadata), String> {
         WebAddress::parse(&self.issuer, "the issuer").map_err(|refusal| refusal.message)?;
         let issuer = IssuerUrl::new(self.issuer.clone()).map_err(failed("the issuer is no URL"))?;
         let about = CoreProviderMetadata::discover_async(issuer, &send).await;
@@ -73,31 +91,75 @@ impl Provider {
         let methods = about.token_endpoint_auth_methods_supported();
         let takes_header = methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
         let client = CoreClient::from_provider_metadata(about.clone(), ClientId::new(self.client_id.clone()), secret)
-            .set_auth_type(if takes_header { AuthType::BasicAuth } else { AuthType::RequestBody })
-            .set_redirect_uri(RedirectUrl::new(callback.to_owned()).map_err(failed("furrow's own address is no URL"))?);
+            .set_auth_type(if takes_header { AuthType::BasicAuth } else { AuthType::RequestBody });
         Ok((client, about))
     }
 
     /// Where to send the browser.
     pub(crate) async fn begin(&self, callback: &str) -> Result<(String, Pending), String> {
-        let ((client, about), (challenge, verifier)) =
-            (self.client(callback).await?, PkceCodeChallenge::new_random_sha256());
-        // Some providers tell no groups without that scope, and others refuse it.
-        let offered = about.scopes_supported().into_iter().flatten().filter(|scope| scope.as_str() == "groups");
+        let ((client, about), (challenge, verifier)) = (self.client().await?, PkceCodeChallenge::new_random_sha256());
+        let offered =
+            about.scopes_supported().into_iter().flatten().filter(|scope| SCOPES_IF_OFFERED.contains(&scope.as_str()));
         let (url, state, nonce) = client
             .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
             .add_scopes(["email", "profile"].map(|name| Scope::new(name.into())).into_iter().chain(offered.cloned()))
             .set_pkce_challenge(challenge)
+            .set_redirect_uri(redirect(callback)?)
             .url();
         Ok((url.into(), Pending { state: state.into_secret(), nonce, verifier }))
     }
 
-    pub(crate) async fn finish(&self, callback: &str, code: &str, pending: Pending) -> Result<Bearer, String> {
-        let (client, about) = self.client(callback).await?;
+    /// With a refresh token, if the provider gives one.
+    pub(crate) async fn finish(
+        &self,
+        callback: &str,
+        code: &str,
+        pending: Pending,
+    ) -> Result<(Bearer, Option<Hidden>), String> {
+        let (client, about) = self.client().await?;
         let request =
             client.exchange_code(AuthorizationCode::new(code.into())).map_err(failed("no code can be traded"))?;
-        let answer = request.set_pkce_verifier(pending.verifier).request_async(&send).await;
-        let answer = answer.map_err(failed("the provider did not take the code"))?;
+        let request = request.set_pkce_verifier(pending.verifier).set_redirect_uri(redirect(callback)?);
+        let answer = request.request_async(&send).await.map_err(failed("the provider did not take the code"))?;
+        Ok((self.person(&client, &about, &answer, &pending.nonce)?, refresh_token(&answer)))
+    }
+
+    pub(crate) async fn renew(&self, given: Hidden) -> Renewal {
+        let late = |_| Err("the provider took too long".to_owned());
+        let answer = tokio::time::timeout(ASKING_TIME, self.refresh(RefreshToken::new(given.0))).await;
+        answer.unwrap_or_else(late).unwrap_or_else(|why| {
+            tracing::warn!(why, "a sign-in could not be confirmed");
+            Renewal::Unanswered
+        })
+    }
+
+    async fn refresh(&self, given: RefreshToken) -> Result<Renewal, String> {
+        let (client, about) = self.client().await?;
+        let request = client.exchange_refresh_token(&given).map_err(failed("no refresh token can be traded"))?;
+        let answer = match request.request_async(&send).await {
+            // Not all of them say `invalid_grant`, as they should.
+            Err(RequestTokenError::ServerResponse(refusal)) if !NO_REFUSALS.contains(&refusal.error().as_ref()) => {
+                return Ok(Renewal::Refused);
+            }
+            answer => answer.map_err(failed("the provider did not take the refresh token"))?,
+        };
+        // A nonce ties an ID token to a browser, and none takes part here.
+        Ok(match self.person(&client, &about, &answer, |_: Option<&Nonce>| Ok(())) {
+            Ok(person) => Renewal::Vouched(person, refresh_token(&answer)),
+            Err(why) => {
+                tracing::warn!(why, "a sign-in cannot be renewed");
+                Renewal::Undescribed
+            }
+        })
+    }
+
+    fn person(
+        &self,
+        client: &Client,
+        about: &CoreProviderMetadata,
+        answer: &CoreTokenResponse,
+        nonce: impl NonceVerifier,
+    ) -> Result<Bearer, String> {
         // Read again, because the client's own type drops the claims that it does not know.
         let token: IdToken<Others, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm> =
             answer
@@ -109,7 +171,7 @@ impl Provider {
         let is_signed = |algorithm: &&CoreJwsSigningAlgorithm| **algorithm != CoreJwsSigningAlgorithm::None;
         let algorithms = about.id_token_signing_alg_values_supported().iter().filter(is_signed).cloned();
         let verifier = client.id_token_verifier().set_allowed_algs(algorithms);
-        let claims = token.claims(&verifier, &pending.nonce).map_err(failed("the provider's ID token is refused"))?;
+        let claims = token.claims(&verifier, nonce).map_err(failed("the provider's ID token is refused"))?;
         let groups = match claims.additional_claims().0.get(&self.groups_claim) {
             Some(Value::Array(all)) => Vec::from_iter(all.iter().filter_map(Value::as_str).map(str::to_owned)),
             one => Vec::from_iter(one.and_then(Value::as_str).map(str::to_owned)),

@@ -53,6 +53,7 @@ pub async fn sweep(ledger: &Ledger) -> Result<Swept> {
     }
     results.push(littered.map(drop));
     results.push(ledger.tokens().forget_expired().await);
+    results.push(ledger.sign_ins().forget_unused().await);
     results.push(ledger.upkeep().send_late_events().await);
     // Last, because it may take long. Queries are right without it, and the next sweep goes on from where this stops.
     let tidied = tokio::time::timeout_at(deadline, tidy(ledger, chores)).await;

@@ -12,6 +12,8 @@ use crate::{Timestamp, Unknown};
 
 pub const USER_PREFIX: &str = "user:";
 pub const GROUP_PREFIX: &str = "group:";
+/// Of the id of someone from the OpenID provider.
+const SIGNED_IN_PREFIX: &str = "user-";
 /// Lets a scanner find one that has leaked.
 const SECRET_PREFIX: &str = "furrow_";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -38,7 +40,7 @@ pub struct Bearer {
     /// `user:` and an address or a subject, or else the maker's name in IAM or in the embedded home.
     pub name: String,
     pub id: String,
-    /// As of the sign-in.
+    /// Those in a stored token are out of date. Its maker's [`SignIn`](super::SignIn) has the present ones.
     pub groups: Vec<String>,
     /// The maker administered the whole home, and not by a grant.
     pub is_unlimited: bool,
@@ -83,10 +85,15 @@ impl Bearer {
     /// Anyone can claim an address that the provider has not verified, so then the subject is the name, unless that could
     /// pass for an address too.
     pub fn signed_in(issuer: &str, subject: &str, verified_email: Option<&str>, groups: Vec<String>) -> Self {
-        let id = format!("user-{}", &sha256(format!("{issuer} {subject}").as_bytes())[..24]);
+        let id = format!("{SIGNED_IN_PREFIX}{}", &sha256(format!("{issuer} {subject}").as_bytes())[..24]);
         let unverified = if subject.contains('@') { &id } else { subject };
         let name = format!("{USER_PREFIX}{}", verified_email.map_or(unverified.to_owned(), str::to_ascii_lowercase));
         Self { name, id, groups, ..Self::default() }
+    }
+
+    /// Whether the OpenID provider knows them, and not IAM or the embedded home.
+    pub fn is_signed_in(&self) -> bool {
+        self.name.starts_with(USER_PREFIX) && self.id.starts_with(SIGNED_IN_PREFIX)
     }
 
     pub fn of(rights: &Rights) -> Self {

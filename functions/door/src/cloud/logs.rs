@@ -44,8 +44,8 @@ pub async fn path(ledger: &Ledger, token: &TokenId, run: &RunId, phase: Phase) -
     Ok(format!("{PREFIX}{named}/{}", ledger.signature("log", &named).await?))
 }
 
-async fn admit(ledger: &Ledger, asked: &str) -> Result<(RunId, Phase)> {
-    let unknown = || Refusal::not_found("there is no such log");
+async fn admit(door: &Door, asked: &str) -> Result<(RunId, Phase)> {
+    let (ledger, unknown) = (&door.ledger, || Refusal::not_found("there is no such log"));
     let [token, run, phase, _] = asked.trim_start_matches(PREFIX).split('/').collect::<Vec<_>>()[..] else {
         return Err(unknown().into());
     };
@@ -54,7 +54,7 @@ async fn admit(ledger: &Ledger, asked: &str) -> Result<(RunId, Phase)> {
     if !bool::from(path(ledger, &token, &run, phase).await?.as_bytes().ct_eq(asked.as_bytes())) {
         return Err(unknown().into());
     }
-    let reader = ledger.tokens().find(&token).await?.ok_or_else(unknown)?.principal();
+    let reader = door.confirm(ledger.tokens().find(&token).await?).await?.ok_or_else(unknown)?.principal();
     match ledger.access().rights(&reader, true).await?.may_read(&run.workspace()) {
         true => Ok((run, phase)),
         false => Err(unknown().into()),
@@ -66,7 +66,7 @@ impl Logs {
         let query = Fields::parse(uri.query());
         let (offset, limit) = (query.get("offset").parse().ok(), query.get("limit").parse().unwrap_or(LONGEST_READ));
         let part = async {
-            let (run, phase) = admit(&door.ledger, uri.path()).await?;
+            let (run, phase) = admit(door, uri.path()).await?;
             self.part(&door.ledger, (run, phase), offset, limit.min(LONGEST_READ)).await
         };
         match part.await {
