@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
@@ -127,13 +128,13 @@ def test_two_people_see_their_own_and_approve_each_others(
         assert home.show(waiting)["status"] == "planned"
 
 
-def let_pass(door, **time):
+def let_pass(door, **span):
     """For the sign-ins alone, so that no token expires."""
 
     def change(body):
         record = json.loads(body)
         for field in filter(record["value"].get, ("vouched_at", "ask_at")):
-            moment = datetime.fromisoformat(record["value"][field]) - timedelta(**time)
+            moment = datetime.fromisoformat(record["value"][field]) - timedelta(**span)
             record["value"][field] = moment.isoformat()
         return json.dumps(record)
 
@@ -241,7 +242,8 @@ def test_only_a_refusal_of_the_person_ends_a_sign_in(site):
         with ThreadPoolExecutor(8) as pool:
             return set(pool.map(lambda _: door.send("GET", "/api/home").status_code, range(8)))
 
-    failures = [None, (503, "invalid_grant"), (429, "slow_down"), (401, "invalid_client"), None]
+    of_furrow = [(401, "invalid_client"), (401, "unauthorized_client"), (404, "not_found")]
+    failures = [None, (503, "invalid_grant"), (429, "slow_down"), *of_furrow, None]
     for count, failure in enumerate(failures, 1):
         forger.failure = failure
         let_pass(door, hours=12)
@@ -251,12 +253,12 @@ def test_only_a_refusal_of_the_person_ends_a_sign_in(site):
     assert statuses() == {401}
 
 
-def test_a_sign_in_that_cannot_be_renewed_lapses(site):
+def test_a_sign_in_that_is_not_confirmed_lapses_and_says_why(site, capfd):
     forger = Forger(site)
     door = Door(site, provider=lambda _: (forger.issuer, "furrow", "secret"))
     asked = "redirect_uri=http://localhost:1/login&code_challenge_method=S256&code_challenge="
     consent = f"{door.url}/oauth/authorize?{asked}{'a' * 43}"
-    for scopes in ([], ["offline_access"]):
+    for scopes, why in [([], "no refresh token"), (["offline_access"], "ID token is refused")]:
         forger.scopes = scopes
         forger.sign_in(door)
         assert ("12 hours" in door.send("GET", consent).text) == (not scopes)
@@ -265,4 +267,26 @@ def test_a_sign_in_that_cannot_be_renewed_lapses(site):
         assert door.send("GET", "/api/home").json()["user"] == "user:ada@example.com"
         assert door.send("GET", consent).headers["Location"].startswith("/sign-in")
         let_pass(door, hours=1)
-        assert door.send("GET", "/api/home").status_code == 401
+        assert why in door.send("GET", "/api/home").json()["error"]["message"]
+    assert why in capfd.readouterr().err
+    forger.issue()
+    let_pass(door, minutes=1)
+    assert door.send("GET", "/api/home").ok
+
+
+def test_the_server_stops_only_once_it_has_kept_the_next_refresh_token(site):
+    forger = Forger(site, ["offline_access"])
+    door = Door(site, provider=lambda _: (forger.issuer, "furrow", "secret"))
+    forger.sign_in(door)
+    let_pass(door, minutes=5)
+    trade = forger.trade
+
+    def slowly(body):
+        door.server.terminate()
+        time.sleep(1.5)
+        return trade(body)
+
+    forger.trade = slowly
+    assert door.send("GET", "/api/home").ok and door.server.wait() == 0
+    (kept,) = (door.home.directory / "h/store/secrets").iterdir()
+    assert forger.refreshes == 1 and forger.refresh_token in kept.read_text()

@@ -18,7 +18,10 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::global::Global;
 use crate::home::Embedded;
@@ -62,6 +65,12 @@ pub async fn run(
         global.stack().is_none(),
         "a stack has a gateway of its own; leave out --stack and FURROW_STACK to serve the embedded home"
     );
+    // Callers are not told the cause of a failure, so whoever runs the server must be.
+    let faults = Targets::new().with_targets(["furrow_door", "furrow_api"].map(|name| (name, Level::WARN)));
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(faults)
+        .init();
     let mut home = Embedded::open()?;
     note(format!("Using the embedded home at {}", home.path.display()));
     let acceptor = tls_cert.zip(tls_key).map(|(chain, key)| tls::acceptor(&chain, &key)).transpose()?;
@@ -78,9 +87,13 @@ pub async fn run(
     });
     let router = door.router(&mut home, &url)?.layer(note_call).merge(furrow_gateway::router(home.ledger.clone()));
     let interrupt = interrupts::catch_next()?;
+    let (close, closed) = oneshot::channel::<()>();
     let server = match acceptor {
-        Some(acceptor) => tokio::spawn(axum::serve(tls::Listener::new(listener, acceptor), router).into_future()),
-        None => tokio::spawn(axum::serve(listener, router).into_future()),
+        Some(acceptor) => {
+            let server = axum::serve(tls::Listener::new(listener, acceptor), router);
+            tokio::spawn(server.with_graceful_shutdown(closed.map(drop)).into_future())
+        }
+        None => tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(closed.map(drop)).into_future()),
     };
     global.print(&json!({ "url": url }), &url)?;
     note(
@@ -103,7 +116,9 @@ pub async fn run(
     while calls.borrow().is_some_and(|at| at.elapsed() < QUIET) && ended_at.elapsed() < LAST_CALLS {
         tokio::time::sleep(PAUSE).await;
     }
-    server.abort();
+    // A call that is cut short may lose what it has been given, such as a person's next refresh token.
+    drop(close);
+    let _ = tokio::time::timeout(LAST_CALLS, server).await;
     synced.and(worked)
 }
 

@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use furrow_shared::model::{Bearer, EventType, Hidden, Pattern, Principal, Renewal, SignIn, SignInStep, Token};
-use furrow_shared::refusal::Refusal;
 use furrow_store::{Expect, Record, StoreError, Write};
 
 use crate::layout::{self, NO_LIMIT, put};
 use crate::ledger::SignIns;
 use crate::secrets::decode_value;
+use crate::transaction::RECORDS_PER_CHANGE;
 use crate::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(100);
-const UNCONFIRMED: &str = "furrow cannot reach the OpenID provider to confirm that this token's maker may still sign in; \
-    try again in a minute, or run `furrow login`";
 
 impl SignIns<'_> {
     /// Returns the cookie of a new session.
-    pub async fn open(self, issuer: &str, person: Bearer, refresh_token: Option<Hidden>) -> Result<Hidden> {
-        let sign_in = SignIn::new(issuer, person.clone(), refresh_token.is_some(), self.ledger.now());
+    pub async fn open(self, client: &str, person: Bearer, refresh_token: Option<Hidden>) -> Result<Hidden> {
+        // Some providers give a refresh token only at the first sign-in.
+        let has_one = self.find(&person).await?.is_some_and(|last| last.client == client && last.ask_at.is_some());
+        let sign_in = SignIn::new(client, person.clone(), refresh_token.is_some() || has_one, self.ledger.now());
         self.keep(&person, refresh_token.as_ref()).await?;
         let record = put(layout::sign_in(&person.id), &sign_in, Expect::Anything)?;
         let (session, cookie) = self.ledger.tokens().new_session(person)?;
@@ -31,7 +31,7 @@ impl SignIns<'_> {
     }
 
     /// The token with its maker's present name and groups, or nothing if the provider no longer vouches for them.
-    /// `ask` gets an issuer and a refresh token. To drop this future may lose the next refresh token.
+    /// `ask` gets the sign-in's client and a refresh token. To drop this future may lose the next refresh token.
     pub async fn confirm(self, token: Token, ask: impl AsyncFn(&str, Hidden) -> Renewal) -> Result<Option<Token>> {
         if !token.maker.is_signed_in() {
             return Ok(Some(token));
@@ -50,7 +50,7 @@ impl SignIns<'_> {
                     let maker = Bearer { chain: token.maker.chain, ..sign_in.person };
                     return Ok(Some(Token { maker, ..token }));
                 }
-                SignInStep::Defer => return Err(Refusal::forbidden(UNCONFIRMED).into()),
+                SignInStep::Suspend(refusal) => return Err(refusal.into()),
                 SignInStep::Refuse => break,
             }
         }
@@ -63,19 +63,18 @@ impl SignIns<'_> {
         self.ledger.write(&[Write::Put(record, Expect::Revision(read.revision))]).await?;
 
         let renewal = match decode_value(self.ledger.store.secrets.get(&layout::refresh_token(&read.key.sort)).await?) {
-            Some(refresh_token) => ask(&claim.issuer, refresh_token).await,
-            None => Renewal::Undescribed,
+            Some(refresh_token) => ask(&claim.client, refresh_token).await,
+            None => Renewal::unanswered("furrow has lost the refresh token"),
         };
         let sign_in = claim.after(&renewal, self.ledger.now());
         let outcome = put(read.key, &sign_in, Expect::Revision(revision))?;
         match renewal {
-            Renewal::Refused => self.revoke_all(&sign_in.person, outcome).await,
+            Renewal::Refused(code) => self.revoke_all(&sign_in.person, &code, outcome).await,
             // The record goes first, so that this does not replace the refresh token of a later sign-in.
-            Renewal::Vouched(_, next) => {
+            Renewal::Stands(_, next) => {
                 self.ledger.write(&[outcome]).await?;
                 self.keep(&sign_in.person, next.as_ref()).await
             }
-            Renewal::Undescribed | Renewal::Unanswered => self.ledger.write(&[outcome]).await,
         }
     }
 
@@ -85,12 +84,15 @@ impl SignIns<'_> {
     }
 
     /// For good: a provider also refuses after a theft, and the next sign-in must not revive what was stolen.
-    async fn revoke_all(self, person: &Bearer, outcome: Write) -> Result<()> {
+    async fn revoke_all(self, person: &Bearer, code: &str, outcome: Write) -> Result<()> {
         let (tokens, audit) = (self.ledger.tokens(), self.ledger.audit());
-        tokens.forget(tokens.all().await?.iter().filter(|token| token.maker.id == person.id)).await?;
-        let subject = format!("all of {}, whose sign-in the provider has ended", person.name);
+        let all = Vec::from_iter(tokens.all().await?.into_iter().filter(|token| token.maker.id == person.id));
+        let (first, rest) = all.split_at(all.len().min(RECORDS_PER_CHANGE));
+        let writes = first.iter().map(|token| Write::Delete(layout::token(&token.own.id))).chain([outcome]).collect();
+        let subject = format!("all of {}, whose refresh token the provider refused: {code}", person.name);
         let entry = audit.entry(&Principal::named("furrow"), "revoke-token", Pattern::default(), &subject);
-        audit.write(vec![outcome], entry, EventType::Grant).await
+        audit.write(writes, entry, EventType::Grant).await?;
+        tokens.forget(rest.iter()).await
     }
 
     /// Those of people who have no session and no token.
@@ -125,6 +127,10 @@ mod tests {
         Bearer::signed_in("issuer", "7", None, vec![group.into()])
     }
 
+    fn refusal() -> Renewal {
+        Renewal::Refused("invalid_grant".into())
+    }
+
     fn later(ledger: &Ledger, hours: u32) -> Ledger {
         let (mut store, now) = (ledger.store.clone(), ledger.now() + HOUR * hours);
         store.clock = Arc::new(move || now);
@@ -151,7 +157,7 @@ mod tests {
         let ask = async |_: &str, given: Hidden| {
             spent.borrow_mut().push(given.0.clone());
             tokio::time::sleep(POLL).await;
-            Renewal::Vouched(ada("dev"), Some(Hidden(given.0 + "1")))
+            Renewal::Stands(Ok(ada("dev")), Some(Hidden(given.0 + "1")))
         };
         for (hours, group) in [(0, "ops"), (1, "dev"), (2, "dev")] {
             let ledger = later(&ledger, hours);
@@ -167,9 +173,11 @@ mod tests {
     async fn a_refusal_revokes_all_that_the_person_has_and_nothing_else() {
         let (ledger, _, _folder) = home();
         let session = sign_in(&ledger, "1").await;
-        sign_in(&ledger, "2").await;
+        for _ in 0..RECORDS_PER_CHANGE {
+            ledger.sign_ins().open("issuer", ada("ops"), None).await.unwrap();
+        }
         let (other, ledger) = (make(&ledger, &anyone()).await, later(&ledger, 1));
-        let confirm = async |token| ledger.sign_ins().confirm(token, async |_, _| Renewal::Refused).await.unwrap();
+        let confirm = async |token| ledger.sign_ins().confirm(token, async |_, _| refusal()).await.unwrap();
         assert_eq!((confirm(session).await, confirm(other.clone()).await), (None, Some(other.clone())));
         assert_eq!(ledger.tokens().all().await.unwrap(), [other]);
         assert!(ledger.audit().page(None, None).await.unwrap().0[0].subject.starts_with("all of user:7"));
@@ -178,28 +186,31 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_silent_provider_revokes_nothing() {
+    async fn a_provider_that_does_not_confirm_revokes_nothing() {
         let (ledger, _, _folder) = home();
         let session = sign_in(&ledger, "1").await;
         let confirm = async |hours, renewal: Renewal| {
             later(&ledger, hours).sign_ins().confirm(session.clone(), async |_, _| renewal.clone()).await
         };
-        assert!(confirm(11, Renewal::Unanswered).await.unwrap().is_some());
-        assert_eq!(confirm(12, Renewal::Unanswered).await.unwrap_err().to_string(), UNCONFIRMED);
+        assert!(confirm(11, Renewal::unanswered("it is down")).await.unwrap().is_some());
+        let unreadable = Renewal::Stands(Err("no ID token".into()), Some(Hidden("2".into())));
+        assert!(confirm(12, unreadable).await.unwrap_err().to_string().contains("no ID token"));
         ledger.sign_ins().forget_unused().await.unwrap();
-        assert!(confirm(13, Renewal::Vouched(ada("ops"), None)).await.unwrap().is_some());
-        assert_eq!(kept(&ledger).await.unwrap(), "1");
+        assert!(confirm(13, Renewal::Stands(Ok(ada("ops")), None)).await.unwrap().is_some());
+        assert_eq!(kept(&ledger).await.unwrap(), "2");
     }
 
     #[tokio::test]
     async fn a_sign_in_during_a_renewal_wins() {
-        let (ledger, _, _folder) = home();
-        let (session, ledger) = (sign_in(&ledger, "old").await, later(&ledger, 1));
-        let ask = async |_: &str, _| {
-            sign_in(&ledger, "new").await;
-            Renewal::Vouched(ada("stale"), Some(Hidden("stale".into())))
-        };
-        assert_eq!(ledger.sign_ins().confirm(session, ask).await.unwrap().unwrap().maker.groups, ["ops"]);
-        assert_eq!(kept(&ledger).await.unwrap(), "new");
+        for renewal in [Renewal::Stands(Ok(ada("stale")), Some(Hidden("stale".into()))), refusal()] {
+            let (ledger, _, _folder) = home();
+            let (session, ledger) = (sign_in(&ledger, "old").await, later(&ledger, 1));
+            let ask = async |_: &str, _| {
+                sign_in(&ledger, "new").await;
+                renewal.clone()
+            };
+            assert_eq!(ledger.sign_ins().confirm(session, ask).await.unwrap().unwrap().maker.groups, ["ops"]);
+            assert_eq!((kept(&ledger).await.unwrap().as_str(), ledger.tokens().all().await.unwrap().len()), ("new", 2));
+        }
     }
 }

@@ -148,7 +148,7 @@ async fn callback(State(door): State<Arc<Door>>, headers: HeaderMap, RawQuery(qu
         Ok(signed_in) => signed_in,
         Err(why) => return not_signed_in(StatusCode::FORBIDDEN, &why),
     };
-    match door.ledger.sign_ins().open(&provider.issuer, person, refresh_token).await {
+    match door.ledger.sign_ins().open(&provider.registration(), person, refresh_token).await {
         Ok(secret) => {
             let cookies = AppendHeaders([set(PENDING, String::new()), set(SESSION, secret.0)]);
             (cookies, Redirect::to(own_place(&next))).into_response()

@@ -59,9 +59,15 @@ impl Door {
     pub(crate) async fn confirm(&self, token: Option<Token>) -> Result<Option<Token>> {
         let Some(token) = token else { return Ok(None) };
         let (ledger, provider) = (self.ledger.clone(), self.provider.clone());
-        let ask = async move |issuer: &str, refresh_token: Hidden| match &provider {
-            Some(provider) if provider.issuer == issuer => provider.renew(refresh_token).await,
-            _ => Renewal::Unanswered,
+        let ask = async move |client: &str, refresh_token: Hidden| {
+            let renewal = match &provider {
+                Some(provider) if provider.registration() == client => provider.renew(refresh_token).await,
+                _ => Renewal::unanswered("furrow no longer has the issuer and the client id of that sign-in"),
+            };
+            if let Renewal::Stands(Err(why), _) = &renewal {
+                tracing::warn!(why, "a sign-in could not be confirmed");
+            }
+            renewal
         };
         let cut_short = || Err(Error::Damaged("the check of a sign-in ended early".into()));
         apart(async move || ledger.sign_ins().confirm(token, ask).await).await.unwrap_or_else(cut_short)

@@ -23,8 +23,10 @@ const CALL_TIME: Duration = Duration::from_secs(8);
 const MOST_GROUPS: usize = 500;
 /// Some providers tell no groups, or give no refresh token, without these, and others refuse them.
 const SCOPES_IF_OFFERED: [&str; 2] = ["groups", "offline_access"];
-/// Errors of OAuth's that say nothing about the person.
-const NO_REFUSALS: [&str; 3] = ["invalid_client", "server_error", "temporarily_unavailable"];
+/// The errors that are about the person or their refresh token. Dex says `invalid_request` for those. Any other may be
+/// about furrow's own registration, as Keycloak's `unauthorized_client` is.
+const REFUSALS: [&str; 6] =
+    ["invalid_grant", "invalid_request", "access_denied", "interaction_required", "login_required", "consent_required"];
 
 #[derive(Clone)]
 pub struct Provider {
@@ -81,6 +83,10 @@ fn refresh_token(answer: &CoreTokenResponse) -> Option<Hidden> {
 }
 
 impl Provider {
+    pub(crate) fn registration(&self) -> String {
+        format!("{} {}", self.issuer, self.client_id)
+    }
+
     /// Asks the provider each time, so that its new keys count at once.
     async fn client(&self) -> Result<(Client, CoreProviderMetadata), String> {
         WebAddress::parse(&self.issuer, "the issuer").map_err(|refusal| refusal.message)?;
@@ -127,30 +133,26 @@ impl Provider {
     pub(crate) async fn renew(&self, given: Hidden) -> Renewal {
         let late = |_| Err("the provider took too long".to_owned());
         let answer = tokio::time::timeout(ASKING_TIME, self.refresh(RefreshToken::new(given.0))).await;
-        answer.unwrap_or_else(late).unwrap_or_else(|why| {
-            tracing::warn!(why, "a sign-in could not be confirmed");
-            Renewal::Unanswered
-        })
+        answer.unwrap_or_else(late).unwrap_or_else(Renewal::unanswered)
     }
 
     async fn refresh(&self, given: RefreshToken) -> Result<Renewal, String> {
         let (client, about) = self.client().await?;
         let request = client.exchange_refresh_token(&given).map_err(failed("no refresh token can be traded"))?;
-        let answer = match request.request_async(&send).await {
-            // Not all of them say `invalid_grant`, as they should.
-            Err(RequestTokenError::ServerResponse(refusal)) if !NO_REFUSALS.contains(&refusal.error().as_ref()) => {
-                return Ok(Renewal::Refused);
+        // Of a failure's body only the code is passed on, because the rest may quote the token.
+        match request.request_async(&send).await {
+            Ok(answer) => {
+                // A nonce ties an ID token to a browser, and none takes part here.
+                let person = self.person(&client, &about, &answer, |_: Option<&Nonce>| Ok(()));
+                Ok(Renewal::Stands(person, refresh_token(&answer)))
             }
-            answer => answer.map_err(failed("the provider did not take the refresh token"))?,
-        };
-        // A nonce ties an ID token to a browser, and none takes part here.
-        Ok(match self.person(&client, &about, &answer, |_: Option<&Nonce>| Ok(())) {
-            Ok(person) => Renewal::Vouched(person, refresh_token(&answer)),
-            Err(why) => {
-                tracing::warn!(why, "a sign-in cannot be renewed");
-                Renewal::Undescribed
-            }
-        })
+            Err(RequestTokenError::ServerResponse(failure)) => match failure.error().as_ref() {
+                code if REFUSALS.contains(&code) => Ok(Renewal::Refused(code.to_owned())),
+                code => Err(format!("the provider answered `{}`", shorten(code, 100))),
+            },
+            Err(RequestTokenError::Request(error)) => Err(failed("the provider did not answer")(error)),
+            Err(_) => Err("the provider's answer is not OAuth's".to_owned()),
+        }
     }
 
     fn person(

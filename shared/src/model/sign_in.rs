@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Bearer, Hidden};
+use crate::refusal::Refusal;
 use crate::{Timestamp, Unknown};
 
 /// How long the provider's word holds when it cannot be asked again.
@@ -19,76 +20,95 @@ const CLAIM_LIFE: Duration = Duration::from_secs(20);
 /// One for each person, whose latest sign-in replaces it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SignIn {
-    pub issuer: String,
+    /// The provider, and what that calls furrow. No other can renew it.
+    pub client: String,
     pub person: Bearer,
     pub vouched_at: Timestamp,
     /// Absent without a refresh token.
     pub ask_at: Option<Timestamp>,
-    /// A refresh token may be good only once, so one request asks and the others wait.
-    pub is_asking: bool,
+    pub state: SignInState,
     /// Fields of a later release, which go back into the record as they came.
     #[serde(flatten)]
     pub unknown: Unknown,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SignInState {
+    Vouched,
+    /// A refresh token may be good only once, so one request asks and the others wait.
+    Asking,
+    /// With the reason.
+    Unconfirmed(String),
+    Ended,
+}
+
 /// What a request that shows one of the person's tokens does next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum SignInStep {
     Ask,
     Wait,
     Admit,
-    /// The provider has long been silent, and may yet answer.
-    Defer,
-    /// The person must sign in again.
+    /// Until the provider vouches again.
+    Suspend(Refusal),
     Refuse,
 }
 
 /// The provider's answer to a refresh token.
 #[derive(Clone, Debug)]
 pub enum Renewal {
-    /// With the next refresh token, if it gave one.
-    Vouched(Bearer, Option<Hidden>),
-    /// It took the token, but did not say who the person is now.
-    Undescribed,
-    Refused,
-    Unanswered,
+    /// Who the person is now, or why that is unknown, and the next refresh token if there is one.
+    Stands(Result<Bearer, String>, Option<Hidden>),
+    /// With OAuth's error code.
+    Refused(String),
+}
+
+impl Renewal {
+    pub fn unanswered(why: impl Into<String>) -> Self {
+        Self::Stands(Err(why.into()), None)
+    }
 }
 
 impl SignIn {
-    pub fn new(issuer: &str, person: Bearer, can_renew: bool, now: Timestamp) -> Self {
-        let ask_at = can_renew.then(|| now + ASK_EVERY);
-        Self { issuer: issuer.to_owned(), person, vouched_at: now, ask_at, is_asking: false, unknown: Unknown::new() }
+    pub fn new(client: &str, person: Bearer, can_renew: bool, now: Timestamp) -> Self {
+        let (client, ask_at) = (client.to_owned(), can_renew.then(|| now + ASK_EVERY));
+        Self { client, person, vouched_at: now, ask_at, state: SignInState::Vouched, unknown: Unknown::new() }
     }
 
     pub fn step(&self, now: Timestamp) -> SignInStep {
-        match self.ask_at {
-            Some(due) if due <= now => SignInStep::Ask,
-            _ if self.is_asking => SignInStep::Wait,
-            _ if now < self.vouched_at + SIGN_IN_LIFE => SignInStep::Admit,
-            Some(_) => SignInStep::Defer,
-            None => SignInStep::Refuse,
-        }
+        let why = match &self.state {
+            _ if self.ask_at.is_some_and(|due| due <= now) => return SignInStep::Ask,
+            SignInState::Asking => return SignInStep::Wait,
+            SignInState::Ended => return SignInStep::Refuse,
+            _ if now < self.vouched_at + SIGN_IN_LIFE => return SignInStep::Admit,
+            SignInState::Unconfirmed(why) => why,
+            SignInState::Vouched => "it gave no refresh token",
+        };
+        SignInStep::Suspend(Refusal::forbidden(format!(
+            "the OpenID provider has not confirmed {} for 12 hours ({why}); sign in again, or tell furrow's administrator",
+            self.person.name
+        )))
     }
 
     /// Whether a token that is made now has a whole life before it.
     pub fn is_fresh(&self, now: Timestamp) -> bool {
-        self.ask_at.is_some() || now < self.vouched_at + ASK_EVERY
+        now < self.vouched_at + ASK_EVERY
     }
 
     pub fn claimed(self, now: Timestamp) -> Self {
-        Self { ask_at: Some(now + CLAIM_LIFE), is_asking: true, ..self }
+        Self { ask_at: Some(now + CLAIM_LIFE), state: SignInState::Asking, ..self }
     }
 
     pub fn after(self, renewal: &Renewal, now: Timestamp) -> Self {
-        let asked = Self { is_asking: false, ask_at: None, ..self };
-        match renewal {
-            Renewal::Vouched(person, _) if person.id == asked.person.id => {
-                Self { person: person.clone(), vouched_at: now, ask_at: Some(now + ASK_EVERY), ..asked }
+        let why = match renewal {
+            Renewal::Refused(_) => return Self { ask_at: None, state: SignInState::Ended, ..self },
+            Renewal::Stands(Ok(person), _) if person.id == self.person.id => {
+                return Self { unknown: self.unknown, ..Self::new(&self.client, person.clone(), true, now) };
             }
-            Renewal::Vouched(..) | Renewal::Undescribed => asked,
-            Renewal::Refused => Self { vouched_at: Timestamp::UNIX_EPOCH, ..asked },
-            Renewal::Unanswered => Self { ask_at: Some(now + RETRY_AFTER), ..asked },
-        }
+            Renewal::Stands(Ok(_), _) => "the provider's ID token is of another person",
+            Renewal::Stands(Err(why), _) => why,
+        };
+        Self { ask_at: Some(now + RETRY_AFTER), state: SignInState::Unconfirmed(why.to_owned()), ..self }
     }
 }
 
@@ -120,26 +140,33 @@ mod tests {
     fn the_provider_is_asked_every_five_minutes_by_one_request() {
         assert_eq!([299, 300].map(|second| signed_in(true).step(at(second))), [Admit, Ask]);
         assert_eq!([319, 320].map(|second| signed_in(true).claimed(at(300)).step(at(second))), [Wait, Ask]);
-        let renewed = asked(DAY, Renewal::Vouched(person("7", "dev"), None));
+        let renewed = asked(DAY, Renewal::Stands(Ok(person("7", "dev")), None));
         assert_eq!([299, 300].map(|second| renewed.step(at(DAY + second))), [Admit, Ask]);
         assert_eq!(renewed.person.groups, ["dev"]);
     }
 
     #[test]
-    fn a_refusal_holds_at_once_and_silence_after_twelve_hours() {
-        assert_eq!(asked(300, Renewal::Refused).step(at(300)), Refuse);
-        assert_eq!([359, 360].map(|second| asked(300, Renewal::Unanswered).step(at(second))), [Admit, Ask]);
-        assert_eq!([0, 60].map(|second| asked(DAY / 2, Renewal::Unanswered).step(at(DAY / 2 + second))), [Defer, Ask]);
+    fn a_refusal_holds_at_once_and_for_good() {
+        let ended = asked(300, Renewal::Refused("invalid_grant".into()));
+        assert_eq!([300, DAY].map(|second| ended.step(at(second))), [Refuse, Refuse]);
     }
 
     #[test]
-    fn a_sign_in_that_cannot_be_renewed_lasts_twelve_hours() {
-        let of_another = Renewal::Vouched(person("8", "admins"), None);
-        for sign_in in [signed_in(false), asked(300, Renewal::Undescribed), asked(300, of_another)] {
-            assert_eq!([DAY / 2 - 1, DAY / 2].map(|second| sign_in.step(at(second))), [Admit, Refuse]);
+    fn an_unconfirmed_sign_in_lasts_twelve_hours_and_is_asked_for_each_minute() {
+        let of_another = Renewal::Stands(Ok(person("8", "admins")), None);
+        for (renewal, why) in [(Renewal::unanswered("it is down"), "it is down"), (of_another, "another person")] {
+            let sign_in = asked(DAY / 2 - 1, renewal);
+            assert_eq!([-1, 59].map(|second| sign_in.step(at(DAY / 2 + second))), [Admit, Ask]);
+            assert!(matches!(sign_in.step(at(DAY / 2)), Suspend(refusal) if refusal.message.contains(why)));
             assert_eq!(sign_in.person, person("7", "ops"));
-            assert!(sign_in.is_fresh(at(299)) && !sign_in.is_fresh(at(300)));
         }
-        assert!(signed_in(true).is_fresh(at(DAY)));
+    }
+
+    #[test]
+    fn a_sign_in_with_no_refresh_token_lasts_twelve_hours() {
+        let sign_in = signed_in(false);
+        assert!(sign_in.is_fresh(at(299)) && !sign_in.is_fresh(at(300)));
+        assert_eq!(sign_in.step(at(DAY / 2 - 1)), Admit);
+        assert!(matches!(sign_in.step(at(DAY / 2)), Suspend(refusal) if refusal.message.contains("no refresh token")));
     }
 }
