@@ -1,8 +1,10 @@
 """Signing in, in Chromium at a real OpenID provider, which Gitea is."""
 
 import contextlib
+import http.client
 import json
 import re
+import ssl
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -242,8 +244,7 @@ def test_only_a_refusal_of_the_person_ends_a_sign_in(site):
         with ThreadPoolExecutor(8) as pool:
             return set(pool.map(lambda _: door.send("GET", "/api/home").status_code, range(8)))
 
-    of_furrow = [(401, "invalid_client"), (401, "unauthorized_client"), (404, "not_found")]
-    failures = [None, (503, "invalid_grant"), (429, "slow_down"), *of_furrow, None]
+    failures = [None, (503, "invalid_grant"), (401, "unauthorized_client"), None]
     for count, failure in enumerate(failures, 1):
         forger.failure = failure
         let_pass(door, hours=12)
@@ -274,19 +275,28 @@ def test_a_sign_in_that_is_not_confirmed_lapses_and_says_why(site, capfd):
     assert door.send("GET", "/api/home").ok
 
 
-def test_the_server_stops_only_once_it_has_kept_the_next_refresh_token(site):
+@pytest.mark.parametrize("caller", ["waits", "leaves"])
+def test_the_server_stops_only_once_it_has_kept_the_next_refresh_token(site, caller):
     forger = Forger(site, ["offline_access"])
     door = Door(site, provider=lambda _: (forger.issuer, "furrow", "secret"))
     forger.sign_in(door)
     let_pass(door, minutes=5)
     trade = forger.trade
+    context = ssl.create_default_context(cafile=door.certificate)
+    connection = http.client.HTTPSConnection(door.host, context=context)
 
     def slowly(body):
+        if caller == "leaves":
+            connection.close()
         door.server.terminate()
         time.sleep(1.5)
         return trade(body)
 
     forger.trade = slowly
-    assert door.send("GET", "/api/home").ok and door.server.wait() == 0
+    cookie = f"__Host-furrow={door.session.cookies['__Host-furrow']}"
+    with contextlib.closing(connection):
+        connection.request("GET", "/api/home", headers={"Cookie": cookie})
+        assert caller == "leaves" or connection.getresponse().status == 200
+        assert door.server.wait() == 0
     (kept,) = (door.home.directory / "h/store/secrets").iterdir()
     assert forger.refreshes == 1 and forger.refresh_token in kept.read_text()

@@ -118,7 +118,7 @@ pub async fn run(
     }
     // A call that is cut short may lose what it has been given, such as a person's next refresh token.
     drop(close);
-    let _ = tokio::time::timeout(LAST_CALLS, server).await;
+    let _ = tokio::time::timeout(LAST_CALLS, server.then(|_| furrow_api::finish_work())).await;
     synced.and(worked)
 }
 

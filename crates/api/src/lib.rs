@@ -12,7 +12,7 @@ mod views;
 
 pub use crate::answers::*;
 pub use crate::op::{Commands, Flag, Queries, Submission};
-pub use crate::router::{MEMBER_PREFIX, Service, apart, json_response, outcome, router};
+pub use crate::router::{MEMBER_PREFIX, Service, apart, finish_work, json_response, outcome, router};
 pub use crate::table::{Call, Operation, Route};
 pub use crate::views::*;
 

@@ -1,6 +1,6 @@
 //! The operations over HTTP, wherever they are served.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::body::to_bytes;
 use axum::extract::{Extension, Request};
@@ -11,6 +11,7 @@ use furrow_shared::model::Principal;
 use furrow_shared::refusal::{Code, Failure, Refusal};
 use serde_json::{Map, Value, json};
 use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::op::{COMMANDS, QUERIES};
@@ -72,7 +73,20 @@ async fn read(request: Request, limit: usize) -> Result<Call, Refusal> {
 
 /// Does `work` on a thread of its own, so that a caller who leaves does not cut it short. Nothing if it panicked.
 pub async fn apart<T: Send + 'static>(work: impl AsyncFnOnce() -> T + Send + 'static) -> Option<T> {
-    tokio::task::spawn_blocking(|| Handle::current().block_on(work())).await.ok()
+    let working = WORKING.subscribe();
+    let task = tokio::task::spawn_blocking(move || {
+        let _until_done = working;
+        Handle::current().block_on(work())
+    });
+    task.await.ok()
+}
+
+/// Each piece of work that is done [`apart`] holds a receiver.
+static WORKING: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::default);
+
+/// Waits until no work is being done [`apart`].
+pub async fn finish_work() {
+    WORKING.closed().await;
 }
 
 /// The status and body of an answer. A failure is `{"error": {"code", "message"}}`.

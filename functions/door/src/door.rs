@@ -58,14 +58,14 @@ impl Door {
     /// A token of someone who has signed in holds only while the provider vouches for them.
     pub(crate) async fn confirm(&self, token: Option<Token>) -> Result<Option<Token>> {
         let Some(token) = token else { return Ok(None) };
-        let (ledger, provider) = (self.ledger.clone(), self.provider.clone());
+        let (ledger, provider, person) = (self.ledger.clone(), self.provider.clone(), token.maker.name.clone());
         let ask = async move |client: &str, refresh_token: Hidden| {
             let renewal = match &provider {
                 Some(provider) if provider.registration() == client => provider.renew(refresh_token).await,
                 _ => Renewal::unanswered("furrow no longer has the issuer and the client id of that sign-in"),
             };
             if let Renewal::Stands(Err(why), _) = &renewal {
-                tracing::warn!(why, "a sign-in could not be confirmed");
+                tracing::warn!(person, why, "a sign-in could not be confirmed");
             }
             renewal
         };

@@ -1,6 +1,7 @@
 //! The OpenID provider, by the code flow with PKCE and then by refresh tokens.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -23,8 +24,7 @@ const CALL_TIME: Duration = Duration::from_secs(8);
 const MOST_GROUPS: usize = 500;
 /// Some providers tell no groups, or give no refresh token, without these, and others refuse them.
 const SCOPES_IF_OFFERED: [&str; 2] = ["groups", "offline_access"];
-/// The errors that are about the person or their refresh token. Dex says `invalid_request` for those. Any other may be
-/// about furrow's own registration, as Keycloak's `unauthorized_client` is.
+/// The errors that are about the person or their refresh token. Dex says `invalid_request` for those.
 const REFUSALS: [&str; 6] =
     ["invalid_grant", "invalid_request", "access_denied", "interaction_required", "login_required", "consent_required"];
 
@@ -59,10 +59,6 @@ async fn send(request: HttpRequest) -> std::io::Result<HttpResponse> {
     let exchange = async {
         let answer = builder.timeout(CALL_TIME).build()?.execute(request.try_into()?).await?;
         let (status, headers) = (answer.status(), answer.headers().clone());
-        // Whatever its body says, this is no verdict on the request.
-        if status.is_server_error() || status == reqwest::StatusCode::TOO_MANY_REQUESTS {
-            answer.error_for_status_ref()?;
-        }
         let mut response = HttpResponse::new(answer.bytes().await?.into());
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
         reqwest::Result::Ok(response)
@@ -80,6 +76,18 @@ fn redirect(callback: &str) -> Result<Cow<'static, RedirectUrl>, String> {
 
 fn refresh_token(answer: &CoreTokenResponse) -> Option<Hidden> {
     answer.refresh_token().map(|token| Hidden(token.secret().clone())).filter(|token| !token.0.is_empty())
+}
+
+/// Any other failure may be about furrow's own registration, as a 401 mostly is.
+fn judge_failure(status: u16, code: &str) -> Renewal {
+    match (status, code) {
+        (400 | 403, _) | (401, "invalid_grant") if REFUSALS.contains(&code) => Renewal::Refused(code.to_owned()),
+        // Nothing else of the body is passed on, because it may quote a secret.
+        _ if code.len() <= 30 && code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') => {
+            Renewal::unanswered(format!("the provider answered {status} {code}").trim_end())
+        }
+        _ => judge_failure(status, ""),
+    }
 }
 
 impl Provider {
@@ -139,19 +147,20 @@ impl Provider {
     async fn refresh(&self, given: RefreshToken) -> Result<Renewal, String> {
         let (client, about) = self.client().await?;
         let request = client.exchange_refresh_token(&given).map_err(failed("no refresh token can be traded"))?;
-        // Of a failure's body only the code is passed on, because the rest may quote the token.
-        match request.request_async(&send).await {
+        let status = &Cell::new(0);
+        let noting =
+            |request| async move { send(request).await.inspect(|answer| status.set(answer.status().as_u16())) };
+        match request.request_async(&noting).await {
             Ok(answer) => {
                 // A nonce ties an ID token to a browser, and none takes part here.
                 let person = self.person(&client, &about, &answer, |_: Option<&Nonce>| Ok(()));
                 Ok(Renewal::Stands(person, refresh_token(&answer)))
             }
-            Err(RequestTokenError::ServerResponse(failure)) => match failure.error().as_ref() {
-                code if REFUSALS.contains(&code) => Ok(Renewal::Refused(code.to_owned())),
-                code => Err(format!("the provider answered `{}`", shorten(code, 100))),
-            },
+            Err(RequestTokenError::ServerResponse(failure)) => {
+                Ok(judge_failure(status.get(), failure.error().as_ref()))
+            }
             Err(RequestTokenError::Request(error)) => Err(failed("the provider did not answer")(error)),
-            Err(_) => Err("the provider's answer is not OAuth's".to_owned()),
+            Err(_) => Err(format!("the provider's answer, of status {}, is not OAuth's", status.get())),
         }
     }
 
@@ -183,5 +192,26 @@ impl Provider {
         }
         let email = claims.email().filter(|_| claims.email_verified() == Some(true)).map(|email| email.as_str());
         Ok(Bearer::signed_in(&self.issuer, claims.subject(), email, groups))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_of_the_person_counts_and_no_secret_is_passed_on() {
+        for (status, code) in [(400, "invalid_grant"), (401, "invalid_grant"), (403, "access_denied")] {
+            assert!(matches!(judge_failure(status, code), Renewal::Refused(given) if given == code));
+        }
+        let others = [
+            (401, "access_denied", "401 access_denied"),
+            (400, "unauthorized_client", "400 unauthorized_client"),
+            (503, "invalid_grant", "503 invalid_grant"),
+            (400, "no such token: abc", "400"),
+        ];
+        for (status, code, end) in others {
+            assert!(matches!(judge_failure(status, code), Renewal::Stands(Err(why), None) if why.ends_with(end)));
+        }
     }
 }
