@@ -51,7 +51,7 @@ test-store: python ## The storage contract, against an AWS emulator
 # More processes than cores, because many tests wait for a lease or a cloud.
 test-e2e: tools build ## The end-to-end suites; ARGS goes to pytest
 	@$(INSTALL) cloud-init cluster conftest gitea system
-	$(VENV)/pytest -n 4 --dist worksteal $(ARGS)
+	$(VENV)/pytest -n 5 --dist worksteal $(ARGS)
 
 test-repeats: ## The main tests again: on the stack, on other forges and engine versions, and with more seeds
 	FURROW_SCHEDULES=1000 $(SIMULATE)

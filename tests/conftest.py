@@ -47,6 +47,8 @@ def pytest_collection_modifyitems(config, items):
     wanted = {case for cases in tests.values() for case in sampling.wanted(cases)}
     config.hook.pytest_deselected(items=[item for item in items if item not in wanted])
     items[:] = [item for item in items if item in wanted]
+    # The first process takes these. Met near the end, one would keep the run going on idle cores.
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -133,6 +133,7 @@ class Life:
 
 @pytest.mark.parametrize("seed", range(LIVES))
 @pytest.mark.one_case(index=0)
+@pytest.mark.long
 def test_no_kill_loses_an_object(request, site, moto, tmp_path, seed, record_property):
     env = {
         **SHORT_LEASE,

@@ -4,6 +4,8 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import IS_MATRIX, archive, events, wait_until
 from infra.paths import EXAMPLES
 
@@ -49,6 +51,7 @@ def test_an_apply_that_meets_the_deadline_is_saved_and_goes_on_in_codebuild(site
     assert home.resources("w")["terraform_data.quick"] == quick
 
 
+@pytest.mark.long
 def test_a_plan_that_meets_the_deadline_moves_to_codebuild(new_stack, source):
     stack = new_stack({"Timeout": "30"})
     script = "sleep 24"
@@ -60,6 +63,7 @@ def test_a_plan_that_meets_the_deadline_moves_to_codebuild(new_stack, source):
     assert stack.rested("w")["status"] == "planned"
 
 
+@pytest.mark.long
 def test_a_database_goes_to_codebuild_before_it_starts(site, new_stack, source, moto, workspace):
     stack, rds = new_stack(), moto.client("rds")
     home = site.home(stack)

@@ -66,6 +66,7 @@ def test_each_clouds_provider_accepts_the_body(embedded, tmp_path):
 
 
 @pytest.mark.both_homes
+@pytest.mark.long
 def test_a_machine_is_made_labelled_replaced_and_destroyed(home, workspace, source, moto):
     ec2 = moto.client("ec2")
     base = {f: (EXAMPLES / "aws-network" / f).read_text() for f in ("provider.tf", "variables.tf")}

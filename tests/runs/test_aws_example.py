@@ -3,12 +3,15 @@
 import shutil
 import uuid
 
+import pytest
+
 from harness.bare import Bare
 from infra.paths import EXAMPLES
 
 NETWORK = EXAMPLES / "aws-network"
 
 
+@pytest.mark.long
 def test_a_network_is_made_known_to_the_bare_engine_and_destroyed(new_home, engine, moto, tmp_path):
     home, name = new_home({"FURROW_ENGINE": engine}), uuid.uuid4().hex[:8]
     variables = [f"-var=endpoint={moto.endpoint}", f"-var=name={name}"]

@@ -105,6 +105,7 @@ def every_kind(name, key, subnets, groups):
 
 
 @pytest.mark.both_homes
+@pytest.mark.long
 def test_each_kind_is_created_converged_and_destroyed(tasks, moto, name, tmp_path):
     hcl = f"""
     variable "region" {{ default = "us-east-1" }}
@@ -347,6 +348,7 @@ def test_a_killed_apply_is_recovered_with_its_objects_and_its_secret(embedded, m
     assert [vpc["VpcId"] for vpc in named["Vpcs"]] == [tasks.ids()[f"aws_vpc.{name}"]]
 
 
+@pytest.mark.long
 def test_the_example_applies_and_a_cycle_through_hcl_names_its_task(embedded, moto, tmp_path):
     tasks = TaskSource(embedded, "web", shutil.copytree(EXAMPLES / "tasks", tmp_path / "t"))
     assert tasks.on(moto).apply() == {"add": 10}
