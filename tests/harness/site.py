@@ -14,7 +14,7 @@ from infra.paths import BIN, DEBUG, MIRROR, TEMPLATE, TERRAGRUNT, TOFU
 
 class Site(contextlib.ExitStack):
     def __init__(self, binaries=DEBUG, tools=None):
-        """Embedded homes share the disk cache `tools`, so that each provider is hashed once."""
+        """Embedded homes share the disk cache `tools`, so that each tool is hashed once."""
         super().__init__()
         self.tools = tools
         self.binaries = binaries

@@ -14,8 +14,8 @@ impl Host {
             None => Ok(None),
         };
         let workspace = found.as_ref().ok().and_then(Option::as_ref);
-        let (host, environment, here) = (self, &environment::inherited(), &*self.work_root);
-        let surroundings = Surroundings { directory: here, environment, memory: here };
+        let (host, environment) = (self, &environment::inherited());
+        let surroundings = Surroundings { directory: &host.work_root, environment, memory: &host.cache_folder };
         let engine = host.engine(&host.cache(ledger.objects()), workspace, &[], &surroundings).await;
         let engine = engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display()));
         let mut findings = vec![

@@ -84,7 +84,7 @@ impl Session<'_> {
             pins = vec![pin.settled_on(&plan.engine.release())];
         }
         let surroundings =
-            Surroundings { directory: &directory.configuration(), environment, memory: &self.host.work_root };
+            Surroundings { directory: &directory.configuration(), environment, memory: &self.host.cache_folder };
         let chosen = self.host.engine(&self.cache(), Some(workspace), &pins, &surroundings).await?;
         run.options.check_for(&chosen.0.identity.release())?;
         Ok(chosen)
