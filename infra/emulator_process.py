@@ -12,7 +12,7 @@ import uvicorn
 import uvloop
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator, lambda_runtime
-from ministack.services import codebuild, iam, lambda_svc
+from ministack.services import codebuild, iam, lambda_svc, s3
 from ministack.services.cloudformation import provisioners
 
 
@@ -132,6 +132,17 @@ def give_roles_their_boundaries() -> None:
     handlers["create"] = create
 
 
+def notify_before_answering() -> None:
+    """A test that plays a trigger must find an upload's message in the queue, and in its order."""
+
+    def notify(bucket: str, key: str, event: str, *rest: Any, **more: Any) -> None:
+        if bucket in s3._bucket_notifications:
+            sequencer = s3._next_event_sequencer(event)
+            s3._fire_s3_event(bucket, key, event, *rest, sequencer=sequencer, **more)
+
+    s3._fire_s3_event_async = notify
+
+
 if __name__ == "__main__":
     count_requests_as_tls()
     read_concurrency_as_a_number()
@@ -143,6 +154,7 @@ if __name__ == "__main__":
     show_tenants()
     check_a_batch_of_parameters_by_its_first()
     give_roles_their_boundaries()
+    notify_before_answering()
     # Each full collection walks all that it stores.
     gc.set_threshold(50_000)
     app.main()
