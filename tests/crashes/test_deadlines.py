@@ -179,6 +179,7 @@ def test_the_sweep_replaces_wake_ups_answers_dead_letters_and_clears_snapshots(n
     assert (snapshots(), stack.dead_letters()) == (0, 0)
 
 
+@pytest.mark.large
 def test_many_workspaces_at_once_all_finish(new_stack):
     stack, body, most = new_stack({"Concurrency": "3"}), archive(HELLO), []
     # Without the sweep, each run that waits must be woken by one that ends. The emulator's triggers

@@ -174,6 +174,7 @@ def test_markup_stays_text(page, embedded, source, workspace):
     assert page.title() == "Inventory · furrow"
 
 
+@pytest.mark.large
 def test_five_thousand_changes_stay_usable(page, embedded, source, workspace):
     def expect_a_small_document():
         assert page.locator("*").count() < 3000

@@ -49,6 +49,7 @@ def test_a_written_history_agrees_with_the_bare_engine(sides, history, label):
 
 
 @pytest.mark.parametrize("label", selection.STACK_ENGINES)
+@pytest.mark.large
 def test_a_history_on_the_stack_agrees_with_the_bare_engine(sides, emulator, label):
     compare(WHOLE_LIFE, *sides(WHOLE_LIFE, label, emulator))
 

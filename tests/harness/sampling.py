@@ -21,6 +21,8 @@ def wanted(cases):
     ]
     if marker := cases[0].get_closest_marker("one_case"):
         first = [first[marker.kwargs.get("index", number) % len(first)]]
+    if cases[0].get_closest_marker("large"):
+        first = []
     repeats = [case for case in usual if case not in first]
     return {"first": first, "repeats": repeats, "matrix": cases}[WANTED]
 

@@ -244,6 +244,7 @@ def test_a_killed_instance_run_is_recovered(site, probe):
     assert listed(home, "w")[id]["CloudID"] == "found"
 
 
+@pytest.mark.large
 def test_a_thousand_requests_from_sixteen_clients_coalesce(home, workspace):
     home.set(workspace, "auto_approve_instances=true", "paused=true")
 

@@ -81,6 +81,7 @@ def update(directory, files):
             path.write_bytes(body)
 
 
+@pytest.mark.large
 def test_installs_from_packages(tmp_path, embedded):
     flags = ["--workspace", "--no-verify", "--allow-dirty", "--exclude-lockfile"]
     run("cargo", "package", *flags, "--target-dir", tmp_path, cwd=ROOT)

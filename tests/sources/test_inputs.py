@@ -125,6 +125,7 @@ def test_addresses_are_printed_as_the_engine_reads_them(embedded, source):
     assert embedded.resources("w") == {}
 
 
+@pytest.mark.large
 def test_megabytes_of_plan_output_and_log_pass(home, workspace, source):
     noise = "head -c 1000000 /dev/zero | tr '\\0' e >&2 & seq 20000; wait"
     configuration = 'output "big" { value = file("big") }'
