@@ -94,6 +94,7 @@ def test_a_kill_at_any_moment_loses_no_object(site, source, tmp_path, seed, reco
         assert run["status"] in ("planned", "approved") and not list(tmp_path.glob("*.made"))
 
 
+@pytest.mark.long
 def test_a_kill_after_a_checkpoint_lists_only_the_rest(new_home, source, tmp_path):
     home, configuration = new_home(SHORT_LEASE), objects(source, tmp_path, 6)
 

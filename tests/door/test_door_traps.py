@@ -85,6 +85,7 @@ def test_auto_approve_needs_an_approver(door, engine, probe, workspace):
 
 
 @pytest.mark.parametrize("block", ["cloud", "remote"])
+@pytest.mark.one_case
 def test_auto_approve_overrides_no_policy(served, engine, block, probe, source, workspace):
     options = {"block": REMOTE} if block == "remote" else {}
     client = served.engine(engine, probe.source, f'name = "{workspace}"', **options).init()

@@ -217,6 +217,7 @@ def test_a_snapshot_holds_no_provider(embedded, source):
 
 
 @pytest.mark.parametrize("origin", ["registry", "zipped mirror", "bucket"])
+@pytest.mark.one_case
 def test_ten_runs_at_once_on_one_cold_cache_all_pass(site, registry, source, tmp_path, origin):
     home, mirror = site.home(env=registry.env), write_mirror(tmp_path / "mirror", "zipped")
     if origin == "bucket":

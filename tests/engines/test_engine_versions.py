@@ -137,6 +137,7 @@ def test_the_main_job_is_done_by_command(site, probe, label):
 
 
 @pytest.mark.parametrize("label", STACK_ENGINES)
+@pytest.mark.large
 def test_the_main_job_is_done_by_upload_and_jobs(site, new_stack, probe, label):
     home = site.home(new_stack(env=worker_variables(label)))
     assert_the_main_job_is_done(ByUpload(home, probe.source), probe, label)

@@ -118,6 +118,7 @@ def test_a_revoked_credential_is_reported_and_a_new_one_catches_up(team):
 
 
 @pytest.mark.parametrize("team", ["github-embedded", "gitlab-embedded"], indirect=True)
+@pytest.mark.one_case
 def test_a_passing_fault_is_retried_and_a_rate_limit_is_waited_out(team):
     hub = team.start(project("net"), deployed=False).hub
     hub.faults += [(502, {}), (429, {"Retry-After": "1"})]

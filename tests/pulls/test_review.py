@@ -240,6 +240,7 @@ def test_applying_early_needs_the_approval_and_reserves_the_workspace(team):
 @pytest.mark.parametrize(
     ("team", "order"), [("gitea-embedded", "ab"), ("gitea-stack", "ba")], indirect=["team"]
 )
+@pytest.mark.one_case(index=0)
 def test_two_pull_requests_preview_at_once_and_merge_in_either_order(team, order, tmp_path):
     # Each plan goes on only once both have begun.
     hook = f"""touch {tmp_path}/began-$(ls *.tf | head -1)

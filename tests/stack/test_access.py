@@ -27,6 +27,7 @@ def member(stack, home, role=None, on=None):
 
 
 @pytest.mark.parametrize("role", ROLES)
+@pytest.mark.one_case
 def test_each_role_calls_its_operations_inside_its_pattern_and_none_outside(site, stack_door, role):
     """By IAM's signature, and by a token at the front door."""
     stack = stack_door.home.stack
