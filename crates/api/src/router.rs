@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::op::{COMMANDS, QUERIES};
-use crate::table::Call;
+use crate::table::{Call, Route};
 
 /// The same operations as under `/v1`, for callers whose rights come from grants.
 pub const MEMBER_PREFIX: &str = "/member/v1";
@@ -56,12 +56,13 @@ async fn answer<S: Service>(service: Arc<S>, who: Principal, request: Request) -
 async fn read(request: Request, limit: usize) -> Result<Call, Refusal> {
     let (request, body) = request.into_parts();
     let name = request.uri.path().rsplit('/').next().unwrap_or_default();
+    let is_among = |routes: &[&Route]| routes.iter().any(|route| route.name == name);
     match request.method {
-        Method::GET => {
+        Method::GET if !is_among(COMMANDS) => {
             let pairs = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
             Call::named(QUERIES, name, pairs.map(|(name, value)| (name.into_owned(), value.into())).collect())
         }
-        Method::POST => {
+        Method::POST if !is_among(QUERIES) => {
             let too_long = |_| Refusal::invalid(format!("the body must be whole, and within {limit} bytes"));
             let body = to_bytes(body, limit).await.map_err(too_long)?;
             let fields = if body.is_empty() { Ok(Map::new()) } else { serde_json::from_slice(&body) };
@@ -111,4 +112,25 @@ pub fn outcome(result: Result<Value, Failure>) -> (StatusCode, Value) {
 
 pub fn json_response(status: StatusCode, value: &Value) -> Response {
     (status, [(header::CONTENT_TYPE, "application/json")], value.to_string()).into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_operation_is_read_by_its_own_method_and_the_other_is_told_so() {
+        for route in QUERIES.iter().chain(COMMANDS) {
+            for method in [Method::GET, Method::POST] {
+                let request = Request::builder().method(&method).uri(format!("/v1/{}", route.name));
+                match read(request.body(Default::default()).unwrap(), 10).await {
+                    Ok(call) => assert_eq!((call.route.name, &method), (route.name, &route.method)),
+                    Err(refusal) => {
+                        assert_ne!(method, route.method);
+                        assert_eq!(refusal.to_string(), "a query is a GET, and an action is a POST");
+                    }
+                }
+            }
+        }
+    }
 }
