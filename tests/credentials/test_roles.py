@@ -132,6 +132,12 @@ def test_doctor_says_what_is_missing(site, stack, workspace):
     assert problems(True) == {}
 
 
+def test_doctor_names_a_cache_that_cannot_be_written(embedded, tmp_path):
+    (file := tmp_path / "file").touch()
+    said = embedded.run("doctor", env={"FURROW_CACHE_DIR": str(file)}, ok=False).stdout
+    assert "FURROW_CACHE_DIR" in said and str(file) in said
+
+
 def test_doctor_names_a_missing_engine_or_stack(embedded, stack):
     assert "opentofu@" in embedded.run("doctor").stdout
     assert "FURROW_ENGINE" in embedded.run("doctor", env={"FURROW_ENGINE": "none"}, ok=False).stdout

@@ -52,6 +52,11 @@ impl<'a> Cache<'a> {
         Self { catalog: Catalog(objects), disk: Disk::new(folder, limits.disk), bucket_limit: limits.bucket }
     }
 
+    /// Fails if nothing can be kept on the disk.
+    pub fn check_disk(&self) -> Result<()> {
+        Ok(self.disk.check()?)
+    }
+
     /// A copy whose files have been changed since it was hashed is thrown away.
     pub(crate) async fn on_disk(&self, digest: &str) -> Result<Option<Package>> {
         let Some(package) = self.disk.find(digest)? else { return Ok(None) };

@@ -68,6 +68,10 @@ impl Disk {
         Ok(folder.join(key))
     }
 
+    pub fn check(&self) -> io::Result<()> {
+        tempfile::tempfile_in(self.place("notes", "")?).map(drop)
+    }
+
     /// Lock files are empty and never removed, since a removed one could be locked twice.
     fn lock(&self, kind: &str, key: &str) -> io::Result<File> {
         let path = self.place("locks", &format!("{kind}-{key}"))?;

@@ -52,7 +52,7 @@ pub enum ToolError {
     Unzip { path: String, cause: zip::result::ZipError },
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error("the tool cache failed: {0}")]
+    #[error("the tool cache failed: {0}; check FURROW_CACHE_DIR and the space on its disk")]
     Io(#[from] std::io::Error),
 }
 

@@ -16,7 +16,8 @@ impl Host {
         let workspace = found.as_ref().ok().and_then(Option::as_ref);
         let (host, environment) = (self, &environment::inherited());
         let surroundings = Surroundings { directory: &host.work_root, environment, memory: &host.cache_folder };
-        let engine = host.engine(&host.cache(ledger.objects()), workspace, &[], &surroundings).await;
+        let cache = host.cache(ledger.objects());
+        let engine = host.engine(&cache, workspace, &[], &surroundings).await;
         let engine = engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display()));
         let mut findings = vec![
             Finding::of("engine", engine),
@@ -28,6 +29,7 @@ impl Host {
         findings.extend(
             host.mirror.iter().map(|mirror| Finding::new("provider mirror", Health::Ok, mirror.folder.display())),
         );
+        findings.extend(cache.check_disk().err().map(|error| Finding::new("tool cache", Health::Problem, error)));
         findings.extend(found.as_ref().err().map(|error| Finding::new("workspace", Health::Problem, error)));
         if let Some(workspace) = workspace {
             findings.push(condition(workspace));
