@@ -17,7 +17,7 @@ from infra.paths import MIRROR, ROOT, TOFU
 @contextlib.contextmanager
 def running(directory: Path, host: str = server.LOOPBACK) -> Iterator[str]:
     """Yields the endpoint. The emulator keeps its log and all its files in `directory`."""
-    port = server.free_port(host)
+    port = server.reserved_port(host)
     endpoint = f"http://{host}:{port}"
     # Functions inherit this environment.
     environment = {

@@ -2,8 +2,9 @@
 
 import functools
 import os
-import socket
 from pathlib import Path
+
+from infra import server
 
 REGION = "us-east-1"
 KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
@@ -37,13 +38,7 @@ def environment(endpoint: str | None = None) -> dict[str, str]:
     }
 
 
+@functools.cache
 def dead_end() -> str:
     """A loopback address that refuses every connection for as long as this process lives."""
-    return f"http://127.0.0.1:{_reserved_socket().getsockname()[1]}"
-
-
-@functools.cache
-def _reserved_socket() -> socket.socket:
-    reserved = socket.socket()
-    reserved.bind(("127.0.0.1", 0))
-    return reserved
+    return f"http://{server.LOOPBACK}:{server.reserved_port()}"

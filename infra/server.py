@@ -12,11 +12,20 @@ from pathlib import Path
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120
 
+_reservations: list[socket.socket] = []
 
-def free_port(host: str = LOOPBACK) -> int:
-    with socket.socket() as probe:
-        probe.bind((host, 0))
-        return int(probe.getsockname()[1])
+
+def reserved_port(host: str = LOOPBACK) -> int:
+    """A port that stays ours until this process ends, however long its server takes to start.
+
+    Linux gives a bound port to nobody who asks for any free one. A server that names it and sets
+    SO_REUSEADDR, as all of ours do, still gets it, because this socket never listens.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind((host, 0))
+    _reservations.append(holder)
+    return int(holder.getsockname()[1])
 
 
 @contextlib.contextmanager

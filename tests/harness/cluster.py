@@ -115,7 +115,7 @@ def _write_credentials(directory):
 @contextlib.contextmanager
 def running(directory):
     host = server.LOOPBACK
-    store_port, peer_port, port = (server.free_port() for _ in range(3))
+    store_port, peer_port, port = (server.reserved_port() for _ in range(3))
     store, peer = f"http://{host}:{store_port}", f"http://{host}:{peer_port}"
     url = f"https://{host}:{port}"
     _write_credentials(directory)

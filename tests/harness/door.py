@@ -49,7 +49,7 @@ class Door:
         if emulator:
             port = urlsplit(site.enter_context(serving(self._relay, self.certificate))).port
         else:
-            port = server.free_port()
+            port = server.reserved_port()
         self.host = f"localhost:{port}"
         self.url = f"https://{self.host}"
         client = provider and provider(f"{self.url}/sign-in/callback")

@@ -17,7 +17,7 @@ class Moto:
 
 @contextlib.contextmanager
 def running(directory):
-    host, port = server.LOOPBACK, server.free_port()
+    host, port = server.LOOPBACK, server.reserved_port()
     command = [
         sys.executable,
         "-P",

@@ -91,7 +91,7 @@ class Gitea:
 
 @contextlib.contextmanager
 def running(directory):
-    port = server.free_port()
+    port = server.reserved_port()
     (directory / "app.ini").write_text(SETTINGS.format(directory=directory, port=port))
     # It refuses to run as root, and another user may not reach into the checkout.
     user = NOBODY if os.geteuid() == 0 else None
