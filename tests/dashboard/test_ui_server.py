@@ -64,6 +64,7 @@ def test_bad_requests_are_explained(ui):
     assert "is not a run id" in ui.post("approve", {"run": "x"}).body
     assert "4096 bytes" in ui.post("approve", {"run": "x" * 5000}).body
     assert ui.get("../Cargo.toml").status == 404
+    assert json.loads(ui.get("api/runs/").body)["error"]["code"] == "not_found"
 
 
 def test_every_file_is_built_in_under_a_strict_policy(ui):

@@ -11,7 +11,7 @@ use furrow_shared::model::{Principal, Settings};
 use furrow_shared::refusal::{Failure, Refusal};
 use serde_json::{Value, json};
 
-use crate::router::{Service, json_response};
+use crate::router::{Service, json_response, outcome};
 use crate::table::Call;
 
 macro_rules! embed {
@@ -59,7 +59,10 @@ pub fn router(service: Arc<impl Service>, home: Value) -> Router {
 async fn file(method: Method, uri: Uri) -> Response {
     let wanted = Some(&uri.path()[1..]).filter(|path| !path.is_empty()).unwrap_or("index.html");
     let Some((name, text)) = FILES.iter().find(|(name, _)| *name == wanted && method == Method::GET) else {
-        return (StatusCode::NOT_FOUND, "the dashboard has no such file").into_response();
+        // Programs end up here too, by a slip in an operation's path.
+        let refusal = Refusal::not_found("nothing has this path; the manual's page on the API lists those that exist");
+        let (status, body) = outcome(Err(refusal.into()));
+        return json_response(status, &body);
     };
     let content_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",

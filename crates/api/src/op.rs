@@ -334,7 +334,7 @@ pub struct Submission {
     pub yields: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "with_path")]
     pub options: Options,
 }
 
@@ -351,6 +351,11 @@ pub struct RolloutRequest {
     /// No workspace setting may approve its runs.
     #[serde(default)]
     pub manual: bool,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "with_path")]
     pub options: Options,
+}
+
+/// Flattened fields are read from a buffer, where the request's own reader cannot tell which one is wrong.
+fn with_path<'de, D: serde::Deserializer<'de>>(fields: D) -> Result<Options, D::Error> {
+    serde_path_to_error::deserialize(fields).map_err(serde::de::Error::custom)
 }

@@ -1,6 +1,6 @@
 //! Holds the template, the grants and the manual to the table of operations.
 
-use furrow_api::{Call, Route, routes};
+use furrow_api::{Call, Route, op, routes};
 use furrow_shared::model::{Grant, Principal, Rights, Role};
 use serde_json::json;
 
@@ -68,5 +68,17 @@ fn the_manual_has_a_row_for_each_operation() {
         let row = row.unwrap_or_else(|| panic!("docs/api.md has no row for `{}`", route.name));
         let names_roles = route.roles.iter().all(|role| row.contains(&format!("{role:?}")));
         assert!(route.method == "GET" || names_roles, "the least policy of `{}` in docs/api.md", route.name);
+    }
+}
+
+#[test]
+fn an_engine_option_of_the_wrong_type_is_named() {
+    for (field, value) in [("parallelism", json!("ten")), ("refresh", json!(1)), ("target", json!([7]))] {
+        let call = |fields| Call { route: routes().next().unwrap(), fields, by_grants: false };
+        let of_run = call(json!({"workspace": "a", field: value})).parse::<op::Submit>().unwrap_err();
+        let of_rollout = call(json!({"steps": [], field: value})).parse::<op::StartRollout>().unwrap_err();
+        for refusal in [of_run, of_rollout] {
+            assert!(refusal.message.starts_with(field), "{refusal}");
+        }
     }
 }
