@@ -1,6 +1,6 @@
 //! Finds the engine and tells exactly which one it is.
 
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -58,8 +58,7 @@ impl Surroundings<'_> {
             return Ok(Binary { path, identity });
         }
         let identity = self.identify(&path)?;
-        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.memory);
-        let _ = made.and_then(|()| std::fs::write(note, serde_json::json!(identity).to_string()));
+        let _ = std::fs::write(note, serde_json::json!(identity).to_string());
         Ok(Binary { path, identity })
     }
 

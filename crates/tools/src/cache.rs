@@ -52,6 +52,11 @@ impl<'a> Cache<'a> {
         Self { catalog: Catalog(objects), disk: Disk::new(folder, limits.disk), bucket_limit: limits.bucket }
     }
 
+    /// A private folder for what has been learned of files. Old notes are cleared from it.
+    pub fn notes(&self) -> PathBuf {
+        self.disk.notes()
+    }
+
     /// Fails if nothing can be kept on the disk.
     pub fn check_disk(&self) -> Result<()> {
         Ok(self.disk.check()?)

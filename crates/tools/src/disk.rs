@@ -68,6 +68,11 @@ impl Disk {
         Ok(folder.join(key))
     }
 
+    /// A note only saves time, so a folder that cannot be made is no error here.
+    pub fn notes(&self) -> PathBuf {
+        self.place("notes", "").unwrap_or_else(|_| self.root.join("notes"))
+    }
+
     pub fn check(&self) -> io::Result<()> {
         tempfile::tempfile_in(self.place("notes", "")?).map(drop)
     }

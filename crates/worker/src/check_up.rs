@@ -15,8 +15,8 @@ impl Host {
         };
         let workspace = found.as_ref().ok().and_then(Option::as_ref);
         let (host, environment) = (self, &environment::inherited());
-        let surroundings = Surroundings { directory: &host.work_root, environment, memory: &host.cache_folder };
         let cache = host.cache(ledger.objects());
+        let surroundings = Surroundings { directory: &host.work_root, environment, memory: &cache.notes() };
         let engine = host.engine(&cache, workspace, &[], &surroundings).await;
         let engine = engine.map(|(engine, _)| format!("{} at {}", engine.identity, engine.path.display()));
         let mut findings = vec![

@@ -83,9 +83,9 @@ impl Session<'_> {
         if let (Some(plan), Some(pin)) = (&run.plan, pins.first().cloned()) {
             pins = vec![pin.settled_on(&plan.engine.release())];
         }
-        let surroundings =
-            Surroundings { directory: &directory.configuration(), environment, memory: &self.host.cache_folder };
-        let chosen = self.host.engine(&self.cache(), Some(workspace), &pins, &surroundings).await?;
+        let cache = self.cache();
+        let surroundings = Surroundings { directory: &directory.configuration(), environment, memory: &cache.notes() };
+        let chosen = self.host.engine(&cache, Some(workspace), &pins, &surroundings).await?;
         run.options.check_for(&chosen.0.identity.release())?;
         Ok(chosen)
     }

@@ -21,7 +21,7 @@ pub struct Host {
     pub(crate) work_root: PathBuf,
     pub(crate) mirror: Option<Mirror>,
     /// Outside `work_root`, whose unlocked folders are cleared.
-    pub(crate) cache_folder: PathBuf,
+    cache_folder: PathBuf,
     cache_limits: Limits,
     pub(crate) role_refresh: Duration,
     /// On a stack the engine must not get the runner's environment.
